@@ -1,0 +1,3 @@
+from hmapdev.cli.main import main
+
+main()

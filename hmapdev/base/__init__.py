@@ -1,0 +1,1 @@
+"""The few definitions that every other package shares."""

@@ -1,0 +1,41 @@
+"""Read JSON that a person saved."""
+
+import json
+from typing import Any, NoReturn
+
+from hmapdev.base.errors import HmapError
+
+
+def parse_json(data: bytes, source: object) -> Any:
+    """Decode UTF-8 or UTF-16, with or without a BOM. `source` names the file in errors."""
+
+    def refuse(word: str) -> NoReturn:
+        raise HmapError(f"{source}: {word} is not a JSON value")
+
+    try:
+        return json.loads(data, parse_constant=refuse)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise HmapError(
+            f"{source}:{line}: the text is not UTF-8", hint="Save the file as UTF-8."
+        ) from None
+    except json.JSONDecodeError as error:
+        raise HmapError(
+            f"{source}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}",
+            hint=_likely_cause(error),
+        ) from None
+    except (RecursionError, ValueError):
+        raise HmapError(f"{source}: a value is nested too deeply or is too long") from None
+
+
+def _likely_cause(error: json.JSONDecodeError) -> str:
+    before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
+    if not error.doc.strip():
+        return "The file is empty."
+    if rest.startswith(("//", "/*", "#")):
+        return "JSON has no comments: remove this one."
+    if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("}", "]"))):
+        return "Remove the trailing comma before the closing bracket."
+    if rest.startswith(tuple("'“”‘’，：")):
+        return 'JSON needs ASCII punctuation and straight double quotes (").'
+    return ""

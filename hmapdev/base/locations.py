@@ -1,0 +1,20 @@
+"""Where hmapdev keeps its own files."""
+
+import os
+from pathlib import Path
+from typing import Literal
+
+_PACKAGE = Path(__file__).parent.parent
+
+
+def shipped(folder: Literal["templates", "sdk_store"]) -> Path:
+    """A folder that is inside the package in a wheel, and beside it in a checkout."""
+    in_wheel = _PACKAGE / "data" / folder
+    return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / folder
+
+
+def cache_dir() -> Path:
+    """The root of everything that can be deleted at any time. It may not exist yet."""
+    if chosen := os.environ.get("HMAPDEV_CACHE_DIR"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hmapdev")

@@ -1,0 +1,70 @@
+"""The `hmapdev` entry point."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from hmapdev import __version__
+from hmapdev.base.errors import HmapError
+from hmapdev.cli import output
+
+# Each is a module of this package, whose `command` is a function or a Typer group.
+PANELS = {
+    "Write": ("init", "check", "call", "say", "dev"),
+    "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify", "sdk"),
+    "Deploy": ("run", "install", "plugins"),
+}
+ALIASES = {"debug": "dev"}
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.result(f"hmapdev {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", "-v", callback=_show_version, is_eager=True, help="Show the version."
+        ),
+    ] = False,
+) -> None:
+    """Build, test and run plugins for HomeAgent, XiaoQing and MaiBot."""
+
+
+def make_app(wanted: str = "") -> typer.Typer:
+    """Load just the `wanted` command if there is one, since imports are most of a short run."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["--help", "-h"]},
+    )
+    panels = {name: panel for panel, names in PANELS.items() for name in names}
+    names = [*panels, *ALIASES]
+    for name in [wanted] if wanted in names else names:
+        module = ALIASES.get(name, name)
+        command = import_module(f"hmapdev.cli.{module}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panels[module])
+        else:
+            app.command(name, rich_help_panel=panels[module], hidden=name in ALIASES)(command)
+    return app
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        make_app(*sys.argv[1:2])(prog_name="hmapdev")
+    except HmapError as error:
+        output.error(error.message, error.hint)
+        sys.exit(error.exit_code)
+    except OSError as error:
+        output.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

@@ -1,0 +1,1 @@
+"""Run a plugin from plain, synchronous tests."""

@@ -1,0 +1,59 @@
+"""Time rivals side by side."""
+
+import statistics
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    work: str
+    ours: str
+    baseline: str
+    ratio: str
+    reach: str
+    reached: bool
+
+
+def run(*command, **options):
+    subprocess.run(list(map(str, command)), check=True, capture_output=True, **options)
+
+
+def python(code):
+    return lambda: run(sys.executable, "-c", code)
+
+
+def timed(action, before=None):
+    """Turn `action` into a trial: a function that returns the seconds that it took."""
+
+    def trial():
+        if before:
+            before()
+        start = time.perf_counter()
+        action()
+        return time.perf_counter() - start
+
+    return trial
+
+
+def medians(*trials, rounds):
+    """Run the trials in turn, so that a busy spell hits all alike. One round warms up."""
+    results = [[trial() for trial in trials] for _ in range(rounds + 1)]
+    return [statistics.median(column) for column in zip(*results[1:], strict=True)]
+
+
+def duration(seconds):
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.0f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
+
+
+def at_most(work, ours, rival, theirs, reach):
+    baseline, ratio = f"{rival}: {duration(theirs)}", ours / theirs
+    return Row(work, duration(ours), baseline, f"{ratio:.2f}×", f"≤ {reach}×", ratio <= reach)
+
+
+def faster(work, ours, rival, theirs, reach):
+    baseline, ratio = f"{rival}: {duration(theirs)}", theirs / ours
+    return Row(work, duration(ours), baseline, f"{ratio:.1f}× faster", f"{reach}×", ratio >= reach)

@@ -1,0 +1,10 @@
+import pytest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    """Keep tests out of the user's cache and SDK store."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("HOMEAGENT_SDK_DIR", str(tmp_path_factory.mktemp("store") / "sdk"))
+        yield

@@ -1,0 +1,43 @@
+"""What tests in every folder use."""
+
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+REPOSITORY = Path(__file__).parent.parent
+EXAMPLES = REPOSITORY / "examples"
+HMAPDEV = str(Path(sys.executable).with_name("hmapdev"))
+
+
+def hmapdev(*args, cwd=None, env=None, status=0, **options):
+    """Run the installed command and check its exit status (unless that is None)."""
+    done = subprocess.run(
+        [HMAPDEV, *map(str, args)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        **options,
+    )
+    assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}{done.stderr}"
+    return done
+
+
+def write_tree(root, files):
+    """Write `{relative path: text or bytes}` under `root`, and return `root`."""
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def eventually(probe, timeout=20):
+    """Return the first true value that `probe` gives."""
+    deadline = time.monotonic() + timeout
+    while not (value := probe()):
+        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
+        time.sleep(0.01)
+    return value
