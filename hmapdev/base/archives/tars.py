@@ -1,0 +1,82 @@
+"""Tar archives, plain or compressed with gzip, bzip2 or xz."""
+
+import bz2
+import gzip
+import lzma
+import tarfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import IO, Any, cast
+
+from hmapdev.base.archives.members import CHUNK, MAX_UNPACKED_SIZE, Archive, Member
+
+_COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_DAMAGE = (tarfile.TarError, OSError, EOFError, ValueError, IndexError, RecursionError)
+
+
+class _Bounded:
+    """`tarfile` reads a header of any declared size into memory; this stream will not."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self.seek, self.tell = stream.seek, stream.tell
+
+    def read(self, size: int) -> bytes:
+        if not 0 <= size <= CHUNK or self.tell() > 2 * MAX_UNPACKED_SIZE:
+            raise tarfile.ReadError
+        return self._stream.read(size)
+
+
+class TarArchive(Archive):
+    """Members are best read in order, and by one thread only."""
+
+    def __init__(self, path: Path, file: BufferedReader) -> None:
+        super().__init__(path, tidy=True)
+        head = file.peek(8)
+        opener = next((o for magic, o in _COMPRESSIONS.items() if head.startswith(magic)), None)
+        self._stream = _Bounded(opener(file) if opener else file)
+        self._offsets: dict[str, int] = {}
+        with self._reading():
+            source = cast(IO[bytes], self._stream)
+            with tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as listing:
+                for info in listing:
+                    self._list(info)
+                    info.pax_headers = {}  # `tarfile` keeps every entry, and these can be large.
+                # It also takes a bad header for the end. Reading on checks gzip's checksum too.
+                self._stream.seek(listing.offset)
+            while rest := self._stream.read(CHUNK):
+                if rest.strip(b"\0"):
+                    raise tarfile.ReadError
+
+    def _list(self, info: tarfile.TarInfo) -> None:
+        name = self._safe_name(info.name)
+        if info.isdir():
+            return
+        if not info.isreg() or info.issparse() or info.size < 0:
+            raise self.refusal(f"{name} is a link or a device", "Put the file itself there.")
+        self._add(Member(name, info.size, info.mode & 0o7777, info.size, "Store"))
+        self._offsets[name] = info.offset_data
+
+    def chunks(self, name: str) -> Iterator[bytes]:
+        left = self.members[name].size
+        with self._reading():
+            self._stream.seek(self._offsets[name])
+            while left:
+                if not (chunk := self._stream.read(min(left, CHUNK))):
+                    raise EOFError
+                left -= len(chunk)
+                yield chunk
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (zlib.error, lzma.LZMAError, *_DAMAGE):
+            raise self.refusal("it is not a ZIP or tar archive, or it is damaged") from None

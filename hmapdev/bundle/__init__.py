@@ -1,0 +1,1 @@
+"""Write, read, verify, sign and unpack a `.hmap`."""

@@ -1,0 +1,66 @@
+"""`.hmap/files.json`: what a bundle holds and what it was built with."""
+
+import json
+from typing import Any, NamedTuple
+
+from hmapdev import __version__
+from hmapdev.base.documents import parse_json
+from hmapdev.base.errors import HmapError
+
+FILE_LIST = ".hmap/files.json"
+SIGNATURE = ".hmap/signature.json"
+MAX_FILE_LIST_SIZE = 64 << 20
+FORMAT = 1
+
+
+class Record(NamedTuple):
+    """How a bundle was built. `targets` are `os/arch`; none means that it runs anywhere."""
+
+    targets: tuple[str, ...] = ()
+    sdk_digest: str = ""
+    hmapdev: str = __version__
+
+
+class FileList(NamedTuple):
+    record: Record
+    digests: dict[str, str]
+    executables: frozenset[str]
+
+    def encode(self) -> bytes:
+        document = {
+            "format": FORMAT,
+            **self.record._asdict(),
+            "targets": sorted(self.record.targets),
+            "executables": sorted(self.executables),
+            "files": dict(sorted(self.digests.items())),
+        }
+        # A line per file. `indent` would switch to the slow encoder.
+        return json.dumps(document, ensure_ascii=False, separators=(",\n", ": ")).encode()
+
+
+def parse_file_list(data: bytes, source: str) -> FileList:
+    match parse_versioned(data, source):
+        case {
+            "files": dict(files),
+            "executables": list(executables),
+            "targets": list(targets),
+            "sdk_digest": str(sdk_digest),
+            "hmapdev": str(hmapdev),
+        } if all(isinstance(item, str) for item in (*files.values(), *executables, *targets)):
+            record = Record(tuple(targets), sdk_digest, hmapdev)
+            return FileList(record, files, frozenset(executables))
+    raise HmapError(f"{source} is damaged")
+
+
+def parse_versioned(data: bytes, source: str) -> dict[str, Any]:
+    """Parse the file list or the signature, unless a later release wrote it."""
+    document: dict[str, Any] = parse_json(data, source)
+    match document:
+        case {"format": int(version)} if version > FORMAT:
+            raise HmapError(
+                f"{source} has format {version}, and this hmapdev reads format {FORMAT}",
+                hint="Upgrade hmapdev.",
+            )
+        case {"format": int()}:
+            return document
+    raise HmapError(f"{source} is damaged")

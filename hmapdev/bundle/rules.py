@@ -1,0 +1,163 @@
+"""What a bundle must satisfy. Each function returns every violation that it finds."""
+
+import heapq
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from hmapdev.base.archives.members import MAX_ENTRIES, MAX_UNPACKED_SIZE
+from hmapdev.base.documents import parse_json
+from hmapdev.base.errors import HmapError
+from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.manifest import (
+    BINARY,
+    ENTRY_FILES,
+    MANIFEST,
+    MAX_MANIFEST_SIZE,
+    Manifest,
+    manifest_violations,
+    to_manifest,
+)
+from hmapdev.bundle.violations import Violation as Violation
+
+MAX_BUNDLE_SIZE = 100 << 20
+
+_RENAME = "Rename the file, or leave it out with .hmapignore."
+_SHRINK = "Leave files out with .hmapignore, or have the plugin download them to its data folder."
+_NAME_RULES = {
+    "name-dot-dot": (r"\.\.", "the kernel refuses any name that contains '..'"),
+    "name-malformed": (r"(?:^|/)\.?(?:/|$)", "is not a plain relative path"),
+    "name-backslash": (r"\\", "contains a backslash"),
+    "name-control": (r"[\x00-\x1f\x7f]", "contains a control character"),
+}
+_BAD_NAME = re.compile("|".join(pattern for pattern, _ in _NAME_RULES.values()))
+_LONGEST_PART, _LONGEST_NAME = 255, 768  # macOS allows 1,024 bytes, the plugin's folder included.
+
+
+def entry_violations(entries: Sequence[Entry]) -> list[Violation]:
+    """Every rule that can be checked without compressing."""
+    manifest = next((entry.read() for entry in entries if entry.name == MANIFEST), None)
+    return [
+        *content_violations([entry.name for entry in entries], manifest),
+        *unpacked_violations({entry.name: entry.size() for entry in entries}),
+    ]
+
+
+def content_violations(names: Collection[str], manifest: bytes | None) -> list[Violation]:
+    """The rules on names, on `plugin.json` (None if there is none) and on the entry file."""
+    return [*name_violations(names), *_manifest_file_violations(names, manifest)]
+
+
+def name_violations(names: Collection[str]) -> list[Violation]:
+    found = []
+    for name in names:
+        if _BAD_NAME.search(name):
+            found += [
+                Violation(code, name, message, _RENAME)
+                for code, (pattern, message) in _NAME_RULES.items()
+                if re.search(pattern, name)
+            ]
+        if len(name) > _LONGEST_PART or not name.isascii():
+            found += _encoding_violations(name)
+    return found + _collisions(names)
+
+
+def _encoding_violations(name: str) -> list[Violation]:
+    try:
+        data = name.encode()
+    except UnicodeEncodeError:
+        shown = name.encode(errors="backslashreplace").decode()
+        return [Violation("name-not-utf8", shown, "the name is not UTF-8", _RENAME)]
+    if len(data) > _LONGEST_NAME or max(map(len, data.split(b"/"))) > _LONGEST_PART:
+        return [Violation("name-too-long", name, "the name is too long to unpack", _RENAME)]
+    return []
+
+
+def _collisions(names: Iterable[str]) -> list[Violation]:
+    """Paths that are one path on a disk that ignores case and accents' encoding, as Macs do."""
+    found = []
+    taken: dict[str, str] = {}
+    folders = {""}
+
+    def claim(path: str, shown: str) -> None:
+        key = unicodedata.normalize("NFD", path).casefold()
+        if (other := taken.get(key)) is None:
+            taken[key] = shown
+        elif other.rstrip("/") == path:
+            found.append(Violation("name-duplicate", path, "is in the bundle twice", _RENAME))
+        else:
+            message = f"is the same as {other} on a disk that ignores case"
+            found.append(Violation("name-collision", shown, message, _RENAME))
+
+    for name in names:
+        claim(name, name)
+        while (name := name.rpartition("/")[0]) not in folders:
+            folders.add(name)
+            claim(name, f"{name}/")
+    return found
+
+
+def _manifest_file_violations(names: Collection[str], data: bytes | None) -> list[Violation]:
+    if data is None:
+        return [Violation("manifest-missing", "", f"there is no {MANIFEST} at the top level")]
+    if len(data) > MAX_MANIFEST_SIZE:
+        return [Violation("manifest-invalid", MANIFEST, "is over 1 MiB")]
+    try:
+        document = parse_json(data, MANIFEST)
+    except HmapError as error:
+        message = error.message.removeprefix(f"{MANIFEST}:").strip()
+        return [Violation("manifest-invalid", MANIFEST, message, error.hint)]
+    found = manifest_violations(document)
+    found = found or layout_violations(to_manifest(document), names)
+    if data.startswith(b"\xef\xbb\xbf") or b"\0" in data:
+        message = "the kernel reads only UTF-8 without a BOM"
+        found.append(Violation("manifest-encoding", MANIFEST, message, "`hmapdev pack` fixes it."))
+    return found
+
+
+def layout_violations(manifest: Manifest, names: Collection[str]) -> list[Violation]:
+    """Whether the file that the kernel will start is there."""
+    if manifest.platforms:
+        prefixes = tuple(f"{BINARY}.{system}." for system in manifest.platforms)
+        if any(name.startswith(prefixes) for name in names):
+            return []
+        message = f'"platforms" is set, but there is no {BINARY}.OS.ARCH for any of them'
+        return [Violation("platforms-without-binary", MANIFEST, message)]
+    if manifest.entry not in ENTRY_FILES:
+        message = f'"entry" is {manifest.entry!r}, not one of {", ".join(ENTRY_FILES)}'
+        return [Violation("entry-unknown", MANIFEST, message)]
+    if manifest.entry not in names:
+        return [Violation("entry-missing", manifest.entry, "the entry file is missing")]
+    return []
+
+
+def unpacked_violations(sizes: Mapping[str, int]) -> list[Violation]:
+    """The limits of our own reader, given each file's size."""
+    found = _over("unpacked-too-large", "the files take", sizes, MAX_UNPACKED_SIZE)
+    if len(sizes) > MAX_ENTRIES:
+        message = f"there are {len(sizes):,} files, and the limit is {MAX_ENTRIES:,}"
+        found.append(Violation("too-many-files", "", message, _SHRINK))
+    return found
+
+
+def size_violations(sizes: Mapping[str, int], total: int | None = None) -> list[Violation]:
+    """The kernel's limit, given each file's compressed size and, if known, the archive's."""
+    return _over("bundle-too-large", "the bundle takes", sizes, MAX_BUNDLE_SIZE, total)
+
+
+def _over(
+    code: str, subject: str, sizes: Mapping[str, int], limit: int, total: int | None = None
+) -> list[Violation]:
+    total = sum(sizes.values()) if total is None else total
+    if total <= limit:
+        return []
+    largest = heapq.nlargest(5, sizes, key=sizes.__getitem__)
+    culprits = ", ".join(f"{name} ({human_size(sizes[name])})" for name in largest)
+    message = f"{subject} {human_size(total)}, over the limit of {limit >> 20:,} MiB"
+    return [Violation(code, "", f"{message}. Largest: {culprits}", _SHRINK)]
+
+
+def human_size(size: int) -> str:
+    if size < 1 << 10:
+        return f"{size} B"
+    return f"{size / (1 << 10):.1f} KiB" if size < 1 << 20 else f"{size / (1 << 20):,.1f} MiB"

@@ -1,0 +1,103 @@
+"""Sign and verify bundles. The signature covers the file list, which covers everything else."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.filelist import FILE_LIST, FORMAT, SIGNATURE, Record, parse_versioned
+from hmapdev.bundle.keys import PublicKey as PublicKey
+from hmapdev.bundle.keys import load_public_key as load_public_key
+from hmapdev.bundle.keys import public_half
+from hmapdev.bundle.parallel import Progress
+from hmapdev.bundle.reader import Bundle, open_bundle
+from hmapdev.bundle.violations import Violation, enforce
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+    from hmapdev.bundle.writer import Written
+
+# Signed before the file list, so that a signature made for another purpose is no use here.
+_PURPOSE = b"hmap file list\n"
+
+
+class Verdict(NamedTuple):
+    files: int
+    has_file_list: bool
+    signer: PublicKey | None
+    violations: list[Violation]
+
+
+def examine(
+    path: Path, trusted: Sequence[PublicKey] = (), progress: Progress | None = None
+) -> Verdict:
+    """Find all that is wrong. Given keys, it is wrong unless one of them has signed."""
+    with open_bundle(path) as bundle:
+        signer, found = _check_signature(bundle, trusted)
+        found += bundle.differences(bundle.digests(progress)) + bundle.violations()
+        return Verdict(len(bundle.members), bundle.file_list is not None, signer, found)
+
+
+def verify(path: Path, trusted: Sequence[PublicKey] = ()) -> None:
+    enforce(examine(path, trusted).violations, f"{path} failed verification")
+
+
+def require_trusted(bundle: Bundle, trusted: Sequence[PublicKey]) -> None:
+    """Check the signature alone; the caller compares the files with their list."""
+    enforce(_check_signature(bundle, trusted)[1], f"{bundle.path} is not trusted")
+
+
+def _check_signature(
+    bundle: Bundle, trusted: Sequence[PublicKey]
+) -> tuple[PublicKey | None, list[Violation]]:
+    if bundle.signature_data is None:
+        hint = "Its author signs it with `hmapdev sign`."
+        return None, [Violation("unsigned", "", "it is not signed", hint)] if trusted else []
+    if (key := signer_of(bundle)) is None:
+        return None, [Violation("signature-invalid", SIGNATURE, "does not match the file list")]
+    if trusted and key not in trusted:
+        message = f"it is signed by the key {key.fingerprint}, which is not a trusted one"
+        return key, [Violation("signer-untrusted", "", message)]
+    return key, []
+
+
+def signer_of(bundle: Bundle) -> PublicKey | None:
+    """The key that signed the file list, or None if there is no valid signature."""
+    if bundle.signature_data is None or bundle.file_list_data is None:
+        return None
+    from cryptography.exceptions import InvalidSignature
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+    fields = parse_versioned(bundle.signature_data, f"{bundle.path}: {SIGNATURE}")
+    try:
+        key, signature = bytes.fromhex(fields["key"]), bytes.fromhex(fields["ed25519"])
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, _PURPOSE + bundle.file_list_data)
+    except (KeyError, TypeError, ValueError, InvalidSignature):
+        return None
+    # Nothing signs the signature file, so it must have no room for anything else.
+    return PublicKey(key) if bundle.signature_data == _encode(key, signature) else None
+
+
+def _encode(key: bytes, signature: bytes) -> bytes:
+    return json.dumps({"format": FORMAT, "key": key.hex(), "ed25519": signature.hex()}).encode()
+
+
+def sign(path: Path, key: "Ed25519PrivateKey", progress: Progress | None = None) -> "Written":
+    """Rewrite the bundle with a signature, in place of any earlier one."""
+    from hmapdev.bundle.writer import Plan, Writer
+
+    def signer(file_list: bytes) -> bytes:
+        return _encode(public_half(key).raw, key.sign(_PURPOSE + file_list))
+
+    writer = Writer(path, progress)
+    with open_bundle(path) as bundle:
+        entries = [
+            Entry(name, bundle.read(name), member.executable)
+            for name, member in bundle.members.items()
+            if name not in (FILE_LIST, SIGNATURE)
+        ]
+        enforce(bundle.differences(writer.digests(entries)), f"{path} was altered after its build")
+        record = bundle.file_list.record if bundle.file_list else Record()
+    return writer.write_all([Plan(path, entries, record, signer)])[0]

@@ -1,0 +1,1 @@
+"""The SDK store, which upstream's tool can share."""

@@ -1,0 +1,205 @@
+"""Find SDK versions, installed or built in, and the part of one that a language needs."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from hmapdev.base.documents import parse_json
+from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import shipped
+
+Language = Literal["python", "go", "lua"]
+LANGUAGES: tuple[Language, ...] = ("python", "go", "lua")
+
+CURRENT = "current"
+# Our own files start with a dot, which hides them from upstream's tool.
+BUILT_IN_CHOICE = ".built-in.json"
+ORIGIN = ".origin.json"
+FORMAT = 1
+
+_FULL_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+")
+
+
+class Sdk(NamedTuple):
+    """One version. `name` is its folder's: `v1.2.0`, `1.2.0` or a branch."""
+
+    name: str
+    installed: Path | None
+    built_in: Path | None
+
+    @property
+    def folder(self) -> Path:
+        folder = self.installed or self.built_in
+        assert folder
+        return folder
+
+    @property
+    def is_release(self) -> bool:
+        return bool(_FULL_VERSION.fullmatch(bare(self.name)))
+
+    @property
+    def version(self) -> str:
+        return bare(self.name) if self.is_release else declared_version(self.folder) or "0.0.0"
+
+    def part(self, language: Language) -> Path | None:
+        if language == "lua":
+            return self.folder
+        own = self.installed and own_part(self.installed, language)
+        return own or (self.built_in if language == "python" else None)
+
+
+class Part(NamedTuple):
+    """`version` has no `v`. For Go, `folder` is the module's root."""
+
+    version: str
+    folder: Path
+
+
+def store_root() -> Path:
+    """It may not exist yet."""
+    if chosen := os.environ.get("HOMEAGENT_SDK_DIR"):
+        return Path(chosen).absolute()
+    usual, older = (Path.home() / ".homeagent" / tool / "sdk" for tool in ("hmapdev", "plugindev"))
+    return older if older.is_dir() and not usual.exists() else usual
+
+
+def bare(name: str) -> str:
+    """The spelling under which `v1.2.0` and `1.2.0` are equal."""
+    return name[1:] if name[:1] == "v" and name[1:2].isdigit() else name
+
+
+def own_part(root: Path, language: Literal["python", "go"]) -> Path | None:
+    """A language's part of an SDK repository, if it has one."""
+    folder, marks = {
+        "go": (root, ("go.mod", "sdk/plugin.go")),
+        "python": (root / "sdk/python", ("launch.py", "homeagent/__init__.py")),
+    }[language]
+    return folder if all((folder / mark).is_file() for mark in marks) else None
+
+
+def declared_version(root: Path) -> str | None:
+    """The version that an SDK repository gives itself."""
+    meta = root / "meta/meta.go"
+    text = meta.read_text("utf-8", "replace") if meta.is_file() else ""
+    found = re.search(r'^\s*(?:var |const )?Version\s*=\s*"([^"]+)"', text, re.MULTILINE)
+    return bare(found[1]) if found else None
+
+
+def available() -> list[Sdk]:
+    """Every version, the newest first and branches last."""
+    found = {bare(path.name): Sdk(path.name, None, path) for path in _folders(shipped("sdk_store"))}
+    current = _current_name()
+    # Upstream's tool can install both spellings. The active one wins, and then the one with `v`.
+    for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):
+        twin = found.get(bare(path.name))
+        found[bare(path.name)] = Sdk(path.name, path, twin.built_in if twin else None)
+    if len(found) < 2:  # Spares most builds the import of `packaging`.
+        return list(found.values())
+    return sorted(found.values(), key=lambda sdk: version_order(sdk.name), reverse=True)
+
+
+def version_order(name: str) -> tuple[bool, Any]:
+    from packaging.version import InvalidVersion, Version
+
+    try:
+        return True, Version(name)
+    except InvalidVersion:
+        return False, name
+
+
+def _folders(root: Path) -> list[Path]:
+    paths = root.iterdir() if root.is_dir() else ()
+    return [path for path in paths if path.is_dir() and not path.name.startswith((".", "_"))]
+
+
+def find(name: str) -> Sdk | None:
+    return next((sdk for sdk in available() if bare(sdk.name) == bare(name)), None)
+
+
+def _current_name() -> str:
+    path = store_root() / CURRENT
+    return path.read_text("utf-8-sig", "replace").strip() if path.is_file() else ""
+
+
+def read_note(path: Path) -> dict[str, Any]:
+    """One of our own files in the store; empty if it is absent."""
+    if not path.is_file():
+        return {}
+    document: dict[str, Any] = parse_json(path.read_bytes(), path)
+    match document:
+        case {"format": int(version)} if version > FORMAT:
+            raise HmapError(f"{path} was written by a later hmapdev", hint="Upgrade hmapdev.")
+        case {"format": int()}:
+            return document
+    raise HmapError(f"{path} is damaged", hint="Delete it.")
+
+
+def chosen() -> list[Sdk]:
+    """What the user has made active: a built-in version first, then the one in `current`.
+
+    `current` cannot name a built-in version, since that has no folder. Such a choice is kept
+    beside it, and lapses when either tool changes `current`.
+    """
+    current = _current_name()
+    choice = read_note(store_root() / BUILT_IN_CHOICE)
+    names = [str(choice.get("name")), current] if choice.get("over") == current else [current]
+    return [sdk for name in names if name and (sdk := find(name))]
+
+
+def active() -> Sdk:
+    """The chosen version, or else the newest built-in one."""
+    return (chosen() or [sdk for sdk in available() if sdk.built_in])[0]
+
+
+def check_pin(pin: str) -> str:
+    """Return a pin without its `v`, unless it is not a full version."""
+    version = bare(pin)
+    if _FULL_VERSION.fullmatch(version):
+        return version
+    short = re.fullmatch(r"[0-9]+\.[0-9]+", version)
+    hint = f'Write "{version}.0".' if short else "`hmapdev sdk list` shows the versions."
+    raise HmapError(f"the SDK version {pin!r} is not a full version such as 1.2.0", hint=hint)
+
+
+def resolve(pin: str | None, language: Language) -> Part:
+    """The pinned version's part, and never another's. With no pin, the active or the newest."""
+    if not pin:
+        return _first_with(language, [*chosen(), *available()])
+    version = check_pin(pin)
+    sdk = find(version)
+    if sdk and (folder := sdk.part(language)):
+        return Part(version, folder)
+    having = [other.name for other in available() if other.is_release and other.part(language)]
+    hints = [f"Versions here with a {language.title()} part: {', '.join(having)}."] * bool(having)
+    if sdk and sdk.installed:
+        message = f"SDK v{version} has no {language.title()} part"
+    else:
+        what = f"the {language.title()} part of SDK" if sdk else "SDK"
+        message = f"{what} v{version} is not installed"
+        hints.insert(0, install_hint(version))
+    raise HmapError(message, hint="\n".join(hints))
+
+
+def install_hint(name: str) -> str:
+    if not (found := re.fullmatch(r"([0-9]+\.[0-9]+)(\.[0-9]+)?", bare(name))):
+        return f"Run: hmapdev sdk install {name}"
+    release = f"{found[1]}.0"
+    advice = "" if bare(name) == release else f"SDK versions end in .0, so use {release}. "
+    return f"{advice}Run: hmapdev sdk install v{release}"
+
+
+def default_pin(language: Language) -> str:
+    """What a new project pins: the active version if it has the part, else the newest that has."""
+    releases = [sdk for sdk in (*chosen(), *available()) if sdk.is_release]
+    return _first_with(language, releases).version
+
+
+def _first_with(language: Language, candidates: list[Sdk]) -> Part:
+    for sdk in candidates:
+        if folder := sdk.part(language):
+            return Part(sdk.version, folder)
+    raise HmapError(
+        f"no installed SDK release has a {language.title()} part",
+        hint="Run: hmapdev sdk install latest",
+    )
