@@ -1,0 +1,60 @@
+"""Call an author's function, whether it is `def` or `async def`."""
+
+import asyncio
+import contextvars
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from homeagent.errors import PluginError
+
+AsyncHandler = Callable[..., Awaitable[Any]]
+
+_SDK_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+
+def asynchronous(function: Callable[..., Any]) -> AsyncHandler:
+    """Make `function` awaitable. A plain one runs in a thread, off the event loop."""
+    if inspect.iscoroutinefunction(function):
+        return function
+
+    async def threaded(*args: Any, **kwargs: Any) -> Any:
+        context = contextvars.copy_context()
+        running = asyncio.get_running_loop().run_in_executor(
+            None, lambda: context.run(_guarded, function, args, kwargs)
+        )
+        try:
+            result = await asyncio.shield(running)
+        except asyncio.CancelledError:
+            # A thread cannot be stopped. Staying busy tells the runtime that it is stuck.
+            await asyncio.wait([running])
+            raise
+        return await result if inspect.isawaitable(result) else result
+
+    return threaded
+
+
+def _guarded(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except StopIteration as error:
+        # A future refuses this one exception, and its waiter would hang.
+        raise RuntimeError("the handler raised StopIteration") from error
+
+
+def report(error: BaseException) -> str:
+    """Print the traceback from the author's first frame on, and return a one-line summary."""
+    if isinstance(error, PluginError):
+        return str(error)
+    trace = error.__traceback__
+    while trace and trace.tb_next and not _is_authors(trace.tb_frame.f_code.co_filename):
+        trace = trace.tb_next
+    traceback.print_exception(type(error), error, trace, file=sys.stderr)
+    return f"{type(error).__name__}: {error}"
+
+
+def _is_authors(filename: str) -> bool:
+    return not filename.startswith((_SDK_FOLDER, os.path.dirname(os.__file__), "<frozen"))

@@ -1,0 +1,300 @@
+"""The object that a plugin's author works with."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
+
+from homeagent import clients, docstrings, schema
+from homeagent.errors import KernelError, PluginError
+from homeagent.handlers import AsyncHandler, asynchronous, report
+from homeagent.kernel import Kernel
+from homeagent.registry import Cleaner, Indexing, Registry
+from homeagent.settings import Setting, Value
+from homeagent.stages import StageHandler
+from homeagent.wire.frames import Json
+from homeagent.wire.records import OUTPUT_CAPS, Block, ContextPolicy, OutputKind, Priority
+from homeagent.wire.ring import EventType
+from homeagent.wire.stage import Stage
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
+
+
+class Output(NamedTuple):
+    """What the model asked an output channel to send."""
+
+    payload: str
+    type: str
+    meta: str
+
+
+class Host(NamedTuple):
+    """What the kernel has told this process before it loads the plugin's code."""
+
+    kernel: Kernel | None
+    name: str
+    config: Json
+
+
+# Without a kernel, as in a unit test, a plugin can be imported and its functions called.
+host = Host(None, "plugin", {})
+
+
+class Plugin:
+    def __init__(self, *, auto_restart: bool = True) -> None:
+        self.name = host.name
+        self.config = host.config
+        self.auto_restart = auto_restart
+        self.registry = Registry(self.name)
+        self.start_handlers: list[AsyncHandler] = []
+        self.stop_handlers: list[AsyncHandler] = []
+        self.settings = clients.Settings(self)
+        self.memory = clients.GraphMemory(self)
+        self.text_memory = clients.TextMemory(self)
+        self.documents = clients.Documents(self)
+        self.knowledge = clients.KnowledgeBase(self)
+        self.llm = clients.ModelSources(self)
+        self.social = clients.SocialGraph(self)
+        self.plugins = clients.PluginManager(self)
+        self._kernel = host.kernel
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def kernel(self) -> Kernel:
+        if self._kernel is None:
+            raise KernelError("there is no kernel: run the plugin with hmapdev or in HomeAgent")
+        return self._kernel
+
+    @overload
+    def tool(self, function: Function, /) -> Function: ...
+    @overload
+    def tool(
+        self,
+        *,
+        name: str = "",
+        description: str = "",
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner: Cleaner | None = None,
+    ) -> Callable[[Function], Function]: ...
+    def tool(
+        self,
+        function: Any = None,
+        /,
+        *,
+        name: str = "",
+        description: str = "",
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner: Cleaner | None = None,
+    ) -> Any:
+        """Offer a function to the model as `<plugin>_<name>`, described by its hints and docs."""
+
+        def declare(function: Function) -> Function:
+            summary, arguments = docstrings.describe(function)
+            shape, call = schema.parameters_of(function, arguments), asynchronous(function)
+
+            async def run(arguments: Any) -> Any:
+                result = await call(**shape.convert(arguments, ""))
+                is_text = result is None or isinstance(result, str)
+                return {"content": result or ""} if is_text else result
+
+            full_name = f"{self.name}_{name or function.__name__}"
+            indexing = Indexing(no_memory, context_policy, cleaner)
+            self.registry.add_tool(full_name, run, description or summary, shape.schema, indexing)
+            return function
+
+        return declare if function is None else declare(function)
+
+    def stage(self, stage: Stage, *, own_tools: bool = False) -> Callable[[Function], Function]:
+        """Run a function, given a `StageContext`, at one stage of every turn."""
+
+        def declare(function: Function) -> Function:
+            self.registry.add_stage(stage, StageHandler(asynchronous(function), own_tools))
+            return function
+
+        return declare
+
+    def input(
+        self,
+        name: str = "",
+        *,
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner: Cleaner | None = None,
+    ) -> None:
+        """Declare a channel to inject into. Channels are named after the plugin by default."""
+        self.registry.add_input(name or self.name, Indexing(no_memory, context_policy, cleaner))
+
+    def output(
+        self,
+        name: str = "",
+        *,
+        kinds: Sequence[OutputKind] = ("text",),
+        description: str = "",
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner: Cleaner | None = None,
+    ) -> Callable[[Function], Function]:
+        """Let the model send through a function, which is given an `Output`."""
+
+        def declare(function: Function) -> Function:
+            call = asynchronous(function)
+
+            async def run(arguments: Json) -> Any:
+                output = Output._make(arguments.get(key) or "" for key in Output._fields)
+                result = await call(output._replace(type=output.type or "text"))
+                return {"status": "sent"} if result is None else result
+
+            self.registry.add_output(
+                name or self.name,
+                run,
+                sum({OUTPUT_CAPS[kind] for kind in kinds}),
+                description or docstrings.describe(function)[0],
+                Indexing(no_memory, context_policy, cleaner),
+            )
+            return function
+
+        return declare
+
+    def event(self, *kinds: EventType) -> Callable[[Function], Function]:
+        """Run a function, given an `Event`, for each of the kernel's events of these types."""
+
+        def declare(function: Function) -> Function:
+            for kind in kinds:
+                self.registry.add_listener(kind, asynchronous(function))
+            return function
+
+        return declare
+
+    def on_start(self, function: Function) -> Function:
+        self.start_handlers.append(asynchronous(function))
+        return function
+
+    def on_stop(self, function: Function) -> Function:
+        """Stop handlers run last in, first out, and have 5 seconds between them."""
+        self.stop_handlers.append(asynchronous(function))
+        return function
+
+    def setting(
+        self,
+        key: str,
+        default: Value,
+        description: str = "",
+        *,
+        display_name: str = "",
+        category: str | None = None,
+        options: Sequence[str] | None = None,
+        min: float | None = None,
+        max: float | None = None,
+        step: float | None = None,
+        required: bool = False,
+        secret: bool = False,
+    ) -> Setting[Value]:
+        """Declare a setting, whose type is that of its default."""
+        details: Json = {"display_name": display_name or key, "description": description}
+        details |= {"category": category, "options": options, "min": min, "max": max}
+        details |= {"step": step, "required": required, "secret": secret}
+        setting = Setting(self, key, default, details)
+        self.registry.unsent.append(("settings.registerDef", {"def": setting.definition()}))
+        return setting
+
+    async def register(self) -> None:
+        """Tell the kernel of what was declared after the start, as by a running tool."""
+        calls, self.registry.unsent = self.registry.unsent, []
+        await asyncio.gather(*(self.kernel.call(method, **params) for method, params in calls))
+
+    async def data_dir(self) -> "Path":
+        """The folder for files that must survive an upgrade."""
+        from pathlib import Path
+
+        return Path((await self.kernel.call("settings.dataDir"))["dir"])
+
+    async def inject(
+        self,
+        text: str,
+        *,
+        interrupt: bool = False,
+        blocks: Sequence[Block] = (),
+        channel: str = "",
+        source: str = "",
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner_name: str | None = None,
+        priority: Priority | None = None,
+    ) -> None:
+        """Queue input for the agent. An interrupt goes ahead of other input."""
+        if blocks:
+            method = "io.injectInterruptMedia" if interrupt else "io.injectMedia"
+        else:
+            plain = "io.injectTextNoMem" if no_memory else "io.injectText"
+            method = "io.injectInterrupt" if interrupt else plain
+        options = {"context_policy": context_policy, "cleaner_name": cleaner_name}
+        await self._inject(
+            method, text, blocks, channel, source, no_memory=no_memory, priority=priority, **options
+        )
+
+    async def ask(
+        self,
+        text: str,
+        *,
+        blocks: Sequence[Block] = (),
+        channel: str = "",
+        source: str = "",
+        no_memory: bool = False,
+        context_policy: ContextPolicy | None = None,
+        cleaner_name: str | None = None,
+        priority: Priority | None = None,
+    ) -> str:
+        """Inject, and wait for the agent's reply. Not for use inside a turn."""
+        method = "io.injectMediaSync" if blocks else "io.injectInputSync"
+        options = {"context_policy": context_policy, "cleaner_name": cleaner_name}
+        answer = await self._inject(
+            method, text, blocks, channel, source, no_memory=no_memory, priority=priority, **options
+        )
+        return str(answer.get("reply", ""))
+
+    async def _inject(
+        self,
+        method: str,
+        text: str,
+        blocks: Sequence[Block],
+        channel: str,
+        source: str,
+        **options: Any,
+    ) -> Any:
+        given = {key: value for key, value in {**options, "blocks": list(blocks)}.items() if value}
+        return await self.kernel.call(
+            method, source=source or self.name, channel=channel or self.name, text=text, **given
+        )
+
+    async def set_tool_blocks(self, *blocks: Block) -> None:
+        """Show the model images or audio beside the running tool's result."""
+        await self.kernel.call("io.setToolBlocks", blocks=blocks)
+
+    async def register_api(self, name: str) -> None:
+        await self.kernel.call("api.register", name=name)
+
+    def background(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[None]":
+        """Run `work` until it ends or the plugin stops. A failure is printed."""
+
+        async def watched() -> None:
+            try:
+                await work
+            except Exception as error:
+                print(f"a background task failed: {report(error)}")
+
+        task = self.kernel.loop.create_task(watched())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    def wait(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Await from a plain `def` handler or a thread: `plugin.wait(plugin.inject("hi"))`."""
+        if self.kernel.on_loop:
+            work.close()
+            raise PluginError("plugin.wait() would block the event loop here; use await")
+        return asyncio.run_coroutine_threadsafe(work, self.kernel.loop).result()

@@ -1,0 +1,145 @@
+"""Answer the kernel on behalf of a `Plugin`, from the handshake to the exit."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from homeagent import events
+from homeagent import plugin as declarations
+from homeagent.errors import PluginError
+from homeagent.handlers import AsyncHandler, report
+from homeagent.kernel import Kernel
+from homeagent.plugin import Plugin
+from homeagent.stages import StageRunner
+from homeagent.wire import PROTOCOL, frames, region
+from homeagent.wire.frames import Json
+from homeagent.wire.ring import RingReader
+
+SDK_VERSION = "1.2.0"
+# Less than the 5 seconds after which the kernel kills a plugin.
+_EXIT_SECONDS = 3
+
+Key = TypeVar("Key")
+
+
+def serve(load: Callable[[], Plugin]) -> None:
+    """Be a plugin process. `load` runs once the kernel has given the plugin its name."""
+
+    async def run() -> None:
+        await _Server(Kernel(), load).run()
+
+    asyncio.run(run())
+
+
+def _handler(handlers: dict[Key, AsyncHandler], what: str, key: Key) -> AsyncHandler:
+    if key not in handlers:
+        raise PluginError(f"unknown {what}: {key}")
+    return handlers[key]
+
+
+async def _attempt(handler: AsyncHandler, *arguments: Any) -> None:
+    try:
+        await handler(*arguments)
+    except Exception as error:
+        print(f"a handler failed: {report(error)}")
+
+
+class _Server:
+    _plugin: Plugin
+    _stages: StageRunner
+
+    def __init__(self, kernel: Kernel, load: Callable[[], Plugin]) -> None:
+        self._kernel = kernel
+        self._load = load
+        self._stop_handlers: list[AsyncHandler] = []
+        kernel.methods |= {"handshake": self._handshake, "plugin.stop": self._stop}
+
+    async def run(self) -> None:
+        await self._kernel.open()
+        await self._kernel.closed.wait()
+        # Exit in the usual way, which flushes files, unless a thread or task will not end.
+        deadline = threading.Timer(_EXIT_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+        await self._run_stop_handlers()
+
+    async def _handshake(self, params: Json) -> Json:
+        self._kernel.attach(params)
+        self._kernel.methods["plugin.init"] = self._init
+        return {
+            "protocol": PROTOCOL,
+            "sdk_version": SDK_VERSION,
+            "plugin_name": params.get("plugin_name", ""),
+            "pid": os.getpid(),
+            "x_cancel": self._kernel.extended,
+        }
+
+    async def _init(self, params: Json) -> None:
+        kernel = self._kernel
+        declarations.host = declarations.Host(kernel, params["name"], params.get("config") or {})
+        self._plugin = self._load()
+        self._stages = StageRunner(kernel, params["name"])
+        kernel.methods |= {
+            "plugin.start": self._start,
+            "tool.invoke": self._invoke_tool,
+            "cleaner.invoke": self._invoke_cleaner,
+            "output.invoke": self._invoke_output,
+            "stage.invoke": self._invoke_stage,
+        }
+
+    async def _start(self, _: Json) -> None:
+        plugin, kernel = self._plugin, self._kernel
+        plugin.background(
+            self._deliver_events(RingReader(kernel.memory, kernel.layout.ring_offset))
+        )
+        await plugin.register()
+        self._stop_handlers = plugin.stop_handlers
+        for handler in plugin.start_handlers:
+            await handler()
+        await plugin.register()
+        await kernel.call("lifecycle.autoRestart", enabled=plugin.auto_restart)
+
+    async def _stop(self, _: Json) -> None:
+        await self._run_stop_handlers()
+        self._kernel.closed.set()
+
+    async def _run_stop_handlers(self) -> None:
+        while self._stop_handlers:
+            await _attempt(self._stop_handlers.pop())
+
+    async def _deliver_events(self, ring: RingReader) -> None:
+        registry = self._plugin.registry
+        await registry.listening.wait()
+        async for event in events.follow(self._kernel, ring):
+            for handler in list(registry.events.get(event.type, ())):
+                await _attempt(handler, event)
+
+    def _arguments(self, params: Json) -> Any:
+        data = self._kernel.read(params["frame"], params.get("args_len", 0))
+        arguments = frames.loads(data) if data else None
+        return {} if arguments is None else arguments
+
+    async def _invoke_tool(self, params: Json) -> Json:
+        run = _handler(self._plugin.registry.tools, "tool", params["name"])
+        data = frames.dumps(await run(self._arguments(params)))
+        used = params.get("args_len", 0)
+        ref = await self._kernel.give_back(params["frame"], used, data, region.FLAG_JSON)
+        return {"result_ref": ref}
+
+    async def _invoke_cleaner(self, params: Json) -> Json:
+        key = params["scope"], params["name"]
+        clean = _handler(self._plugin.registry.cleaners, "cleaner", key)
+        frame, used = params["frame"], params.get("input_len", 0)
+        text = await clean(self._kernel.read(frame, used).decode("utf-8", "replace"))
+        data = text.encode("utf-8", "replace")
+        return {"text_ref": await self._kernel.give_back(frame, used, data, 0)}
+
+    async def _invoke_output(self, params: Json) -> Any:
+        send = _handler(self._plugin.registry.outputs, "output channel", params["channel"])
+        return await send(self._arguments(params))
+
+    async def _invoke_stage(self, params: Json) -> Json:
+        stage = params["stage"]
+        return await self._stages.run(stage, self._plugin.registry.stages.get(stage, []))

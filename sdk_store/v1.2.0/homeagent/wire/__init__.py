@@ -1,0 +1,11 @@
+"""HomeAgent protocol 2 as data in, data out. Plugins and the runtime share it; it does no I/O."""
+
+PROTOCOL = 2
+# The version of the `x.` methods, which hmapdev's runtime adds to the protocol.
+EXTENSIONS = 1
+# `{REFERENCE_KEY: ref}` stands for an `x.` method's large params or result. The reader frees it.
+REFERENCE_KEY = "x.ref"
+
+
+class WireError(Exception):
+    """The other side broke the protocol, or a value does not fit it."""

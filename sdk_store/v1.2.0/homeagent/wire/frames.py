@@ -1,0 +1,76 @@
+"""The control plane: one JSON object on each line."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from homeagent.wire import WireError
+
+MAX_FRAME = 1 << 20
+
+Json = dict[str, Any]
+
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+_decode = json.JSONDecoder().decode
+
+
+class FrameTooLargeError(WireError):
+    def __init__(self) -> None:
+        super().__init__(f"a frame must be under {MAX_FRAME >> 20} MiB")
+
+
+def dumps(value: Any) -> bytes:
+    return _encode(value).encode("utf-8", "replace")
+
+
+def loads(data: bytes) -> Any:
+    return _decode(data.decode())
+
+
+def encode(frame: Json, dumps: Callable[[Any], bytes] = dumps) -> bytes:
+    line = dumps(frame) + b"\n"
+    if len(line) >= MAX_FRAME:
+        raise FrameTooLargeError
+    return line
+
+
+def answer(request_id: int, result: Any) -> Json:
+    return {"id": request_id} if result is None else {"id": request_id, "result": result}
+
+
+def failure(request_id: int, message: str) -> Json:
+    # An empty error would read as success, and a huge one would not fit the line.
+    return {"id": request_id, "error": message[:65536] or "failed"}
+
+
+class FrameReader:
+    """Cuts a stream into frames. A line that is not a frame comes out as its bytes."""
+
+    def __init__(self, loads: Callable[[bytes], Any] = loads) -> None:
+        self._loads = loads
+        self._partial = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[Json | bytes]:
+        *lines, rest = data.split(b"\n")
+        if self._partial and lines:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        self._partial += rest
+        for line in lines:
+            if len(line) >= MAX_FRAME:
+                raise FrameTooLargeError
+            try:
+                frame = self._loads(line)
+            except (ValueError, RecursionError):
+                frame = None
+            yield frame if _is_frame(frame) else line
+        if len(self._partial) >= MAX_FRAME:
+            raise FrameTooLargeError
+
+
+def _is_frame(value: Any) -> bool:
+    if type(value) is not dict:
+        return False
+    if "method" in value:
+        return type(value["method"]) is str and type(value.get("id", 0)) is int
+    return type(value.get("id")) is int
