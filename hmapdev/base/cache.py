@@ -15,7 +15,7 @@ from hmapdev.base.locations import cache_dir
 
 MAX_SIZE = 2 << 30
 # Only these are ever deleted from, in case the cache is pointed at a folder with other files.
-SECTIONS = ("compressed", "bytecode", "vendor")
+SECTIONS = ("bytecode", "checks", "compressed", "vendor")
 
 _HOUR = 3600
 _LONGEST_UNUSED = 30 * 24 * _HOUR
@@ -27,8 +27,7 @@ _TALLY = ".grown"
 
 
 def section(name: str) -> Path:
-    """The folder of one section, which may not exist yet."""
-    assert name in SECTIONS
+    """The folder of one of `SECTIONS`, which may not exist yet."""
     return cache_dir() / name
 
 

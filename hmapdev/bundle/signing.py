@@ -25,7 +25,6 @@ _PURPOSE = b"hmap file list\n"
 
 class Verdict(NamedTuple):
     files: int
-    has_file_list: bool
     signer: PublicKey | None
     violations: list[Violation]
 
@@ -37,7 +36,11 @@ def examine(
     with open_bundle(path) as bundle:
         signer, found = _check_signature(bundle, trusted)
         found += bundle.differences(bundle.digests(progress)) + bundle.violations()
-        return Verdict(len(bundle.members), bundle.file_list is not None, signer, found)
+        if bundle.file_list is None:
+            message = "it has no file list, like every bundle from upstream's tool"
+            hint = "Changes to it cannot be found. `hmapdev pack` and `hmapdev sign` add the list."
+            found.append(Violation("no-file-list", "", message, hint))
+        return Verdict(len(bundle.members), signer, found)
 
 
 def verify(path: Path, trusted: Sequence[PublicKey] = ()) -> None:

@@ -48,6 +48,10 @@ class Sdk(NamedTuple):
         own = self.installed and own_part(self.installed, language)
         return own or (self.built_in if language == "python" else None)
 
+    def origin(self) -> dict[str, Any]:
+        """Its `source`, and `sha256` or `commit`. Empty unless this tool installed it."""
+        return read_note(self.installed / ORIGIN) if self.installed else {}
+
 
 class Part(NamedTuple):
     """`version` has no `v`. For Go, `folder` is the module's root."""
@@ -89,7 +93,7 @@ def declared_version(root: Path) -> str | None:
 def available() -> list[Sdk]:
     """Every version, the newest first and branches last."""
     found = {bare(path.name): Sdk(path.name, None, path) for path in _folders(shipped("sdk_store"))}
-    current = _current_name()
+    current = current_name()
     # Upstream's tool can install both spellings. The active one wins, and then the one with `v`.
     for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):
         twin = found.get(bare(path.name))
@@ -117,7 +121,7 @@ def find(name: str) -> Sdk | None:
     return next((sdk for sdk in available() if bare(sdk.name) == bare(name)), None)
 
 
-def _current_name() -> str:
+def current_name() -> str:
     path = store_root() / CURRENT
     return path.read_text("utf-8-sig", "replace").strip() if path.is_file() else ""
 
@@ -141,7 +145,7 @@ def chosen() -> list[Sdk]:
     `current` cannot name a built-in version, since that has no folder. Such a choice is kept
     beside it, and lapses when either tool changes `current`.
     """
-    current = _current_name()
+    current = current_name()
     choice = read_note(store_root() / BUILT_IN_CHOICE)
     names = [str(choice.get("name")), current] if choice.get("over") == current else [current]
     return [sdk for name in names if name and (sdk := find(name))]
@@ -181,10 +185,15 @@ def resolve(pin: str | None, language: Language) -> Part:
     raise HmapError(message, hint="\n".join(hints))
 
 
+def release_of(name: str) -> str | None:
+    """The SDK release for a version: SDKs follow the kernel's minor version and end in `.0`."""
+    found = re.fullmatch(r"([0-9]+\.[0-9]+)\.[0-9]+", bare(name))
+    return f"{found[1]}.0" if found else None
+
+
 def install_hint(name: str) -> str:
-    if not (found := re.fullmatch(r"([0-9]+\.[0-9]+)(\.[0-9]+)?", bare(name))):
+    if not (release := release_of(name)):
         return f"Run: hmapdev sdk install {name}"
-    release = f"{found[1]}.0"
     advice = "" if bare(name) == release else f"SDK versions end in .0, so use {release}. "
     return f"{advice}Run: hmapdev sdk install v{release}"
 
