@@ -1,0 +1,106 @@
+"""What a builder is given and what it returns, and which one serves each kind of plugin."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.platforms import Platform
+from hmapdev.build.targets import ALL, Targets
+from hmapdev.bundle.entries import Entry
+from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.model import Project
+from hmapdev.sdk import store
+
+# By kind: a subclass of `Builder`.
+BUILDERS = {
+    "python": "hmapdev.build.python:PythonBuilder",
+}
+
+
+class Options(NamedTuple):
+    """What the command line may set over the manifest."""
+
+    targets: Sequence[str] = ()
+    outdir: Path | None = None
+    bundle: bool | None = None
+    python: str | None = None
+    frozen: bool = False
+    offline: bool = False
+    sdk_path: Path | None = None
+    replaces: Sequence[str] = ()
+    """Go modules, each as `MODULE=PATH`."""
+    checking: bool = False
+    """The outputs will only be examined, and the project must not be written to."""
+    notify: Callable[[str], None] = lambda _: None
+    """Told when slow work begins."""
+
+
+class Output(NamedTuple):
+    """The files of one bundle."""
+
+    target: str
+    """`os/arch`, `bundle` or `lua`. It names the file."""
+    entries: Sequence[Entry]
+    platforms: Sequence[Platform] = ()
+    """The only platforms that it runs on. Empty if it runs anywhere."""
+    sdk_files: Sequence[Entry] = ()
+    """What the SDK's digest is taken of."""
+    launcher: Callable[[str], Entry] | None = None
+    """Makes one more file, from the digest of `entries`."""
+
+
+class Builder(ABC):
+    """Builds one kind of plugin. It reports problems and carries on, to find the others."""
+
+    targets: ClassVar[Collection[str]] = tuple(map(str, ALL))
+    """Those it accepts: `os/arch`, and perhaps `lua` or `source`."""
+    code_root = ""
+    """The bundle's folder for the author's files, with no trailing slash."""
+
+    def __init__(self, project: Project, options: Options) -> None:
+        self.project = project
+        self.options = options
+        self.report = project.report
+
+    @abstractmethod
+    def outputs(self, targets: Targets) -> list[Output]:
+        """One for each of `targets.groups`. They are written only if no error was reported."""
+
+    def local_files(self) -> Mapping[str, Path]:
+        """Files that stay out of bundles but that a local run should have, by their place there."""
+        return {}
+
+    def own_files(self) -> Iterable[str]:
+        """The names of the project's files that ship."""
+        return self.project.files
+
+    def own_entries(self, folder: str = "") -> list[Entry]:
+        prefix, files = f"{folder}/" if folder else "", self.project.files
+        return [
+            Entry(prefix + name, Path(files[name].path), bool(files[name].status.st_mode & 0o100))
+            for name in self.own_files()
+        ]
+
+    def sdk(self, language: store.Language) -> store.Part | None:
+        """The SDK that the options or the manifest choose, or None after reporting why not."""
+        manifest, folder = self.project.manifest, self.options.sdk_path
+        if not folder and manifest.sdk_path:
+            folder = self.project.root / Path(manifest.sdk_path).expanduser()
+        with self.report.catching("sdk", file=MANIFEST, field="sdk_path" if folder else "sdk"):
+            if folder:
+                return _part_at(folder.resolve(), language)
+            part = store.resolve(manifest.sdk, language)
+            if not manifest.sdk and self.project.kind == language:
+                why, hint = f"not set, so {part.version} is used", f'Add "sdk": "{part.version}".'
+                self.report.warning("sdk-unpinned", why, file=MANIFEST, field="sdk", hint=hint)
+            return part
+        return None
+
+
+def _part_at(root: Path, language: store.Language) -> store.Part:
+    folder = root if language == "lua" else store.own_part(root, language)
+    if not folder:
+        raise HmapError(f"{root} is not an SDK with a {language.title()} part")
+    return store.Part(store.declared_version(root) or "0.0.0", folder)

@@ -1,0 +1,59 @@
+"""Build a project to run it on this machine, and tell when it needs building again."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from hmapdev.build.builder import Options
+from hmapdev.build.pipeline import plan, prepare
+from hmapdev.bundle.writer import Writer
+from hmapdev.project.files import list_files
+from hmapdev.project.problems import Problem, Report
+
+# They shape a build, but may be ignored or stay out of it.
+_SETTINGS = ("plg.json", "plg.lock", "plugin.json", "_manifest.json", "requirements.txt")
+
+
+class LocalBuild(NamedTuple):
+    path: Path
+    name: str
+    warnings: list[Problem]
+    code_root: str
+    """The bundle's folder that holds the author's files."""
+    local_files: Mapping[str, Path]
+    """Project files that stay out of the bundle but belong in a local run, by their place in it."""
+
+
+def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
+    """Write one bundle into `outdir`, leaving `build/` and `dist/` alone.
+
+    Raises `HmapError` with every error in its text.
+    """
+    report = Report()
+    project, builder, outputs, _ = prepare(folder, Options(["native"], bundle=False), report)
+    report.stop_on_errors()
+    writer = Writer(project.root)
+    (written,) = writer.write_all([plan(outputs[0], project, outdir, writer)])
+    name = project.manifest.name
+    return LocalBuild(written.path, name, report.warnings, builder.code_root, builder.local_files())
+
+
+class Snapshot(NamedTuple):
+    folders: list[Path]
+    """Watch these, not recursively. After any event, take a new snapshot."""
+    stamps: dict[str, tuple[int, int, int]]
+    """If these differ from the last ones, build again."""
+
+
+def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
+    """The state of all that a build reads, and of the files `also`, even in a broken project."""
+    root = folder.resolve()
+    listing = list_files(root, Report())
+    statuses = {name: file.status for name, file in listing.items()}
+    for path in (*(root / name for name in _SETTINGS), *also):
+        with suppress(OSError):
+            statuses[str(path)] = os.stat(path)
+    stamps = {name: (s.st_ino, s.st_size, s.st_ctime_ns) for name, s in statuses.items()}
+    return Snapshot([Path(name) for name in listing.folders], stamps)

@@ -1,0 +1,152 @@
+"""Check a project and write its bundles. `build`, `check` and local runs all come through here."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from hmapdev.base.errors import UsageError
+from hmapdev.base.files import locked
+from hmapdev.base.platforms import host_platform
+from hmapdev.build import outdir, targets, unpacked
+from hmapdev.build.builder import BUILDERS, Builder, Options, Output
+from hmapdev.build.source import write_source
+from hmapdev.bundle import rules
+from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.filelist import Record
+from hmapdev.bundle.manifest import MANIFEST
+from hmapdev.bundle.parallel import Progress
+from hmapdev.bundle.violations import BundleError, Violation
+from hmapdev.bundle.writer import Plan, Writer
+from hmapdev.project.kinds import load
+from hmapdev.project.manifest import PYTHON_PATTERN
+from hmapdev.project.model import Project, open_project
+from hmapdev.project.problems import Report
+
+_OVERHEAD_PER_FILE = 512  # Generous for two ZIP headers and a line of the file list.
+
+
+class Prepared(NamedTuple):
+    project: Project
+    builder: Builder
+    outputs: list[Output]
+    source: list[Entry] | None
+    """The files of the `source` target, if it is wanted."""
+
+
+class Built(NamedTuple):
+    target: str
+    path: Path
+    size: int
+    sha256: str
+
+
+def prepare(folder: Path, options: Options, report: Report) -> Prepared:
+    """Run every check and gather every file. Raises only if the project cannot be opened."""
+    targets.refuse_windows(options.targets)
+    if options.python and not re.match(PYTHON_PATTERN, options.python):
+        raise UsageError(f"--python {options.python}: give 3.10 or later, as in --python 3.12")
+    project = open_project(folder, report)
+    builder: Builder = load(BUILDERS, project.kind, f"a {project.kind} plugin")(project, options)
+    wanted = targets.choose(
+        options.targets,
+        project.manifest.targets,
+        merged=project.manifest.bundle if options.bundle is None else options.bundle,
+        supported=builder.targets,
+        report=report,
+    )
+    project.check()
+    outputs: list[Output] = []
+    with report.catching("build"):
+        outputs = builder.outputs(wanted)
+    # Targets often share one list of files.
+    for output in {id(output.entries): output for output in outputs}.values():
+        entries = [*output.entries, *([output.launcher("")] if output.launcher else [])]
+        manifest = next((entry.read() for entry in entries if entry.name == MANIFEST), None)
+        record(rules.content_violations([entry.name for entry in entries], manifest), report)
+    source = builder.own_entries(project.manifest.name) if wanted.source else None
+    record(rules.name_violations([entry.name for entry in source or ()]), report)
+    return Prepared(project, builder, outputs, source)
+
+
+def record(violations: Iterable[Violation], report: Report) -> None:
+    for code, file, message, hint in violations:
+        report.error(code, message, file=file, hint=hint)
+
+
+def build(
+    folder: Path, options: Options, report: Report, progress: Progress | None = None
+) -> list[Built]:
+    """Write the bundles and their checksums, and bring `build/` up to date."""
+    prepared = prepare(folder, options, report)
+    project, outputs = prepared.project, prepared.outputs
+    if report.errors:
+        _check_sizes(prepared, report)
+    report.stop_on_errors()
+    destination = outdir.locate(project, options.outdir)
+    writer = Writer(project.root, progress)
+    with _reporting(report):
+        plans = [plan(output, project, destination, writer) for output in outputs]
+    host = host_platform()
+    runnable = (
+        planned
+        for planned, output in zip(plans, outputs, strict=True)
+        if not output.platforms or host in output.platforms
+    )
+    local = next(runnable, None)
+    unpacked.require_room(project.root, local.entries if local else ())
+    destination.mkdir(parents=True, exist_ok=True)
+    with locked(destination), _reporting(report):
+        outdir.remove_drafts(destination, project.manifest.name)
+        names, written = [output.target for output in outputs], writer.write_all(plans)
+        if prepared.source is not None:
+            names.append(targets.SOURCE)
+            path = destination / targets.file_name(project.manifest.name, targets.SOURCE)
+            written.append(write_source(path, prepared.source))
+        outdir.update_sums(destination, {file.path.name: file.sha256 for file in written})
+    if local:
+        unpacked.sync(project.root, local.entries, writer.digests(local.entries), local.record)
+    elif plans:
+        unpacked.remove(project.root)
+    return [Built(name, *file) for name, file in zip(names, written, strict=True)]
+
+
+def check(folder: Path, options: Options, report: Report) -> None:
+    """Report all that `build` would, and write nothing into the project."""
+    _check_sizes(prepare(folder, options._replace(checking=True), report), report)
+
+
+def plan(output: Output, project: Project, folder: Path, writer: Writer) -> Plan:
+    entries: Sequence[Entry] = output.entries
+    if output.launcher:
+        entries = [*entries, output.launcher(writer.digest(entries))]
+    sdk_digest = writer.digest(output.sdk_files) if output.sdk_files else ""
+    path = folder / targets.file_name(project.manifest.name, output.target)
+    return Plan(path, entries, Record(tuple(map(str, output.platforms)), sdk_digest))
+
+
+@contextmanager
+def _reporting(report: Report) -> Iterator[None]:
+    try:
+        yield
+    except BundleError as error:
+        record(error.violations, report)
+    report.stop_on_errors()
+
+
+def _check_sizes(prepared: Prepared, report: Report) -> None:
+    """Only compression can tell whether a large bundle fits, so such a one is written out."""
+    for output in prepared.outputs:
+        size = sum(entry.size() + _OVERHEAD_PER_FILE for entry in output.entries)
+        if size > rules.MAX_BUNDLE_SIZE:
+            from tempfile import TemporaryDirectory
+
+            writer = Writer(prepared.project.root)
+            sound = [entry for entry in output.entries if not rules.name_violations([entry.name])]
+            try:
+                with TemporaryDirectory() as scratch:
+                    trial = output._replace(entries=sound)
+                    writer.write_all([plan(trial, prepared.project, Path(scratch), writer)])
+            except BundleError as error:
+                record(error.violations, report)

@@ -1,0 +1,125 @@
+"""Build a Python bundle. Chat frameworks subclass this with their own layout and adapter."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import ClassVar
+
+from hmapdev.base.platforms import Platform
+from hmapdev.build.builder import Builder, Output
+from hmapdev.build.dependencies.lock import current_lock
+from hmapdev.build.dependencies.vendor import Vendored, arrange, vendor
+from hmapdev.build.targets import Targets
+from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.manifest import BINARY, MANIFEST
+from hmapdev.project.imports import Scan, report_missing, scan_code
+from hmapdev.project.manifest import NEWEST_MINOR, OLDEST_MINOR
+
+SDK_FOLDER = ".hmap/sdk"
+DECLARE_IT = 'Add the package that has it to "dependencies" in plg.json.'
+
+
+class PythonBuilder(Builder):
+    module: ClassVar[str] = "homeagent.main"
+    """What the launcher runs."""
+    sdk_packages: ClassVar[Sequence[str]] = ("homeagent",)
+    entry_file = "plugin.py"
+    own_packages: Sequence[str] = ("",)
+    """The names under which the author's folder can be imported; "" puts it on `sys.path`."""
+    missing_hint = DECLARE_IT
+
+    def requirements(self) -> Sequence[str]:
+        return self.project.manifest.dependencies
+
+    def provided_modules(self) -> Iterable[str]:
+        """Top-level modules that can be imported without a dependency."""
+        return self.sdk_packages
+
+    def generated_entries(self) -> Sequence[Entry]:
+        return ()
+
+    def own_files(self) -> Iterable[str]:
+        # At the root, these are left over from some earlier build or unpacking.
+        taken = () if self.code_root else (MANIFEST, BINARY, ".hmap")
+        return [name for name in self.project.files if name.partition("/")[0] not in taken]
+
+    @cached_property
+    def scan(self) -> Scan:
+        return scan_code(
+            self.project.root,
+            self.project.files,
+            self.report,
+            entry=self.entry_file,
+            packages=self.own_packages,
+            python=self.options.python or self.project.manifest.python,
+        )
+
+    def outputs(self, targets: Targets) -> list[Output]:
+        part = self.sdk("python")
+        sdk_files = list(self._sdk_entries(part.folder)) if part else []
+        manifest = self.project.manifest.plugin_json(BINARY, sdk=part and part.version)
+        common = [
+            Entry(MANIFEST, manifest),
+            *self.own_entries(self.code_root),
+            *self.generated_entries(),
+            *sdk_files,
+        ]
+        floor = self.scan.minor
+        outputs = []
+        vendored = self._vendor(targets.platforms)
+        for target, platforms in targets.groups.items():
+            sets = {platform: vendored[platform] for platform in platforms if platform in vendored}
+            libraries, portable = arrange(sets, self.report)
+            entries = common + libraries if libraries else common
+            launcher = partial(_launcher, self.module, self._python_needed(sets.values(), floor))
+            outputs.append(
+                Output(target, entries, () if portable else platforms, sdk_files, launcher)
+            )
+        return outputs
+
+    def _vendor(self, platforms: Sequence[Platform]) -> dict[Platform, Vendored]:
+        vendored: dict[Platform, Vendored] = {}
+        with self.report.catching("dependency"):
+            lock = current_lock(self.project, self.requirements(), self.options)
+            if lock and lock.packages:
+                vendored = vendor(lock, platforms, self.project, self.options)
+                if len(vendored) < len(platforms):
+                    return vendored  # What the missing packages provide is unknown.
+            modules = {module for found in vendored.values() for module in found.modules}
+            provided = {*self.provided_modules(), *modules}
+            report_missing(self.scan, provided, self.report, hint=self.missing_hint)
+        return vendored
+
+    def _sdk_entries(self, folder: Path) -> Iterator[Entry]:
+        yield Entry(f"{SDK_FOLDER}/launch.py", folder / "launch.py")
+        for package in self.sdk_packages:
+            if not (folder / package).is_dir():
+                self.report.error("sdk", f"the SDK in {folder} has no {package}")
+            for top, _, names in os.walk(folder / package):
+                inside = SDK_FOLDER + top.removeprefix(str(folder))
+                for name in names:
+                    if "__pycache__" not in inside and not name.startswith("."):
+                        yield Entry(f"{inside}/{name}", Path(top, name))
+
+    def _python_needed(self, sets: Iterable[Vendored], floor: int) -> str:
+        """The launcher's last word: `3.X`, `3.X+`, or none if any Python will do."""
+        usable, chosen = set(range(floor, NEWEST_MINOR + 1)), floor
+        for found in sets:
+            usable, chosen = usable & set(found.minors), found.minor
+        if usable and usable == set(range(min(usable), NEWEST_MINOR + 1)):
+            return f" 3.{min(usable)}+" if min(usable) > OLDEST_MINOR else ""
+        if chosen < floor:
+            why = f"the code needs Python 3.{floor}, but the dependencies are for 3.{chosen}"
+            self.report.error("python-version", why, hint=f'Set "python": "3.{floor}" in plg.json.')
+        return f" 3.{chosen}"
+
+
+def _launcher(module: str, python: str, digest: str) -> Entry:
+    # The kernel reloads a plugin only when this file changes, hence the digest.
+    script = (
+        f"#!/bin/sh\n# sha256:{digest}\n"
+        'exec "${HOMEAGENT_PYTHON:-python3}" -I -S -X utf8 '
+        f'"${{0%/*}}/{SDK_FOLDER}/launch.py" {module}{python}\n'
+    )
+    return Entry(BINARY, script.encode(), executable=True)

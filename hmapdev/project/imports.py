@@ -1,0 +1,207 @@
+"""Follow the imports of a project's Python files, to learn what it needs from outside."""
+
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from hmapdev.project.files import File
+from hmapdev.project.ignore import HMAPIGNORE, is_raw
+from hmapdev.project.manifest import OLDEST_MINOR
+from hmapdev.project.memo import remembering
+from hmapdev.project.problems import Report
+from hmapdev.project.syntax import Parsed, Statement, parse
+
+_STANDARD_SINCE = {"tomllib": 11, "annotationlib": 14, "compression": 14}
+_STANDARD = {*sys.stdlib_module_names, *_STANDARD_SINCE, "__main__"}
+
+
+class Import(NamedTuple):
+    """An import of something that is neither the project's nor the standard library's."""
+
+    module: str
+    names: tuple[str, ...]
+    """What follows `from module import`."""
+    file: str
+    line: int
+    required: bool
+    """False when a `try`, or a test of the host, guards it."""
+    reached: bool
+    """Whether the entry file leads to `file` through imports that are required."""
+
+    @property
+    def top(self) -> str:
+        return self.module.partition(".")[0]
+
+
+class Scan(NamedTuple):
+    imports: list[Import]
+    minor: int
+    """The oldest Python 3 that the code is seen to run on."""
+
+
+def scan_code(
+    root: Path,
+    files: Mapping[str, File],
+    report: Report,
+    *,
+    entry: str,
+    packages: Collection[str] = ("",),
+    python: str | None = None,
+) -> Scan:
+    """Report bad syntax, and imports of own files that are missing or would not ship.
+
+    `packages` are the names under which the project's folder can be imported, where "" means
+    that it is on `sys.path`. `python` is the version that the code was written for.
+    """
+    with remembering(root, "imports", Parsed) as memo:
+        parsed = {
+            name: memo.get(name, file.stamp, parse, file.path)
+            for name, file in files.items()
+            if name.endswith(".py") and not is_raw(name) and not name.startswith("skill/")
+        }
+    _report_syntax(parsed, report, python)
+    if entry not in files:
+        if (root / entry).exists():
+            report.error("entry", "the entry file is left out", file=entry, hint=_keep(entry))
+        else:
+            report.error("entry", "the entry file is missing", file=entry, hint="Create it.")
+    graph = _Graph(root, files, packages, report)
+    pending, reached = [entry], set()
+    while pending:
+        if (name := pending.pop()) in parsed and name not in reached:
+            reached.add(name)
+            pending += graph.follow(name, parsed[name], reached=True)
+    for name in parsed:
+        if name not in reached:
+            graph.follow(name, parsed[name], reached=False)
+    minors = [int(python[2:]) if file.error and python else file.minor for file in parsed.values()]
+    return Scan(graph.outside, max([graph.minor, *minors]))
+
+
+def _report_syntax(parsed: Mapping[str, Parsed], report: Report, python: str | None) -> None:
+    running = sys.version_info.minor
+    for name, file in parsed.items():
+        if file.error and python and int(python[2:]) > running:
+            hint = f"Python 3.{running} cannot judge code for {python}: run hmapdev on {python}."
+            report.warning("syntax-unchecked", file.error, file=name, line=file.line, hint=hint)
+        elif file.error:
+            report.error("syntax", file.error, file=name, line=file.line)
+
+
+def _keep(name: str) -> str:
+    return f"Add the line `!{name}` to {HMAPIGNORE}, after one for each ignored folder above it."
+
+
+class _Found(NamedTuple):
+    """What a module's path, without a suffix, is in the project."""
+
+    runs: tuple[str, ...] = ()
+    exists: bool = False
+    dropped: str = ""
+
+
+class _Graph:
+    def __init__(
+        self, root: Path, files: Collection[str], packages: Collection[str], report: Report
+    ) -> None:
+        self.outside: list[Import] = []
+        self.minor = OLDEST_MINOR
+        self._root, self._files, self._report = root, files, report
+        self._packages = [f"{package}." for package in packages if package]
+        self._on_path = "" in packages
+        self._found = {"": _Found(("__init__.py",), True)}
+        self._folders = {name.rpartition("/")[0] for name in files if name.endswith((".py", ".so"))}
+        for folder in list(self._folders):
+            while folder := folder.rpartition("/")[0]:
+                self._folders.add(folder)
+        self._native = {name.partition(".")[0] for name in files if name.endswith(".so")}
+
+    def follow(self, name: str, parsed: Parsed, *, reached: bool) -> list[str]:
+        """Take in one file's imports, and return the own files that they are sure to run."""
+        runs: list[str] = []
+        for statement in parsed.imports:
+            module, required = statement.module, statement.required
+            top = module.partition(".")[0]
+            if top in _STANDARD:
+                if reached and required:
+                    self.minor = max(self.minor, _STANDARD_SINCE.get(top, 0))
+            elif (path := self._own_path(name, module, top)) is None:
+                self.outside.append(
+                    Import(module, statement.names, name, statement.line, required, reached)
+                )
+            else:
+                own = list(self._own_files(name, statement, path, reached and required))
+                runs += own if required else ()
+        return runs
+
+    def _own_path(self, importer: str, module: str, top: str) -> str | None:
+        if not top:
+            rest = module.lstrip(".")
+            parents = importer.split("/")[: len(rest) - len(module)]
+            if len(module) - len(rest) > importer.count("/") + bool(self._packages):
+                return "/" + module
+            return "/".join([*parents, *filter(None, rest.split("."))])
+        for package in self._packages:
+            if f"{module}.".startswith(package):
+                return module[len(package) :].replace(".", "/")
+        if self._on_path and (self._find(top).exists or self._find(top).dropped):
+            return module.replace(".", "/")
+        return None
+
+    def _own_files(self, name: str, statement: Statement, path: str, vital: bool) -> Iterator[str]:
+        found = self._find(path)
+        members = [self._find(f"{path}/{member}".lstrip("/")) for member in statement.names]
+        complain = self._report.error if vital else self._report.warning
+        for each in (found, *members):
+            yield from each.runs
+            if each.dropped:
+                why = f"imports {each.dropped}, which is left out of the bundle"
+                hint = _keep(each.dropped)
+                complain("import-ignored", why, file=name, line=statement.line, hint=hint)
+        if vital and not (found.exists or found.dropped):
+            why = f"the project has no module {statement.module}"
+            hint = "Correct the name, or create the file."
+            if path.startswith("/"):
+                why = "this relative import reaches above the top package"
+                hint = "Import it by its full name, without the dots."
+            complain("import-missing", why, file=name, line=statement.line, hint=hint)
+
+    def _find(self, path: str) -> _Found:
+        if path not in self._found:
+            self._found[path] = _Found() if path.startswith("/") else self._look_up(path)
+        return self._found[path]
+
+    def _look_up(self, path: str) -> _Found:
+        parent = self._find(path.rpartition("/")[0])
+        candidates = (f"{path}/__init__.py", f"{path}.py")
+        for candidate in candidates:
+            if candidate in self._files:
+                return _Found((*parent.runs, candidate), True, parent.dropped)
+        if not parent.exists and not parent.dropped:
+            return _Found()
+        on_disk = [name for name in candidates if os.path.isfile(f"{self._root}/{name}")]
+        if on_disk:
+            return _Found(dropped=on_disk[0])
+        if path in self._folders or path in self._native:
+            return _Found(parent.runs, True, parent.dropped)
+        has_code = os.path.isdir(f"{self._root}/{path}") and any((self._root / path).glob("*.py"))
+        return _Found(dropped=f"{path}/") if has_code else _Found()
+
+
+def report_missing(scan: Scan, provided: Collection[str], report: Report, *, hint: str) -> None:
+    """Report, once each, the required top-level modules that are not `provided`."""
+    seen = set(provided)
+    for use in scan.imports:
+        if use.required and use.top not in seen:
+            seen.add(use.top)
+            complain = report.error if use.reached else report.warning
+            why = f"nothing provides the module {use.top}"
+            complain("import-missing", why, file=use.file, line=use.line, hint=hint)
+
+
+def top_modules(names: Iterable[str]) -> frozenset[str]:
+    """What can be imported from a folder on `sys.path` that holds files of these names."""
+    code = (name for name in names if name.endswith((".py", ".pyc", ".so")))
+    return frozenset(name.partition("/")[0].partition(".")[0] for name in code)

@@ -1,0 +1,202 @@
+"""The model of plg.json. Its descriptions serve both error hints and the JSON Schema."""
+
+import json
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from hmapdev.base.documents import parse_json
+from hmapdev.base.errors import HmapError
+from hmapdev.project.problems import Report
+
+MANIFEST = "plg.json"
+
+# `output_send__<name>` has to fit the 64 characters of a model's function name.
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,50}$(?!\n)"
+NAME_RULE = "Up to 51 ASCII letters, digits, '_' and '-', starting with a letter or digit."
+# The versions of Python 3 that a bundle can be meant for.
+OLDEST_MINOR, NEWEST_MINOR = 10, 20
+PYTHON_PATTERN = r"^3\.(1[0-9]|20)$(?!\n)"
+
+Capability = Literal[
+    "io",
+    "memory",
+    "doc_memory",
+    "knowledge",
+    "text_memory",
+    "llm",
+    "social",
+    "events",
+    "plugin_mgr",
+    "settings_cross",
+]
+
+
+class Proxy(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A local server of the plugin's that the kernel makes reachable."""
+
+    target: Annotated[str, Meta(min_length=1)]
+    name: str = ""
+    host: Annotated[str, Meta(pattern=r"^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?)?$")] = ""
+    path: str = ""
+    strip_path: bool = False
+    websocket: bool = False
+    auth: Literal["", "homeagent", "none"] = ""
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    """The settings of a plugin project."""
+
+    name: Annotated[str, Meta(pattern=NAME_PATTERN, description=NAME_RULE)]
+    version: Annotated[str, Meta(pattern=r"\S", description='Text such as "0.1.0".')]
+    name_zh: Annotated[str, Meta(description="The display name in Chinese.")] = ""
+    name_en: Annotated[str, Meta(description="The display name in English.")] = ""
+    description: Annotated[str, Meta(description="A line on what the plugin does.")] = ""
+    author: Annotated[str, Meta(description="The author's name, as text.")] = ""
+    license: Annotated[str, Meta(description='The name of a licence, such as "MIT".')] = ""
+    homepage: Annotated[str, Meta(description="The address of the plugin's page.")] = ""
+    repository: Annotated[str, Meta(description="The address of its source.")] = ""
+    tags: Annotated[tuple[str, ...], Meta(description="A list of keywords.")] = ()
+
+    language: Annotated[
+        Literal["python", "go", "lua"] | None,
+        Meta(description='"python", "go" or "lua". When absent, the files decide.'),
+    ] = None
+    entry: Annotated[str, Meta(description='"main.lua" for Lua, else "plugin.bin".')] = ""
+    sdk: Annotated[str, Meta(description='A full SDK version, such as "1.2.0".')] = ""
+    sdk_path: Annotated[str, Meta(description="An SDK folder to use instead of `sdk`.")] = ""
+    targets: Annotated[
+        str | tuple[str, ...],
+        Meta(description='What to build, such as "all" or "linux/amd64,darwin/arm64".'),
+    ] = ""
+    bundle: Annotated[bool, Meta(description="true puts all targets in one file.")] = False
+    outdir: Annotated[str, Meta(description="The folder that bundles go to.")] = "dist"
+
+    dependencies: Annotated[
+        tuple[str, ...], Meta(description='Python packages to vendor, such as ["httpx>=0.28"].')
+    ] = ()
+    python: (
+        Annotated[
+            str,
+            Meta(
+                pattern=PYTHON_PATTERN,
+                description='The CPython version to build for, in quotes: "3.10" or later.',
+            ),
+        ]
+        | None
+    ) = None
+
+    replaces: Annotated[
+        dict[str, str], Meta(description="Go modules, each with the folder that replaces it.")
+    ] = {}
+    source_dirs: Annotated[
+        tuple[str, ...], Meta(description="A list of folders whose Go packages are linked in.")
+    ] = ()
+    go_version: Annotated[str, Meta(description="Text. Unused: go.mod decides.")] = ""
+    rawfiles: Annotated[
+        tuple[Any, ...], Meta(description="Must be an empty list: put such files in rawfile/.")
+    ] = ()
+
+    capabilities: Annotated[
+        tuple[Capability, ...],
+        Meta(description="A list of the kernel services that the plugin may use. Empty means all."),
+    ] = ()
+    min_version: Annotated[str, Meta(description="The oldest kernel version, as text.")] = ""
+    deprecated: Annotated[bool, Meta(description="true marks the plugin as retired.")] = False
+    auto_start: Annotated[bool, Meta(description="false leaves it stopped until asked.")] = True
+    handshake_timeout_sec: Annotated[
+        int, Meta(ge=0, le=300, description="Whole seconds that the plugin may take to start.")
+    ] = 0
+    requires_facilities: Annotated[
+        tuple[str, ...], Meta(description="A list of the parts of the kernel that it needs.")
+    ] = ()
+    proxies: Annotated[
+        tuple[Proxy, ...], Meta(description='A list of objects, each with a "target".')
+    ] = ()
+
+    def plugin_json(self, entry: str, **extra: object) -> bytes:
+        """The manifest that the kernel reads. Empty `extra` values are left out."""
+        blank = Manifest("", "")
+        keys = [key for key in _IF_SET if getattr(self, key) != getattr(blank, key)]
+        content = {key: getattr(self, key) for key in (*_ALWAYS, *keys)}
+        content |= {key: value for key, value in extra.items() if value} | {"entry": entry}
+        plain = msgspec.to_builtins(content)
+        return json.dumps(plain, ensure_ascii=False, indent=2, sort_keys=True).encode()
+
+
+_ALWAYS = ("name", "name_zh", "name_en", "version", "description", "author")
+_IF_SET = (
+    *("license", "homepage", "repository", "tags", "capabilities", "min_version", "deprecated"),
+    *("auto_start", "handshake_timeout_sec", "requires_facilities", "proxies"),
+)
+
+
+def read_object(root: Path, name: str) -> dict[str, Any]:
+    """The JSON object in a project's file."""
+    content = parse_json((root / name).read_bytes(), name)
+    if not isinstance(content, dict):
+        raise HmapError(f"{name}: not a JSON object", hint="Put its keys between { and }.")
+    return content
+
+
+def read_manifest(
+    root: Path, report: Report, defaults: Mapping[str, object] | None = None
+) -> Manifest:
+    """Read plg.json, if there is one, over `defaults`.
+
+    A wrong value is reported and left out, so that the other checks can still run.
+    """
+    given = read_object(root, MANIFEST) if (root / MANIFEST).exists() else {}
+    # Upstream's parser ignores the case of keys, and takes null for absent.
+    given = {key.lower(): value for key, value in given.items() if value is not None}
+    given.pop("$schema", None)
+    values = {**(defaults or {}), **given}
+    for key in ("name", "version"):
+        if key not in values:
+            report.error("manifest-field", "is missing", file=MANIFEST, field=key, hint=_rule(key))
+    usable = {key: value for key, value in values.items() if _accepts(key, value, report)}
+    return msgspec.convert(_PLACEHOLDERS | usable, Manifest)
+
+
+_PLACEHOLDERS: dict[str, object] = {"name": "unnamed", "version": "0"}
+
+
+def _accepts(key: str, value: object, report: Report) -> bool:
+    if key not in Manifest.__struct_fields__:
+        near = get_close_matches(key, Manifest.__struct_fields__, n=1)
+        hint = f'Did you mean "{near[0]}"?' if near else "Remove it."
+        report.warning("manifest-key", "unknown key", file=MANIFEST, field=key, hint=hint)
+        return False
+    try:
+        msgspec.json.encode(value)
+        msgspec.convert(_PLACEHOLDERS | {key: value}, Manifest)
+    except UnicodeEncodeError:
+        why, where = "holds half of a surrogate pair", key
+    except msgspec.ValidationError as error:
+        why, _, where = str(error).removesuffix("`").rpartition(" - at `$.")
+        if "regex" in why:
+            why = f"{json.dumps(value, ensure_ascii=False)} is not allowed"
+    else:
+        return True
+    report.error("manifest-field", why, file=MANIFEST, field=where or key, hint=_rule(key))
+    return False
+
+
+def _rule(key: str) -> str:
+    field = json_schema()["properties"][key]
+    rule = next(
+        part["description"] for part in [field, *field.get("anyOf", ())] if "description" in part
+    )
+    choices = field.get("items", {}).get("enum")
+    return f"{rule} Choose from: {', '.join(choices)}." if choices else str(rule)
+
+
+def json_schema() -> dict[str, Any]:
+    """The schema of plg.json, for editors."""
+    _, models = msgspec.json.schema_components([Manifest])
+    schema: dict[str, Any] = models.pop("Manifest") | {"title": MANIFEST, "$defs": models}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -1,0 +1,63 @@
+"""Remember between runs what was learnt from a project's files."""
+
+import hashlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from hmapdev import __version__
+from hmapdev.base import cache
+from hmapdev.base.files import write_atomic
+
+
+T = TypeVar("T")
+
+# The coarsest file systems keep times to two seconds.
+_CLOCK_TICK_NS = 2_000_000_000
+
+
+def stamp_of(status: os.stat_result) -> str:
+    """Text that any later edit changes, or "" if the file is too fresh to promise that."""
+    if time.time_ns() - status.st_ctime_ns < _CLOCK_TICK_NS:
+        return ""
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+class Memo(Generic[T]):
+    def __init__(self, known: dict[str, tuple[str, T]]) -> None:
+        self._known = known
+        self.used: dict[str, tuple[str, T]] = {}
+
+    def get(self, key: str, stamp: str, learn: Callable[..., T], *args: object) -> T:
+        """`learn(*args)`, or its earlier result for the same `key` and `stamp`."""
+        if not stamp:
+            return learn(*args)
+        record = self._known.get(key)
+        if record is None or record[0] != stamp:
+            record = stamp, learn(*args)
+        self.used[key] = record
+        return record[1]
+
+
+@contextmanager
+def remembering(root: Path, topic: str, kind: type[T]) -> Iterator[Memo[T]]:
+    """A missing, damaged or read-only cache costs only time."""
+    identity = ascii((str(root), topic, __version__, sys.version))
+    path = cache.section("checks") / hashlib.sha256(identity.encode()).hexdigest()
+    layout: Any = dict[str, tuple[str, kind]]  # type: ignore[valid-type]
+    try:
+        known = msgspec.msgpack.decode(path.read_bytes(), type=layout)
+    except (OSError, ValueError):
+        known = {}
+    memo: Memo[T] = Memo(known)
+    yield memo
+    if memo.used != known:
+        with suppress(OSError, UnicodeEncodeError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomic(path, msgspec.msgpack.encode(memo.used))

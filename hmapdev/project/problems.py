@@ -1,0 +1,86 @@
+"""What checks find. Nothing stops at the first problem: all go into one `Report`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from hmapdev.base.errors import HmapError
+
+
+class Problem(NamedTuple):
+    severity: str
+    code: str
+    message: str
+    file: str = ""
+    line: int | None = None
+    field: str = ""
+    hint: str = ""
+
+    @property
+    def headline(self) -> str:
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(filter(None, [place, self.field, f"{self.message} [{self.code}]"]))
+
+    def __str__(self) -> str:
+        return "\n  ".join([self.headline, *self.hint.splitlines()])
+
+
+class Report:
+    """Problems in the order found, each once. A code never changes its meaning."""
+
+    def __init__(self) -> None:
+        self._found: dict[Problem, None] = {}
+
+    def __iter__(self) -> Iterator[Problem]:
+        return iter(self._found)
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self if problem.severity == "error"]
+
+    @property
+    def warnings(self) -> list[Problem]:
+        return [problem for problem in self if problem.severity == "warning"]
+
+    def error(
+        self,
+        code: str,
+        message: str,
+        *,
+        file: str = "",
+        line: int | None = None,
+        field: str = "",
+        hint: str = "",
+    ) -> None:
+        self._found[Problem("error", code, message, file, line, field, hint)] = None
+
+    def warning(
+        self,
+        code: str,
+        message: str,
+        *,
+        file: str = "",
+        line: int | None = None,
+        field: str = "",
+        hint: str = "",
+    ) -> None:
+        self._found[Problem("warning", code, message, file, line, field, hint)] = None
+
+    @contextmanager
+    def catching(self, code: str, *, file: str = "", field: str = "") -> Iterator[None]:
+        """Record a failure of the block as an error, and carry on after it."""
+        try:
+            yield
+        except HmapError as error:
+            if error.exit_code != HmapError.exit_code:
+                raise
+            if not isinstance(error, CheckError):
+                self.error(code, error.message, file=file, field=field, hint=error.hint)
+
+    def stop_on_errors(self) -> None:
+        if self.errors:
+            raise CheckError("\n".join(map(str, self.errors)))
+
+
+class CheckError(HmapError):
+    """Work stopped at errors that are already in the report. Its text lists them all."""

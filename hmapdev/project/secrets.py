@@ -1,0 +1,22 @@
+"""Recognise files that must not be published."""
+
+import re
+
+_NAMES = frozenset(
+    {"secrets.json", ".netrc", ".pypirc", ".npmrc", ".git-credentials", ".ssh", ".aws"}
+    | {"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}
+)
+_ENDINGS = (".env", ".key", ".p12", ".pfx", ".ppk", ".jks")
+# The body tells a key from code that only mentions the heading.
+_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}")
+_HEAD_SIZE = 64 * 1024
+
+
+def is_secret_name(base: str) -> bool:
+    base = base.lower()
+    return base in _NAMES or base.startswith(".env") or base.endswith(_ENDINGS)
+
+
+def holds_private_key(path: str) -> bool:
+    with open(path, "rb", buffering=0) as file:
+        return _KEY.search(file.read(_HEAD_SIZE)) is not None

@@ -1,0 +1,97 @@
+"""Parse one Python file, without running it, for what it imports and the Python it needs."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import msgspec
+
+from hmapdev.project.manifest import OLDEST_MINOR
+
+_CATCH_IMPORT_ERROR = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
+# An `if` on one of these holds code for some hosts only, or for running the file as a script.
+_CONDITIONS = {"version_info", "platform", "system", "__name__"}
+
+
+class Statement(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """An import. A relative `module` starts with its dots; `names` follow `from ... import`."""
+
+    module: str
+    names: tuple[str, ...]
+    line: int
+    required: bool
+
+
+class Parsed(msgspec.Struct, array_like=True, frozen=True):
+    imports: tuple[Statement, ...] = ()
+    minor: int = OLDEST_MINOR
+    """The oldest Python 3 whose grammar it fits."""
+    error: str = ""
+    line: int | None = None
+
+
+def parse(path: str) -> Parsed:
+    source = Path(path).read_bytes()
+    if source.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return Parsed(error="Python cannot read UTF-16: save the file as UTF-8", line=1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree, minor = _oldest_parse(source)
+            # Only the compiler finds the likes of `await` outside a coroutine.
+            compile(tree, "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        is_encoding = "utf-8" in error.msg.lower()
+        why = "the text is not UTF-8: save the file as UTF-8" if is_encoding else error.msg
+        return Parsed(error=why, line=error.lineno)
+    except (ValueError, RecursionError, MemoryError) as error:
+        return Parsed(error=str(error) or "too deeply nested")
+    return Parsed(tuple(_imports(tree.body, required=True)), minor)
+
+
+def _oldest_parse(source: bytes) -> tuple[ast.Module, int]:
+    for minor in range(OLDEST_MINOR, sys.version_info.minor):
+        try:
+            return ast.parse(source, feature_version=(3, minor)), minor
+        except SyntaxError:
+            continue
+    return ast.parse(source), sys.version_info.minor
+
+
+def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[Statement]:
+    for node in nodes:
+        match node:
+            case ast.Import():
+                yield from (
+                    Statement(alias.name, (), node.lineno, required) for alias in node.names
+                )
+            case ast.ImportFrom():
+                module = "." * node.level + (node.module or "")
+                names = tuple(alias.name for alias in node.names)
+                yield Statement(module, names, node.lineno, required)
+            case ast.If() if "TYPE_CHECKING" in _words(node.test):
+                negated = isinstance(node.test, ast.UnaryOp)
+                yield from _imports(node.body if negated else node.orelse, required=required)
+            case ast.stmt() | ast.ExceptHandler() | ast.match_case():
+                inner = ast.iter_child_nodes(node)
+                yield from _imports(inner, required=required and not _guards(node))
+
+
+def _guards(node: ast.AST) -> bool:
+    match node:
+        case ast.Try() | ast.TryStar():
+            return any(
+                handler.type is None or _words(handler.type) & _CATCH_IMPORT_ERROR
+                for handler in node.handlers
+            )
+        case ast.With():
+            words = {word for item in node.items for word in _words(item)}
+            return "suppress" in words and bool(words & _CATCH_IMPORT_ERROR)
+        case ast.If():
+            return bool(_words(node.test) & _CONDITIONS)
+    return False
+
+
+def _words(expression: ast.AST) -> set[str]:
+    return {getattr(node, "id", "") or getattr(node, "attr", "") for node in ast.walk(expression)}
