@@ -117,6 +117,13 @@ def check(folder: Path, options: Options, report: Report) -> None:
     _check_sizes(prepare(folder, options._replace(checking=True), report), report)
 
 
+def clean(folder: Path, chosen_outdir: Path | None) -> list[Path]:
+    """Delete what builds wrote, and return where it was."""
+    project = open_project(folder, Report())
+    removed = outdir.clean(outdir.locate(project, chosen_outdir), project.manifest.name)
+    return [*removed, project.root / unpacked.BUILD] if unpacked.remove(project.root) else removed
+
+
 def plan(output: Output, project: Project, folder: Path, writer: Writer) -> Plan:
     entries: Sequence[Entry] = output.entries
     if output.launcher:

@@ -15,7 +15,6 @@ from hmapdev import __version__
 from hmapdev.base import cache
 from hmapdev.base.files import write_atomic
 
-
 T = TypeVar("T")
 
 # The coarsest file systems keep times to two seconds.

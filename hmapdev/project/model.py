@@ -43,7 +43,7 @@ def open_project(folder: Path, report: Report) -> Project:
     """Raises `HmapError` only if the manifest cannot be read at all."""
     root = folder.resolve()
     if not root.is_dir():
-        raise HmapError(f"{folder} is not a folder")
+        raise HmapError(f"{folder} {'is not a folder' if root.exists() else 'does not exist'}")
     family = kinds.family_of(root)
     manifest = kinds.load(kinds.READERS, family, f"a {family} plugin")(root, report)
     kind = kinds.language_of(root, manifest) if family == "homeagent" else family

@@ -1,10 +1,14 @@
 """What checks find. Nothing stops at the first problem: all go into one `Report`."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from hmapdev.base.errors import HmapError
+from hmapdev.base.errors import HmapError, UsageError
+
+# How an error that is about one file begins: `plg.json:3:14: `.
+_PLACE = r"([^\s:]*\.[^\s:]+)(?::(\d+))?(?::\d+)?: "
 
 
 class Problem(NamedTuple):
@@ -72,10 +76,14 @@ class Report:
         try:
             yield
         except HmapError as error:
-            if error.exit_code != HmapError.exit_code:
+            if isinstance(error, UsageError):
                 raise
             if not isinstance(error, CheckError):
-                self.error(code, error.message, file=file, field=field, hint=error.hint)
+                message, line = error.message, None
+                if place := re.match(_PLACE, message):
+                    message = message[place.end() :]
+                    file, line = place[1], int(place[2]) if place[2] else None
+                self.error(code, message, file=file, line=line, field=field, hint=error.hint)
 
     def stop_on_errors(self) -> None:
         if self.errors:

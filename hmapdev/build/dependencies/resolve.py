@@ -88,7 +88,8 @@ def _compile(
             f"[[packages]]\nname = {json.dumps(p.name)}\nversion = {json.dumps(p.version)}\n"
             for p in preferred
         ]
-        output.write_text('lock-version = "1.0"\ncreated-by = "hmapdev"\n' + "".join(tables))
+        if tables:
+            output.write_text('lock-version = "1.0"\ncreated-by = "hmapdev"\n' + "".join(tables))
         command = ["compile", "-", "--format=pylock.toml", "-o", str(output), *arguments]
         uv.run(command, requirements, "cannot resolve the dependencies")
         found = tomllib.loads(output.read_text("utf-8")).get("packages", [])

@@ -1,0 +1,57 @@
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hmapdev.cli import output
+from hmapdev.cli.check import FrozenOption, OfflineOption, PythonOption, TargetOption, reporting
+from hmapdev.cli.progress import progress_bar
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project.")] = Path(),
+    targets: TargetOption = None,
+    outdir: Annotated[Path | None, typer.Option(help="Where bundles go, if not dist/.")] = None,
+    bundle: Annotated[
+        bool | None, typer.Option("--bundle/--no-bundle", help="Put all targets in one file.")
+    ] = None,
+    python: PythonOption = None,
+    frozen: FrozenOption = False,
+    offline: OfflineOption = False,
+    sdk_path: Annotated[
+        Path | None, typer.Option(help="An SDK folder to use instead of the pinned version.")
+    ] = None,
+    replaces: Annotated[
+        list[str] | None,
+        typer.Option("--replace", "-R", metavar="MODULE=PATH", help="Replace a Go module."),
+    ] = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Check a project and write a bundle for each target."""
+    from hmapdev.build.builder import Options
+    from hmapdev.build.pipeline import build
+    from hmapdev.bundle.rules import human_size
+
+    options = Options(
+        targets=targets or (),
+        outdir=outdir,
+        bundle=bundle,
+        python=python,
+        frozen=frozen,
+        offline=offline,
+        sdk_path=sdk_path,
+        replaces=replaces or (),
+        notify=output.note,
+    )
+    described: list[object] = []
+    with reporting(as_json, bundles=described) as report, progress_bar("Packing") as progress:
+        built = build(folder, options, report, progress)
+        described += [file._asdict() for file in built]
+    for file in [] if as_json else built:
+        output.result(f"{output_path(file.path)}  {human_size(file.size)}")
+
+
+def output_path(path: Path) -> str:
+    """The shorter way to name a file from here."""
+    return min(str(path), os.path.relpath(path), key=len)

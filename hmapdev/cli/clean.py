@@ -1,0 +1,23 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hmapdev.cli import output
+from hmapdev.cli.build import output_path
+
+
+def command(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="The project.")] = Path(),
+    outdir: Annotated[Path | None, typer.Option(help="Where bundles went, if not dist/.")] = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Delete what builds wrote, and nothing else."""
+    from hmapdev.build.pipeline import clean
+
+    removed = clean(folder, outdir)
+    if as_json:
+        output.result_json({"removed": removed})
+    else:
+        lines = [f"Removed {output_path(path)}" for path in removed]
+        output.result("\n".join(lines) or "Nothing to remove")

@@ -1,0 +1,32 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hmapdev.base.errors import UsageError
+from hmapdev.cli import output
+
+
+def command(
+    name: Annotated[str, typer.Argument(help="The plugin's name, and its new folder's.")],
+    go: Annotated[bool, typer.Option("--go", help="Write it in Go.")] = False,
+    lua: Annotated[bool, typer.Option("--lua", help="Write it in Lua.")] = False,
+    template: Annotated[str, typer.Option(help="basic, qq, xiaoqing or maibot.")] = "basic",
+    sdk: Annotated[
+        str | None, typer.Option(metavar="VERSION", help="The SDK to pin, if not the active one.")
+    ] = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Start a project that builds and passes its own test."""
+    from hmapdev.project.scaffold import create
+
+    if go and lua:
+        raise UsageError("--go and --lua exclude each other")
+    language = "go" if go else "lua" if lua else "python"
+    skeleton = create(Path.cwd(), name, template, language, sdk)
+    if as_json:
+        path = Path.cwd() / name
+        output.result_json({"name": name, "path": path, "language": language, "template": template})
+    else:
+        output.result(f"Created {name}")
+        output.note(f"Next:\n  cd {name}\n  {skeleton.next_step}")

@@ -1,0 +1,113 @@
+"""Make a new project from Jinja2 templates."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.locations import shipped
+from hmapdev.project import kinds
+from hmapdev.project.manifest import MANIFEST, NAME_PATTERN, NAME_RULE, json_schema
+from hmapdev.sdk import store
+
+SCHEMA_FILE = ".plg.schema.json"
+
+# A host with a public kind of name, and no room for a user, a port, a token or a quote.
+_PUBLIC_URL = re.compile(
+    r"https://(?:[a-z0-9-]+\.)+(?!(?:local|localhost|internal|lan|corp|home|test)/)[a-z]{2,}"
+    r"/[\w./~%+-]+",
+    re.ASCII,
+)
+
+
+class Skeleton(NamedTuple):
+    """Every `*.j2` file in `folders` is rendered, over those in `templates/common`.
+
+    Besides `context`, templates see `name`, `title`, `language`, `template` and `hmapdev_source`.
+    The workflow also runs the (title, command) pairs in `context["setup_steps"]`, if given.
+    """
+
+    folders: Sequence[str]
+    context: Mapping[str, object]
+    next_step: str
+    """A command to try in the new project."""
+
+
+def basic_python(name: str, sdk: str | None) -> Skeleton:
+    return Skeleton(["basic"], {"sdk": pin(sdk, "python")}, f"hmapdev call . {name}_hello")
+
+
+def pin(asked: str | None, language: store.Language) -> str:
+    """The SDK version for a new project, which is sure to have the language's part."""
+    return store.resolve(asked, language).version if asked else store.default_pin(language)
+
+
+def create(parent: Path, name: str, template: str, language: str, sdk: str | None) -> Skeleton:
+    """Write the folder `name`, whole or not at all."""
+    if not re.match(NAME_PATTERN, name):
+        raise UsageError(f"{name!r} cannot name a plugin, its folder and its tools", hint=NAME_RULE)
+    key = f"{template} {language}"
+    if key not in kinds.TEMPLATES:
+        known = (" for ".join(row.split()) for row in kinds.TEMPLATES)
+        why = f"there is no template {template} for {language}"
+        raise UsageError(why, hint=f"There are: {', '.join(known)}.")
+    root = parent / name
+    if os.path.lexists(root):
+        raise HmapError(f"{name} already exists", hint="Choose another name, or move it away.")
+    skeleton: Skeleton = kinds.load(kinds.TEMPLATES, key, key)(name, sdk)
+    context = {
+        "name": name,
+        "title": re.sub("[-_]+", " ", name).strip().title(),
+        "language": language,
+        "template": template,
+        "hmapdev_source": public_source(metadata.distribution("hmapdev")),
+        **skeleton.context,
+    }
+    files = _render(["common", *skeleton.folders], context)
+    if MANIFEST in files:
+        files[SCHEMA_FILE] = schema_text()
+    draft = parent / f".{name}.{os.urandom(4).hex()}.tmp"
+    try:
+        for file, text in files.items():
+            (draft / file).parent.mkdir(parents=True, exist_ok=True)
+            (draft / file).write_text(text, "utf-8")
+        draft.rename(root)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    return skeleton
+
+
+def schema_text() -> str:
+    return json.dumps(json_schema(), indent=2) + "\n"
+
+
+def _render(folders: Sequence[str], context: Mapping[str, object]) -> dict[str, str]:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader([shipped("templates") / name for name in reversed(folders)]),
+        undefined=jinja2.StrictUndefined,
+        keep_trailing_newline=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return {
+        file.removesuffix(".j2"): environment.get_template(file).render(context)
+        for file in environment.list_templates(["j2"])
+    }
+
+
+def public_source(installed: metadata.Distribution) -> str:
+    """The address that a package was installed from, if CI can use it too; otherwise ""."""
+    origin = json.loads(installed.read_text("direct_url.json") or "{}")
+    url = str(origin.get("url", ""))
+    if not _PUBLIC_URL.fullmatch(url) or "subdirectory" in origin:
+        return ""
+    if vcs := origin.get("vcs_info"):
+        return f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
+    return url
