@@ -20,7 +20,7 @@ from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.lock import Lock
 from hmapdev.build.dependencies.reach import Wheel, read_wheel, satisfies
 from hmapdev.build.dependencies.resolve import pins
-from hmapdev.build.dependencies.uv import Uv, platform_option
+from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
 from hmapdev.build.dependencies.vendor import FILES, INDEX, Distribution, Vendored
 from hmapdev.build.targets import ALL
 from hmapdev.project.imports import top_modules
@@ -60,7 +60,7 @@ def _install(lock: Lock, platform: Platform, folder: Path, root: Path, *, offlin
     with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
         command = [
-            *("install", "-r", "-", "--no-deps", "--require-hashes", "--link-mode=copy"),
+            *("install", "-r", "-", "--no-deps", "--require-hashes", ANY_INDEX, "--link-mode=copy"),
             *("--no-compile-bytecode", "--target", str(draft / FILES), platform_option(platform)),
         ]
         try:

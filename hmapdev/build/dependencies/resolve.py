@@ -16,7 +16,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.lock import Lock, Package
-from hmapdev.build.dependencies.uv import Uv, platform_option
+from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
 from hmapdev.build.targets import ALL
 from hmapdev.project.manifest import MANIFEST
 from hmapdev.project.problems import Report
@@ -65,7 +65,7 @@ def resolve(
     # uv has listed each package's files in one index, which may serve one platform only.
     def files_for(platform: Platform) -> list[Package]:
         try:
-            return _compile(uv, ["--no-deps", platform_option(platform)], pinned, ())
+            return _compile(uv, ["--no-deps", ANY_INDEX, platform_option(platform)], pinned, ())
         except HmapError:
             return []  # It is reported if that platform is ever built.
 

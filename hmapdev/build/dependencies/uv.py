@@ -14,6 +14,8 @@ from hmapdev.base.platforms import Platform
 
 GLIBC_FLOOR, MACOS_FLOOR = "2_28", "13.0"
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
+# For pinned versions only: a platform's wheel is taken from whichever index has it.
+ANY_INDEX = "--index-strategy=unsafe-best-match"
 _AS_VARIABLES = {"trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
@@ -31,7 +33,7 @@ class Uv:
         defaults = {name: pip[key] for key, name in _AS_VARIABLES.items() if pip.get(key)}
         if self.has_extra_indexes:
             # As with pip, one index may lack what another has. Unlike it, the extra ones come
-            # first, so that a public package cannot outbid a private one.
+            # first, so that a public package's higher version cannot displace a private one.
             defaults["UV_INDEX_STRATEGY"] = "unsafe-first-match"
         self._environment = {**defaults, **os.environ, "MACOSX_DEPLOYMENT_TARGET": MACOS_FLOOR}
 
