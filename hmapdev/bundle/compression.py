@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import deflate
 
-LEVEL = 3
+# The lowest level at which a bundle, its file list included, is no larger than Go makes it.
+LEVEL = 4
 # Everything that decides the compressed bytes, besides the content.
 RECIPE = f"libdeflate {deflate.__version__}, level {LEVEL}, sampling 1"
 

@@ -1,6 +1,7 @@
 """Ed25519 keys, in the PEM files that OpenSSL also reads. `cryptography` is imported on use."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -71,7 +72,7 @@ def load_public_key(path: Path) -> PublicKey:
     if not isinstance(key, Ed25519PublicKey):
         raise HmapError(
             f"{path} is not an Ed25519 public key in PEM form",
-            hint="Give the .pub file that `hmapdev keygen` wrote, saved as UTF-8.",
+            hint="Give the .pub file that `hmapdev keygen` wrote.",
         )
     return PublicKey(key.public_bytes_raw())
 
@@ -90,11 +91,12 @@ def load_private_key(path: Path | None) -> "Ed25519PrivateKey":
     if not isinstance(key, Ed25519PrivateKey):
         raise HmapError(
             f"{path or KEY_VARIABLE} does not hold an unencrypted Ed25519 private key in PEM form",
-            hint="Give the private key that `hmapdev keygen` wrote, saved as UTF-8.",
+            hint="Give the private key that `hmapdev keygen` wrote.",
         )
     return key
 
 
 def _read_pem(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(_LARGEST_KEY_FILE)
+        data = file.read(_LARGEST_KEY_FILE)
+    return data.decode(json.detect_encoding(data), "replace").encode()

@@ -16,8 +16,8 @@ from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
 from hmapdev.bundle.manifest import BINARY, MANIFEST, Manifest, parse_manifest
 
-Screen = Callable[[str, str, bool], bool]
-"""Whether to pack a file or folder, given its name, its path and whether it is a folder."""
+Screen = Callable[[str, os.DirEntry[str]], bool]
+"""Whether to pack a file or folder, given its name in the plugin."""
 
 # Fewer than a project's: a built plugin may need its `node_modules`, `dist` or `.pyc` files.
 _LITTER = frozenset(
@@ -102,23 +102,22 @@ class BuiltPlugin:
         if self._visited > 2 * MAX_ENTRIES:
             raise HmapError(f"{self._root} has over {MAX_ENTRIES:,} files")
         for base, item in sorted(items.items()):
-            name, is_folder = prefix + base, item.is_dir()
-            if not self._wants(name, item.path, is_folder):
+            if not self._wants(name := prefix + base, item):
                 continue
             path = self._follow(item.path, name) if item.is_symlink() else item.path
-            if is_folder:
+            if item.is_dir():
                 self._walk(path, f"{name}/", (*parents, folder))
             elif item.is_file():
                 self._files[name] = Entry(name, Path(path), bool(item.stat().st_mode & 0o100))
 
-    def _wants(self, name: str, path: str, is_folder: bool) -> bool:
+    def _wants(self, name: str, item: os.DirEntry[str]) -> bool:
         if name in (FILE_LIST, SIGNATURE):
             return False
         if name == MANIFEST or name in self._listed.digests:
             return True
-        if "/" not in name and (name == "tests" or (name.endswith(".hmap") and not is_folder)):
+        if "/" not in name and (name == "tests" or (name.endswith(".hmap") and item.is_file())):
             return any(listed.startswith(f"{name}/") for listed in self._listed.digests)
-        return not _is_litter(name.rpartition("/")[2]) and self._screen(name, path, is_folder)
+        return not _is_litter(item.name) and self._screen(name, item)
 
     def _follow(self, link: str, name: str) -> str:
         target = os.path.realpath(link)
@@ -153,7 +152,7 @@ class BuiltPlugin:
                 return (head := _head(entry)).startswith(b"#!") or bool(binary_platforms(head))
             return entry.executable
 
-        return [entry._replace(executable=runs(entry)) for entry in self._files.values()]
+        return [Entry(entry.name, entry.source, runs(entry)) for entry in self._files.values()]
 
     def _targets(self) -> tuple[str, ...]:
         binary = None if self.manifest.platforms else self._files.get(BINARY)

@@ -103,4 +103,4 @@ def sign(path: Path, key: "Ed25519PrivateKey", progress: Progress | None = None)
         ]
         enforce(bundle.differences(writer.digests(entries)), f"{path} was altered after its build")
         record = bundle.file_list.record if bundle.file_list else Record()
-    return writer.write_all([Plan(path, entries, record, signer)])[0]
+    return writer.write_all([Plan(path.resolve(), entries, record, signer)])[0]

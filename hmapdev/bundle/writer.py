@@ -1,7 +1,7 @@
 """The one writer of bundles: reproducible, atomic, and within the kernel's rules."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -14,6 +14,8 @@ from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.violations import enforce
+
+_BATCH = 256 << 10
 
 Signer = Callable[[bytes], bytes]
 """Turns the file list into the signature file."""
@@ -95,10 +97,24 @@ def _pour(pieces: list[bytes | memoryview], file: BinaryIO) -> tuple[int, str]:
     size, digest = sum(map(len, pieces)), hashlib.sha256()
 
     def feed(sink: Callable[[bytes | memoryview], object]) -> None:
-        for piece in pieces:
-            sink(piece)
+        for batch in _batches(pieces):
+            sink(batch)
 
     sinks: list[Callable[[bytes | memoryview], object]] = [file.write, digest.update]
     run_jobs(feed, [(size, sink) for sink in sinks])
     file.flush()
     return size, digest.hexdigest()
+
+
+def _batches(pieces: list[bytes | memoryview]) -> Iterator[bytes | memoryview]:
+    """Join small pieces, since each call costs a hand-over of the GIL."""
+    batch = bytearray()
+    for piece in pieces:
+        if len(batch) + len(piece) > _BATCH:
+            yield memoryview(batch)
+            batch = bytearray()
+        if len(piece) > _BATCH:
+            yield piece
+        else:
+            batch += piece
+    yield memoryview(batch)

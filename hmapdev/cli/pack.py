@@ -64,17 +64,17 @@ class _Screen:
         self._rules = ignore.Rules(ignore.translate(lines)) if lines else None
         self._named = {line[1:].strip("/") for line in lines if line.startswith("!")}
 
-    def __call__(self, name: str, path: str, is_folder: bool) -> bool:
-        if path in self._own or (self._rules and self._rules.verdict(name, is_folder)):
+    def __call__(self, name: str, item: os.DirEntry[str]) -> bool:
+        if item.path in self._own or (self._rules and self._rules.verdict(name, item.is_dir())):
             return False
-        if name in self._named or not self._is_secret(path):
+        if name in self._named or not self._is_secret(item):
             return True
         hint = f"In .hmapignore, the line `{name}` silences this and `!{name}` ships the file."
         output.warning(f"{name}: left out as a secret", hint)
         return False
 
-    def _is_secret(self, path: str) -> bool:
-        paths = (path, os.path.realpath(path)) if os.path.islink(path) else (path,)
-        return any(self._secrets.is_secret_name(os.path.basename(each)) for each in paths) or (
-            os.path.isfile(path) and self._secrets.holds_private_key(path)
+    def _is_secret(self, item: os.DirEntry[str]) -> bool:
+        names = [item.name, *Path(item).resolve().parts[-1:]] if item.is_symlink() else [item.name]
+        return any(map(self._secrets.is_secret_name, names)) or (
+            item.is_file() and self._secrets.holds_private_key(item.path)
         )
