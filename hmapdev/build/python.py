@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar
 
+from hmapdev.base.errors import UsageError
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.lock import current_lock
@@ -56,6 +57,8 @@ class PythonBuilder(Builder):
         )
 
     def outputs(self, targets: Targets) -> list[Output]:
+        if self.options.replaces:
+            raise UsageError("--replace is for Go modules, and this plugin is in Python")
         part = self.sdk("python")
         sdk_files = list(self._sdk_entries(part.folder)) if part else []
         manifest = self.project.manifest.plugin_json(BINARY, sdk=part and part.version)

@@ -102,6 +102,9 @@ class _Found(NamedTuple):
     dropped: str = ""
 
 
+_ABSENT = _Found()
+
+
 class _Graph:
     def __init__(
         self, root: Path, files: Collection[str], packages: Collection[str], report: Report
@@ -127,7 +130,10 @@ class _Graph:
             if top in _STANDARD:
                 if reached and required:
                     self.minor = max(self.minor, _STANDARD_SINCE.get(top, 0))
-            elif (path := self._own_path(name, module, top)) is None:
+                if self._on_path and f"{top}.py" in self._files:
+                    why, hint = "the standard library's module of this name is used", "Rename it."
+                    self._report.warning("import-shadowed", why, file=f"{top}.py", hint=hint)
+            elif (path := self._own_path(name, statement, top)) is None:
                 self.outside.append(
                     Import(module, statement.names, name, statement.line, required, reached)
                 )
@@ -136,7 +142,9 @@ class _Graph:
                 runs += own if required else ()
         return runs
 
-    def _own_path(self, importer: str, module: str, top: str) -> str | None:
+    def _own_path(self, importer: str, statement: Statement, top: str) -> str | None:
+        """The module's path in the project, or None if it is to be found elsewhere."""
+        module = statement.module
         if not top:
             rest = module.lstrip(".")
             parents = importer.split("/")[: len(rest) - len(module)]
@@ -146,9 +154,13 @@ class _Graph:
         for package in self._packages:
             if f"{module}.".startswith(package):
                 return module[len(package) :].replace(".", "/")
-        if self._on_path and (self._find(top).exists or self._find(top).dropped):
-            return module.replace(".", "/")
-        return None
+        if not self._on_path or self._find(top) == _ABSENT:
+            return None
+        path = module.replace(".", "/")
+        # A plain folder such as test/ yields to a package of its name, unless it has the module.
+        wanted = (top, path, *(f"{path}/{member}" for member in statement.names))
+        found = map(self._find, wanted)
+        return path if any(each.exists or each.dropped.endswith(".py") for each in found) else None
 
     def _own_files(self, name: str, statement: Statement, path: str, vital: bool) -> Iterator[str]:
         found = self._find(path)
@@ -160,7 +172,7 @@ class _Graph:
                 why = f"imports {each.dropped}, which is left out of the bundle"
                 hint = _keep(each.dropped)
                 complain("import-ignored", why, file=name, line=statement.line, hint=hint)
-        if vital and not (found.exists or found.dropped):
+        if vital and found == _ABSENT:
             why = f"the project has no module {statement.module}"
             hint = "Correct the name, or create the file."
             if path.startswith("/"):
@@ -170,7 +182,7 @@ class _Graph:
 
     def _find(self, path: str) -> _Found:
         if path not in self._found:
-            self._found[path] = _Found() if path.startswith("/") else self._look_up(path)
+            self._found[path] = _ABSENT if path.startswith("/") else self._look_up(path)
         return self._found[path]
 
     def _look_up(self, path: str) -> _Found:
@@ -179,15 +191,15 @@ class _Graph:
         for candidate in candidates:
             if candidate in self._files:
                 return _Found((*parent.runs, candidate), True, parent.dropped)
-        if not parent.exists and not parent.dropped:
-            return _Found()
+        if parent == _ABSENT:
+            return _ABSENT
         on_disk = [name for name in candidates if os.path.isfile(f"{self._root}/{name}")]
         if on_disk:
             return _Found(dropped=on_disk[0])
         if path in self._folders or path in self._native:
             return _Found(parent.runs, True, parent.dropped)
         has_code = os.path.isdir(f"{self._root}/{path}") and any((self._root / path).glob("*.py"))
-        return _Found(dropped=f"{path}/") if has_code else _Found()
+        return _Found(dropped=f"{path}/") if has_code else _ABSENT
 
 
 def report_missing(scan: Scan, provided: Collection[str], report: Report, *, hint: str) -> None:

@@ -60,3 +60,4 @@ def remembering(root: Path, topic: str, kind: type[T]) -> Iterator[Memo[T]]:
         with suppress(OSError, UnicodeEncodeError):
             path.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(path, msgspec.msgpack.encode(memo.used))
+            cache.prune()
