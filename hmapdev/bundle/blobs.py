@@ -25,7 +25,7 @@ from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, size_violations, unpacked_viol
 from hmapdev.bundle.violations import enforce
 
 # Any write moves the change time, and no program can set that back.
-_Stamp = tuple[int, int, int, int, int]
+_Stamp = tuple[str, int, int, int, int]
 _FORMAT = 1
 _TRAILER = struct.Struct("<QI")
 # A file changed more recently than this could change again within one tick of the disk's clock.
@@ -69,7 +69,7 @@ class Blobs:
         if isinstance(source, bytes):
             return len(source)
         status = os.stat(source)
-        stamp = _stamp(status)
+        stamp = _stamp(source, status)
         if (digest := self._cached_stamps.get(stamp)) is None:
             return status.st_size
         self._stamps[stamp] = digest
@@ -105,7 +105,7 @@ class Blobs:
                 data = file.readall()
                 status = os.fstat(file.fileno())
             if max(status.st_mtime_ns, status.st_ctime_ns) < settled:
-                stamp = _stamp(status)
+                stamp = _stamp(source, status)
         digest = hashlib.sha256(data).hexdigest()
         if digest not in self._by_digest:
             self._by_digest[digest] = compress(data, digest)
@@ -126,8 +126,8 @@ class Blobs:
             cache.prune(grown_by=self._path.stat().st_size)
 
 
-def _stamp(status: os.stat_result) -> _Stamp:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _stamp(path: str, status: os.stat_result) -> _Stamp:
+    return path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _save(path: Path, blobs: dict[str, Blob], stamps: dict[_Stamp, str]) -> None:

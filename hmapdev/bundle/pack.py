@@ -1,13 +1,14 @@
-"""Turn a built plugin's folder, or a hand-made archive of one, into a bundle's entries."""
+"""Turn a built plugin's folder, or a hand-made archive of one, into a bundle."""
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hmapdev.base.archives import open_archive
-from hmapdev.base.archives.members import MAX_ENTRIES, create_file, make_folders
+from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, create_file, make_folders
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle import rules
@@ -15,6 +16,7 @@ from hmapdev.bundle.binaries import HEADER_SIZE, binary_platforms
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
 from hmapdev.bundle.manifest import BINARY, MANIFEST, Manifest, parse_manifest
+from hmapdev.bundle.writer import Writer, Written
 
 Screen = Callable[[str, os.DirEntry[str]], bool]
 """Whether to pack a file or folder, given its name in the plugin."""
@@ -26,7 +28,7 @@ _LITTER = frozenset(
         *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
     }
 )
-_DEEPEST = 64
+_LAUNCHER_DIGEST = re.compile(rb"\A(#!.*\n# sha256:)[0-9a-f]{64}\n")
 
 
 def _is_litter(base: str) -> bool:
@@ -77,7 +79,7 @@ class BuiltPlugin:
         self._visited = 0
         self._walk(str(root), "", ())
         self.manifest = self._repair_manifest()
-        self.entries = self._repair_modes()
+        self._entries = self._repair_modes()
         self.record = self._listed.record._replace(
             targets=self._targets(), hmapdev=Record().hmapdev
         )
@@ -91,14 +93,23 @@ class BuiltPlugin:
         suffixes = ["lua"] if self.manifest.entry == "main.lua" else "".join(targets).split("/")
         return "_".join(filter(None, [self.manifest.name, *suffixes])) + ".hmap"
 
+    def write(self, writer: Writer, path: Path) -> Written:
+        """A Python launcher gets a fresh digest, or the kernel would not notice edited files."""
+        others = [entry for entry in self._entries if entry.name != BINARY]
+        launcher = self._files.get(BINARY)
+        if not launcher or not (found := _LAUNCHER_DIGEST.match(_head(launcher))):
+            return writer.write(path, self._entries, self.record)
+        script = found[1] + writer.digest(others).encode() + launcher.read()[found.end() - 1 :]
+        return writer.write(path, [*others, Entry(BINARY, script, True)], self.record)
+
     def _walk(self, folder: str, prefix: str, parents: tuple[str, ...]) -> None:
         with os.scandir(folder) as found:
             items = {item.name: item for item in found}
         if prefix and "pyvenv.cfg" in items:
             return
         self._visited += len(items)
-        if folder in parents or len(parents) > _DEEPEST:
-            raise HmapError(f"{prefix} holds itself, or is over {_DEEPEST} folders deep")
+        if folder in parents or len(parents) > MAX_DEPTH:
+            raise HmapError(f"{prefix} holds itself, or is over {MAX_DEPTH} folders deep")
         if self._visited > 2 * MAX_ENTRIES:
             raise HmapError(f"{self._root} has over {MAX_ENTRIES:,} files")
         for base, item in sorted(items.items()):

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from hmapdev.base.archives.members import MAX_ENTRIES, MAX_UNPACKED_SIZE
+from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.entries import Entry
@@ -26,7 +26,7 @@ _RENAME = "Rename the file, or leave it out with .hmapignore."
 _SHRINK = "Leave files out with .hmapignore, or have the plugin download them to its data folder."
 _NAME_RULES = {
     "name-dot-dot": (r"\.\.", "the kernel refuses any name that contains '..'"),
-    "name-malformed": (r"(?:^|/)\.?(?:/|$)", "is not a plain relative path"),
+    "name-malformed": (r"(?:^|/)\.?(?:/|$)|^[A-Za-z]:/", "is not a plain relative path"),
     "name-backslash": (r"\\", "contains a backslash"),
     "name-control": (r"[\x00-\x1f\x7f]", "contains a control character"),
 }
@@ -57,7 +57,7 @@ def name_violations(names: Collection[str]) -> list[Violation]:
                 for code, (pattern, message) in _NAME_RULES.items()
                 if re.search(pattern, name)
             ]
-        if len(name) > _LONGEST_PART or not name.isascii():
+        if len(name) > MAX_DEPTH or not name.isascii():
             found += _encoding_violations(name)
     return found + _collisions(names)
 
@@ -68,7 +68,8 @@ def _encoding_violations(name: str) -> list[Violation]:
     except UnicodeEncodeError:
         shown = name.encode(errors="backslashreplace").decode()
         return [Violation("name-not-utf8", shown, "the name is not UTF-8", _RENAME)]
-    if len(data) > _LONGEST_NAME or max(map(len, data.split(b"/"))) > _LONGEST_PART:
+    parts = data.split(b"/")
+    if len(data) > _LONGEST_NAME or len(parts) > MAX_DEPTH or max(map(len, parts)) > _LONGEST_PART:
         return [Violation("name-too-long", name, "the name is too long to unpack", _RENAME)]
     return []
 

@@ -44,7 +44,7 @@ def command(
         if (root / SIGNATURE).exists():
             output.warning("the old signature was dropped", f"Run: hmapdev sign {path}")
         with progress_bar("Packing") as progress:
-            written = Writer(source, progress).write(path, plugin.entries, plugin.record)
+            written = plugin.write(Writer(source, progress), path)
     if as_json:
         output.result_json({**written._asdict(), "targets": plugin.record.targets})
     else:

@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import resource
 import subprocess
 import sys
 import zipfile
@@ -121,6 +122,15 @@ def test_an_unpacked_bundle_keeps_its_files_and_targets(tmp_path):
     assert "would replace" in hmapdev("pack", report["path"], cwd=tmp_path, status=2).stderr
 
 
+def test_a_build_folder_packs_to_the_built_bundle_until_it_is_edited(tmp_path):
+    hmapdev("init", "demo", cwd=tmp_path)
+    hmapdev("build", tmp_path / "demo")
+    [built] = tmp_path.glob("demo/dist/*.hmap")
+    assert pack(tmp_path / "demo/build").read_bytes() == built.read_bytes()
+    write_tree(tmp_path / "demo/build", {"plugin.py": "# edited"})
+    assert contents(pack(tmp_path / "demo/build"))["plugin.bin"] != contents(built)["plugin.bin"]
+
+
 def test_a_folder_from_a_multi_platform_bundle(tmp_path):
     folder = write_tree(tmp_path / "demo", plugin({"plugin.json": manifest(platforms=["linux"])}))
     assert unpack(pack(folder), tmp_path / "out").platforms == ()
@@ -138,6 +148,17 @@ def test_a_folder_from_a_multi_platform_bundle(tmp_path):
 def test_errors_say_what_to_do(tmp_path, files, advice):
     assert advice in pack(write_tree(tmp_path / "demo", files), status=1)
     assert os.listdir(tmp_path) == ["demo"]
+
+
+def test_a_failed_write_leaves_the_old_bundle(tmp_path):
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    folder = write_tree(tmp_path / "demo", plugin({"noise": os.urandom(2 << 20)}))
+    (tmp_path / "out.hmap").write_text("old")
+    assert "out.hmap: File too large" in pack(folder, status=1, preexec_fn=fill_the_disk)
+    assert sorted(os.listdir(tmp_path)) == ["demo", "out.hmap"]
+    assert (tmp_path / "out.hmap").read_text() == "old"
 
 
 def test_inspect(tmp_path):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import os
 
@@ -41,8 +42,11 @@ def test_from_the_command_line(tmp_path):
     assert "not signed" in run("verify", bundle, "--key", "hmapdev.key.pub", status=1).stderr
     assert "HMAPDEV_SIGNING_KEY" in run("sign", bundle, status=2).stderr
 
+    sums = tmp_path / "SHA256SUMS"
+    sums.write_text(f"{'0' * 64}  a.hmap\n")
     run("sign", bundle, "--key", private)
     once = bundle.read_bytes()
+    assert sums.read_text() == f"{hashlib.sha256(once).hexdigest()}  a.hmap\n"
     run("sign", bundle, env={"HMAPDEV_SIGNING_KEY": private.read_text()})
     assert bundle.read_bytes() == once
     assert contents(bundle) == before | {SIGNATURE: contents(bundle)[SIGNATURE]}

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.files import locked
 from hmapdev.bundle import blobs, rules
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import Record
@@ -108,13 +109,19 @@ def test_one_bad_bundle_leaves_all_the_old_ones(tmp_path):
     assert (tmp_path / "a.hmap").read_text() == "old"
 
 
-@pytest.mark.parametrize("megabytes", [101, 250])
+@pytest.mark.parametrize("megabytes", [101, 201])
 def test_too_large_names_the_largest_file(tmp_path, megabytes):
-    (tmp_path / "model").write_bytes(os.urandom(1 << 20) * megabytes)
     with pytest.raises(HmapError, match=rf"limit of 100 MiB. Largest: model \({megabytes}"):
-        write_bundle(tmp_path / "a.hmap", {"model": tmp_path / "model"})
-    (tmp_path / "model").unlink()
+        write_bundle(tmp_path / "a.hmap", {"model": os.urandom(1 << 20) * megabytes})
     assert not os.listdir(tmp_path)
+
+
+def test_a_killed_run_s_draft_is_cleared_and_a_live_one_is_not(tmp_path):
+    dead, live, other = ".a.hmap.0000dead.tmp", ".a.hmap.00001234.tmp", ".a.hmap.notes.tmp"
+    write_tree(tmp_path, dict.fromkeys([dead, live, other], "half"))
+    with locked(tmp_path / live):
+        write_bundle(tmp_path / "a.hmap")
+    assert set(os.listdir(tmp_path)) == {"a.hmap", live, other}
 
 
 def test_a_huge_file_is_refused_unread(tmp_path):
@@ -188,7 +195,7 @@ class TestCache:
         assert contents(tmp_path / "a.hmap")["prose"] == edited
 
     def test_an_edit_that_the_disk_s_clock_misses(self, build, tmp_path, monkeypatch):
-        monkeypatch.setattr(blobs, "_stamp", lambda status: (status.st_ino, status.st_size))
+        monkeypatch.setattr(blobs, "_stamp", lambda path, status: (path, status.st_size))
         build()
         (tmp_path / "prose").write_bytes(PROSE.upper())
         build()

@@ -72,7 +72,9 @@ def repository(tmp_path):
 def test_the_built_in_version_is_still_downloaded(root, server):
     changes.use("1.2.0")
     with_password = server.url.replace("//", "//user:hunter2@")
-    done = hmapdev("sdk", "install", "1.2.0", "--remote", with_password, "--sha256", DIGEST, "--json")
+    done = hmapdev(
+        "sdk", "install", "1.2.0", "--remote", with_password, "--sha256", DIGEST, "--json"
+    )
     report = json.loads(done.stdout)
     assert report["languages"] == ["python", "go", "lua"]
     assert (report["origin"], report["sha256"]) == (server.address + PATH, DIGEST)

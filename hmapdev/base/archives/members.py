@@ -11,10 +11,10 @@ from hmapdev.base.errors import HmapError
 
 MAX_UNPACKED_SIZE = 1 << 30
 MAX_ENTRIES = 250_000
+MAX_DEPTH = 100
 CHUNK = 1 << 20
 
 _LONGEST_NAME = 1024
-_DEEPEST = 100
 
 
 class ArchiveError(HmapError):
@@ -66,7 +66,7 @@ class Archive(ABC):
         parts = written.replace("\\", "/").split("/")
         if ".." in parts or re.match(r"[/\\]|[A-Za-z]:[/\\]", written):
             raise self.refusal(f"{written} would land outside the folder")
-        if "\0" in written or len(written) > _LONGEST_NAME or len(parts) > _DEEPEST:
+        if "\0" in written or len(written) > _LONGEST_NAME or len(parts) > MAX_DEPTH:
             raise self.refusal(f"{written[:80]!r} cannot be a file's name")
         name = "/".join(part for part in parts if part not in ("", "."))
         if name != written.removesuffix("/") and not self._tidy:
