@@ -79,6 +79,7 @@ class BuiltPlugin:
         self._visited = 0
         self._walk(str(root), "", ())
         self.manifest = self._repair_manifest()
+        self._repair_script()
         self._entries = self._repair_modes()
         self.record = self._listed.record._replace(
             targets=self._targets(), hmapdev=Record().hmapdev
@@ -149,6 +150,15 @@ class BuiltPlugin:
         text = json.dumps(document, ensure_ascii=False, indent=2, sort_keys=True)
         self._files[MANIFEST] = Entry(MANIFEST, text.encode(errors="backslashreplace"))
         return manifest
+
+    def _repair_script(self) -> None:
+        """A BOM or CRLF on the `#!` line keeps a script from starting."""
+        script = self._files.get(BINARY)
+        if script and re.match(rb"\xef\xbb\xbf#!|#!.*\r\n", _head(script)):
+            data = script.read().removeprefix(b"\xef\xbb\xbf")
+            # Past the first line, a script with a NUL in it carries binary data.
+            repaired = data.replace(b"\r\n", b"\n", 1 if b"\0" in data else -1)
+            self._files[BINARY] = script._replace(source=repaired)
 
     def _repair_modes(self) -> list[Entry]:
         """If no file has an execute bit, a trip through Windows has lost them all."""

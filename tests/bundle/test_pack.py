@@ -48,7 +48,7 @@ def from_a_mac(path):
 
 def from_windows(path):
     text = json.dumps(json.loads(manifest()), indent=4).replace("\n", "\r\n")
-    files = FILES | {"plugin.json": text.encode("utf-8-sig")}
+    files = FILES | {"plugin.json": text.encode("utf-8-sig"), "plugin.bin": b"#!/bin/sh\r\n"}
     named = {f"a/demo/{name}".replace("/", "\\"): content for name, content in files.items()}
     return write_zip(path, named, system=0, mode=0)
 
