@@ -73,6 +73,7 @@ class Plugin:
     @overload
     def tool(
         self,
+        /,
         *,
         name: str = "",
         description: str = "",

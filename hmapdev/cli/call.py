@@ -1,0 +1,34 @@
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from hmapdev.cli import output, trial
+
+
+def command(
+    plugin: trial.PluginArgument,
+    tool: Annotated[str, typer.Argument(help="Its full name, such as qqbot_hello.")],
+    arguments: Annotated[
+        str, typer.Argument(metavar="[JSON]", help="An object, or - to read it from stdin.")
+    ] = "{}",
+    home: trial.HomeOption = None,
+    settings: trial.SetOption = None,
+    others: trial.WithOption = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The result is always JSON.")] = False,
+) -> None:
+    """Start a plugin, call one tool, print its result and stop."""
+    from hmapdev.runtime.core import run
+
+    given = trial.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
+    overrides = dict(map(trial.parse_setting, settings or ()))
+
+    async def call() -> Any:
+        async with trial.workbench(home, hidden=("status", "stage")) as bench:
+            await bench.load([plugin, *(others or ())], overrides)
+            return await bench.runtime.call(tool, given)
+
+    result = run(call())
+    output.result_json(result)
+    if isinstance(result, dict) and result.get("isError"):
+        raise typer.Exit(1)

@@ -1,0 +1,180 @@
+"""The console of `hmapdev dev`."""
+
+import asyncio
+import inspect
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import DynamicCompleter, NestedCompleter, WordCompleter
+from prompt_toolkit.history import FileHistory
+from prompt_toolkit.patch_stdout import patch_stdout
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import cache_dir
+from hmapdev.cli import output, trial
+from hmapdev.runtime import codec
+from hmapdev.runtime.agent.turn import Input
+from hmapdev.runtime.chat.local import shown
+from hmapdev.testing.workbench import Workbench
+from homeagent.wire.commands import first_word
+
+_WATCHABLE = {"stages": "stage", "logs": "log", "outputs": "output", "inputs": "input"}
+_QUIT = ("quit", "exit")
+
+
+class _History(FileHistory):
+    def store_string(self, string: str) -> None:
+        # A setting may be a secret.
+        if first_word(string)[0] != "set":
+            super().store_string(string)
+
+
+class Console:
+    """Each `do_NAME` method is a command, and its docstring is the help."""
+
+    def __init__(self, bench: Workbench, hidden: set[str]) -> None:
+        self._bench = bench
+        self._runtime = bench.runtime
+        self._hidden = hidden
+        self._commands: dict[str, Callable[[str], Awaitable[None]]] = {
+            name.removeprefix("do_"): getattr(self, name)
+            for name in vars(Console)
+            if name.startswith("do_")
+        }
+
+    async def run(self) -> None:
+        async for line in self._typed() if sys.stdin.isatty() else _piped():
+            name, rest = first_word(line)
+            if name in _QUIT:
+                return
+            try:
+                if name in self._commands:
+                    await self._commands[name](rest)
+                elif name in self._runtime.toolbox.everything():
+                    await self.do_call(line)
+                elif name:
+                    output.error(f"there is no command or tool {name!r}", "Type help.")
+            except HmapError as error:
+                output.error(self._runtime.journal.redact(error.message), error.hint)
+
+    async def do_help(self, _: str) -> None:
+        """: show this"""
+        for name, function in self._commands.items():
+            usage, _, summary = (inspect.getdoc(function) or "").partition(": ")
+            output.result(f"{f'{name} {usage}':<34}{summary}")
+        output.result(f"{'quit':<34}stop, as Ctrl-D does")
+
+    async def do_tools(self, _: str) -> None:
+        """: list the tools"""
+        for name, (offer, _plugin, _run) in self._runtime.toolbox.everything().items():
+            arguments = ", ".join(offer.parameters.get("properties") or ())
+            output.result(f"{name}({arguments})  {offer.description.partition(chr(10))[0]}")
+
+    async def do_call(self, text: str) -> None:
+        """TOOL [JSON]: call a tool; the word `call` can be left out"""
+        tool, arguments = first_word(text)
+        output.result_json(await self._runtime.call(tool, trial.parse_arguments(arguments or "{}")))
+
+    async def do_input(self, text: str) -> None:
+        """TEXT: give the agent some input"""
+        turn = self._runtime.agent.submit(Input(text))
+        await asyncio.wait([turn])
+        if not turn.exception() and turn.result() is None:
+            output.note("No model is configured, so the turn ended after pre_action.")
+
+    async def do_say(self, text: str) -> None:
+        """TEXT: send a private chat message"""
+        for action in await self._bench.chat.say(text):
+            output.result(shown(action))
+
+    async def do_settings(self, _: str) -> None:
+        """: show the settings"""
+        for plugin, key, value in self._settings():
+            output.result(f"{plugin}.{key} = {codec.dumps(value).decode()}")
+
+    async def do_set(self, text: str) -> None:
+        """[PLUGIN.]KEY=VALUE: change a setting"""
+        key, value = trial.parse_setting(text)
+        plugins = list(self._runtime.supervisor.slots)
+        named = [plugin for plugin in plugins if key.startswith(f"{plugin}.")]
+        if not named and len(plugins) != 1:
+            raise HmapError("name the plugin: set PLUGIN.KEY=VALUE")
+        plugin = (named or plugins)[-1]
+        self._runtime.settings.store(plugin, key.removeprefix(f"{plugin}."), value)
+
+    async def do_watch(self, text: str) -> None:
+        """stages|logs|outputs|inputs: turn these on or off"""
+        if text not in _WATCHABLE:
+            raise HmapError(f"watch one of: {', '.join(_WATCHABLE)}")
+        self._hidden ^= {_WATCHABLE[text]}
+        output.result(f"{text}: {'off' if _WATCHABLE[text] in self._hidden else 'on'}")
+
+    async def do_status(self, _: str) -> None:
+        """: show each plugin's health"""
+        for record in self._runtime.supervisor.status()["plugins"]:
+            state = f"running, pid {record['pid']}" if record["alive"] else "stopped"
+            output.result(f"{record['name']}: {state}  {record['last_error']}".rstrip())
+
+    async def do_restart(self, name: str) -> None:
+        """[PLUGIN]: restart one plugin, or all"""
+        for each in [name] if name else self._runtime.supervisor.slots:
+            await self._runtime.supervisor.restart(each)
+
+    def _settings(self) -> Iterator[tuple[str, str, object]]:
+        for plugin in self._runtime.supervisor.slots:
+            for key, value in self._runtime.settings.shown(plugin).items():
+                yield plugin, key, value
+
+    def _completer(self) -> NestedCompleter:
+        tools = list(self._runtime.toolbox.everything())
+        keys = [f"{plugin}.{key}=" for plugin, key, _ in self._settings()]
+        return NestedCompleter(
+            dict.fromkeys([*self._commands, *_QUIT, *tools])
+            | {
+                "call": WordCompleter(tools, WORD=True),
+                "set": WordCompleter(keys, WORD=True, match_middle=True),
+                "watch": WordCompleter(list(_WATCHABLE)),
+                "restart": WordCompleter(list(self._runtime.supervisor.slots), WORD=True),
+            }
+        )
+
+    async def _typed(self) -> AsyncIterator[str]:
+        history = cache_dir() / "console-history"
+        history.parent.mkdir(parents=True, exist_ok=True)
+        history.touch(mode=0o600)
+        session: PromptSession[str] = PromptSession(
+            "hmapdev> ",
+            history=_History(history),
+            completer=DynamicCompleter(self._completer),
+            complete_while_typing=False,
+        )
+        output.note("Watching for changes. Type help for the commands.")
+        while True:
+            try:
+                with patch_stdout(raw=True):
+                    line = await session.prompt_async(
+                        handle_sigint=False, set_exception_handler=False
+                    )
+            except (EOFError, KeyboardInterrupt):
+                return
+            yield line
+
+
+async def _piped() -> AsyncIterator[str]:
+    """Commands from a pipe or a file. With none at all, keep watching until a signal comes."""
+    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+
+    def read() -> None:
+        # Unbuffered, because a thread that holds stdin's lock would hang the exit.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
+            line = b""
+            for line in stream:
+                loop.call_soon_threadsafe(lines.put_nowait, line)
+            if line:
+                loop.call_soon_threadsafe(lines.put_nowait, b"quit")
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        yield (await lines.get()).decode("utf-8-sig", "replace")

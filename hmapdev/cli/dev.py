@@ -1,0 +1,55 @@
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from hmapdev.base.errors import UsageError
+from hmapdev.cli import trial
+
+
+def command(
+    folders: Annotated[
+        list[Path] | None, typer.Argument(metavar="[DIR]...", help="The projects to watch.")
+    ] = None,
+    home: trial.HomeOption = None,
+    settings: trial.SetOption = None,
+    onebot: trial.OneBotOption = None,
+) -> None:
+    """Rebuild and reload on every save, with a console to try the plugin."""
+    import asyncio
+
+    from hmapdev.cli.console import Console
+    from hmapdev.runtime.core import run
+    from hmapdev.runtime.network import Address
+    from hmapdev.runtime.service import Service
+    from hmapdev.testing.watcher import Watcher
+
+    projects = folders or [Path()]
+    if strays := [folder for folder in projects if not folder.is_dir()]:
+        raise UsageError(f"{strays[0]} is not a project folder")
+    overrides = dict(map(trial.parse_setting, settings or ()))
+    chat_at = Address.parse(onebot) if onebot else None
+
+    async def develop() -> None:
+        hidden = {"stage"}
+        async with trial.workbench(home, hidden, serving=True) as bench, AsyncExitStack() as stack:
+            service, console = Service(bench.runtime, stack), Console(bench, hidden)
+            watchers = [Watcher(bench, projects[0], overrides)]
+            watchers += [Watcher(bench, folder, {}) for folder in projects[1:]]
+            if chat_at:
+                await service.chat(chat_at)
+            else:
+                bench.chat.take_sends()
+            for watcher in watchers:
+                await watcher.update()
+            service.start()
+            work = [console.run(), trial.until_signalled(), *(w.watch() for w in watchers)]
+            tasks = list(map(asyncio.create_task, work))
+            done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            for task in running:
+                task.cancel()
+            await asyncio.wait(running)
+            done.pop().result()
+
+    run(develop())

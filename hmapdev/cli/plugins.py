@@ -1,0 +1,87 @@
+from typing import Annotated, Any
+
+import typer
+
+from hmapdev.cli import output
+from hmapdev.cli.remote import HomeOption, ToOption, connect
+
+command = typer.Typer(help="Manage the plugins of a runtime or kernel.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The plugin.")]
+
+
+def _state(record: dict[str, Any]) -> str:
+    if record.get("disabled"):
+        return "disabled"
+    return "running" if record.get("alive") else "dead" if record.get("loaded") else "not loaded"
+
+
+def _report(answer: dict[str, Any], summary: str, as_json: bool) -> None:
+    if as_json:
+        output.result_json(answer)
+    else:
+        output.result(summary)
+
+
+@command.command("list")
+def list_plugins(
+    to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """List the installed plugins."""
+    records = connect(to, home).plugins()
+    if as_json:
+        output.result_json(records)
+    elif records:
+        rows = [(r.get("name"), r.get("version"), _state(r), r.get("description")) for r in records]
+        output.table(("Name", "Version", "State", "Description"), rows)
+    else:
+        output.note("No plugins are installed.")
+
+
+@command.command()
+def status(
+    name: Annotated[str | None, typer.Argument(help="One plugin, with its last output.")] = None,
+    to: ToOption = None,
+    home: HomeOption = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Show each plugin's process, crashes, tools and last error."""
+    records = connect(to, home).status(name)
+    if as_json:
+        output.result_json(records[0] if name else records)
+        return
+    for record in records:
+        output.result(f"{record.get('name')}: {_state(record)}")
+        record["tools"] = ", ".join(record.get("tools") or ())
+        for key in ("pid", "crash_count", "tools", "last_error", *["stderr"] * bool(name)):
+            if record.get(key):
+                output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
+
+
+@command.command()
+def reload(
+    to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """Load new plugins, and reload those whose entry file changed."""
+    answer = connect(to, home).reload()
+    _report(answer, answer["result"], as_json)
+
+
+@command.command()
+def restart(
+    name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """Restart a plugin, changed or not."""
+    _report(connect(to, home).restart(name), f"restarted {name}", as_json)
+
+
+@command.command()
+def remove(
+    name: Name,
+    purge: Annotated[bool, typer.Option("--purge", help="Erase its settings and data.")] = False,
+    to: ToOption = None,
+    home: HomeOption = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Stop a plugin and delete its folder."""
+    _report(connect(to, home).remove(name, purge=purge), f"removed {name}", as_json)

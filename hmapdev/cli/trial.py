@@ -1,0 +1,103 @@
+"""What the commands that run plugins share: their options, and how the journal is printed."""
+
+import json
+from collections.abc import AsyncIterator, Collection
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from hmapdev.base.errors import UsageError
+from hmapdev.cli import output
+
+if TYPE_CHECKING:
+    from hmapdev.runtime.journal import Entry
+    from hmapdev.testing.workbench import Workbench
+
+PluginArgument = Annotated[Path, typer.Argument(help="A project folder or a bundle.")]
+HomeOption = Annotated[
+    Path | None,
+    typer.Option(help="A runtime's home, for its settings, keys and data.", file_okay=False),
+]
+SetOption = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting for this run only."),
+]
+WithOption = Annotated[
+    list[Path] | None, typer.Option("--with", metavar="PLUGIN", help="Start this plugin too.")
+]
+OneBotOption = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Take OneBot events here.")
+]
+
+
+def parse_setting(assignment: str) -> tuple[str, Any]:
+    """A value is JSON if that changes nothing about it, so that `007` and `1.10` stay text."""
+    key, equals, text = assignment.partition("=")
+    if not (key and equals):
+        raise UsageError("a setting is written KEY=VALUE")
+    with suppress(ValueError, RecursionError):
+        value = json.loads(text)
+        if isinstance(value, str | list | dict) or json.dumps(value, allow_nan=False) == text:
+            return key, value
+    return key, text
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    from hmapdev.runtime import codec
+
+    try:
+        arguments = codec.loads(text)
+    except (ValueError, RecursionError) as error:
+        problem = str(error)
+    else:
+        if isinstance(arguments, dict):
+            return arguments
+        problem = "it is not an object"
+    raise UsageError(
+        f"cannot read the arguments: {problem}", hint="""For example: '{"name": "world"}'"""
+    )
+
+
+def print_entry(entry: "Entry", *, named: bool) -> None:
+    text = f"[{entry.plugin}] {entry.text}" if named and entry.plugin else entry.text
+    if entry.kind == "error":
+        output.error(*text.split("\n", 1))
+    elif entry.kind == "warning":
+        output.warning(*text.split("\n", 1))
+    else:
+        output.note(text if entry.kind in ("log", "status") else f"{entry.kind}: {text}")
+
+
+@asynccontextmanager
+async def workbench(
+    home: Path | None, hidden: Collection[str], *, serving: bool = False
+) -> AsyncIterator["Workbench"]:
+    """A runtime whose journal goes to stderr, apart from the `hidden` kinds of entry."""
+    from hmapdev.runtime.core import open_runtime
+    from hmapdev.testing.workbench import Workbench
+
+    async with open_runtime(home, keep_spares=serving and home is not None) as runtime:
+        bench = Workbench(runtime)
+
+        def show(entry: "Entry") -> None:
+            if entry.kind not in hidden:
+                # A log that nobody is reading must not take the runtime down.
+                with suppress(OSError):
+                    print_entry(
+                        entry._replace(text=bench.in_authors_terms(entry.text)), named=serving
+                    )
+
+        runtime.journal.watchers.append(show)
+        yield bench
+
+
+async def until_signalled() -> None:
+    import asyncio
+    import signal
+
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await stop.wait()

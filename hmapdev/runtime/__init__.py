@@ -1,0 +1,1 @@
+"""Run bundles, a process each, as the kernel would."""

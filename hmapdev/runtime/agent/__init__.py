@@ -1,0 +1,1 @@
+"""The agent: turns of a model with tools, and the stages around them."""

@@ -1,0 +1,1 @@
+"""Chat for every framework: messages in, handlers called, replies out."""

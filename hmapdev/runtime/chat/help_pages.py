@@ -1,0 +1,57 @@
+"""The answers of `/help`."""
+
+import json
+import math
+import re
+from collections import Counter
+
+from homeagent.wire.commands import CommandNode, walk
+
+PAGE_SIZE = 12
+
+_PAGE = re.compile(r"(?:^|\s)page\s+(-?[0-9]{1,9})$", re.IGNORECASE)
+_JSON = re.compile(r"json(?:\s+|$)", re.IGNORECASE)
+
+
+def answer(catalog: list[CommandNode], args: str) -> str:
+    query, page = args, 1
+    if as_json := _JSON.match(query):
+        query = query[as_json.end() :]
+    if asked := _PAGE.search(query):
+        query, page = query[: asked.start()].strip(), int(asked[1])
+    if not (query or as_json or asked):
+        counts = Counter(root["plugin"] for root in catalog)
+        lines = [f"{plugin}: {count} 个命令" for plugin, count in counts.items()]
+        return "\n".join([*lines, "输入 /help <插件或命令> 查看详情"])
+    found = _search([node for root in catalog for node in walk(root)], query)
+    pages = max(1, math.ceil(len(found) / PAGE_SIZE))
+    if not 1 <= page <= pages:
+        return f"页码超出范围，共 {pages} 页"
+    shown = found[(page - 1) * PAGE_SIZE : page * PAGE_SIZE]
+    if as_json:
+        flat = [{**n, "subcommands": [child["code"] for child in n["subcommands"]]} for n in shown]
+        document = {"query": query or None, "page": page, "total_pages": pages, "commands": flat}
+        return json.dumps(document, ensure_ascii=False)
+    lines = [f"{'  ' * (len(node['path']) - 1)}{node['usage']} - {node['help']}" for node in shown]
+    footer = [f"第 {page}/{pages} 页，加 page N 翻页"] if pages > 1 else []
+    return "\n".join(lines + footer) or "没有找到相关命令"
+
+
+def _search(nodes: list[CommandNode], query: str) -> list[CommandNode]:
+    """A plugin's whole tree, else exact matches with their subcommands, else partial ones."""
+    wanted = query.casefold().removeprefix("/")
+
+    def names(node: CommandNode) -> list[str]:
+        own = (node["code"], " ".join(node["path"]), node["name"], *node["aliases"])
+        return [name.casefold() for name in own]
+
+    exact = {n["code"]: n for node in nodes if wanted in names(node) for n in walk(node)}
+    return (
+        [node for node in nodes if wanted in ("", node["plugin"].casefold())]
+        or list(exact.values())
+        or [
+            node
+            for node in nodes
+            if any(wanted in t for t in (*names(node), node["help"].casefold()))
+        ]
+    )

@@ -1,0 +1,24 @@
+"""JSON on the runtime's side, where a fast library is at hand."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from hmapdev.runtime.errors import CallError
+
+Typed = TypeVar("Typed")
+
+dumps = msgspec.json.Encoder().encode
+loads = msgspec.json.Decoder().decode
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value).decode()
+
+
+def checked(value: Any, kind: type[Typed], what: str) -> Typed:
+    """Validate a value that came from a plugin or the network."""
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:
+        raise CallError(f"{what}: {error}") from None

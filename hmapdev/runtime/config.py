@@ -1,0 +1,142 @@
+"""`config.json` and `secrets.json`, whose keys are XiaoQing's. Unknown keys are ignored."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from homeagent.wire.frames import Json
+
+Count = Annotated[int, Meta(gt=0)]
+Seconds = Annotated[float, Meta(ge=0)]
+Wait = Annotated[float, Meta(gt=0)]
+
+
+class Provider(Struct):
+    api_base: Annotated[str, Meta(pattern="^https?://")]
+    endpoint_path: str = "/chat/completions"
+    proxy: str | None = None
+
+
+class Model(Struct):
+    provider: str
+    model: str
+    modalities: list[str] = field(default_factory=lambda: ["text"])
+    request_defaults: Json = {}
+
+
+class Route(Struct):
+    models: Annotated[list[str], Meta(min_length=1)]
+    temperature: float | None = None
+    top_p: float | None = None
+    max_tokens: int | None = None
+    timeout_seconds: Wait = 30
+    total_timeout_seconds: Wait | None = None
+    max_retry: Annotated[int, Meta(ge=0, le=10)] = 1
+    retry_interval_seconds: Seconds = 0.5
+    fallback_on: list[str] | None = None
+    request_defaults: Json = {}
+
+
+class Registry(Struct):
+    providers: dict[str, Provider] = {}
+    models: dict[str, Model] = {}
+    routes: dict[str, Route] = {}
+
+
+class Execution(Struct):
+    """Limits on calls to a plugin. `overrides` replaces any of them for one plugin."""
+
+    timeout_seconds: Seconds = 60
+    drain_timeout_seconds: Seconds = 5
+    parallel_limit: Count = 16
+    admission_queue_limit: Count = 256
+    sync_parallel_limit: Count = 4
+    sync_queue_limit: Count = 16
+    failure_threshold: Count = 3
+    cooldown_seconds: Seconds = 60
+    overrides: dict[str, Json] = {}
+
+    def for_plugin(self, name: str) -> "Execution":
+        if name not in self.overrides:
+            return self
+        return msgspec.convert(msgspec.structs.asdict(self) | self.overrides[name], Execution)
+
+
+class Config(Struct):
+    version: int = 1
+    bot_name: str = ""
+    command_prefixes: list[str] = field(default_factory=lambda: ["/"])
+    require_bot_name_in_group: bool = True
+    default_group_ids: list[int] = []
+    timezone: str = "Asia/Shanghai"
+    session_timeout: Wait = 300
+    max_concurrency: Count = 64
+    enable_inbound_server: bool = True
+    inbound_http_base: str = ""
+    inbound_trusted_tls_proxy: bool = False
+    inbound_ws_max_workers: Count = 8
+    ws_queue_size: Count = 200
+    enable_ws_client: bool = True
+    onebot_ws_uri: str = ""
+    onebot_http_base: str = ""
+    chromium: str = ""
+    disabled_plugins: list[str] = []
+    plugin_execution: Execution = field(default_factory=Execution)
+    plugins: Json = {}
+    ai: Registry = field(default_factory=Registry)
+
+    def __post_init__(self) -> None:
+        for name in self.plugin_execution.overrides:
+            self.plugin_execution.for_plugin(name)
+        for profile, model in self.ai.models.items():
+            if model.provider not in self.ai.providers:
+                raise ValueError(f"ai.models.{profile}: there is no provider {model.provider!r}")
+        for name in self.plugins:
+            self.routes(name)
+
+    def routes(self, plugin: str) -> dict[str, Route]:
+        """The routes that a plugin may use: the shared ones, then its own."""
+        try:
+            own = msgspec.convert(namespace(self.plugins, plugin).get("ai", {}), Registry).routes
+        except msgspec.ValidationError as error:
+            raise ValueError(f"plugins.{plugin}.ai: {error}") from None
+        return self.ai.routes | own
+
+
+class ProviderSecret(Struct):
+    api_key: str = ""
+
+
+class RegistrySecrets(Struct):
+    providers: dict[str, ProviderSecret] = {}
+
+
+class Secrets(Struct):
+    version: int = 1
+    manage_token: str = ""
+    inbound_token: str = ""
+    onebot_token: str = ""
+    admin_user_ids: list[int | str] = []
+    plugins: Json = {}
+    ai: RegistrySecrets = field(default_factory=RegistrySecrets)
+
+    def values(self) -> Iterator[str]:
+        yield from (self.manage_token, self.inbound_token, self.onebot_token)
+        yield from (provider.api_key for provider in self.ai.providers.values())
+        yield from _strings(self.plugins)
+
+
+def namespace(plugins: Json, name: str) -> Json:
+    """One plugin's part of a `plugins` object, which also holds plain values."""
+    own = plugins.get(name)
+    return own if isinstance(own, dict) else {}
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _strings(item)

@@ -1,0 +1,103 @@
+"""The runtime, put together."""
+
+import asyncio
+import tempfile
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import uvloop
+
+from hmapdev.base import cache
+from hmapdev.runtime.agent.models import Models
+from hmapdev.runtime.agent.queue import Agent
+from hmapdev.runtime.agent.toolbox import Toolbox
+from hmapdev.runtime.agent.turn import Surroundings
+from hmapdev.runtime.errors import NotFoundError
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.installer import Installer
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.services.database import Database
+from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
+from hmapdev.runtime.services.methods import Methods
+from hmapdev.runtime.services.registration import Registration
+from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.services.texts import Texts
+from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.web import Clients
+
+if TYPE_CHECKING:
+    from hmapdev.runtime.chat.hub import Chat
+
+Result = TypeVar("Result")
+
+new_loop = uvloop.new_event_loop
+
+
+def run(main: Coroutine[Any, Any, Result]) -> Result:
+    with asyncio.Runner(loop_factory=new_loop) as runner:
+        return runner.run(main)
+
+
+class Runtime:
+    def __init__(self, home: Home, *, temporary: bool, keep_spares: bool) -> None:
+        self.home = home
+        self.journal = Journal()
+        self.clients = Clients()
+        self.methods = Methods(self.journal)
+        self.database = Database(None if temporary else home.database)
+        self.settings = Settings(home, self.database, self.journal)
+        self.supervisor = Supervisor(home, self.settings, self.methods, self.journal, keep_spares)
+        self.installer = Installer(home, self.supervisor, self.settings)
+        self.models = Models(self.settings, self.clients)
+        self.texts = Texts(self.database)
+        self.toolbox = Toolbox(self.supervisor)
+        self.agent = Agent(Surroundings(self.supervisor, self.models, self.texts, {}), self.toolbox)
+        self.methods.add(
+            Registration(self.supervisor),
+            GraphMemory(self.database),
+            SocialGraph(self.database),
+            *(self.settings, self.supervisor, self.models, self.texts, self.agent),
+        )
+        self.methods.load_extensions = lambda: self.chat
+
+    @cached_property
+    def chat(self) -> "Chat":
+        """Loaded on first use, since most plugins never touch it."""
+        from hmapdev.runtime.chat.hub import Chat
+
+        return Chat(self)
+
+    async def call(self, tool: str, arguments: Any) -> Any:
+        """Call a tool by hand, so that no stage runs around it."""
+        try:
+            slot = self.supervisor.owner(tool)
+        except NotFoundError:
+            if found := self.toolbox.everything().get(tool):
+                return await found.run(arguments)
+            raise
+        return await (await slot.ready()).call_tool(tool, arguments)
+
+    async def close(self) -> None:
+        if "chat" in vars(self):
+            await self.chat.stop()
+        await self.agent.stop()
+        await self.supervisor.stop()
+        await self.clients.close()
+        self.database.close()
+
+
+@asynccontextmanager
+async def open_runtime(folder: Path | None, *, keep_spares: bool = False) -> AsyncIterator[Runtime]:
+    """A runtime with no plugin running yet. Without a folder, its home is temporary."""
+    async with AsyncExitStack() as stack:
+        temporary = folder is None
+        home = Home(folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-hmapdev"))))
+        stack.enter_context(home.occupied())
+        runtime = Runtime(home, temporary=temporary, keep_spares=keep_spares)
+        stack.callback(cache.prune)
+        stack.push_async_callback(runtime.close)
+        runtime.installer.recover()
+        yield runtime

@@ -1,0 +1,21 @@
+from hmapdev.base.errors import HmapError
+
+
+class CallError(HmapError):
+    """A call to or from a plugin failed."""
+
+
+class UnavailableError(CallError):
+    """The plugin gave no answer: it is down, too busy or too slow."""
+
+
+class CallTimeoutError(UnavailableError):
+    """The plugin may still have done the work."""
+
+
+class NotFoundError(CallError):
+    """No plugin, tool or channel has that name."""
+
+
+class StartError(HmapError):
+    """A plugin's process did not get through its start."""

@@ -1,0 +1,147 @@
+"""Install, upgrade and remove plugins, so that a kill at any moment leaves one version whole.
+
+An upgrade renames the plugin's folder to `.work/previous/NAME`, then the new one into its place.
+`recover` puts the previous one back if the second rename never happened.
+"""
+
+import asyncio
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bundle.keys import PublicKey
+from hmapdev.bundle.manifest import Manifest
+from hmapdev.bundle.unpack import unpack
+from hmapdev.runtime import local_files
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.supervisor import Supervisor
+
+
+class AlreadyInstalledError(HmapError):
+    def __init__(self, offered: Manifest, current: str) -> None:
+        super().__init__(f"{offered.name} {current} is already installed")
+        self.offered, self.current = offered, current
+
+
+class Installed(NamedTuple):
+    manifest: Manifest
+    # None for a first install.
+    previous_version: str | None
+
+    @property
+    def action(self) -> str:
+        if self.previous_version is None:
+            return "installed"
+        old, new = _numbers(self.previous_version), _numbers(self.manifest.version)
+        return "upgraded" if new > old else "downgraded" if new < old else "reinstalled"
+
+
+def _numbers(version: str) -> list[int]:
+    parts = [
+        int(p) if re.fullmatch("[0-9]{1,18}", p) else 0 for p in version.lstrip("v").split(".")
+    ]
+    return parts + [0] * (8 - len(parts))
+
+
+class Installer:
+    def __init__(self, home: Home, supervisor: Supervisor, settings: Settings) -> None:
+        self.trusted: Sequence[PublicKey] = ()
+        self._home = home
+        self._supervisor = supervisor
+        self._settings = settings
+        self._previous = home.work / "previous"
+        self._scratch = home.work / "scratch"
+
+    def recover(self) -> None:
+        """Finish or undo whatever a killed runtime was doing."""
+        for folder in self._previous.glob("*"):
+            if not (self._home.plugins / folder.name).exists():
+                folder.rename(self._home.plugins / folder.name)
+        for folder in (self._previous, self._scratch):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(exist_ok=True)
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """A folder on the plugins' own disk, so that moving out of it is atomic."""
+        return tempfile.TemporaryDirectory(dir=self._scratch, ignore_cleanup_errors=True)
+
+    async def install(
+        self,
+        bundle: Path,
+        *,
+        overwrite: bool = True,
+        start: bool = True,
+        extra_files: Mapping[str, Path] = {},
+    ) -> Installed:
+        """A first version that fails to start stays, since it may only lack a setting."""
+        scratch = self.scratch()
+        try:
+            new = Path(scratch.name, "new")
+            manifest = await asyncio.to_thread(self._unpack, bundle, new)
+            slot = self._supervisor.add(manifest.name)
+            if slot.folder.exists() and not overwrite:
+                raise AlreadyInstalledError(manifest, self._version(slot))
+            async with slot.stopped():
+                if slot.folder.exists():
+                    installed = Installed(manifest, self._version(slot))
+                    await self._upgrade(slot, new, extra_files, start)
+                    return installed
+                local_files.add(new, extra_files)
+                new.rename(slot.folder)
+                if start:
+                    await slot.start()
+                return Installed(manifest, None)
+        finally:
+            await asyncio.to_thread(scratch.cleanup)
+
+    async def remove(self, name: str, *, purge: bool = False) -> None:
+        """Settings and data stay, unless `purge` is given."""
+        slot = self._supervisor.slot(name)
+        async with slot.stopped():
+            with self.scratch() as bin_folder:
+                doomed = [slot.folder, self._home.work / "spare" / name]
+                for n, folder in enumerate(doomed + [self._home.data / name] * purge):
+                    if os.path.lexists(folder):
+                        folder.rename(Path(bin_folder, str(n)))
+            if purge:
+                self._settings.erase(name)
+            self._supervisor.forget(name)
+
+    def _unpack(self, bundle: Path, folder: Path) -> Manifest:
+        manifest = unpack(bundle, folder, trusted=self.trusted)
+        local_files.record_shipped(folder)
+        return manifest
+
+    def _version(self, slot: Slot) -> str:
+        return str(self._supervisor.describe(slot.name)["version"])
+
+    async def _upgrade(
+        self, slot: Slot, new: Path, extra_files: Mapping[str, Path], start: bool
+    ) -> None:
+        was_running, previous = slot.process is not None, self._previous / slot.name
+        try:
+            await asyncio.to_thread(local_files.carry_over, slot.folder, new)
+            local_files.add(new, extra_files)
+            slot.folder.rename(previous)
+            new.rename(slot.folder)
+            if start:
+                await slot.start()
+        except (StartError, OSError) as error:
+            if previous.exists():
+                if slot.folder.exists():
+                    slot.folder.rename(new)
+                previous.rename(slot.folder)
+            if was_running:
+                await slot.start()
+            slot.last_error = str(error)
+            kept = "is running" if was_running else "was kept"
+            raise StartError(str(error), hint=f"The previous version {kept}.") from None
+        previous.rename(new)

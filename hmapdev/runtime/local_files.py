@@ -1,0 +1,101 @@
+"""Keep what a plugin or its user wrote in the plugin's folder, across an upgrade."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from hmapdev.base.documents import parse_json
+from hmapdev.bundle.filelist import FILE_LIST
+from hmapdev.bundle.manifest import BINARY, MANIFEST
+
+_PRIVATE = ".hmap"
+# In the form of a bundle's own file list, for a bundle that came without one.
+_SHIPPED = f"{_PRIVATE}/shipped.json"
+_CODE = (".py", ".lua", BINARY, MANIFEST, "_manifest.json")
+
+
+def record_shipped(folder: Path) -> None:
+    """Note which files came from the bundle, straight after unpacking."""
+    if not (folder / FILE_LIST).exists():
+        files = {name: _digest(folder / name) for name in _names(folder)}
+        (folder / _PRIVATE).mkdir(exist_ok=True)
+        (folder / _SHIPPED).write_text(json.dumps({"format": 1, "files": files}))
+
+
+def add(folder: Path, files: Mapping[str, Path]) -> None:
+    """Copy files in. The first different one that each displaces is kept as `NAME.old`."""
+    for name, source in files.items():
+        target, displaced = folder / name, folder / f"{name}.old"
+        if not displaced.exists() and _digest(target) not in ("", _digest(source)):
+            target.rename(displaced)
+        # It may be a link to the previous version's copy.
+        target.unlink(missing_ok=True)
+        shutil.copy2(source, target)
+
+
+def carry_over(old: Path, new: Path) -> None:
+    """Link local files into `new`, leaving `old` as it is.
+
+    Where the new bundle has the same name, its code wins and the local copy becomes `NAME.old`.
+    For any other file the local copy wins, and a changed one from the bundle becomes `NAME.new`.
+    """
+    shipped, shipping = _shipped(old), _shipped(new)
+    for name in _names(old):
+        source, target = old / name, new / name
+        digest = _digest(source) if name in shipped or name in shipping else None
+        if digest and digest in (shipped.get(name), shipping.get(name)):
+            continue
+        if name == BINARY and name not in shipped:
+            continue  # A multi-platform bundle lists it under another name.
+        if name in shipping and not name.endswith(_CODE):
+            if shipping[name] != shipped.get(name):
+                target.replace(f"{target}.new")
+        elif os.path.lexists(target):
+            if name.endswith((".new", ".old")):
+                continue  # This upgrade has just made a fresher one.
+            target = target.with_name(f"{target.name}.old")
+        _link(source, target)
+
+
+def _link(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir() and not source.is_symlink():
+        target.mkdir(exist_ok=True)
+        return
+    target.unlink(missing_ok=True)
+    try:
+        os.link(source, target, follow_symlinks=False)
+    except OSError:  # Not every disk has hard links.
+        shutil.copy2(source, target, follow_symlinks=False)
+
+
+def _shipped(folder: Path) -> dict[str, str]:
+    for path in (folder / FILE_LIST, folder / _SHIPPED):
+        if path.exists():
+            return dict(parse_json(path.read_bytes(), path)["files"])
+    return {}
+
+
+def _names(folder: Path, prefix: str = "") -> Iterator[str]:
+    """Files, links and empty folders, but not bytecode nor what hmapdev put in `.hmap`."""
+    entries = list(os.scandir(folder / prefix))
+    if prefix and not entries:
+        yield prefix.rstrip("/")
+    for entry in entries:
+        name = prefix + entry.name
+        if name == _PRIVATE or entry.name == "__pycache__":
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            yield from _names(folder, f"{name}/")
+        else:
+            yield name
+
+
+def _digest(path: Path) -> str:
+    if path.is_symlink() or not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

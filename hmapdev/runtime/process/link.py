@@ -1,0 +1,148 @@
+"""Requests to a plugin, each of which ends: with an answer, a timeout or the plugin's death."""
+
+import asyncio
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from hmapdev.runtime import codec
+from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
+from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
+from homeagent.wire import WireError, frames
+from homeagent.wire.frames import Json
+
+MAX_BACKLOG = 64 << 20
+
+# Makes the caller's value of an answer. It runs even when the answer comes too late, so this is
+# where blocks are freed: until then the plugin may still write to them.
+Settle = Callable[[Json], Any]
+
+
+def result_of(answer: Json) -> Any:
+    if answer.get("error"):
+        raise CallError(str(answer["error"]))
+    return answer.get("result")
+
+
+class Peer(Protocol):
+    def serve(self, request: Json) -> None: ...
+    def log(self, line: bytes) -> None: ...
+    def kill(self, reason: str) -> None: ...
+
+
+@dataclass(slots=True)
+class _Pending:
+    method: str
+    waiter: asyncio.Future[Any]
+    settle: Settle
+    deadline: float
+    overdue: bool = False
+
+
+class Link:
+    def __init__(self, stdin: int, stdout: int, peer: Peer, grace: float) -> None:
+        self.can_cancel = False
+        self._loop = asyncio.get_running_loop()
+        self._peer = peer
+        self._grace = grace
+        self._writer = PipeWriter(stdin)
+        self._reader = PipeReader(stdout, self._receive)
+        self._frames = frames.FrameReader(codec.loads)
+        self._pending: dict[int, _Pending] = {}
+        self._last_id = 0
+        self._closed_because = ""
+        self._idle: asyncio.Event | None = None
+        # One timer for the earliest deadline costs far less than one for each call.
+        self._alarm: asyncio.TimerHandle | None = None
+        self._alarm_time = math.inf
+
+    def request(
+        self, method: str, params: Any, timeout: float, settle: Settle = result_of
+    ) -> asyncio.Future[Any]:
+        if self._closed_because:
+            raise UnavailableError(self._closed_because)
+        self._last_id += 1
+        self.send({"id": self._last_id, "method": method, "params": params})
+        waiter, deadline = self._loop.create_future(), self._loop.time() + timeout
+        self._pending[self._last_id] = _Pending(method, waiter, settle, deadline)
+        if deadline < self._alarm_time:
+            self._set_alarm(deadline)
+        return waiter
+
+    def send(self, frame: Json) -> None:
+        self._writer.write(frames.encode(frame, codec.dumps))
+        if len(self._writer.backlog) > MAX_BACKLOG:
+            self._writer.close()
+            self._peer.kill("it stopped reading its input")
+
+    async def drained(self) -> None:
+        while self._pending:
+            self._idle = self._idle or asyncio.Event()
+            await self._idle.wait()
+
+    def close_input(self) -> None:
+        self._writer.close()
+
+    def close(self, reason: str) -> None:
+        self._closed_because = reason
+        self._writer.close()
+        self._reader.close()
+        self._set_alarm(math.inf)
+        for pending in self._pending.values():
+            if not pending.waiter.done():
+                pending.waiter.set_exception(UnavailableError(reason))
+        self._pending.clear()
+        self._note_idle()
+
+    def _receive(self, data: bytes) -> None:
+        try:
+            for frame in self._frames.feed(data):
+                if isinstance(frame, bytes):
+                    self._peer.log(frame)
+                elif "method" in frame:
+                    self._peer.serve(frame)
+                elif pending := self._pending.pop(frame["id"], None):
+                    self._settle(pending, frame)
+        except WireError as error:
+            self._frames = frames.FrameReader(codec.loads)
+            self._peer.kill(f"it wrote an oversized line ({error})")
+
+    def _settle(self, pending: _Pending, answer: Json) -> None:
+        try:
+            value = pending.settle(answer)
+        except (CallError, ValueError, RecursionError) as error:
+            if not pending.waiter.done():
+                garbled = CallError(f"{pending.method}: the result is not JSON: {error}")
+                pending.waiter.set_exception(error if isinstance(error, CallError) else garbled)
+        else:
+            if not pending.waiter.done():
+                pending.waiter.set_result(value)
+        self._note_idle()
+
+    def _note_idle(self) -> None:
+        if self._idle and not self._pending:
+            self._idle.set()
+            self._idle = None
+
+    def _set_alarm(self, when: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm_time = when
+        self._alarm = self._loop.call_at(when, self._expire) if when < math.inf else None
+
+    def _expire(self) -> None:
+        now = max(self._loop.time(), self._alarm_time)
+        for request_id, pending in self._pending.items():
+            if pending.deadline > now:
+                continue
+            if pending.overdue:
+                pending.deadline = math.inf
+                self._peer.kill(f"it stayed stuck in {pending.method}")
+                continue
+            pending.overdue, pending.deadline = True, now + self._grace
+            if not pending.waiter.done():
+                pending.waiter.set_exception(CallTimeoutError(f"{pending.method} timed out"))
+            if self.can_cancel:
+                self.send({"method": "x.cancel", "params": {"id": request_id}})
+        self._set_alarm(min((p.deadline for p in self._pending.values()), default=math.inf))

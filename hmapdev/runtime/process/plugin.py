@@ -1,0 +1,243 @@
+"""A running plugin, and the calls that the runtime makes to it."""
+
+import asyncio
+import math
+import signal
+from collections import deque
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hmapdev.base.documents import parse_json
+from hmapdev.bundle.manifest import Manifest
+from hmapdev.runtime import codec
+from hmapdev.runtime.config import Execution
+from hmapdev.runtime.errors import CallError, CallTimeoutError, StartError, UnavailableError
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process import launch
+from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.link import Link, result_of
+from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
+from hmapdev.runtime.process.pipes import PipeReader
+from hmapdev.runtime.process.registrations import Registrations
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire import EXTENSIONS, PROTOCOL, REFERENCE_KEY, WireError, region
+from homeagent.wire.frames import FrameTooLargeError, Json
+
+CORE_VERSION = "1.2.0"
+HANDSHAKE_SECONDS = 10
+START_SECONDS = 30
+STOP_SECONDS = 5
+STAGE_SECONDS = 30
+
+_LONGEST_LOG_LINE = 16 << 10
+_HANDSHAKE = {
+    "protocol": PROTOCOL,
+    "core_version": CORE_VERSION,
+    "shm_version": region.LAYOUT_VERSION,
+    "shm_size": LAYOUT.size,
+    "evt_ring_size": LAYOUT.ring_size,
+    "x_versions": [EXTENSIONS],
+}
+
+
+class PluginProcess:
+    def __init__(
+        self,
+        name: str,
+        folder: Path,
+        manifest: Manifest,
+        limits: Execution,
+        journal: Journal,
+        serve: Callable[["PluginProcess", Json], None],
+    ) -> None:
+        self.name, self.folder, self.manifest, self.limits = name, folder, manifest, limits
+        self.offers = Registrations()
+        self.log_tail: deque[str] = deque(maxlen=50)
+        self.stage_lock = asyncio.Lock()
+        # Work that the plugin asked for, and is waiting on.
+        self.tasks = Tasks()
+        # Why it ended, and whether that was a crash.
+        self.fate = ""
+        self.crashed = False
+        self.ended = asyncio.Event()
+        self._journal = journal
+        self._serve = serve
+        self._stopping = False
+        self._stage_turn = asyncio.Lock()
+        self._partial_log = b""
+        command = launch.command(launch.entry_file(folder, manifest))
+        self.memory = SharedMemory()
+        try:
+            self._child = Child(command, folder, launch.environment(), self.memory.descriptors)
+        except OSError:
+            self.memory.close()
+            raise
+        self.pid = self._child.pid
+        self.link = Link(self._child.stdin, self._child.stdout, self, limits.drain_timeout_seconds)
+        self._stderr = PipeReader(self._child.stderr, self._receive_log)
+        self._child.exited.add_done_callback(self._bury)
+
+    @property
+    def alive(self) -> bool:
+        return not self.ended.is_set()
+
+    @property
+    def timeout(self) -> float:
+        return self.limits.timeout_seconds or math.inf
+
+    async def start(self) -> None:
+        try:
+            hello = await self.link.request(
+                "handshake", _HANDSHAKE | {"plugin_name": self.name}, HANDSHAKE_SECONDS
+            )
+            if not isinstance(hello, dict) or hello.get("protocol") != PROTOCOL:
+                raise CallError(f"it does not speak protocol {PROTOCOL}")
+            self.link.can_cancel = hello.get("x_cancel") is True
+            skill = self.folder / "skill.json"
+            config = parse_json(skill.read_bytes(), skill) if skill.is_file() else {}
+            await self.link.request(
+                "plugin.init", {"name": self.name, "config": config}, START_SECONDS
+            )
+            await self.link.request("plugin.start", None, START_SECONDS)
+        except BaseException as error:
+            self.kill("it failed to start")
+            await self.ended.wait()
+            if isinstance(error, CallError):
+                cause = self._journal.redact(error.message)
+                raise StartError(f"{self.name} failed to start: {cause}") from None
+            raise
+
+    async def stop(self) -> None:
+        self._stopping = True
+        try:
+            await self.link.request("plugin.stop", None, STOP_SECONDS)
+            self.link.close_input()
+            await asyncio.wait_for(self.ended.wait(), STOP_SECONDS)
+        except (CallError, TimeoutError):
+            pass
+        finally:
+            self.kill("it did not stop")
+            await self.ended.wait()
+
+    def kill(self, reason: str) -> None:
+        self.fate = self.fate or f"was killed because {reason}"
+        self._child.kill()
+
+    def serve(self, request: Json) -> None:
+        self._serve(self, request)
+
+    async def call_tool(self, name: str, arguments: Any) -> Any:
+        return await self._call_in_frame(
+            "tool.invoke", {"name": name}, "args_len", codec.dumps(arguments), self._tool_result
+        )
+
+    async def clean(self, scope: str, name: str, text: str) -> str:
+        params = {"scope": scope, "name": name}
+        data = await self._call_in_frame(
+            "cleaner.invoke", params, "input_len", text.encode(), self._cleaned
+        )
+        return str(data, "utf-8", "replace")
+
+    async def send_output(self, channel: str, arguments: Json) -> Any:
+        return await self._call_in_frame(
+            "output.invoke", {"channel": channel}, "args_len", codec.dumps(arguments), None
+        )
+
+    async def run_stage(self, stage: str, fields: Json) -> tuple[Json, str]:
+        """Give the fields as the plugin left them, and its error if it had one."""
+        segment = self.memory.stage
+        async with self._stage_turn:
+            try:
+                if not self.alive:
+                    raise UnavailableError(f"{self.name} {self.fate}")
+                segment.reset()
+                segment.write(fields)
+                params = {"stage": stage, "seq": segment.sequence}
+                answer = await self.link.request("stage.invoke", params, STAGE_SECONDS, dict)
+                return segment.read(), str(answer.get("error") or "")
+            except (WireError, ValueError) as error:
+                raise CallError(str(error)) from None
+            finally:
+                if self.stage_lock.locked():
+                    self.stage_lock.release()
+
+    def call_extension(self, method: str, params: Any, timeout: float) -> asyncio.Future[Any]:
+        try:
+            return self.link.request(method, params, timeout, self._extension_result)
+        except FrameTooLargeError:
+            return self.link.request(
+                method, self.referenced(params), timeout, self._extension_result
+            )
+
+    def referenced(self, value: Any) -> Json:
+        data = codec.dumps(value)
+        return {REFERENCE_KEY: self.memory.lend(len(data), data)}
+
+    def dereferenced(self, value: Any) -> Any:
+        if type(value) is dict and REFERENCE_KEY in value:
+            return codec.loads(self.memory.read(value[REFERENCE_KEY]))
+        return value
+
+    async def _call_in_frame(
+        self, method: str, params: Json, size: str, data: bytes, read: Callable[[Any], Any] | None
+    ) -> Any:
+        memory, room = self.memory, region.RESULT_ROOM if read else 0
+        frame = memory.try_frame(data, room) or await self._wait_for_frame(data, room)
+
+        def settle(answer: Json) -> Any:
+            try:
+                return read(result_of(answer)) if read else result_of(answer)
+            finally:
+                memory.release(frame["offset"])
+
+        params["frame"], params[size] = frame, len(data)
+        return await self.link.request(method, params, self.timeout, settle)
+
+    async def _wait_for_frame(self, data: bytes, room: int) -> region.Ref:
+        try:
+            async with asyncio.timeout(self.limits.timeout_seconds or None):
+                return await self.memory.frame(data, room)
+        except TimeoutError:
+            raise CallTimeoutError(f"the arena of {self.name} stayed full") from None
+
+    def _tool_result(self, result: Any) -> Any:
+        return codec.loads(self._follow(result, "result_ref"))
+
+    def _cleaned(self, result: Any) -> bytes:
+        return self._follow(result, "text_ref")
+
+    def _follow(self, result: Any, key: str) -> bytes:
+        if type(result) is not dict or key not in result:
+            raise CallError(f"the answer has no {key}")
+        return self.memory.read(result[key])
+
+    def _extension_result(self, answer: Json) -> Any:
+        return self.dereferenced(result_of(answer))
+
+    def _receive_log(self, data: bytes) -> None:
+        *lines, self._partial_log = (self._partial_log + data).split(b"\n")
+        if len(self._partial_log) > _LONGEST_LOG_LINE:
+            lines.append(self._partial_log)
+            self._partial_log = b""
+        for line in lines:
+            self.log(line)
+
+    def log(self, line: bytes) -> None:
+        text = self._journal.redact(line.decode("utf-8", "replace").rstrip("\r"))
+        self.log_tail.append(text[:_LONGEST_LOG_LINE])
+        self._journal.record("log", self.name, self.log_tail[-1])
+
+    def _bury(self, exited: asyncio.Future[int]) -> None:
+        code = exited.result()
+        self.crashed = code != 0 and not self._stopping
+        if not self.fate:
+            died = f"died of {signal.strsignal(-code)}" if code < 0 else ""
+            self.fate = died or f"exited with code {code}"
+        self._stderr.close()
+        if self._partial_log:
+            self.log(self._partial_log)
+        self.link.close(f"{self.name} {self.fate}")
+        self.memory.close()
+        self.tasks.abandon()
+        self.ended.set()

@@ -1,0 +1,1 @@
+"""What plugins call: the services of the kernel."""

@@ -1,0 +1,32 @@
+"""Terms for SQLite's full-text search, which cannot find words in text that has no spaces."""
+
+import re
+import unicodedata
+from operator import add
+
+MAX_QUERY_TERMS = 64
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+_RUN = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+
+
+def _runs(text: str) -> list[tuple[str, str]]:
+    return _RUN.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def indexed(text: str) -> str:
+    """Words as they are. Chinese as overlapping pairs, so that each character starts a term."""
+    return " ".join(
+        word or " ".join([*map(add, run, run[1:]), run[-1]]) for run, word in _runs(text)
+    )
+
+
+def query(text: str) -> str:
+    """Match any term, and leave the rest to ranking. Empty if the text has no terms."""
+    terms: list[str] = []
+    for run, word in _runs(text[: MAX_QUERY_TERMS * 64]):
+        if len(run) == 1:
+            terms.append(f'"{run}"*')
+        else:
+            terms += [f'"{term}"' for term in ([word] if word else map(add, run, run[1:]))]
+    return " OR ".join(list(dict.fromkeys(terms))[:MAX_QUERY_TERMS])

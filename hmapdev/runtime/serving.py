@@ -1,0 +1,36 @@
+"""What the runtime's two HTTP servers share."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from aiohttp import web
+
+from hmapdev.base.errors import HmapError
+from hmapdev.runtime import codec
+from hmapdev.runtime.network import Address
+from hmapdev.runtime.process.plugin import STOP_SECONDS
+
+
+def json_response(value: Any, status: int = 200) -> web.Response:
+    return web.Response(body=codec.dumps(value), status=status, content_type="application/json")
+
+
+@asynccontextmanager
+async def listening(app: web.Application, address: Address) -> AsyncIterator[Address]:
+    """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=STOP_SECONDS)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, *address).start()
+        except OSError as error:
+            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise HmapError(
+                f"cannot listen on {address}: {reason}",
+                hint="Stop what is using it, or choose another address.",
+            ) from None
+        yield Address(address.host, runner.addresses[0][1])
+    finally:
+        await runner.cleanup()

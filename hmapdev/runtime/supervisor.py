@@ -1,0 +1,196 @@
+"""All of a home's plugins: load, reload, look up and stop them."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bundle.manifest import Manifest
+from hmapdev.runtime import codec, ordering
+from hmapdev.runtime.errors import NotFoundError, StartError
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
+from hmapdev.runtime.services.methods import Methods, method
+from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire.frames import Json
+from homeagent.wire.ring import EventType
+
+
+class Reloaded(NamedTuple):
+    reloaded: list[str]
+    unchanged: list[str]
+    failed: dict[str, str]
+
+    def __str__(self) -> str:
+        summary = f"reloaded {len(self.reloaded)} plugins, {len(self.unchanged)} unchanged"
+        return "\n".join([summary, *self.failed.values()])
+
+
+class Supervisor:
+    def __init__(
+        self, home: Home, settings: Settings, methods: Methods, journal: Journal, keep_spares: bool
+    ) -> None:
+        self.slots: dict[str, Slot] = {}
+        self.watchers: list[Callable[[], None]] = []
+        self.journal = journal
+        self.tasks = Tasks()
+        self._home = home
+        self._settings = settings
+        self._methods = methods
+        self._keep_spares = keep_spares
+        # Starting many at once would only make each slow enough to miss its handshake.
+        self._starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
+
+    def slot(self, name: str) -> Slot:
+        if name not in self.slots:
+            known = ", ".join(self.slots) or "none"
+            raise NotFoundError(f"there is no plugin {name!r}", hint=f"Installed: {known}")
+        return self.slots[name]
+
+    def add(self, name: str) -> Slot:
+        if name not in self.slots:
+            spare = self._home.work / "spare" / name if self._keep_spares else None
+            slot = Slot(name, self._home.plugins / name, spare, self)
+            self.slots = dict(sorted({**self.slots, name: slot}.items()))
+        return self.slots[name]
+
+    def forget(self, name: str) -> None:
+        # Replaced and not changed in place, because others may be looping over it.
+        self.slots = {key: slot for key, slot in self.slots.items() if key != name}
+        self.changed()
+
+    def is_disabled(self, name: str) -> bool:
+        return name in self._settings.config.disabled_plugins
+
+    def spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
+        if self.is_disabled(name):
+            raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
+        for other, versions in ordering.requirements(folder).items():
+            process = self.slots[other].process if other in self.slots else None
+            if not (process and ordering.satisfies(process.manifest.version, versions)):
+                found = f"is at {process.manifest.version}" if process else "is not running"
+                raise StartError(f"{name} requires the plugin {other}{versions}, which {found}")
+        limits = self._settings.config.plugin_execution.for_plugin(name)
+        return PluginProcess(name, folder, manifest, limits, self.journal, self._methods.serve)
+
+    def changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+    async def reload(self, names: Iterable[str] | None = None, *, force: bool = False) -> Reloaded:
+        """Start each folder that is not running, or whose entry file has changed."""
+        if names is None:
+            folders = self._home.plugins.iterdir()
+            names = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
+        outcome = Reloaded([], [], {})
+        waves, cyclic = ordering.in_waves(self._needs(sorted(names)))
+        for name, reason in cyclic.items():
+            self.slots[name].last_error = outcome.failed[name] = f"{name} cannot start: {reason}"
+        for wave in waves:
+            await asyncio.gather(*(self._refresh(self.slots[n], force, outcome) for n in wave))
+        return outcome
+
+    def _needs(self, names: list[str]) -> dict[str, dict[str, str]]:
+        """What each plugin requires, for these and for the stopped ones that they rely on."""
+        needs: dict[str, dict[str, str]] = {}
+        for name in names:
+            needs[name] = {}
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                needs[name] = ordering.requirements(self.add(name).folder)
+            installed = needs[name].keys() & os.listdir(self._home.plugins) if needs[name] else ()
+            names += [n for n in installed if n not in names and not self.add(n).process]
+        return needs
+
+    async def _refresh(self, slot: Slot, force: bool, outcome: Reloaded) -> None:
+        try:
+            if self.is_disabled(slot.name):
+                await self._stop(slot)
+            elif not force and slot.process and slot.entry_hash() == slot.loaded_hash:
+                outcome.unchanged.append(slot.name)
+            else:
+                async with self._starts:
+                    await slot.restart()
+                outcome.reloaded.append(slot.name)
+        except (HmapError, OSError) as error:
+            outcome.failed[slot.name] = str(error)
+
+    async def stop(self) -> None:
+        await asyncio.gather(*map(self._stop, self.slots.values()))
+        await self.tasks.cancel()
+
+    async def _stop(self, slot: Slot) -> None:
+        async with slot.stopped(drain=STOP_SECONDS):
+            pass
+
+    def owner(self, tool: str) -> Slot:
+        for slot in self.slots.values():
+            if tool in slot.offers.tools:
+                return slot
+        known = [name for slot in self.slots.values() for name in slot.offers.tools]
+        raise NotFoundError(
+            f"there is no tool {tool!r}", hint=f"Tools: {', '.join(known) or 'none'}"
+        )
+
+    async def call_tool(self, name: str, arguments: Any) -> Any:
+        return await (await self.owner(name).ready()).call_tool(name, arguments)
+
+    def publish(self, kind: EventType, source: str, payload: Json) -> None:
+        event = {"type": kind, "source": source, "payload": payload, "timestamp": int(time.time())}
+        for slot in self.slots.values():
+            if kind in slot.offers.events and slot.process and slot.process.alive:
+                slot.process.memory.publish(kind, codec.dumps(event))
+
+    def status(self, name: str = "") -> Json:
+        if name:
+            return self.slot(name).status(self.is_disabled)
+        records = [slot.status(self.is_disabled) for slot in self.slots.values()]
+        dead = [record["loaded"] and not record["alive"] for record in records]
+        return {
+            "total": len(records),
+            "loaded": sum(record["loaded"] for record in records),
+            "dead": sum(dead),
+            "unhealthy": sum(
+                bool(d or r["crash_count"]) for d, r in zip(dead, records, strict=True)
+            ),
+            "plugins": records,
+        }
+
+    def describe(self, name: str) -> Json:
+        """The manifest, with the state of the process."""
+        slot = self.slot(name)
+        status = slot.status(self.is_disabled)
+        record = Manifest(name, "", "")._asdict()
+        with suppress(HmapError, OSError):
+            record = slot.manifest()._asdict()
+        record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
+        return record | {key: status[key] for key in ("pid", "crash_count") if status[key]}
+
+    async def restart(self, name: str) -> Json:
+        if self.is_disabled(self.slot(name).name):
+            raise StartError(f"{name} is disabled")
+        await self.slot(name).restart()
+        return {"status": "restarted", "name": name, "runtime": self.status(name)}
+
+    @method("plugin.reloadOne")
+    async def reload_for(self, caller: PluginProcess, name: str) -> None:
+        # A task of ours, so that it survives the caller, which may be the one to go.
+        reload = self.tasks.start(self.reload([self.slot(name).name], force=True))
+        if name != caller.name and (failed := (await asyncio.shield(reload)).failed):
+            raise StartError(failed[name])
+
+    @method("plugin.listLoaded")
+    def list_loaded(self) -> Json:
+        return {
+            "plugins": [name for name, slot in self.slots.items() if slot.process or slot.starting]
+        }
+
+    @method("plugin.isDisabled")
+    def tell_if_disabled(self, name: str) -> Json:
+        return {"disabled": self.is_disabled(name)}

@@ -1,0 +1,223 @@
+"""A runtime on a thread of its own, driven by ordinary calls."""
+
+import asyncio
+import json
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from contextlib import AsyncExitStack, ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from hmapdev.base.documents import parse_json
+from hmapdev.base.files import write_atomic
+from hmapdev.runtime.agent.stages import run_stage
+from hmapdev.runtime.agent.turn import Input
+from hmapdev.runtime.chat.local import USER_ID, shown
+from hmapdev.runtime.core import Runtime, new_loop, open_runtime
+from hmapdev.runtime.errors import NotFoundError
+from hmapdev.runtime.journal import Entry, Kind
+from hmapdev.testing.model import PROFILE, ScriptedModel
+from hmapdev.testing.workbench import Workbench
+from homeagent.wire.extensions import Segments
+from homeagent.wire.frames import Json
+from homeagent.wire.ring import EventType
+from homeagent.wire.stage import Stage
+
+Result = TypeVar("Result")
+
+
+class Harness:
+    """Builds projects and runs their real bundles, in a temporary home unless one is given.
+
+    `settings` are the first plugin's. `config` and `secrets` go into the home's two JSON files.
+    """
+
+    runtime: Runtime
+    # The first plugin's name.
+    name: str
+
+    def __init__(
+        self,
+        *plugins: Path | str,
+        settings: Json | None = None,
+        config: Json | None = None,
+        secrets: Json | None = None,
+        home: Path | None = None,
+    ) -> None:
+        self.journal: list[Entry] = []
+        self._resources = ExitStack()
+        self._loop = new_loop()
+        self._resources.callback(self._loop.close)
+        thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        thread.start()
+        self._resources.callback(thread.join)
+        self._resources.callback(self._loop.call_soon_threadsafe, self._loop.stop)
+        stack = AsyncExitStack()
+        self._resources.callback(lambda: self.run(stack.aclose()))
+        try:
+            self.runtime = self.run(stack.enter_async_context(open_runtime(home)))
+            self._bench = Workbench(self.runtime)
+            self.runtime.journal.watchers.append(self._record)
+            self.configure(config, secrets)
+            self.do(lambda: self._bench.chat.take_sends())
+            names = self.run(self._bench.load(list(map(Path, plugins)), settings or {}))
+            self.name = names[0] if names else ""
+            self.do(self.runtime.agent.start)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def run(self, work: Coroutine[Any, Any, Result]) -> Result:
+        """Await something on the runtime's thread."""
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    def do(self, action: Callable[[], Result]) -> Result:
+        """Call something on the runtime's thread."""
+
+        async def call() -> Result:
+            return action()
+
+        return self.run(call())
+
+    def call(self, tool: str, arguments: Any = None, /, **named: Any) -> Any:
+        """Call a tool directly. If the plugin answers with an error, raise `CallError`."""
+        return self.run(self.runtime.call(tool, named if arguments is None else arguments))
+
+    def stage(self, stage: Stage, /, **fields: Any) -> Json:
+        """Run one stage, and give the fields as its handlers left them."""
+        return self.run(run_stage(self.runtime.supervisor, stage, fields))
+
+    def turn(self, text: str, *, source: str = "user") -> str | None:
+        """Give the agent some input, and return its reply once the turn is over."""
+
+        async def take_turn() -> str | None:
+            return await self.runtime.agent.submit(Input(text, source))
+
+        return self.run(take_turn())
+
+    def settle(self) -> None:
+        """Wait until the agent has dealt with all that was injected."""
+        self.run(self.runtime.agent.idle())
+
+    def publish(self, kind: EventType, **payload: Any) -> None:
+        self.do(lambda: self.runtime.supervisor.publish(kind, "test", payload))
+
+    def say(self, message: str | Segments, **sender: Any) -> list[str]:
+        """Send a chat message, and give each reply as text. `sender` is as for `actions`."""
+        return list(map(shown, self.actions(message, **sender)))
+
+    def actions(
+        self,
+        message: str | Segments,
+        *,
+        user: int = USER_ID,
+        group: int | None = None,
+        role: str = "member",
+    ) -> list[Json]:
+        """Send a chat message, and give the OneBot actions that answer it."""
+        return self.run(self._bench.chat.say(message, user=user, group=group, role=role))
+
+    def fire(self, hook: str, /, **arguments: Any) -> tuple[bool, Json]:
+        """Fire a hook. Gives whether a handler stopped it, and the arguments afterwards."""
+        return self.run(self.runtime.chat.hooks.fire(hook, arguments, {"kind": "system"}))
+
+    def run_schedule(self, name: str) -> list[Json]:
+        """Run a scheduled job now, and give the actions that it sent."""
+        chat, before = self.runtime.chat, len(self.sent)
+        jobs = {job.item["name"]: job for job in chat.directory.schedules}
+        if name not in jobs:
+            raise NotFoundError(f"there is no schedule {name!r}, only: {', '.join(jobs)}")
+        self.run(chat.scheduler.run(jobs[name]))
+        return self.sent[before:]
+
+    def set(self, key: str, value: Any, *, plugin: str = "") -> None:
+        self.do(lambda: self.runtime.settings.store(plugin or self.name, key, value))
+
+    def configure(self, config: Json | None = None, secrets: Json | None = None) -> None:
+        """Merge keys into `config.json` and `secrets.json`, and take them up."""
+        home = self.runtime.home
+        if config:
+            path = home.config_file
+            document = parse_json(path.read_bytes(), path) if path.exists() else {}
+            write_atomic(path, json.dumps(_merge(document, config), indent=2).encode())
+        if secrets:
+            home.edit_secrets(lambda document: _merge(document, secrets))
+        self.do(self.runtime.settings.reread)
+
+    def install(self, plugin: Path | str) -> str:
+        """Add a plugin, or upgrade one that is running."""
+        return self.run(self._bench.install(Path(plugin), {}, start=True))
+
+    def restart(self, plugin: str = "") -> None:
+        self.run(self.runtime.supervisor.restart(plugin or self.name))
+
+    @cached_property
+    def model(self) -> ScriptedModel:
+        """From its first use on, this is the default route's model."""
+        model = ScriptedModel()
+        self._resources.callback(model.close)
+        profile = {"provider": PROFILE, "model": PROFILE, "modalities": ["text", "image", "audio"]}
+        registry = {"providers": {PROFILE: {"api_base": model.url}}, "models": {PROFILE: profile}}
+        self.configure({"ai": registry | {"routes": {"default": {"models": [PROFILE]}}}})
+        return model
+
+    def route(self, name: str) -> ScriptedModel:
+        """Serve a named route with the scripted model too."""
+        self.configure({"ai": {"routes": {name: {"models": [PROFILE]}}}})
+        return self.model
+
+    @property
+    def injections(self) -> list[Json]:
+        return [entry.data for entry in self._entries("input")]
+
+    @property
+    def outputs(self) -> list[Json]:
+        return [entry.data for entry in self._entries("output")]
+
+    @property
+    def sent(self) -> list[Json]:
+        """Chat actions that were not part of the answer to a message."""
+        return [entry.data for entry in self._entries("send")]
+
+    @property
+    def logs(self) -> str:
+        """What plugins have written to stderr, and the runtime's warnings and errors."""
+        return "\n".join(entry.text for entry in self._entries("log", "warning", "error"))
+
+    def wait_for(self, probe: Callable[[], Result], timeout: float = 10) -> Result:
+        """Give the first true value of `probe`, for what a plugin does in its own time."""
+        deadline = time.monotonic() + timeout
+        while not (value := probe()):
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"still {value!r} after {timeout:g} s")
+            time.sleep(0.005)
+        return value
+
+    def _entries(self, *kinds: Kind) -> list[Entry]:
+        return [entry for entry in self.journal[:] if entry.kind in kinds]
+
+    def _record(self, entry: Entry) -> None:
+        entry = entry._replace(text=self._bench.in_authors_terms(entry.text))
+        self.journal.append(entry)
+        if entry.kind in ("log", "warning", "error"):
+            # pytest shows this beside a failure.
+            print(entry.text, file=sys.stderr)
+
+
+def _merge(document: Json, changes: Json) -> Json:
+    for key, value in changes.items():
+        both = isinstance(value, dict) and isinstance(document.get(key), dict)
+        document[key] = _merge(document[key], value) if both else value
+    return document

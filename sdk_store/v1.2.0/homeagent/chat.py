@@ -1,0 +1,105 @@
+"""Take part in chat, under a runtime that offers it. The framework adapters are built on this."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, NamedTuple, cast
+
+from homeagent import docstrings
+from homeagent.errors import KernelError, PluginError
+from homeagent.handlers import asynchronous
+from homeagent.onebot import messages
+from homeagent.plugin import Function, Plugin
+from homeagent.wire import commands
+from homeagent.wire import extensions as x
+from homeagent.wire.extensions import Params, Result
+from homeagent.wire.frames import Json
+
+ChatHandler = Callable[[x.Context, Json], Awaitable[x.Outcome]]
+
+
+class Message(NamedTuple):
+    """A chat command as someone typed it. `event` is the whole OneBot event."""
+
+    args: str
+    user_id: x.Id
+    group_id: x.Id | None
+    is_admin: bool
+    event: Json
+
+
+class Chat:
+    """Joins when the plugin starts, ahead of start handlers that are declared later."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        self.handlers: dict[str, ChatHandler] = {}
+        self.declaration = x.Declaration()
+        self.state = x.State()
+        # Called with each update, after it has been applied to `state`.
+        self.watchers: list[Callable[[x.State], None]] = []
+        self._plugin = plugin
+        plugin.on_start(self._join)
+
+    @property
+    def available(self) -> bool:
+        """False in the real HomeAgent kernel, where a plugin works through its tools alone."""
+        return self._plugin.kernel.extended
+
+    def command(
+        self, trigger: str, *aliases: str, permission: commands.Permission = "public"
+    ) -> Callable[[Function], Function]:
+        """Answer `/trigger` with a function of a `Message`, which returns text or segments."""
+
+        def declare(function: Function) -> Function:
+            call, name = asynchronous(function), function.__name__
+
+            async def run(context: x.Context, arguments: Json) -> x.Outcome:
+                event = context["event"]
+                sender = event["user_id"], event["group_id"], context["is_admin"]
+                reply: str | Sequence[Json] = await call(Message(arguments["args"], *sender, event))
+                is_text = reply and isinstance(reply, str)
+                return {"reply": [messages.text(str(reply))] if is_text else cast(Any, reply or [])}
+
+            summary = docstrings.describe(function)[0]
+            node = commands.leaf(self._plugin.name, name, [trigger, *aliases], summary, permission)
+            self.handlers[f"command:{trigger}"] = run
+            command = x.Command(name=name, handler=f"command:{trigger}", node=node)
+            self.declaration.setdefault("commands", []).append(command)
+            return function
+
+        return declare
+
+    async def declare(self) -> None:
+        """Send `declaration`, after changing it."""
+        await self.call(x.DECLARE, self.declaration)
+
+    async def call(self, method: x.Method[Params, Result], params: Params) -> Result:
+        self._require_runtime(method.name)
+        return cast(Result, await self._plugin.kernel.call_extension(method.name, params))
+
+    def notify(self, method: x.Method[Params, None], params: Params) -> None:
+        """Call without waiting, from any thread."""
+        self._require_runtime(method.name)
+        self._plugin.kernel.notify(method.name, params)
+
+    def _require_runtime(self, method: str) -> None:
+        if not self.available:
+            raise KernelError(f"{method} needs hmapdev's runtime; this kernel has no chat")
+
+    async def _join(self) -> None:
+        if self.available:
+            self._plugin.kernel.serve_extension(x.UPDATE.name, self._update)
+            self._plugin.kernel.serve_extension(x.INVOKE.name, self._invoke)
+            joined = await self.call(x.JOIN, {})
+            # An update may have overtaken the answer.
+            self.state.update(joined | self.state)
+            await self.declare()
+
+    async def _update(self, update: x.State) -> None:
+        self.state.update(update)
+        for watcher in self.watchers:
+            watcher(update)
+
+    async def _invoke(self, invocation: x.Invocation) -> x.Outcome:
+        if invocation["handler"] not in self.handlers:
+            raise PluginError(f"unknown handler: {invocation['handler']}")
+        handler = self.handlers[invocation["handler"]]
+        return await handler(invocation["context"], invocation["arguments"])

@@ -1,0 +1,1 @@
+"""OneBot 11, the protocol that QQ clients such as NapCat speak."""

@@ -1,0 +1,20 @@
+"""Check who sent an event, in constant time."""
+
+import hmac
+
+
+def signature(body: bytes, secret: str) -> str:
+    """The value of the `X-Signature` header."""
+    return f"sha1={hmac.new(secret.encode(), body, 'sha1').hexdigest()}"
+
+
+def is_signed(body: bytes, header: str, secret: str) -> bool:
+    return bool(secret) and _same(header, signature(body, secret))
+
+
+def bears_token(authorization: str, token: str) -> bool:
+    return bool(token) and _same(authorization, f"Bearer {token}")
+
+
+def _same(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode("utf-8", "replace"), expected.encode())

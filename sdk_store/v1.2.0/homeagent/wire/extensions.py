@@ -1,0 +1,283 @@
+"""The `x.` methods: chat features that protocol 2 lacks, for every chat framework alike.
+
+A message is a OneBot 11 event. One that came through a gateway also has `platform` and `scope`,
+and its ids may be any text. The runtime passes on keys that it does not know.
+"""
+
+from typing import Any, Generic, Literal, TypedDict, TypeVar
+
+from homeagent.wire.commands import CommandNode
+from homeagent.wire.frames import Json
+
+Params = TypeVar("Params")
+Result = TypeVar("Result")
+
+Id = int | str
+Segments = list[Json]
+# Handlers that the dispatcher calls by these names, with the argument `text`.
+Role = Literal["session", "close_session", "url", "smalltalk", "name_only", "observe"]
+
+
+class Method(Generic[Params, Result]):
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class _Handled(TypedDict):
+    name: str
+    # The plugin's own name for the code to run, which comes back in an `Invocation`.
+    handler: str
+
+
+class Command(_Handled, total=False):
+    """Matched by `node`'s name and aliases, and given `args`; or else by `pattern`.
+
+    A pattern is searched for in every message, addressed or not, and given `text` and `groups`.
+    Its `prefixes` match too. Its outcome's `stop` says that the message needs nothing more.
+    """
+
+    node: CommandNode
+    priority: int
+    admin_only: bool
+    pattern: str
+    prefixes: list[str]
+
+
+class Hook(_Handled, total=False):
+    """Blocking hooks run in turn, lowest `order` first, and may replace the arguments or stop."""
+
+    blocking: bool
+    order: int
+    timeout: float
+    stop_on_error: bool
+
+
+class Schedule(_Handled, total=False):
+    cron: dict[str, int | str]
+    group_ids: list[int] | None
+
+
+class Service(_Handled, total=False):
+    """Others may call it if it is `public` or they are among its `callers`."""
+
+    public: bool
+    callers: list[str]
+    timeout: float
+    about: Json
+
+
+class Tool(_Handled, total=False):
+    """A tool that is fit for the model to use on behalf of anyone in a chat."""
+
+    description: str
+    parameters: Json
+    timeout: float
+
+
+class Gateway(_Handled, total=False):
+    """Sends the `message` argument for a platform, account and scope. Those omitted match any."""
+
+    platform: str
+    self_id: str
+    scope: str
+
+
+class Declaration(TypedDict, total=False):
+    """All that a plugin offers to chat. Each declaration replaces the last."""
+
+    commands: list[Command]
+    roles: list[Role]
+    hooks: list[Hook]
+    schedules: list[Schedule]
+    services: list[Service]
+    tools: list[Tool]
+    gateways: list[Gateway]
+    sequential: bool
+    no_timeout: bool
+    admin_sessions: bool
+    # Shown to other plugins as it is.
+    about: Json
+
+
+class PluginInfo(TypedDict):
+    name: str
+    version: str
+    description: str
+    running: bool
+    services: list[Service]
+    about: Json
+
+
+class ModelInfo(TypedDict):
+    name: str
+    provider: str
+    model: str
+    modalities: list[str]
+
+
+class State(TypedDict, total=False):
+    """What a plugin must be able to read without waiting. An update holds only what changed."""
+
+    # The bot's public settings.
+    bot: Json
+    limits: Json
+    # The plugin's own parts of config.json and secrets.json, and what `--set` or it has stored.
+    config: Json
+    secrets: Json
+    stored: Json
+    routes: dict[str, list[ModelInfo]]
+    # When each group's mute ends, in seconds since the epoch.
+    mutes: dict[str, float]
+    plugins: list[PluginInfo]
+    catalog: list[CommandNode]
+
+
+class Session(TypedDict):
+    plugin: str
+    session_id: str
+    data: Any
+    timeout: float
+    created_at: float
+    updated_at: float
+    version: int
+
+
+class Context(TypedDict, total=False):
+    """On whose behalf a handler runs."""
+
+    request_id: str
+    kind: Literal["user", "schedule", "system"]
+    event: Json
+    is_admin: bool
+    group_role: str
+    # The groups that a schedule's reply goes to.
+    targets: list[int]
+    session: Session
+
+
+class Invocation(TypedDict):
+    handler: str
+    context: Context
+    arguments: Json
+
+
+class Outcome(TypedDict, total=False):
+    reply: Segments | None
+    stop: bool
+    arguments: Json
+    value: Any
+
+
+class _Action(TypedDict):
+    action: str
+    params: Json
+
+
+class Send(_Action, total=False):
+    """A OneBot action. With the id of a request in progress, it is part of that one's answer."""
+
+    request_id: str
+    # `platform`, `self_id` and `scope`, to choose a gateway or an account.
+    route: Json
+    # More arguments for the hooks on sending.
+    options: Json
+
+
+class Sent(TypedDict, total=False):
+    status: Literal["sent", "failed", "unconfirmed"]
+    data: Any
+    error: str
+
+
+class Received(TypedDict):
+    event: Json
+
+
+class SessionKey(TypedDict):
+    user_id: Id
+    group_id: Id | None
+
+
+class SessionRead(SessionKey):
+    touch: bool
+
+
+class SessionWrite(SessionKey):
+    """None ends the session. With `replaces`, it fails unless that id and version are current."""
+
+    session: Session | None
+    replaces: tuple[str, int] | None
+
+
+class _ModelCall(TypedDict):
+    route: str
+    # The OpenAI request, without `model`. For a transcription, `file` is base64.
+    body: Json
+
+
+class ModelCall(_ModelCall, total=False):
+    kind: Literal["chat", "embedding", "transcription"]
+    # Whether the default route may stand in for a missing one.
+    or_default: bool
+    pinned_model: str
+    modalities: list[str]
+    # Any of the route's own keys, for this call.
+    overrides: Json
+
+
+class ModelAnswer(TypedDict):
+    response: Json
+    profile: str
+    provider: str
+    model: str
+    attempts: int
+
+
+class _ServiceCall(TypedDict):
+    name: str
+    arguments: Json
+
+
+class ServiceCall(_ServiceCall, total=False):
+    """Without `plugin`, the service is the runtime's own or that of its one provider."""
+
+    plugin: str
+    request_id: str
+
+
+class Mute(TypedDict):
+    group_id: Id
+    until: float
+
+
+class SecretWrite(TypedDict):
+    path: list[str]
+    value: Any
+    delete: bool
+
+
+class Reload(TypedDict):
+    plugins: bool
+
+
+class Named(TypedDict):
+    name: str
+
+
+# The runtime calls these. `x.cancel`, with an `id`, also asks a plugin to drop a request.
+UPDATE: Method[State, None] = Method("x.update")
+INVOKE: Method[Invocation, Outcome] = Method("x.invoke")
+
+# A plugin calls these.
+JOIN: Method[Json, State] = Method("x.join")
+DECLARE: Method[Declaration, None] = Method("x.declare")
+SEND: Method[Send, Sent] = Method("x.send")
+RECEIVE: Method[Received, bool] = Method("x.receive")
+READ_SESSION: Method[SessionRead, Session | None] = Method("x.session.read")
+WRITE_SESSION: Method[SessionWrite, bool] = Method("x.session.write")
+CALL_MODEL: Method[ModelCall, ModelAnswer] = Method("x.model.call")
+CALL_SERVICE: Method[ServiceCall, Any] = Method("x.service.call")
+MUTE: Method[Mute, None] = Method("x.mute")
+WRITE_SECRET: Method[SecretWrite, None] = Method("x.secret.write")
+RELOAD: Method[Reload, None] = Method("x.reload")
+WITHDRAW_OUTPUT: Method[Named, None] = Method("x.output.withdraw")
