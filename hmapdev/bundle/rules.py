@@ -3,12 +3,11 @@
 import heapq
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 
 from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
-from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.manifest import (
     BINARY,
     ENTRY_FILES,
@@ -32,15 +31,6 @@ _NAME_RULES = {
 }
 _BAD_NAME = re.compile("|".join(pattern for pattern, _ in _NAME_RULES.values()))
 _LONGEST_PART, _LONGEST_NAME = 255, 768  # macOS allows 1,024 bytes, the plugin's folder included.
-
-
-def entry_violations(entries: Sequence[Entry]) -> list[Violation]:
-    """Every rule that can be checked without compressing."""
-    manifest = next((entry.read() for entry in entries if entry.name == MANIFEST), None)
-    return [
-        *content_violations([entry.name for entry in entries], manifest),
-        *unpacked_violations({entry.name: entry.size() for entry in entries}),
-    ]
 
 
 def content_violations(names: Collection[str], manifest: bytes | None) -> list[Violation]:

@@ -3,12 +3,13 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle import rules
 from hmapdev.bundle.manifest import read_manifest
-from tests.bundle.helpers import entries, manifest
+from tests.bundle.helpers import manifest, plugin
 from tests.support import write_tree
 
 
 def codes(files):
-    return [violation.code for violation in rules.entry_violations(entries(files))]
+    files = plugin(files)
+    return [found.code for found in rules.content_violations(files, files.get("plugin.json"))]
 
 
 @pytest.mark.parametrize(
