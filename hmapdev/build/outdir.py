@@ -19,19 +19,24 @@ def locate(project: Project, chosen: Path | None) -> Path:
 
 
 def update_sums(folder: Path, digests: Mapping[str, str]) -> None:
-    """List the given files, beside those already listed that are still there."""
-    lines = {name: line for name, line in _read_sums(folder).items() if (folder / name).exists()}
-    lines |= {name: f"{digest}  {name}\n" for name, digest in digests.items()}
-    if lines:
-        write_atomic(folder / SUMS, os.fsencode("".join(lines[name] for name in sorted(lines))))
+    """List the given files, and unlist bundles that are gone. Other lines stay as they are."""
+    bundles, others = _read_sums(folder)
+    bundles = {name: line for name, line in bundles.items() if (folder / name).exists()}
+    bundles |= {name: f"{digest}  {name}" for name, digest in digests.items()}
+    lines = [line for line in others if line[66:] not in digests]
+    if lines := lines + [bundles[name] for name in sorted(bundles)]:
+        write_atomic(folder / SUMS, os.fsencode("\n".join(lines) + "\n"))
     else:
         (folder / SUMS).unlink(missing_ok=True)
 
 
-def _read_sums(folder: Path) -> dict[str, str]:
+def _read_sums(folder: Path) -> tuple[dict[str, str], list[str]]:
+    """The lines of bundles by their names, and the other lines."""
     path = folder / SUMS
     lines = os.fsdecode(path.read_bytes()).splitlines() if path.exists() else []
-    return {line[66:]: f"{line}\n" for line in lines if line[66:] and "\0" not in line}
+    is_bundle = re.compile(rf"[0-9a-f]{{64}} [ *][\w.-]+{_ENDING}").fullmatch
+    bundles = {line[66:]: line for line in lines if is_bundle(line)}
+    return bundles, [line for line in lines if not is_bundle(line)]
 
 
 def remove_drafts(folder: Path, plugin: str) -> None:
@@ -47,7 +52,7 @@ def clean(folder: Path, plugin: str) -> list[Path]:
         return []
     with locked(folder):
         remove_drafts(folder, plugin)
-        names = filter(re.compile(re.escape(plugin) + _ENDING).fullmatch, _read_sums(folder))
+        names = filter(re.compile(re.escape(plugin) + _ENDING).fullmatch, _read_sums(folder)[0])
         listed = [folder / name for name in names]
         removed = [path for path in listed if path.is_file()]
         for path in removed:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from hmapdev.base.errors import UsageError
-from hmapdev.base.platforms import Platform
+from hmapdev.base.platforms import Platform, host_platform
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.lock import current_lock
 from hmapdev.build.dependencies.vendor import Vendored, arrange, vendor
@@ -70,7 +70,8 @@ class PythonBuilder(Builder):
         ]
         floor = self.scan.minor
         outputs = []
-        vendored = self._vendor(targets.platforms)
+        # Even a source archive has its imports checked against some platform's packages.
+        vendored = self._vendor(targets.platforms or [host_platform()])
         for target, platforms in targets.groups.items():
             sets = {platform: vendored[platform] for platform in platforms if platform in vendored}
             libraries, portable = arrange(sets, self.report)

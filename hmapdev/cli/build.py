@@ -29,23 +29,23 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Check a project and write a bundle for each target."""
-    from hmapdev.build.builder import Options
-    from hmapdev.build.pipeline import build
-    from hmapdev.bundle.rules import human_size
-
-    options = Options(
-        targets=targets or (),
-        outdir=outdir,
-        bundle=bundle,
-        python=python,
-        frozen=frozen,
-        offline=offline,
-        sdk_path=sdk_path,
-        replaces=replaces or (),
-        notify=output.note,
-    )
     described: list[object] = []
     with reporting(as_json, bundles=described) as report, progress_bar("Packing") as progress:
+        from hmapdev.build.builder import Options
+        from hmapdev.build.pipeline import build
+        from hmapdev.bundle.rules import human_size
+
+        options = Options(
+            targets=targets or (),
+            outdir=outdir,
+            bundle=bundle,
+            python=python,
+            frozen=frozen,
+            offline=offline,
+            sdk_path=sdk_path,
+            replaces=replaces or (),
+            notify=output.note,
+        )
         built = build(folder, options, report, progress)
         described += [file._asdict() for file in built]
     for file in [] if as_json else built:

@@ -111,6 +111,8 @@ class _Walk:
         return []
 
     def _visit(self, entry: os.DirEntry[str], name: str, scope: _Scope) -> None:
+        if ignore.never_ships(name, entry.name):
+            return
         is_link = entry.is_symlink()
         is_folder = os.path.isdir(entry) if is_link else entry.is_dir()
         chosen = ignore.verdict(scope.own, name, is_folder)

@@ -8,9 +8,10 @@ from hmapdev.base.errors import HmapError
 
 GITIGNORE, HMAPIGNORE = ".gitignore", ".hmapignore"
 
+_VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".bzr", ".jj"})
 _LITTER = frozenset(
     {
-        *(".git", ".hg", ".svn", ".bzr", ".jj", GITIGNORE, HMAPIGNORE, ".gitkeep"),
+        *(GITIGNORE, HMAPIGNORE, ".gitkeep"),
         *(".gitattributes", ".gitmodules", ".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini"),
         *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     }
@@ -23,12 +24,17 @@ _TOOLING = frozenset(
     }
 )
 _TOOLING_ENDINGS = (".hmap", "_source.zip", "_test.py", ".egg-info")
-_AT_THE_ROOT = frozenset({"build", "dist", "test", "plg.json", "plg.lock", ".plg.schema.json"})
+_AT_THE_ROOT = frozenset({"dist", "test", "plg.json", "plg.lock", ".plg.schema.json"})
 
 
 def is_raw(name: str) -> bool:
     """Whether `name` is in the folder that is packed as it is."""
     return name == "rawfile" or name.startswith("rawfile/")
+
+
+def never_ships(name: str, base: str) -> bool:
+    """What not even a broad `!` rule may bring back."""
+    return base in _VERSION_CONTROL or name == "build"
 
 
 def ignored_by_default(name: str, base: str) -> bool:

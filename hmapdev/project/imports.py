@@ -11,7 +11,7 @@ from hmapdev.project.ignore import HMAPIGNORE, is_raw
 from hmapdev.project.manifest import OLDEST_MINOR
 from hmapdev.project.memo import remembering
 from hmapdev.project.problems import Report
-from hmapdev.project.syntax import Parsed, Statement, parse
+from hmapdev.project.syntax import Parsed, Statement, parse_file
 
 _STANDARD_SINCE = {"tomllib": 11, "annotationlib": 14, "compression": 14}
 _STANDARD = {*sys.stdlib_module_names, *_STANDARD_SINCE, "__main__"}
@@ -57,7 +57,7 @@ def scan_code(
     """
     with remembering(root, "imports", Parsed) as memo:
         parsed = {
-            name: memo.get(name, file.stamp, parse, file.path)
+            name: memo.get(name, file.stamp, parse_file, file.path, memo.last(name))
             for name, file in files.items()
             if name.endswith(".py") and not is_raw(name) and not name.startswith("skill/")
         }
@@ -115,6 +115,7 @@ class _Graph:
         self._packages = [f"{package}." for package in packages if package]
         self._on_path = "" in packages
         self._found = {"": _Found(("__init__.py",), True)}
+        self._listed: dict[str, set[str]] = {}
         self._folders = {name.rpartition("/")[0] for name in files if name.endswith((".py", ".so"))}
         for folder in list(self._folders):
             while folder := folder.rpartition("/")[0]:
@@ -191,15 +192,24 @@ class _Graph:
         for candidate in candidates:
             if candidate in self._files:
                 return _Found((*parent.runs, candidate), True, parent.dropped)
-        if parent == _ABSENT:
-            return _ABSENT
-        on_disk = [name for name in candidates if os.path.isfile(f"{self._root}/{name}")]
-        if on_disk:
-            return _Found(dropped=on_disk[0])
-        if path in self._folders or path in self._native:
+        if path in self._native:
             return _Found(parent.runs, True, parent.dropped)
-        has_code = os.path.isdir(f"{self._root}/{path}") and any((self._root / path).glob("*.py"))
+        folder, _, base = path.rpartition("/")
+        beside = self._on_disk(folder) if parent != _ABSENT else ()
+        inside = self._on_disk(path) if base in beside else ()
+        if "__init__.py" in inside or f"{base}.py" in beside:
+            return _Found(dropped=candidates["__init__.py" not in inside])
+        if path in self._folders:
+            return _Found(parent.runs, True, parent.dropped)
+        has_code = any(name.endswith(".py") for name in inside)
         return _Found(dropped=f"{path}/") if has_code else _ABSENT
+
+    def _on_disk(self, folder: str) -> Collection[str]:
+        """Names are compared here, since the disk may ignore their case where Python does not."""
+        if folder not in self._listed:
+            path = f"{self._root}/{folder}"
+            self._listed[folder] = set(os.listdir(path) if os.path.isdir(path) else ())
+        return self._listed[folder]
 
 
 def report_missing(scan: Scan, provided: Collection[str], report: Report, *, hint: str) -> None:

@@ -35,13 +35,15 @@ class Memo(Generic[T]):
 
     def get(self, key: str, stamp: str, learn: Callable[..., T], *args: object) -> T:
         """`learn(*args)`, or its earlier result for the same `key` and `stamp`."""
-        if not stamp:
-            return learn(*args)
         record = self._known.get(key)
-        if record is None or record[0] != stamp:
+        if record is None or not stamp or record[0] != stamp:
             record = stamp, learn(*args)
         self.used[key] = record
         return record[1]
+
+    def last(self, key: str) -> T | None:
+        """The earlier result for `key`, which may be outdated."""
+        return self._known[key][1] if key in self._known else None
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Parse one Python file, without running it, for what it imports and the Python it needs."""
 
 import ast
+import hashlib
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ import msgspec
 
 from hmapdev.project.manifest import OLDEST_MINOR
 
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _CATCH_IMPORT_ERROR = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 # An `if` on one of these holds code for some hosts only, or for running the file as a script.
 _CONDITIONS = {"version_info", "platform", "system", "__name__"}
@@ -25,6 +27,7 @@ class Statement(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 class Parsed(msgspec.Struct, array_like=True, frozen=True):
+    digest: bytes
     imports: tuple[Statement, ...] = ()
     minor: int = OLDEST_MINOR
     """The oldest Python 3 whose grammar it fits."""
@@ -32,22 +35,28 @@ class Parsed(msgspec.Struct, array_like=True, frozen=True):
     line: int | None = None
 
 
-def parse(path: str) -> Parsed:
+def parse_file(path: str, last: Parsed | None) -> Parsed:
+    """`last` is kept if the file was only touched, as by a copy or a checkout."""
     source = Path(path).read_bytes()
+    digest = hashlib.sha256(source).digest()
+    return last if last and last.digest == digest else parse(source, digest)
+
+
+def parse(source: bytes, digest: bytes) -> Parsed:
     if source.startswith((b"\xff\xfe", b"\xfe\xff")):
-        return Parsed(error="Python cannot read UTF-16: save the file as UTF-8", line=1)
+        return Parsed(digest, error="Python cannot read UTF-16: save the file as UTF-8", line=1)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree, minor = _oldest_parse(source)
             # Only the compiler finds the likes of `await` outside a coroutine.
-            compile(tree, "", "exec", dont_inherit=True)
+            compile(source, "", "exec", dont_inherit=True)
     except SyntaxError as error:
         is_encoding = "utf-8" in error.msg.lower()
         why = "the text is not UTF-8: save the file as UTF-8" if is_encoding else error.msg
-        return Parsed(error=why, line=error.lineno)
+        return Parsed(digest, error=why, line=error.lineno)
     except (ValueError, RecursionError, MemoryError) as error:
-        return Parsed(error=str(error) or "too deeply nested")
-    return Parsed(tuple(_imports(tree.body, required=True)), minor)
+        return Parsed(digest, error=str(error) or "too deeply nested")
+    return Parsed(digest, tuple(_imports(tree.body, required=True)), minor)
 
 
 def _oldest_parse(source: bytes) -> tuple[ast.Module, int]:
@@ -73,8 +82,7 @@ def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[Statement]
             case ast.If() if "TYPE_CHECKING" in _words(node.test):
                 negated = isinstance(node.test, ast.UnaryOp)
                 yield from _imports(node.body if negated else node.orelse, required=required)
-            case ast.stmt() | ast.ExceptHandler() | ast.match_case():
-                inner = ast.iter_child_nodes(node)
+            case _ if inner := [child for block in _BLOCKS for child in getattr(node, block, ())]:
                 yield from _imports(inner, required=required and not _guards(node))
 
 

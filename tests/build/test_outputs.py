@@ -53,9 +53,12 @@ def test_the_authors_file_in_the_build_folder_is_never_overwritten(tmp_path):
 @pytest.mark.parametrize("outdir", ["demo/dist", "demo", "."])
 def test_clean_deletes_only_what_builds_wrote(tmp_path, outdir):
     root, outdir = make_project(tmp_path / "demo", {"build/script.sh": ""}), tmp_path / outdir
-    write_tree(outdir, {"notes.txt": "", "demo_freebsd_amd64.hmap": "by hand"})
+    write_tree(
+        outdir, {"SHA256SUMS": "SHA256 (notes.txt) = 00\n", "demo_freebsd_amd64.hmap": "by hand"}
+    )
     build(make_project(tmp_path / "other", name="demo_two"), outdir=outdir)
     before = tree(tmp_path)
+    assert "notes.txt" in (outdir / "SHA256SUMS").read_text()
     build(root, "all", outdir=outdir)
     build(root, bundle=True, outdir=outdir)
     assert len(pipeline.clean(root, outdir)) == 6

@@ -41,6 +41,11 @@ def test_only_its_very_name_ships_a_secret(tmp_path):
     assert listed(tmp_path, files) == ({".env.example"}, {("secret-skipped", "secrets.json")})
 
 
+def test_a_list_of_what_to_keep_brings_back_neither_history_nor_output(tmp_path):
+    files = dict.fromkeys(["a/b.py", "a/c.txt", ".git/hook.py", "build/a/b.py"], "")
+    assert listed(tmp_path, files | {".hmapignore": "*\n!*/\n!*.py"})[0] == {"a/b.py"}
+
+
 def test_hmapignore_overrules_gitignore_and_the_defaults(tmp_path):
     files = dict.fromkeys(["a.bin", "b.bin", "rawfile/c.bin", "notes.md", "tests/data.txt"], "")
     files |= {

@@ -2,7 +2,7 @@ from textwrap import dedent
 
 import pytest
 
-from hmapdev.project import imports, memo
+from hmapdev.project import syntax
 from hmapdev.project.files import list_files
 from hmapdev.project.imports import report_missing, scan_code
 from hmapdev.project.problems import Report
@@ -117,10 +117,9 @@ def test_code_for_a_later_python_is_not_condemned(tmp_path):
 
 
 def test_only_changed_files_are_parsed_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(memo, "_CLOCK_TICK_NS", 0)
     scanned(tmp_path, {"plugin.py": "import a", "a.py": "import missing"})
-    parse, parsed = imports.parse, []
-    monkeypatch.setattr(imports, "parse", lambda path: parsed.append(path) or parse(path))
-    _, problems = scanned(tmp_path, {"plugin.py": "import a, os"})
-    assert parsed == [str(tmp_path / "plugin.py")]
+    parse, parsed = syntax.parse, []
+    monkeypatch.setattr(syntax, "parse", lambda *args: parsed.append(args[0]) or parse(*args))
+    _, problems = scanned(tmp_path, {"plugin.py": "import a, os", "a.py": "import missing"})
+    assert parsed == [b"import a, os"]
     assert problems == {("error", "import-missing", "a.py", 1)}

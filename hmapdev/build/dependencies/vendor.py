@@ -8,7 +8,6 @@ import msgspec
 
 from hmapdev import __version__
 from hmapdev.base import cache
-from hmapdev.base.errors import HmapError
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.lock import Lock
@@ -55,8 +54,7 @@ def vendor(
     if missing := {platform: folders[platform] for platform in platforms if not found[platform]}:
         from hmapdev.build.dependencies.install import install_all
 
-        failures: list[HmapError] = install_all(lock, missing, project.root, options)
-        for failure in failures:
+        for failure in install_all(lock, missing, project.root, options):
             project.report.error("dependency", failure.message, hint=failure.hint)
         found |= {platform: _load(folder) for platform, folder in missing.items()}
     return {platform: vendored for platform, vendored in found.items() if vendored}
