@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from hmapdev.base.errors import HmapError, UsageError
 
@@ -29,6 +29,13 @@ class Problem(NamedTuple):
         return "\n  ".join([self.headline, *self.hint.splitlines()])
 
 
+class _Details(TypedDict, total=False):
+    file: str
+    line: int | None
+    field: str
+    hint: str
+
+
 class Report:
     """Problems in the order found, each once. A code never changes its meaning."""
 
@@ -46,29 +53,11 @@ class Report:
     def warnings(self) -> list[Problem]:
         return [problem for problem in self if problem.severity == "warning"]
 
-    def error(
-        self,
-        code: str,
-        message: str,
-        *,
-        file: str = "",
-        line: int | None = None,
-        field: str = "",
-        hint: str = "",
-    ) -> None:
-        self._found[Problem("error", code, message, file, line, field, hint)] = None
+    def error(self, code: str, message: str, **details: Unpack[_Details]) -> None:
+        self._found[Problem("error", code, message, **details)] = None
 
-    def warning(
-        self,
-        code: str,
-        message: str,
-        *,
-        file: str = "",
-        line: int | None = None,
-        field: str = "",
-        hint: str = "",
-    ) -> None:
-        self._found[Problem("warning", code, message, file, line, field, hint)] = None
+    def warning(self, code: str, message: str, **details: Unpack[_Details]) -> None:
+        self._found[Problem("warning", code, message, **details)] = None
 
     @contextmanager
     def catching(self, code: str, *, file: str = "", field: str = "") -> Iterator[None]:
