@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from typing import Annotated, Any
+from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta, Struct, field
 
 from homeagent.wire.frames import Json
+
+DEFAULT_ZONE = "Asia/Shanghai"
 
 Count = Annotated[int, Meta(gt=0)]
 Seconds = Annotated[float, Meta(ge=0)]
@@ -70,7 +73,7 @@ class Config(Struct):
     command_prefixes: list[str] = field(default_factory=lambda: ["/"])
     require_bot_name_in_group: bool = True
     default_group_ids: list[int] = []
-    timezone: str = "Asia/Shanghai"
+    timezone: str = DEFAULT_ZONE
     session_timeout: Wait = 300
     max_concurrency: Count = 64
     enable_inbound_server: bool = True
@@ -88,6 +91,11 @@ class Config(Struct):
     ai: Registry = field(default_factory=Registry)
 
     def __post_init__(self) -> None:
+        if self.timezone != DEFAULT_ZONE:
+            try:
+                ZoneInfo(self.timezone)
+            except (LookupError, ValueError, OSError):
+                raise ValueError(f"timezone: there is no zone {self.timezone!r}") from None
         for name in self.plugin_execution.overrides:
             self.plugin_execution.for_plugin(name)
         for profile, model in self.ai.models.items():
