@@ -78,7 +78,7 @@ class Runtime:
             if found := self.toolbox.everything().get(tool):
                 return await found.run(arguments)
             raise
-        return await (await slot.ready()).call_tool(tool, arguments)
+        return await (slot.ready_now() or await slot.ready()).call_tool(tool, arguments)
 
     async def close(self) -> None:
         if "chat" in vars(self):

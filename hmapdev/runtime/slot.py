@@ -73,6 +73,11 @@ class Slot:
         with entry_file(self.folder, self.manifest()).open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
+    def ready_now(self) -> PluginProcess | None:
+        """Saves the cost of awaiting `ready`, on the paths that run for every call."""
+        process = self.process
+        return process if process and process.alive and self._open.is_set() else None
+
     async def ready(self) -> PluginProcess:
         """The process to call, once any reload is over."""
         while not self._open.is_set():

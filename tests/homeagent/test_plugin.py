@@ -239,3 +239,23 @@ def test_the_oldest_supported_python(monkeypatch):
     monkeypatch.setenv("HOMEAGENT_PYTHON", python)
     with Harness(EXAMPLES / "probe") as plugin:
         assert plugin.call("probe_setting", value="v") == {"content": "v"}
+
+
+def test_each_call_has_a_task_and_a_context_of_its_own(tmp_path, start_plugin):
+    code = """
+        import contextvars
+        mark, waited = contextvars.ContextVar("mark", default="clean"), []
+        @plugin.tool
+        async def use(wait: bool, stain: bool):
+            seen, task = mark.get(), asyncio.current_task()
+            assert task and task not in waited
+            if stain:
+                mark.set("stained")
+            if wait:
+                waited.append(task)
+                await asyncio.sleep(0)
+            return seen
+    """
+    plugin = start_plugin(project(tmp_path, "p", code))
+    for wait, stain in [(False, False), (False, True), (True, False), (True, True)] * 3:
+        assert plugin.call("p_use", wait=wait, stain=stain) == {"content": "clean"}

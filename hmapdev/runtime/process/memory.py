@@ -12,7 +12,7 @@ from typing import Any
 from hmapdev.runtime.errors import CallError, UnavailableError
 from hmapdev.runtime.process.arena import Arena
 from homeagent.wire import ring
-from homeagent.wire.region import FLAG_EXTRA_BLOCK, Layout, Ref
+from homeagent.wire.region import FLAG_EXTRA_BLOCK, RESULT_ROOM, Layout, Ref
 from homeagent.wire.stage import StageSegment
 
 # Pages cost nothing until they are touched.
@@ -60,24 +60,24 @@ class SharedMemory:
         with contextlib.suppress(BlockingIOError, BrokenPipeError):
             os.write(self._wake, (1).to_bytes(8, "little"))
 
-    def try_frame(self, data: bytes, room: int) -> Ref | None:
-        """A block holding `data` and `room` more bytes, unless that means waiting."""
-        return None if self._queue.locked() else self._frame(data, room)
+    def try_frame(self, data: bytes) -> Ref | None:
+        """A block holding `data` and room for a result, unless that means waiting."""
+        return None if self._queue.locked() else self._frame(data)
 
-    async def frame(self, data: bytes, room: int) -> Ref:
+    async def frame(self, data: bytes) -> Ref:
         """As `try_frame`, but waits its turn."""
-        if len(data) + room > CALL_SHARE:
+        if len(data) + RESULT_ROOM > CALL_SHARE:
             raise CallError(f"{len(data)} bytes are over the limit of {CALL_SHARE >> 20} MiB")
         async with self._queue:
-            while not (block := self._frame(data, room)):
+            while not (block := self._frame(data)):
                 self._freed.clear()
                 await self._freed.wait()
             return block
 
-    def _frame(self, data: bytes, room: int) -> Ref | None:
+    def _frame(self, data: bytes) -> Ref | None:
         if self._map.closed:
             raise UnavailableError("the plugin has stopped")
-        length = len(data) + room or 1
+        length = len(data) + RESULT_ROOM
         if self.arena.used + length > CALL_SHARE or not (start := self.arena.allocate(length)):
             return None
         self._map[start : start + len(data)] = data

@@ -4,7 +4,7 @@ import asyncio
 import math
 import signal
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from hmapdev.runtime.errors import CallError, CallTimeoutError, StartError, Unav
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process import launch
 from hmapdev.runtime.process.child import Child
-from hmapdev.runtime.process.link import Link, result_of
+from hmapdev.runtime.process.link import Link, Settle, result_of
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.registrations import Registrations
@@ -52,6 +52,8 @@ class PluginProcess:
         serve: Callable[["PluginProcess", Json], None],
     ) -> None:
         self.name, self.folder, self.manifest, self.limits = name, folder, manifest, limits
+        self.timeout = limits.timeout_seconds or math.inf
+        self.alive = True
         self.offers = Registrations()
         self.log_tail: deque[str] = deque(maxlen=50)
         self.stage_lock = asyncio.Lock()
@@ -77,14 +79,6 @@ class PluginProcess:
         self.link = Link(self._child.stdin, self._child.stdout, self, limits.drain_timeout_seconds)
         self._stderr = PipeReader(self._child.stderr, self._receive_log)
         self._child.exited.add_done_callback(self._bury)
-
-    @property
-    def alive(self) -> bool:
-        return not self.ended.is_set()
-
-    @property
-    def timeout(self) -> float:
-        return self.limits.timeout_seconds or math.inf
 
     async def start(self) -> None:
         try:
@@ -127,22 +121,20 @@ class PluginProcess:
     def serve(self, request: Json) -> None:
         self._serve(self, request)
 
-    async def call_tool(self, name: str, arguments: Any) -> Any:
-        return await self._call_in_frame(
-            "tool.invoke", {"name": name}, "args_len", codec.dumps(arguments), self._tool_result
-        )
+    def call_tool(self, name: str, arguments: Any) -> Awaitable[Any]:
+        data = codec.dumps(arguments)
+        params = {"name": name, "args_len": len(data)}
+        return self._call_in_frame("tool.invoke", params, data, self._tool_result)
 
-    async def clean(self, scope: str, name: str, text: str) -> str:
-        params = {"scope": scope, "name": name}
-        data = await self._call_in_frame(
-            "cleaner.invoke", params, "input_len", text.encode(), self._cleaned
-        )
-        return str(data, "utf-8", "replace")
+    def clean(self, scope: str, name: str, text: str) -> Awaitable[str]:
+        data = text.encode()
+        params = {"scope": scope, "name": name, "input_len": len(data)}
+        return self._call_in_frame("cleaner.invoke", params, data, self._cleaned)
 
-    async def send_output(self, channel: str, arguments: Json) -> Any:
-        return await self._call_in_frame(
-            "output.invoke", {"channel": channel}, "args_len", codec.dumps(arguments), None
-        )
+    def send_output(self, channel: str, arguments: Json) -> Awaitable[Any]:
+        data = codec.dumps(arguments)
+        params = {"channel": channel, "args_len": len(data)}
+        return self._call_in_frame("output.invoke", params, data, result_of)
 
     async def run_stage(self, stage: str, fields: Json) -> tuple[Json, str]:
         """Give the fields as the plugin left them, and its error if it had one."""
@@ -179,35 +171,41 @@ class PluginProcess:
             return codec.loads(self.memory.read(value[REFERENCE_KEY]))
         return value
 
-    async def _call_in_frame(
-        self, method: str, params: Json, size: str, data: bytes, read: Callable[[Any], Any] | None
-    ) -> Any:
-        memory, room = self.memory, region.RESULT_ROOM if read else 0
-        frame = memory.try_frame(data, room) or await self._wait_for_frame(data, room)
+    def _call_in_frame(
+        self, method: str, params: Json, data: bytes, read: Settle
+    ) -> Awaitable[Any]:
+        if frame := self.memory.try_frame(data):
+            return self._request_with(frame, method, params, read)
+        return self._wait_then_call(method, params, data, read)
 
-        def settle(answer: Json) -> Any:
-            try:
-                return read(result_of(answer)) if read else result_of(answer)
-            finally:
-                memory.release(frame["offset"])
-
-        params["frame"], params[size] = frame, len(data)
-        return await self.link.request(method, params, self.timeout, settle)
-
-    async def _wait_for_frame(self, data: bytes, room: int) -> region.Ref:
+    async def _wait_then_call(self, method: str, params: Json, data: bytes, read: Settle) -> Any:
         try:
             async with asyncio.timeout(self.limits.timeout_seconds or None):
-                return await self.memory.frame(data, room)
+                frame = await self.memory.frame(data)
         except TimeoutError:
             raise CallTimeoutError(f"the arena of {self.name} stayed full") from None
+        return await self._request_with(frame, method, params, read)
 
-    def _tool_result(self, result: Any) -> Any:
-        return codec.loads(self._follow(result, "result_ref"))
+    def _request_with(
+        self, frame: region.Ref, method: str, params: Json, read: Settle
+    ) -> Awaitable[Any]:
+        def settle(answer: Json) -> Any:
+            try:
+                return read(answer)
+            finally:
+                self.memory.release(frame["offset"])
 
-    def _cleaned(self, result: Any) -> bytes:
-        return self._follow(result, "text_ref")
+        params["frame"] = frame
+        return self.link.request(method, params, self.timeout, settle)
 
-    def _follow(self, result: Any, key: str) -> bytes:
+    def _tool_result(self, answer: Json) -> Any:
+        return codec.loads(self._follow(answer, "result_ref"))
+
+    def _cleaned(self, answer: Json) -> str:
+        return self._follow(answer, "text_ref").decode("utf-8", "replace")
+
+    def _follow(self, answer: Json, key: str) -> bytes:
+        result = result_of(answer)
         if type(result) is not dict or key not in result:
             raise CallError(f"the answer has no {key}")
         return self.memory.read(result[key])
@@ -229,7 +227,7 @@ class PluginProcess:
         self._journal.record("log", self.name, self.log_tail[-1])
 
     def _bury(self, exited: asyncio.Future[int]) -> None:
-        code = exited.result()
+        code, self.alive = exited.result(), False
         self.crashed = code != 0 and not self._stopping
         if not self.fate:
             died = f"died of {signal.strsignal(-code)}" if code < 0 else ""

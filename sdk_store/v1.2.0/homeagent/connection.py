@@ -10,6 +10,7 @@ from typing import Any
 
 from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import report
+from homeagent.starter import Starter
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
 
@@ -28,7 +29,7 @@ def _take_standard_streams() -> tuple[int, int]:
 
 
 class Connection:
-    """Serves each request in `methods` as a task of its own, so that calls nest and overlap."""
+    """Serves each request in `methods` in a task, so that calls nest and overlap."""
 
     _writer: asyncio.WriteTransport
 
@@ -40,8 +41,8 @@ class Connection:
         self._reader = frames.FrameReader()
         self._last_id = 0
         self._waiting: dict[int, asyncio.Future[Any]] = {}
-        self._serving: dict[int, asyncio.Task[None]] = {}
-        self._last_notification = 0
+        self._serving: dict[int, asyncio.Task[Any] | None] = {}
+        self._starter = Starter(self._serve)
 
     async def open(self) -> None:
         incoming, outgoing = _take_standard_streams()
@@ -80,14 +81,9 @@ class Connection:
             if isinstance(frame, bytes):
                 print(f"ignored a line that is not a frame: {frame[:80]!r}", file=sys.stderr)
             elif "method" in frame:
-                key = frame.get("id") or self._notification_key()
-                self._serving[key] = self.loop.create_task(self._serve(key, frame))
+                self._starter.start(frame)
             else:
                 self._settle(frame)
-
-    def _notification_key(self) -> int:
-        self._last_notification -= 1
-        return self._last_notification
 
     def _settle(self, frame: Json) -> None:
         waiter = self._waiting.pop(frame["id"], None)
@@ -98,23 +94,24 @@ class Connection:
         else:
             waiter.set_result(frame.get("result"))
 
-    async def _serve(self, key: int, frame: Json) -> None:
+    async def _serve(self, frame: Json) -> None:
+        key, name = frame.get("id", 0), frame["method"]
+        self._serving[key] = asyncio.current_task(self.loop)
         try:
-            name = frame["method"]
             if name not in self.methods:
                 raise PluginError(f"unknown method: {name}")
             result = await self.methods[name](frame.get("params") or {})
             try:
-                line = frames.encode(frames.answer(key, result))
+                line = frames.encode_answer(key, result)
             except frames.FrameTooLargeError:
-                line = frames.encode(frames.answer(key, await self.oversized(name, result)))
+                line = frames.encode_answer(key, await self.oversized(name, result))
         except asyncio.CancelledError:
             line = frames.encode(frames.failure(key, "cancelled"))
         except Exception as error:
             line = frames.encode(frames.failure(key, report(error)))
         finally:
             self._serving.pop(key, None)
-        if key > 0 and not self._writer.is_closing():
+        if key and not self._writer.is_closing():
             self._writer.write(line)
 
     async def oversized(self, method: str, result: Any) -> Any:

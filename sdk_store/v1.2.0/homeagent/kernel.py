@@ -65,16 +65,15 @@ class Kernel(Connection):
         return block
 
     def read(self, block: Ref, length: int) -> bytes:
-        return region.read(self.memory, block["offset"], length)
+        return self.memory[block["offset"] : block["offset"] + length]
 
-    async def give_back(self, frame: Ref, input_length: int, data: bytes, flags: int) -> Ref:
+    async def give_back(self, key: bytes, frame: Ref, used: int, data: bytes, flags: int) -> Any:
         """Place a result behind the input in its call frame or, if too large, in a new block."""
-        if input_length + len(data) > frame["length"]:
-            return await self.store(data, flags | region.FLAG_EXTRA_BLOCK)
-        start = frame["offset"] + input_length
-        self.memory[start : start + len(data)] = data
-        generation = frame.get("generation", 0)
-        return {"offset": start, "length": len(data), "generation": generation, "flags": flags}
+        start, length = frame["offset"] + used, len(data)
+        if used + length > frame["length"]:
+            return {key.decode(): await self.store(data, flags | region.FLAG_EXTRA_BLOCK)}
+        self.memory[start : start + length] = data
+        return region.encode_result(key, start, length, frame.get("generation", 0), flags)
 
     async def call_extension(self, method: str, params: Any) -> Any:
         """Call an `x.` method, with params and a result of any size."""

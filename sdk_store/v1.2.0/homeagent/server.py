@@ -121,20 +121,19 @@ class _Server:
         arguments = frames.loads(data) if data else None
         return {} if arguments is None else arguments
 
-    async def _invoke_tool(self, params: Json) -> Json:
+    async def _invoke_tool(self, params: Json) -> Any:
         run = _handler(self._plugin.registry.tools, "tool", params["name"])
         data = frames.dumps(await run(self._arguments(params)))
-        used = params.get("args_len", 0)
-        ref = await self._kernel.give_back(params["frame"], used, data, region.FLAG_JSON)
-        return {"result_ref": ref}
+        frame, used = params["frame"], params.get("args_len", 0)
+        return await self._kernel.give_back(b"result_ref", frame, used, data, region.FLAG_JSON)
 
-    async def _invoke_cleaner(self, params: Json) -> Json:
+    async def _invoke_cleaner(self, params: Json) -> Any:
         key = params["scope"], params["name"]
         clean = _handler(self._plugin.registry.cleaners, "cleaner", key)
         frame, used = params["frame"], params.get("input_len", 0)
         text = await clean(self._kernel.read(frame, used).decode("utf-8", "replace"))
         data = text.encode("utf-8", "replace")
-        return {"text_ref": await self._kernel.give_back(frame, used, data, 0)}
+        return await self._kernel.give_back(b"text_ref", frame, used, data, 0)
 
     async def _invoke_output(self, params: Json) -> Any:
         send = _handler(self._plugin.registry.outputs, "output channel", params["channel"])

@@ -95,6 +95,8 @@ class Declaration(TypedDict, total=False):
     sequential: bool
     no_timeout: bool
     admin_sessions: bool
+    # Starts the runtime's own services, which keep a history of the messages.
+    history: bool
     # Shown to other plugins as it is.
     about: Json
 

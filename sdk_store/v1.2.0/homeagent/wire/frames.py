@@ -1,7 +1,7 @@
 """The control plane: one JSON object on each line."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from homeagent.wire import WireError
@@ -10,8 +10,14 @@ MAX_FRAME = 1 << 20
 
 Json = dict[str, Any]
 
-_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
-_decode = json.JSONDecoder().decode
+_encode = json.JSONEncoder(
+    ensure_ascii=False, check_circular=False, allow_nan=False, separators=(",", ":")
+).encode
+_decode = json.JSONDecoder().raw_decode
+
+
+class Encoded(bytes):
+    """A result that is already JSON."""
 
 
 class FrameTooLargeError(WireError):
@@ -24,7 +30,11 @@ def dumps(value: Any) -> bytes:
 
 
 def loads(data: bytes) -> Any:
-    return _decode(data.decode())
+    text = data.strip().decode()
+    value, end = _decode(text)
+    if end != len(text):
+        raise ValueError(f"extra data at {end}")
+    return value
 
 
 def encode(frame: Json, dumps: Callable[[Any], bytes] = dumps) -> bytes:
@@ -36,6 +46,12 @@ def encode(frame: Json, dumps: Callable[[Any], bytes] = dumps) -> bytes:
 
 def answer(request_id: int, result: Any) -> Json:
     return {"id": request_id} if result is None else {"id": request_id, "result": result}
+
+
+def encode_answer(request_id: int, result: Any) -> bytes:
+    if type(result) is Encoded:
+        return b'{"id":%d,"result":%b}\n' % (request_id, result)
+    return encode(answer(request_id, result))
 
 
 def failure(request_id: int, message: str) -> Json:
@@ -50,22 +66,26 @@ class FrameReader:
         self._loads = loads
         self._partial = bytearray()
 
-    def feed(self, data: bytes) -> Iterator[Json | bytes]:
-        *lines, rest = data.split(b"\n")
+    def feed(self, data: bytes) -> list[Json | bytes]:
+        lines: list[Any] = data.split(b"\n")
+        rest = lines.pop()
         if self._partial and lines:
             lines[0] = bytes(self._partial) + lines[0]
             self._partial.clear()
-        self._partial += rest
-        for line in lines:
+        if rest:
+            self._partial += rest
+            if len(self._partial) >= MAX_FRAME:
+                raise FrameTooLargeError
+        for index, line in enumerate(lines):
             if len(line) >= MAX_FRAME:
                 raise FrameTooLargeError
             try:
                 frame = self._loads(line)
             except (ValueError, RecursionError):
-                frame = None
-            yield frame if _is_frame(frame) else line
-        if len(self._partial) >= MAX_FRAME:
-            raise FrameTooLargeError
+                continue
+            if _is_frame(frame):
+                lines[index] = frame
+        return lines
 
 
 def _is_frame(value: Any) -> bool:

@@ -5,6 +5,7 @@ import struct
 from typing import NamedTuple, TypedDict
 
 from homeagent.wire import WireError
+from homeagent.wire.frames import Encoded
 
 MEMORY_FD = 3
 WAKE_FD = 4
@@ -20,6 +21,7 @@ Memory = mmap.mmap | bytearray
 
 _MAGIC = 0x554D5352
 _HEADER = struct.Struct("<IIQ7I")
+_RESULT = b'{"%b":{"offset":%d,"length":%d,"generation":%d,"flags":%d}}'
 
 
 class Ref(TypedDict):
@@ -61,7 +63,6 @@ def aligned(size: int) -> int:
     return (size + 7) & ~7
 
 
-def read(memory: Memory, offset: int, length: int) -> bytes:
-    if not 0 <= offset <= offset + length <= len(memory):
-        raise WireError(f"{length} bytes at {offset} are outside the region")
-    return bytes(memory[offset : offset + length])
+def encode_result(key: bytes, offset: int, length: int, generation: int, flags: int) -> Encoded:
+    """`{key: reference}`, which ends every call and is quicker to format than to serialise."""
+    return Encoded(_RESULT % (key, offset, length, generation, flags))

@@ -1,0 +1,93 @@
+"""A plugin's start, a tool's round trip, and the time from saving to running."""
+
+import json
+import subprocess
+import sys
+import time
+
+from hmapdev.testing import Harness
+from tests.benchmarks.measure import Row, at_most, medians, python, timed
+from tests.support import HMAPDEV, hmapdev
+
+CALLS = 5000
+ECHO_PROCESS = """
+import json, sys
+for line in sys.stdin.buffer:
+    sys.stdout.buffer.write(json.dumps({"id": json.loads(line)["id"], "result": "ok"}).encode() + b"\\n")
+    sys.stdout.buffer.flush()
+"""
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+def rows(scratch):
+    hmapdev("init", "qqbot", cwd=scratch)
+    import_asyncio = timed(python("import asyncio"))
+    with Harness(scratch / "qqbot") as plugin:
+        yield from spawn(plugin, import_asyncio)
+        yield round_trip(plugin)
+    yield save_to_answer(scratch / "qqbot", import_asyncio)
+
+
+def spawn(plugin, import_asyncio):
+    supervisor = plugin.runtime.supervisor
+    slot = supervisor.slot("qqbot")
+
+    async def start():
+        began = time.perf_counter()
+        process = supervisor.spawn(slot.name, slot.folder, slot.manifest())
+        await process.start()
+        seconds = time.perf_counter() - began
+        await process.stop()
+        return seconds
+
+    async def trial():
+        async with slot.stopped():
+            seconds = await start()
+            await slot.start()
+        return seconds
+
+    ours, theirs = medians(lambda: plugin.run(trial()), import_asyncio, rounds=30)
+    yield at_most("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs, 1.6)
+    kib = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(slot.process.pid)]))
+    yield Row(
+        "Skeleton plugin, resident", f"{kib / 1024:.1f} MiB", "", "", "≤ 25 MiB", kib <= 25600
+    )
+
+
+def round_trip(plugin):
+    async def calls():
+        for _ in range(CALLS):
+            await plugin.runtime.call("qqbot_hello", {"name": "world"})
+
+    with subprocess.Popen([sys.executable, "-c", ECHO_PROCESS], **PIPES) as echo:
+
+        def ping_pong():
+            for n in range(CALLS):
+                request = {"id": n, "method": "hello", "params": {"name": "world"}}
+                echo.stdin.write(json.dumps(request).encode() + b"\n")
+                echo.stdin.flush()
+                json.loads(echo.stdout.readline())
+
+        ours, theirs = medians(timed(lambda: plugin.run(calls())), timed(ping_pong), rounds=9)
+    return at_most("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS, 1.6)
+
+
+def save_to_answer(project, import_asyncio):
+    source = project / "plugin.py"
+    original = source.read_text()
+    command = [HMAPDEV, "dev", project]
+    with subprocess.Popen(command, stderr=subprocess.STDOUT, text=True, bufsize=1, **PIPES) as dev:
+
+        def until(text):
+            next(line for line in dev.stdout if text in line)
+
+        def edit():
+            greeting = f"Hello {time.time_ns()}"
+            source.write_text(original.replace("Hello", greeting))
+            until("ready in")
+            dev.stdin.write("qqbot_hello\n")
+            until(greeting)
+
+        until("ready in")
+        ours, theirs = medians(timed(edit), import_asyncio, rounds=15)
+    return at_most("`dev`, save to new answer", ours, "`import asyncio`", theirs, 5)
