@@ -16,6 +16,10 @@ from hmapdev.sdk import store
 # By kind: a subclass of `Builder`.
 BUILDERS = {
     "python": "hmapdev.build.python:PythonBuilder",
+    "go": "hmapdev.build.go:GoBuilder",
+    "lua": "hmapdev.build.lua:LuaBuilder",
+    "xiaoqing": "hmapdev.build.xiaoqing:XiaoQingBuilder",
+    "maibot": "hmapdev.build.maibot:MaiBotBuilder",
 }
 
 

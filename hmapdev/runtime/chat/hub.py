@@ -17,7 +17,7 @@ from hmapdev.runtime.chat.state import SharedState
 from hmapdev.runtime.chat.talk import Talk
 from hmapdev.runtime.errors import CallError, NotFoundError
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
-from hmapdev.runtime.services.methods import Handler, method
+from hmapdev.runtime.services.methods import Handler, handlers_of, method
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
@@ -115,6 +115,11 @@ class Chat:
                 patterns.compiled(pattern)
         for schedule in params.get("schedules", ()):
             cron_trigger(schedule, self.settings.config.timezone)
+        if params.get("history") and not self.services:
+            from hmapdev.runtime.chat.services import provide
+
+            for service in provide(self):
+                self.services |= handlers_of(service)
         caller.offers.chat = params
         self._refresh()
 
