@@ -28,6 +28,24 @@ def parse_json(data: bytes, source: object) -> Any:
         raise HmapError(f"{source}: a value is nested too deeply or is too long") from None
 
 
+def parse_versioned(data: bytes, source: object, newest: int) -> dict[str, Any]:
+    """Parse one of hmapdev's own files, unless a later release wrote it."""
+    document: dict[str, Any] = parse_json(data, source)
+    match document:
+        case {"format": int(found)}:
+            require_format(found, newest, source)
+            return document
+    raise HmapError(f"{source} is damaged")
+
+
+def require_format(found: int, newest: int, source: object) -> None:
+    if found > newest:
+        raise HmapError(
+            f"{source} has format {found}, and this hmapdev reads format {newest}",
+            hint="Upgrade hmapdev.",
+        )
+
+
 def _likely_cause(error: json.JSONDecodeError) -> str:
     before, rest = error.doc[: error.pos].rstrip(), error.doc[error.pos :]
     if not error.doc.strip():

@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 
+def draft_of(path: Path) -> Path:
+    """A fresh, hidden name beside `path`, for building what will be renamed to it."""
+    return path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+
+
 @contextmanager
 def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` only if the block succeeds."""
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    draft = draft_of(path)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             yield file

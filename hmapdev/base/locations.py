@@ -4,6 +4,9 @@ import os
 from pathlib import Path
 from typing import Literal
 
+# Marks a runtime's home, which holds secrets and so must never be packed with a project.
+HOME_MARKER = ".hmapdev-home"
+
 _PACKAGE = Path(__file__).parent.parent
 
 

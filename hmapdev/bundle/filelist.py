@@ -1,10 +1,10 @@
 """`.hmap/files.json`: what a bundle holds and what it was built with."""
 
 import json
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from hmapdev import __version__
-from hmapdev.base.documents import parse_json
+from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 
 FILE_LIST = ".hmap/files.json"
@@ -39,7 +39,7 @@ class FileList(NamedTuple):
 
 
 def parse_file_list(data: bytes, source: str) -> FileList:
-    match parse_versioned(data, source):
+    match parse_versioned(data, source, FORMAT):
         case {
             "files": dict(files),
             "executables": list(executables),
@@ -49,18 +49,4 @@ def parse_file_list(data: bytes, source: str) -> FileList:
         } if all(isinstance(item, str) for item in (*files.values(), *executables, *targets)):
             record = Record(tuple(targets), sdk_digest, hmapdev)
             return FileList(record, files, frozenset(executables))
-    raise HmapError(f"{source} is damaged")
-
-
-def parse_versioned(data: bytes, source: str) -> dict[str, Any]:
-    """Parse the file list or the signature, unless a later release wrote it."""
-    document: dict[str, Any] = parse_json(data, source)
-    match document:
-        case {"format": int(version)} if version > FORMAT:
-            raise HmapError(
-                f"{source} has format {version}, and this hmapdev reads format {FORMAT}",
-                hint="Upgrade hmapdev.",
-            )
-        case {"format": int()}:
-            return document
     raise HmapError(f"{source} is damaged")

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hmapdev.base.documents import parse_versioned
 from hmapdev.bundle.entries import Entry
-from hmapdev.bundle.filelist import FILE_LIST, FORMAT, SIGNATURE, Record, parse_versioned
+from hmapdev.bundle.filelist import FILE_LIST, FORMAT, SIGNATURE, Record
 from hmapdev.bundle.keys import PublicKey as PublicKey
 from hmapdev.bundle.keys import load_public_key as load_public_key
 from hmapdev.bundle.keys import public_half
@@ -73,7 +74,7 @@ def signer_of(bundle: Bundle) -> PublicKey | None:
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-    fields = parse_versioned(bundle.signature_data, f"{bundle.path}: {SIGNATURE}")
+    fields = parse_versioned(bundle.signature_data, f"{bundle.path}: {SIGNATURE}", FORMAT)
     try:
         key, signature = bytes.fromhex(fields["key"]), bytes.fromhex(fields["ed25519"])
         Ed25519PublicKey.from_public_bytes(key).verify(signature, _PURPOSE + bundle.file_list_data)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.base.errors import HmapError
+from hmapdev.base.files import draft_of
 from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.manifest import BINARY, Manifest
 from hmapdev.bundle.parallel import run_jobs
@@ -26,7 +27,7 @@ def unpack(bundle: Path, destination: Path, *, trusted: Sequence[PublicKey] = ()
         _require_runnable(opened)
         # Built beside the first folder that is missing, so that a refusal leaves no parents.
         top = next(p for p in (destination, *destination.parents) if p.parent.exists())
-        draft = top.with_name(f".{top.name}.{os.urandom(4).hex()}.tmp")
+        draft = draft_of(top)
         draft.mkdir()
         try:
             digests = _extract(opened, draft)

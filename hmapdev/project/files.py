@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.locations import HOME_MARKER
 from hmapdev.project import ignore
 from hmapdev.project.ignore import GITIGNORE, HMAPIGNORE, Pattern, Rules
 from hmapdev.project.memo import Memo, remembering, stamp_of
 from hmapdev.project.problems import Report
 from hmapdev.project.secrets import holds_private_key, is_secret_name
 
-# Marks of virtual environments and caches, whatever their folders are called.
-_GENERATED = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"})
+# Marks of virtual environments, caches and homes, whatever their folders are called.
+_GENERATED = frozenset({"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG", HOME_MARKER})
 MAX_DEPTH = 64
 MAX_FOLDERS = 100_000
 

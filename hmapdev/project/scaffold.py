@@ -12,6 +12,7 @@ from typing import NamedTuple
 import jinja2
 
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.files import draft_of
 from hmapdev.base.locations import shipped
 from hmapdev.project import kinds
 from hmapdev.project.manifest import MANIFEST, NAME_PATTERN, NAME_RULE, json_schema
@@ -73,7 +74,7 @@ def create(parent: Path, name: str, template: str, language: str, sdk: str | Non
     files = _render(["common", *skeleton.folders], context)
     if MANIFEST in files:
         files[SCHEMA_FILE] = schema_text()
-    draft = parent / f".{name}.{os.urandom(4).hex()}.tmp"
+    draft = draft_of(root)
     try:
         for file, text in files.items():
             (draft / file).parent.mkdir(parents=True, exist_ok=True)

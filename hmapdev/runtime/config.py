@@ -54,7 +54,7 @@ class Execution(Struct):
     timeout_seconds: Seconds = 60
     drain_timeout_seconds: Seconds = 5
     parallel_limit: Count = 16
-    admission_queue_limit: Count = 256
+    admission_queue_limit: Count = 1000
     sync_parallel_limit: Count = 4
     sync_queue_limit: Count = 16
     failure_threshold: Count = 3
@@ -75,12 +75,12 @@ class Config(Struct):
     default_group_ids: list[int] = []
     timezone: str = DEFAULT_ZONE
     session_timeout: Wait = 300
-    max_concurrency: Count = 64
+    max_concurrency: Count = 2000
     enable_inbound_server: bool = True
     inbound_http_base: str = ""
     inbound_trusted_tls_proxy: bool = False
     inbound_ws_max_workers: Count = 8
-    ws_queue_size: Count = 200
+    ws_queue_size: Count = 2000
     enable_ws_client: bool = True
     onebot_ws_uri: str = ""
     onebot_http_base: str = ""

@@ -9,9 +9,10 @@ from typing import TypeVar
 
 import msgspec
 
-from hmapdev.base.documents import parse_json
+from hmapdev.base.documents import parse_json, parse_versioned, require_format
 from hmapdev.base.errors import HmapError
-from hmapdev.base.files import locked, write_atomic
+from hmapdev.base.files import locked, replacing, write_atomic
+from hmapdev.base.locations import HOME_MARKER
 from hmapdev.runtime.config import Config, Secrets
 from homeagent.wire.frames import Json
 
@@ -36,6 +37,7 @@ class Home:
         self.address_file = self.path / ".address"
         # Upgrades in progress, and copies to fall back on.
         self.work = self.path / ".work"
+        self.spares = self.work / "spare"
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
@@ -49,6 +51,11 @@ class Home:
                     f"another runtime is using {self.path}",
                     hint="Stop it, or choose another folder with --home.",
                 ) from None
+            marker = self.path / HOME_MARKER
+            if marker.exists():
+                parse_versioned(marker.read_bytes(), marker, FORMAT)
+            else:
+                write_atomic(marker, json.dumps({"format": FORMAT}).encode())
             for folder in (self.plugins, self.data, self.work):
                 folder.mkdir(exist_ok=True)
             yield
@@ -64,7 +71,11 @@ class Home:
         document = _document(self.secrets_file)
         edit(document)
         text = json.dumps({"version": FORMAT} | document, ensure_ascii=False, indent=2) + "\n"
-        write_atomic(self.secrets_file.resolve(), text.encode(), mode=0o600)
+        with replacing(self.secrets_file.resolve(), mode=0o600) as file:
+            file.write(text.encode())
+            # Unlike a bundle, this cannot be made again after a power cut.
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def _document(path: Path) -> Json:
@@ -79,6 +90,5 @@ def _read(path: Path, kind: type[Document]) -> Document:
         document = msgspec.convert(_document(path), kind, strict=False)
     except msgspec.ValidationError as error:
         raise HmapError(f"{path}: {error}") from None
-    if document.version > FORMAT:
-        raise HmapError(f"{path} is of format {document.version}", hint="Upgrade hmapdev.")
+    require_format(document.version, FORMAT, path)
     return document

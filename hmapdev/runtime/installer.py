@@ -9,7 +9,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,7 @@ class Installer:
         self._settings = settings
         self._previous = home.work / "previous"
         self._scratch = home.work / "scratch"
+        self._turn = asyncio.Lock()
 
     def recover(self) -> None:
         """Finish or undo whatever a killed runtime was doing."""
@@ -82,9 +84,8 @@ class Installer:
         extra_files: Mapping[str, Path] = {},
     ) -> Installed:
         """A first version that fails to start stays, since it may only lack a setting."""
-        scratch = self.scratch()
-        try:
-            new = Path(scratch.name, "new")
+        async with self._own_scratch() as scratch:
+            new = scratch / "new"
             manifest = await asyncio.to_thread(self._unpack, bundle, new)
             slot = self._supervisor.add(manifest.name)
             if slot.folder.exists() and not overwrite:
@@ -99,18 +100,24 @@ class Installer:
                 if start:
                     await slot.start()
                 return Installed(manifest, None)
+
+    @asynccontextmanager
+    async def _own_scratch(self) -> AsyncIterator[Path]:
+        """Change one plugin at a time, and throw away what is left in the folder afterwards."""
+        scratch = self.scratch()
+        try:
+            async with self._turn:
+                yield Path(scratch.name)
         finally:
             await asyncio.to_thread(scratch.cleanup)
 
     async def remove(self, name: str, *, purge: bool = False) -> None:
         """Settings and data stay, unless `purge` is given."""
-        slot = self._supervisor.slot(name)
-        async with slot.stopped():
-            with self.scratch() as bin_folder:
-                doomed = [slot.folder, self._home.work / "spare" / name]
-                for n, folder in enumerate(doomed + [self._home.data / name] * purge):
-                    if os.path.lexists(folder):
-                        folder.rename(Path(bin_folder, str(n)))
+        async with self._own_scratch() as scratch, self._supervisor.slot(name).stopped():
+            places = [self._home.plugins, self._home.spares, *([self._home.data] if purge else [])]
+            for place in places:
+                if os.path.lexists(place / name):
+                    (place / name).rename(scratch / place.name)
             if purge:
                 self._settings.erase(name)
             self._supervisor.forget(name)

@@ -56,7 +56,7 @@ class Supervisor:
 
     def add(self, name: str) -> Slot:
         if name not in self.slots:
-            spare = self._home.work / "spare" / name if self._keep_spares else None
+            spare = self._home.spares / name if self._keep_spares else None
             slot = Slot(name, self._home.plugins / name, spare, self)
             self.slots = dict(sorted({**self.slots, name: slot}.items()))
         return self.slots[name]

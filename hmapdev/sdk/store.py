@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from hmapdev.base.documents import parse_json
+from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import shipped
 
@@ -128,15 +128,7 @@ def current_name() -> str:
 
 def read_note(path: Path) -> dict[str, Any]:
     """One of our own files in the store; empty if it is absent."""
-    if not path.is_file():
-        return {}
-    document: dict[str, Any] = parse_json(path.read_bytes(), path)
-    match document:
-        case {"format": int(version)} if version > FORMAT:
-            raise HmapError(f"{path} was written by a later hmapdev", hint="Upgrade hmapdev.")
-        case {"format": int()}:
-            return document
-    raise HmapError(f"{path} is damaged", hint="Delete it.")
+    return parse_versioned(path.read_bytes(), path, FORMAT) if path.is_file() else {}
 
 
 def chosen() -> list[Sdk]:

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import zipfile
 
 import pytest
 
@@ -101,3 +102,11 @@ def test_dev_reloads_what_changed_and_survives_a_broken_edit(tmp_path):
         dev.stdin.close()
         assert dev.wait(30) == 0
     assert sum("[other] started" in line for line in seen) == 1
+
+
+def test_a_home_inside_the_project_is_never_packed(tmp_path):
+    plugin = project(tmp_path, "g", GREETER)
+    hmapdev("call", ".", "g_greet", "--home", "local", cwd=plugin)
+    built = json.loads(hmapdev("build", "--json", cwd=plugin).stdout)["bundles"][0]["path"]
+    with zipfile.ZipFile(built) as bundle:
+        assert [name for name in bundle.namelist() if name.startswith("local/")] == []

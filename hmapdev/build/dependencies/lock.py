@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
+from hmapdev.base.documents import require_format
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
 from hmapdev.build.builder import Options
@@ -74,9 +75,8 @@ def read_lock(root: Path) -> Lock | None:
         document = read_object(root, LOCK)
     except HmapError as error:
         raise HmapError(error.message, hint=hint) from None
-    if isinstance(found := document.get("format"), int) and found > FORMAT:
-        why = f"has format {found}, and this hmapdev reads format {FORMAT}"
-        raise HmapError(why, hint="Upgrade hmapdev.")
+    if isinstance(found := document.get("format"), int):
+        require_format(found, FORMAT, "the lock")
     try:
         return msgspec.convert(document, Lock)
     except ValueError as error:

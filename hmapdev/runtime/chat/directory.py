@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.slot import Slot
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
@@ -21,9 +20,10 @@ def triggers(node: CommandNode) -> list[str]:
     return [node["name"], *node["aliases"]]
 
 
-def declarer(slot: Slot) -> PluginProcess | None:
-    """A starting plugin takes over as soon as it declares: it may call itself while it loads."""
-    return slot.starting if slot.starting and slot.starting.offers.chat else slot.process
+def _declared(slot: Slot) -> x.Declaration:
+    """A plugin may declare in steps as it loads. Until it has started, the rest stays as it was."""
+    starting = slot.starting.offers.chat if slot.starting else {}
+    return slot.offers.chat | starting
 
 
 class Directory:
@@ -39,8 +39,8 @@ class Directory:
         self.gateways: list[Owned[x.Gateway]] = []
         self._slots = {slot.name: slot for slot in slots}
         for slot in self._slots.values():
-            if (process := declarer(slot)) and process.offers.chat:
-                self._add(slot, process.offers.chat)
+            if declaration := _declared(slot):
+                self._add(slot, declaration)
         for hooks in self.hooks.values():
             hooks.sort(key=lambda hook: (not hook.item.get("blocking"), hook.item.get("order", 0)))
         for command in sorted(self.commands, key=lambda owned: owned.item.get("priority", 0)):

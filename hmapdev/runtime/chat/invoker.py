@@ -18,7 +18,7 @@ class _Load:
     """One process's share of the work, and its record of timeouts."""
 
     def __init__(self, process: PluginProcess) -> None:
-        sequential = (process.offers.chat or {}).get("sequential")
+        sequential = process.offers.chat.get("sequential")
         self.places = asyncio.Semaphore(1 if sequential else process.limits.parallel_limit)
         self.admitted = 0
         self.timeouts = 0
@@ -64,7 +64,7 @@ class Invoker:
         if load.paused_until and time.monotonic() < load.paused_until:
             raise UnavailableError(f"{process.name} is paused after repeated timeouts")
         if not wait:
-            wait = math.inf if (process.offers.chat or {}).get("no_timeout") else process.timeout
+            wait = math.inf if process.offers.chat.get("no_timeout") else process.timeout
         self._state.catch_up(process)
         invocation = {"handler": handler, "context": context, "arguments": arguments}
         try:

@@ -106,7 +106,7 @@ class Management:
 
     async def _remove(self, request: web.Request) -> web.Response:
         name, purge = request.match_info["name"], request.query.get("purge") == "true"
-        await asyncio.shield(self._runtime.installer.remove(name, purge=purge))
+        await self._runtime.installer.remove(name, purge=purge)
         kept = {"reload_required": False, "data_kept": not purge}
         return json_response({"status": "removed", "name": name} | kept)
 

@@ -29,4 +29,4 @@ class Registrations:
     events: set[str] = field(default_factory=set)
     apis: set[str] = field(default_factory=set)
     auto_restart: bool = True
-    chat: Declaration | None = None
+    chat: Declaration = field(default_factory=Declaration)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hmapdev.base.documents import require_format
 from hmapdev.base.errors import HmapError
 
 FORMAT = 1
@@ -68,7 +69,7 @@ class Database:
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             connection.close()
-            raise HmapError(f"{self._path} is of format {found}", hint="Upgrade hmapdev.")
+        require_format(found, FORMAT, self._path)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA user_version = {FORMAT}")

@@ -5,9 +5,9 @@ import inspect
 import sqlite3
 import traceback
 import typing
-from collections.abc import Awaitable, Callable
-from contextvars import ContextVar
-from functools import cached_property
+from collections.abc import Callable
+from contextvars import ContextVar, copy_context
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -122,12 +122,15 @@ class Methods:
         """Answer at once if the method need not wait, and never raise."""
         try:
             result = self._call(caller, request["method"], request.get("params") or {})
-            if not inspect.isawaitable(result):
+            if not inspect.iscoroutine(result):
                 self._answer(caller, request, result)
             elif len(caller.tasks) < MAX_WAITING_REQUESTS:
-                caller.tasks.start(self._answer_later(caller, request, result))
+                context = copy_context()
+                context.run(serving.set, caller)
+                task = context.run(caller.tasks.start, result)
+                task.add_done_callback(partial(self._answer_later, caller, request))
             else:
-                asyncio.ensure_future(result).cancel()
+                result.close()
                 raise CallError(f"over {MAX_WAITING_REQUESTS} requests are already waiting")
         except Exception as error:
             self._refuse(caller, request, error)
@@ -149,12 +152,10 @@ class Methods:
                 params[key] = data.decode("utf-8", "replace") if key == "text" else _json(data)
         return self._handlers[name](caller, params)
 
-    async def _answer_later(
-        self, caller: PluginProcess, request: Json, work: Awaitable[Any]
-    ) -> None:
-        serving.set(caller)
+    def _answer_later(self, caller: PluginProcess, request: Json, task: asyncio.Task[Any]) -> None:
         try:
-            self._answer(caller, request, await work)
+            if not task.cancelled():
+                self._answer(caller, request, task.result())
         except Exception as error:
             self._refuse(caller, request, error)
 
