@@ -1,0 +1,3 @@
+module gitcode.com/JianFeeeee/homeagent-sdk
+
+go 1.21.0
