@@ -1,0 +1,106 @@
+"""What XiaoQing and MaiBot plugins share: a source archive, and loosely declared packages."""
+
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from hmapdev.build.known_imports import KNOWN_IMPORTS
+from hmapdev.build.python import PythonBuilder
+from hmapdev.build.targets import SOURCE
+from hmapdev.project.problems import Report
+
+REQUIREMENTS = "requirements.txt"
+
+_COMMENT = re.compile(r"(^|\s)#.*")
+_HASHES = re.compile(r"\s--hash[= ]\s*\S+")
+_INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-f", "--find-links")
+
+
+class ChatBuilder(PythonBuilder):
+    targets = (*PythonBuilder.targets, SOURCE)
+    missing_hint = f"Add the package that has it to {REQUIREMENTS}."
+
+    def framework_requirements(self) -> Iterable[str]:
+        """The packages that the framework's own manifest names, and those its adapter needs."""
+        return ()
+
+    def requirements(self) -> Sequence[str]:
+        declared = [
+            *super().requirements(),
+            *_read_requirements(self.project.root, self.report),
+            *self.framework_requirements(),
+        ]
+        return [*declared, *self._well_known(declared)]
+
+    def _well_known(self, declared: Iterable[str]) -> Iterator[str]:
+        """Packages for the imports that the plugin cannot run without, and has not declared."""
+        packages, provided = set(map(package_name, declared)), set(self.provided_modules())
+        for use in self.scan.imports:
+            choices = KNOWN_IMPORTS.get(use.top, ())
+            is_needed = use.required and use.reached and use.top not in provided
+            if is_needed and choices and packages.isdisjoint(choices):
+                packages.add(choices[0])
+                why = f"no package is declared for {use.top}, so {choices[0]} is used"
+                hint = f"Add the line `{choices[0]}` to {REQUIREMENTS}."
+                self.report.warning(
+                    "dependency-inferred", why, file=use.file, line=use.line, hint=hint
+                )
+                yield choices[0]
+
+
+def package_name(requirement: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def _read_requirements(root: Path, report: Report) -> Iterator[str]:
+    """What requirements.txt lists, with the files that it includes."""
+    files = [REQUIREMENTS] if (root / REQUIREMENTS).is_file() else []
+    for name in files:
+        for number, line in _lines(root / name):
+            if include := _INCLUDE.fullmatch(line):
+                other = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
+                if not (root / other).is_file():
+                    report.error(
+                        "dependency-invalid", f"{other} is missing", file=name, line=number
+                    )
+                elif other not in files:
+                    files.append(other)
+            elif _is_package(line, name, number, report):
+                yield line
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    data = path.read_bytes()
+    # Only comments can hold anything but ASCII, so their encoding does not matter.
+    text, pending = data.decode(json.detect_encoding(data), "replace"), ""
+    for number, line in enumerate([*text.splitlines(), ""], 1):
+        pending += _COMMENT.sub("", line).rstrip()
+        if pending.endswith("\\"):
+            pending = pending[:-1]
+        elif pending:
+            yield number, _HASHES.sub("", pending).strip()
+            pending = ""
+
+
+def _is_package(line: str, file: str, number: int, report: Report) -> bool:
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    if line.startswith(_INDEX_OPTIONS):
+        why, hint = "an index named here is not used", "Set it in pip.conf or uv.toml."
+        report.warning("dependency-skipped", why, file=file, line=number, hint=hint)
+        return False
+    try:
+        name = Requirement(line).name
+    except InvalidRequirement:
+        why, hint = f"{line!r} is not a requirement", "Write one on each line, as in httpx>=0.28."
+        report.error("dependency-invalid", why, file=file, line=number, hint=hint)
+        return False
+    if name in sys.stdlib_module_names:
+        why = f"{name} is part of Python, so no package of that name is used"
+        report.warning("dependency-skipped", why, file=file, line=number, hint="Remove the line.")
+        return False
+    return True
