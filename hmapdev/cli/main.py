@@ -66,5 +66,7 @@ def main() -> None:
         output.error(error.message, error.hint)
         sys.exit(error.exit_code)
     except OSError as error:
-        output.error(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        # Of a copy's or a rename's two names, the second is the one being written.
+        place, reason = error.filename2 or error.filename, error.strerror or str(error)
+        output.error(f"{place}: {reason}" if place else reason)
         sys.exit(1)

@@ -4,6 +4,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.ordering import in_waves
+from hmapdev.runtime.services import texts
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, project
 
@@ -51,8 +52,8 @@ def test_a_bad_triple_commits_none(kernel):
 
 
 def test_search_finds_chinese_words_and_treats_syntax_as_text(kernel):
-    texts = {"a": "今天北京的天气很好", "b": "我养了一只猫", "c": "Ｐython插件 NEAR docs"}
-    for name, text in texts.items():
+    documents = {"a": "今天北京的天气很好", "b": "我养了一只猫", "c": "Ｐython插件 NEAR docs"}
+    for name, text in documents.items():
         kernel("doc.insert", doc={"id": name, "content": text})
     expected = {
         "天气": "a",
@@ -66,6 +67,14 @@ def test_search_finds_chinese_words_and_treats_syntax_as_text(kernel):
         assert (
             "".join(doc["id"] for doc in kernel("doc.query", text=query, top_k=5)["docs"]) == name
         )
+
+
+def test_a_common_term_only_fills_up_the_results(kernel, monkeypatch):
+    monkeypatch.setattr(texts, "COMMON_FROM", 2)
+    for name, text in enumerate(["rare tea", "tea", "tea", "tea", "tea", "milk"]):
+        kernel("doc.insert", doc={"id": str(name), "content": text})
+    found = [doc["id"] for doc in kernel("doc.query", text="tea rare", top_k=9)["docs"]]
+    assert (found[0], sorted(found[1:])) == ("0", ["3", "4"])
 
 
 def test_wrong_params_and_unknown_methods_are_errors(kernel):

@@ -2,11 +2,11 @@
 
 import os
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 from hmapdev.base import cache
 from hmapdev.base.locations import shipped
+from hmapdev.base.lupa import require_lupa
 from hmapdev.bundle.manifest import BINARY, ENTRY_FILES, Manifest
 from hmapdev.runtime.errors import StartError
 
@@ -25,12 +25,7 @@ def command(entry: Path) -> list[str]:
         return [str(entry)]
     if entry.suffix != ".lua":
         raise StartError(f"{entry.name} alone is a skill, which has no code to run")
-    if not find_spec("lupa"):
-        raise StartError(
-            "running Lua plugins needs lupa",
-            hint=f"Install it (with a C compiler, if it has no wheel): "
-            f"{sys.executable} -m pip install lupa",
-        )
+    require_lupa()
     launcher = shipped("sdk_store") / _LUA_LAUNCHER
     return [sys.executable, "-I", "-X", "utf8", str(launcher), "homeagent_lua.main"]
 

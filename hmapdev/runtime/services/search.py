@@ -21,12 +21,12 @@ def indexed(text: str) -> str:
     )
 
 
-def query(text: str) -> str:
-    """Match any term, and leave the rest to ranking. Empty if the text has no terms."""
+def wanted(text: str) -> list[str]:
+    """The terms to look for, each quoted so that none is read as syntax."""
     terms: list[str] = []
     for run, word in _runs(text[: MAX_QUERY_TERMS * 64]):
         if len(run) == 1:
             terms.append(f'"{run}"*')
         else:
             terms += [f'"{term}"' for term in ([word] if word else map(add, run, run[1:]))]
-    return " OR ".join(list(dict.fromkeys(terms))[:MAX_QUERY_TERMS])
+    return list(dict.fromkeys(terms))[:MAX_QUERY_TERMS]

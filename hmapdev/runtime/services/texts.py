@@ -18,6 +18,8 @@ from homeagent.wire.records import Attachment, Document, TextEvent
 
 TopK = Annotated[int, Meta(ge=0, le=1000)]
 
+COMMON_FROM = 2000
+
 _DEFAULT_TOP_K = 5
 
 
@@ -46,15 +48,34 @@ class Collection:
             return self._delete(key)
 
     def search(self, text: str, limit: int) -> list[tuple[Json, float]]:
-        """The best records, each with a score between 0 and 1."""
-        if not (query := search.query(text)):
-            return []
+        """The best records, each with a score between 0 and 1.
+
+        Ranking costs time for each match, and a very common term says little. So such terms only
+        fill up the results, from the newest records that have them.
+        """
+        limit = limit or _DEFAULT_TOP_K
+        floors = {term: self._floor(term) for term in search.wanted(text)}
+        found = self._ranked([term for term, floor in floors.items() if not floor], 0, limit)
+        if len(found) < limit and (floor := max(floors.values(), default=0)):
+            found = self._ranked(list(floors), floor, limit) | found
+        best = sorted(found.values(), key=lambda hit: -hit[1])[:limit]
+        return [(codec.loads(record), weight / (1 + weight)) for record, weight in best]
+
+    def _floor(self, term: str) -> int:
+        """Where the newest matches of a common term begin, or 0 if it is not common."""
+        query = f"SELECT rowid FROM {self._table}_index(?) ORDER BY rowid DESC LIMIT 1 OFFSET ?"
+        return self._database.value(query, term, COMMON_FROM) or 0
+
+    def _ranked(self, terms: list[str], floor: int, limit: int) -> dict[int, tuple[str, float]]:
+        if not terms:
+            return {}
         rows = self._database.run(
-            f"SELECT record, -rank FROM (SELECT rowid, rank FROM {self._table}_index(?) "
-            f"ORDER BY rank LIMIT ?) AS hit JOIN {self._table} ON id = hit.rowid ORDER BY rank",
-            *(query, limit or _DEFAULT_TOP_K),
+            f"SELECT id, record, weight FROM (SELECT rowid, -bm25({self._table}_index) AS weight "
+            f"FROM {self._table}_index(?) WHERE rowid > ? ORDER BY weight DESC LIMIT ?) AS hit "
+            f"JOIN {self._table} ON id = hit.rowid",
+            *(" OR ".join(terms), floor, limit),
         )
-        return [(codec.loads(record), weight / (1 + weight)) for record, weight in rows]
+        return {row: (record, weight) for row, record, weight in rows}
 
     def keys(self) -> list[str]:
         return self._database.column(f"SELECT key FROM {self._table} ORDER BY key")
