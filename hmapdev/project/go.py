@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from hmapdev.base.errors import HmapError
 from hmapdev.project.gomod import GoMod, quote
 from hmapdev.sdk import store
-from homeagent.wire import PROTOCOL
 
 if TYPE_CHECKING:
     from hmapdev.project.scaffold import Skeleton
 
+_OLDEST_PROTOCOL = 2
 # Upstream's tool was once called plugindev.
 _WRAPPER_FOLDERS = ("tools/hmapdev/templates", "tools/plugindev/templates")
 _MAIN = "proc_main.go.tmpl"
@@ -44,11 +44,11 @@ def open_sdk(part: store.Part) -> GoSdk:
         if all(path.is_file() for path in wrapper.values()):
             main = (part.folder / name / _MAIN).read_bytes()
             spoken = re.search(rb"\bprocProtocolVersion\b[\w \t]*=\s*([0-9]+)", main)
-            if spoken and int(spoken[1]) >= PROTOCOL:
+            if spoken and int(spoken[1]) >= _OLDEST_PROTOCOL:
                 declared = GoMod.read(part.folder / "go.mod")
                 return GoSdk(*part, declared.module, declared.go or "1.21", wrapper)
     raise HmapError(
-        f"SDK v{part.version} in {part.folder} has no wrapper for protocol {PROTOCOL}, "
+        f"SDK v{part.version} in {part.folder} has no wrapper for protocol {_OLDEST_PROTOCOL}, "
         "so the kernel could not start its plugins",
         hint='Run `hmapdev sdk install latest`, and pin that version: "sdk" in plg.json, '
         "or --sdk for init.",

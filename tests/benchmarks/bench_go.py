@@ -1,0 +1,32 @@
+"""An unchanged Go rebuild, against the bare `go build` plus twice the import of typer."""
+
+import os
+import shutil
+
+from hmapdev.project.go import open_sdk
+from hmapdev.sdk.store import Part
+from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.go.fixtures import OFFLINE, STAND_IN
+from tests.support import HMAPDEV
+
+
+def rows(scratch):
+    run(HMAPDEV, "sdk", "install", "--from", STAND_IN)
+    for template in ("basic", "qq"):
+        yield rebuild(scratch, template)
+
+
+def rebuild(scratch, template):
+    env = os.environ | OFFLINE | {"CGO_ENABLED": "0"}
+    run(HMAPDEV, "init", template, "--go", "--template", template, cwd=scratch)
+    bare = shutil.copytree(scratch / template, scratch / f"bare-{template}")
+    for name, source in open_sdk(Part("", STAND_IN)).wrapper.items():
+        shutil.copy(source, bare / name)
+    ours, go, typer = medians(
+        timed(lambda: run(HMAPDEV, "build", scratch / template, env=env)),
+        timed(lambda: run("go", "build", "-trimpath", "-o", "plugin.bin", cwd=bare, env=env)),
+        timed(python("import typer")),
+        rounds=21,
+    )
+    rival = "go build + 2 × import typer"
+    return at_most(f"unchanged Go rebuild, {template}", ours, rival, go + 2 * typer, 1)
