@@ -86,8 +86,9 @@ def _document(path: Path) -> Json:
 
 
 def _read(path: Path, kind: type[Document]) -> Document:
+    given = {key: value for key, value in _document(path).items() if value is not None}
     try:
-        document = msgspec.convert(_document(path), kind, strict=False)
+        document = msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
         raise HmapError(f"{path}: {error}") from None
     require_format(document.version, FORMAT, path)

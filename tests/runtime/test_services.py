@@ -132,7 +132,7 @@ def test_a_home_keeps_what_was_stored_and_refuses_a_newer_format(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_config_as_people_save_it(tmp_path, encoding):
-    (tmp_path / "config.json").write_text('{\r\n"bot_name": "小青"}', encoding=encoding)
+    (tmp_path / "config.json").write_text('{\r\n"bot_name": "小青", "ai": null}', encoding=encoding)
     with Harness(home=tmp_path) as harness:
         assert harness.runtime.settings.config.bot_name == "小青"
 
