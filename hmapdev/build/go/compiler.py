@@ -70,7 +70,8 @@ def _lay_out(overlay: Overlay, root: Path, work: Path) -> list[str]:
         (work / name).write_bytes(content)
         sources[name] = work / name
     replace = {str(root / name): str(source) for name, source in sources.items()}
-    (work / "overlay.json").write_text(json.dumps({"Replace": replace}))
+    listing = json.dumps({"Replace": replace}, ensure_ascii=False)
+    (work / "overlay.json").write_text(listing, "utf-8", "surrogateescape")
     return ["-mod=readonly", f"-modfile={work}/go.mod", f"-overlay={work}/overlay.json"]
 
 

@@ -61,7 +61,7 @@ def make_overlay(project: Project, sdk: GoSdk, asked: Sequence[str]) -> Overlay 
         return None
     sums = (folder / "go.sum" for folder in (root, sdk.folder))
     generated = {
-        "go.mod": os.fsencode(str(gomod)),
+        "go.mod": str(gomod).encode("utf-8", "surrogateescape"),
         "go.sum": b"\n".join(path.read_bytes() for path in sums if path.is_file()),
         "z_hmapdev.go": code.encode(),
     }
