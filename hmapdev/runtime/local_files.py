@@ -33,6 +33,7 @@ def add(folder: Path, files: Mapping[str, Path]) -> None:
             target.rename(displaced)
         # It may be a link to the previous version's copy.
         target.unlink(missing_ok=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, target)
 
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from hmapdev.runtime.chat.hub import Chat
 
 _RECEIVE_HOOKS = ("chat.receive.before_process", "chat.receive.after_process", "on_message")
-_EXIT_WORDS = ("退出", "取消", "exit", "quit", "q")
 _URL_PLUGIN = "url_parser"
 _DEFAULT_PROVIDER = "smalltalk"
 # This provider also gets the group messages that are not addressed to the bot.
@@ -115,8 +114,8 @@ class Dispatch:
         declaration = chat.directory.declarations.get(plugin, {})
         slot = chat.directory.playing(plugin, "session")
         reply: x.Segments | str | None
-        if self._parsed.text.lower() in _EXIT_WORDS:
-            reply = replies.SESSION_ENDED
+        if self._parsed.text.lower() in x.EXIT_WORDS:
+            reply = x.SESSION_ENDED
         elif declaration.get("admin_sessions") and not context["is_admin"]:
             reply = replies.FORBIDDEN
         elif not slot:
@@ -245,7 +244,7 @@ class Dispatch:
         """Record a failure, and give what the chat may be told of it."""
         self._chat.journal.record("error", plugin, f"request {self._request.id}: {error}")
         unavailable = isinstance(error, UnavailableError)
-        return replies.UNAVAILABLE if unavailable else replies.public_error(self._request.id)
+        return replies.UNAVAILABLE if unavailable else x.public_error(self._request.id)
 
     async def _reply(self, reply: x.Segments | str | None) -> None:
         if reply:

@@ -17,7 +17,6 @@ from homeagent.wire.frames import Json
 if TYPE_CHECKING:
     from hmapdev.runtime.chat.hub import Chat
 
-MAX_TEXT_LENGTH = 3000
 CHUNK_PAUSE_SECONDS = 0.3
 MAX_COLLECTED = 10_000
 
@@ -91,7 +90,7 @@ class Outbox:
             return await self._through(gateway, message)
         sent = _failed("the message is empty")
         segments = list(map(_for_onebot, message["message"]))
-        for index, chunk in enumerate(filter(None, messages.split(segments, MAX_TEXT_LENGTH))):
+        for index, chunk in enumerate(filter(None, messages.split(segments, x.MAX_TEXT_LENGTH))):
             if index and not (request and request.collected is not None):
                 await asyncio.sleep(CHUNK_PAUSE_SECONDS)
             part = action | {"params": action["params"] | {"message": chunk}}

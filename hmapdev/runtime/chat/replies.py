@@ -5,14 +5,9 @@ WRONG_CHAT = "当前会话类型不支持此命令"
 NOT_GROUP_ADMIN = "需要当前群管理员或群主权限"
 UNAVAILABLE = "⚠️ 插件暂时不可用，请稍后重试"
 SESSION_UNAVAILABLE = "⚠️ 会话插件暂时不可用，请稍后重试"
-SESSION_ENDED = "已退出当前对话"
 CALLED = ("叫我干嘛", "嗯？", "在的~", "有事吗？")
 
 _LONGEST_QUOTED_WORD = 20
-
-
-def public_error(request_id: str) -> str:
-    return f"操作失败，请稍后重试（错误码：XQ-PLUGIN-UNEXPECTED；request_id：{request_id}）"
 
 
 def unknown_command(word: str) -> str:
