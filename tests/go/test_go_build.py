@@ -74,6 +74,8 @@ def test_an_upstream_project_builds_untouched(tmp_path):
         + "/*\nfunc NewPluginFactory() {}\n*/\n",
         **dict.fromkeys(["z_bridge_gen.go", "z_proc_gen.go", "z_entry.c"], "left over"),
         "plugin.json": '{"name": "demo", "entry": "plugin.bin"}',
+        "vendor/modules.txt": "",
+        "go.work": "go 1.21\n",
         "thirdpart/a.go": marker("A"),
         "more/code/b.go": marker("B"),
         **dict.fromkeys(["README.md", "rawfile/tests/x", "skill/s/SKILL.md", "skill/.x", "x"], ""),
@@ -162,6 +164,7 @@ def test_an_sdk_from_before_protocol_2_is_refused(tmp_path, wrapper):
     ("files", "said"),
     [
         ({"bad.go": "package main\n\nvar x int = nothing\n"}, "./bad.go:3:13: undefined: nothing"),
+        ({"bad.go": 'package main\nimport _ "example.com/lib"\n'}, "go get example.com/lib"),
         ({"go.mod": f"{GO_MOD}nonsense here\n"}, "\ngo.mod:6: unknown directive"),
     ],
 )

@@ -29,6 +29,8 @@ def compile_all(
     if fresh := [str(platform) for platform in platforms if not kept[platform].exists()]:
         options.notify(f"Compiling for {', '.join(fresh)}")
     with locked(work), ExitStack() as stack:
+        for abandoned in work.glob("*.tmp"):
+            abandoned.unlink(missing_ok=True)
         command = [go, "build", "-trimpath", "-buildvcs=false", *_lay_out(overlay, root, work)]
         running = []
         for platform in platforms:
@@ -72,7 +74,9 @@ def _lay_out(overlay: Overlay, root: Path, work: Path) -> list[str]:
     replace = {str(root / name): str(source) for name, source in sources.items()}
     listing = json.dumps({"Replace": replace}, ensure_ascii=False)
     (work / "overlay.json").write_text(listing, "utf-8", "surrogateescape")
-    return ["-mod=readonly", f"-modfile={work}/go.mod", f"-overlay={work}/overlay.json"]
+    # A vendor folder would not match our go.mod. Elsewhere the option only hides Go's advice.
+    unvendored = ["-mod=readonly"] * (root / "vendor").is_dir()
+    return [*unvendored, f"-modfile={work}/go.mod", f"-overlay={work}/overlay.json"]
 
 
 def _in_authors_terms(text: str, root: Path, work: Path) -> str:
