@@ -42,9 +42,11 @@ class Sessions:
     def write(self, params: x.SessionWrite) -> bool:
         """Tell whether there was a session before."""
         key = params["user_id"], params["group_id"]
-        current, expected = self.active(key), params["replaces"]
-        if expected and not (current and (current["session_id"], current["version"]) == expected):
+        # Its idle time may have run out while its own handler was working.
+        stored, expected = self._sessions.get(key), params["replaces"]
+        if expected and not (stored and (stored["session_id"], stored["version"]) == expected):
             raise CallError("the session was changed or ended meanwhile")
+        current = self.active(key)
         if params["session"] is None:
             self.end(key)
             return bool(current)
