@@ -1,0 +1,39 @@
+"""A folder with XiaoQing's plugin.json, as a project."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hmapdev.base.errors import UsageError
+from hmapdev.project import manifest
+from hmapdev.project.problems import Report
+from hmapdev.project.xiaoqing.model import NAME_PATTERN, NAME_RULE
+from hmapdev.project.xiaoqing.reader import read_plugin
+
+if TYPE_CHECKING:
+    from hmapdev.project.scaffold import Skeleton
+
+
+def read_manifest(root: Path, report: Report) -> manifest.Manifest:
+    plugin = read_plugin(root, report)
+    defaults = {
+        "name": plugin.name,
+        "version": plugin.version,
+        "description": plugin.description or "",
+        "author": plugin.author or "",
+        "auto_start": plugin.enabled,
+    }
+    found = manifest.read_manifest(root, report, defaults)
+    if found.name != plugin.name:
+        why = f"differs from {plugin.name}, the name in plugin.json"
+        report.error("manifest-field", why, file=manifest.MANIFEST, field="name", hint="Remove it.")
+    return found
+
+
+def skeleton(name: str, sdk: str | None) -> "Skeleton":
+    from hmapdev.project.scaffold import Skeleton, pin
+
+    if not re.match(NAME_PATTERN, name):
+        raise UsageError(f"XiaoQing does not accept the name {name!r}", hint=NAME_RULE)
+    folders = ["xiaoqing/plugin", *(["xiaoqing/pinned"] if sdk else [])]
+    return Skeleton(folders, {"sdk": pin(sdk, "python")}, f"hmapdev say . /{name}")

@@ -1,0 +1,1 @@
+"""Run a XiaoQing plugin, unmodified, as a HomeAgent plugin."""

@@ -1,0 +1,233 @@
+"""`PluginContext`. One is made for every message, so each member is worked out only when read."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Mapping, MutableMapping
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+from homeagent_xiaoqing import capabilities
+from homeagent_xiaoqing.core import interfaces, router
+from homeagent_xiaoqing.host import Host
+from homeagent_xiaoqing.session import Key, Session, positive_number
+from homeagent_xiaoqing.sessions import Sessions
+from homeagent_xiaoqing.settings import look_up
+
+if TYPE_CHECKING:
+    from aiohttp import ClientSession
+
+    _LoggerAdapter = logging.LoggerAdapter[logging.Logger]
+else:
+    _LoggerAdapter = logging.LoggerAdapter  # Python 3.10 cannot subscript it.
+
+_KINDS = {"user": "user", "schedule": "scheduled_system", "system": "lifecycle"}
+_OUTCOMES = {"sent": True, "failed": False, "unconfirmed": None}
+
+
+class _RequestLogger(_LoggerAdapter):
+    def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, Any]:
+        request_id = self.extra and self.extra["request_id"]
+        return f"[{request_id}] {msg}" if request_id else msg, kwargs
+
+
+class PluginContext:
+    metrics = None
+    config_manager = None
+
+    def __init__(self, host: Host, call: x.Context, command: tuple[str, str] | None = None) -> None:
+        """`command` is the code of a command in the catalog, and its arguments."""
+        self._host, self._call, self._command = host, call, command
+
+    @cached_property
+    def plugin_name(self) -> str:
+        return self._host.name
+
+    @cached_property
+    def plugin_dir(self) -> Path:
+        return self._host.folder
+
+    @cached_property
+    def data_dir(self) -> Path:
+        return self._host.data_dir
+
+    @cached_property
+    def state(self) -> Json:
+        return self._host.state
+
+    @cached_property
+    def http_session(self) -> "ClientSession | None":
+        return self._host.http_session
+
+    @cached_property
+    def request_id(self) -> str | None:
+        return self._call.get("request_id")
+
+    @cached_property
+    def logger(self) -> _RequestLogger:
+        logger = logging.getLogger(f"plugins.{self.plugin_name}")
+        return _RequestLogger(logger, {"request_id": self.request_id})
+
+    @cached_property
+    def current_user_id(self) -> x.Id | None:
+        return self._call.get("event", {}).get("user_id")
+
+    @cached_property
+    def current_group_id(self) -> x.Id | None:
+        return self._call.get("event", {}).get("group_id")
+
+    @cached_property
+    def principal(self) -> interfaces.PluginPrincipal:
+        call, user_id, group_id = self._call, self.current_user_id, self.current_group_id
+        targets = [("group", group) for group in call.get("targets", ())]
+        asker = ("private", user_id) if group_id is None else ("group", group_id)
+        return interfaces.PluginPrincipal(
+            kind=_KINDS[call["kind"]],
+            user_id=user_id,
+            group_id=group_id,
+            is_bot_admin=call.get("is_admin", False),
+            is_private=user_id is not None and group_id is None,
+            group_role=call.get("group_role", "unknown"),
+            delivery_targets=tuple(
+                interfaces.DeliveryTarget(kind, target)
+                for kind, target in (*targets, asker)
+                if target is not None
+            ),
+        )
+
+    @cached_property
+    def capabilities(self) -> interfaces.PluginCapabilities:
+        chat, used = self._host.chat, self._host.outline["uses_services"]
+        return interfaces.PluginCapabilities(
+            is_bot_admin=self.principal.is_bot_admin,
+            is_system=self.principal.is_system,
+            ai=capabilities.AI(chat),
+            **capabilities.services(chat, used, self.request_id or ""),
+        )
+
+    def is_global_admin(self, user_id: x.Id | None = None) -> bool:
+        is_caller = user_id is None or str(user_id) == str(self.current_user_id)
+        return is_caller and self._call.get("is_admin", False)
+
+    async def send_action(self, action: Json) -> bool | None:
+        """Whether it was sent, or None if that is unknown."""
+        if not self._host.chat.available:
+            self.logger.warning("%s was not sent: this kernel has no chat", action["action"])
+            return False
+        send = x.Send(action=action["action"], params=action.get("params", {}))
+        send["request_id"] = self.request_id or ""
+        return _OUTCOMES[(await self._host.chat.call(x.SEND, send))["status"]]
+
+    # Settings
+
+    @property
+    def config(self) -> Mapping[str, Any]:
+        return self.get_settings_snapshot().config
+
+    @property
+    def secrets(self) -> Mapping[str, Any]:
+        return self.get_settings_snapshot().secrets
+
+    def get_settings_snapshot(self) -> interfaces.PluginSettingsSnapshot:
+        return self._host.settings.snapshot
+
+    def get_config(self, path: str) -> Any:
+        return look_up(self.get_settings_snapshot().plugin_config(self.plugin_name), path)
+
+    def get_secret(self, path: str) -> Any:
+        return look_up(self.get_settings_snapshot().plugin_secrets(self.plugin_name), path)
+
+    def set_secret(self, path: str, value: Any) -> None:
+        self._host.settings.write_secret(path, value)
+
+    def delete_secret(self, path: str) -> bool:
+        if existed := self.get_secret(path) is not None:
+            self.set_secret(path, None)
+        return existed
+
+    def default_groups(self) -> list[int]:
+        return list(self._call.get("targets", self.config["default_group_ids"]))
+
+    def now(self) -> datetime:
+        from zoneinfo import ZoneInfo
+
+        return datetime.now(ZoneInfo(self.config["timezone"]))
+
+    def reload_config(self) -> None:
+        self._host.chat.notify(x.RELOAD, x.Reload(plugins=False))
+
+    def reload_plugins(self) -> "asyncio.Task[None]":
+        return asyncio.create_task(self._host.chat.call(x.RELOAD, x.Reload(plugins=True)))
+
+    # Plugins and commands
+
+    def list_plugins(self) -> list[str]:
+        plugins = self._host.chat.state.get("plugins", ())
+        return sorted({self.plugin_name, *(each["name"] for each in plugins if each["running"])})
+
+    def get_command_catalog(self) -> tuple[router.CommandCatalogNode, ...]:
+        return self._host.catalog
+
+    def list_commands(self) -> list[str]:
+        return [f"{node.usage} - {node.help_text}" for node in self._host.catalog]
+
+    @cached_property
+    def command_invocation(self) -> router.CommandInvocation | None:
+        return self._command and router.find_invocation(self._host.catalog, *self._command)
+
+    # Mutes
+
+    def mute_group(self, group_id: int, duration_minutes: float) -> None:
+        self._mute(group_id, time.time() + 60 * positive_number("the duration", duration_minutes))
+
+    def unmute_group(self, group_id: int) -> bool:
+        if was_muted := self.is_group_muted(group_id):
+            self._mute(group_id, 0)
+        return was_muted
+
+    def is_group_muted(self, group_id: int) -> bool:
+        return self.get_mute_remaining(group_id) > 0
+
+    def get_mute_remaining(self, group_id: int) -> float:
+        until = self._host.chat.state.get("mutes", {}).get(str(group_id), 0)
+        return max(0.0, until - time.time()) / 60
+
+    def _mute(self, group_id: int, until: float) -> None:
+        if type(group_id) is not int or group_id <= 0:
+            raise ValueError("group_id must be a positive integer")
+        self._host.chat.notify(x.MUTE, x.Mute(group_id=group_id, until=until))
+        self._host.chat.state["mutes"][str(group_id)] = until
+
+    # Sessions
+
+    @cached_property
+    def session_manager(self) -> Sessions:
+        return self._host.sessions
+
+    async def create_session(
+        self, initial_data: Json | None = None, timeout: float | None = None
+    ) -> Session:
+        if not self._key:
+            raise RuntimeError("a session needs a current user")
+        return await self.session_manager.create(*self._key, "", initial_data, timeout)
+
+    async def get_session(self) -> Session | None:
+        return await self.session_manager.get(*self._key) if self._key else None
+
+    async def has_session(self) -> bool:
+        return await self.session_manager.exists(*self._key) if self._key else False
+
+    async def update_session(self, callback: Callable[[Session], Any]) -> Any:
+        return await self.session_manager.update(*self._key, callback) if self._key else None
+
+    async def end_session(self) -> bool:
+        return await self.session_manager.delete(*self._key) if self._key else False
+
+    @property
+    def _key(self) -> Key | None:
+        user_id = self.current_user_id
+        return None if user_id is None else (user_id, self.current_group_id)

@@ -1,0 +1,167 @@
+"""Make sure that bytes from outside are an image, all of it and no more, of a bearable size."""
+
+import io
+import itertools
+import os
+import stat
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from homeagent_xiaoqing import containers
+from homeagent_xiaoqing.files import Place
+from homeagent_xiaoqing.limits import require_positive
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_EXTENSIONS = {"BMP": ".bmp", "GIF": ".gif", "JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp"}
+_SUFFIXES = {name: (suffix,) for name, suffix in _EXTENSIONS.items()} | {"JPEG": (".jpg", ".jpeg")}
+_BYTES_PER_PIXEL = 4
+
+
+class ImageValidationError(ValueError):
+    def __init__(self, reason: str, message: str = "") -> None:
+        super().__init__(message or f"the image was refused: {reason}")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class ImageValidationLimits:
+    max_bytes: int
+    max_pixels: int
+    max_frames: int = 120
+    max_dimension: int | None = None
+    max_decoded_bytes: int | None = None
+
+    def __post_init__(self) -> None:
+        unset = [
+            name for name in ("max_dimension", "max_decoded_bytes") if vars(self)[name] is None
+        ]
+        require_positive(**{name: value for name, value in vars(self).items() if name not in unset})
+
+
+@dataclass(frozen=True)
+class ValidatedImage:
+    format: str
+    extension: str
+    width: int
+    height: int
+    frames: int
+    mode: str
+
+
+def validate_image_bytes(
+    payload: bytes,
+    *,
+    limits: ImageValidationLimits,
+    format_extensions: Mapping[str, str] = _EXTENSIONS,
+    expected_format: str | None = None,
+    allowed_modes: Collection[str] | None = None,
+    allow_animation: bool = True,
+) -> ValidatedImage:
+    from PIL import Image
+
+    _require(isinstance(payload, bytes | bytearray | memoryview), "invalid_type")
+    _require(len(payload) > 0, "empty_image")
+    _require(len(payload) <= limits.max_bytes, "bytes_limit")
+    payload = bytes(payload)
+    try:
+        with Image.open(io.BytesIO(payload)) as image:
+            name, size, mode = image.format or "", image.size, image.mode
+            _require(name in format_extensions and name in _EXTENSIONS, "unsupported_format")
+            _require(name == (expected_format or name).upper(), "format_mismatch")
+            _require(allowed_modes is None or mode in allowed_modes, "mode_not_allowed")
+            _check_size(image, limits)
+            _require(containers.is_whole(name, payload), "invalid_container")
+            image.verify()
+        with Image.open(io.BytesIO(payload)) as image:
+            _require(image.format == name, "format_changed")
+            frames = _decode_frames(image, limits, allow_animation)
+    except ImageValidationError:
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise ImageValidationError("decompression_bomb") from error
+    except Exception as error:  # Pillow's decoders raise errors of many kinds.
+        raise ImageValidationError("invalid_image") from error
+    return ValidatedImage(name, format_extensions[name], *size, frames, mode)
+
+
+def validate_image_path(
+    path: Place,
+    *,
+    limits: ImageValidationLimits,
+    require_matching_suffix: bool = True,
+    format_extensions: Mapping[str, str] = _EXTENSIONS,
+    format_suffixes: Mapping[str, Collection[str]] = _SUFFIXES,
+    allowed_modes: Collection[str] | None = None,
+    allow_animation: bool = True,
+) -> ValidatedImage:
+    image = validate_image_bytes(
+        _read(Path(path), limits.max_bytes),
+        limits=limits,
+        format_extensions=format_extensions,
+        allowed_modes=allowed_modes,
+        allow_animation=allow_animation,
+    )
+    if require_matching_suffix:
+        suffixes = format_suffixes.get(image.format, ())
+        _require(Path(path).suffix.lower() in suffixes, "format_mismatch")
+    return image
+
+
+def _require(condition: bool, reason: str) -> None:
+    if not condition:
+        raise ImageValidationError(reason)
+
+
+def _check_size(image: "Image", limits: ImageValidationLimits) -> None:
+    from PIL.Image import MAX_IMAGE_PIXELS
+
+    pixels = image.width * image.height
+    _require(min(image.size) > 0, "invalid_dimensions")
+    _require(max(image.size) <= (limits.max_dimension or pixels), "dimension_limit")
+    _require(pixels <= limits.max_pixels, "pixel_limit")
+    _require(pixels <= (MAX_IMAGE_PIXELS or pixels), "decompression_bomb")
+
+
+def _decode_frames(image: "Image", limits: ImageValidationLimits, allow_animation: bool) -> int:
+    decoded = 0
+    for index in itertools.count():
+        try:
+            image.seek(index)
+        except EOFError:
+            break
+        _require(allow_animation or index == 0, "animation_not_allowed")
+        _require(index < limits.max_frames, "frame_limit")
+        _check_size(image, limits)
+        decoded += image.width * image.height * _BYTES_PER_PIXEL
+        _require(decoded <= (limits.max_decoded_bytes or decoded), "decoded_bytes_limit")
+        image.load()
+    return index
+
+
+def _read(path: Path, max_bytes: int) -> bytes:
+    """The content of a plain file that stays the same from the first look to the last."""
+    reason = "source_unavailable"
+    try:
+        before = path.lstat()
+        _require(not stat.S_ISLNK(before.st_mode), "symlink")
+        _require(stat.S_ISREG(before.st_mode), "not_regular_file")
+        _require(before.st_nlink == 1, "hardlink")
+        _require(before.st_size <= max_bytes, "bytes_limit")
+        reason = "source_open_error"
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            reason = "source_read_error"
+            _require(_identity(os.fstat(file.fileno())) == _identity(before), "source_changed")
+            payload = file.read(before.st_size + 1)
+        reason = "source_changed"
+        _require(_identity(path.lstat()) == _identity(before), reason)
+    except OSError as error:
+        raise ImageValidationError(reason) from error
+    return payload
+
+
+def _identity(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,1 @@
+"""The parts of `core.bounded_http`."""

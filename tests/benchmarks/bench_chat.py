@@ -1,0 +1,95 @@
+"""`POST /event`, answered by a XiaoQing plugin in its own process."""
+
+import itertools
+import json
+import selectors
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack
+from urllib.parse import urlsplit
+
+from tests.benchmarks.measure import Row, medians, timed
+from tests.xiaoqing.replay import TOKEN, echo_service, endpoint
+
+CONNECTIONS = 8
+REQUESTS = 8000
+REACH = 0.35
+BARE_SERVER = """
+import socket
+from aiohttp import web
+from hmapdev.runtime.core import new_loop
+
+async def event(request):
+    event = await request.json()
+    message = [{"type": "text", "data": {"text": event["message"][0]["data"]["text"][6:]}}]
+    params = {"user_id": event["user_id"], "message": message}
+    return web.json_response({"actions": [{"action": "send_private_msg", "params": params}]})
+
+app = web.Application()
+app.router.add_post("/event", event)
+server = socket.create_server(("127.0.0.1", 0))
+print(server.getsockname()[1], flush=True)
+web.run_app(app, sock=server, loop=new_loop(), access_log=None, print=None)
+"""
+
+message_ids = itertools.count(10**9)
+
+
+def rows(scratch):
+    with (
+        echo_service(scratch / "home") as service,
+        subprocess.Popen([sys.executable, "-c", BARE_SERVER], stdout=subprocess.PIPE) as bare,
+    ):
+        try:
+            ports = urlsplit(endpoint(service)).port, int(bare.stdout.readline())
+            ours, theirs = medians(*(timed(lambda p=port: load(p)) for port in ports), rounds=7)
+        finally:
+            bare.terminate()
+    baseline, ratio = f"a bare aiohttp handler: {REQUESTS / theirs:,.0f}/s", theirs / ours
+    work, rate = f"`POST /event` echo, {CONNECTIONS} connections", f"{REQUESTS / ours:,.0f}/s"
+    yield Row(work, rate, baseline, f"{ratio:.2f}×", f"≥ {REACH}×", ratio >= REACH)
+
+
+def request_template(user):
+    event = {
+        "post_type": "message",
+        "message_type": "private",
+        "self_id": 999,
+        "user_id": user,
+        "message_id": 10**9,
+        "time": 0,
+        "sender": {"user_id": user, "nickname": "user"},
+        "message": [{"type": "text", "data": {"text": "/echo hi"}}],
+        "raw_message": "/echo hi",
+    }
+    body = json.dumps(event)
+    head = (
+        f"POST /event HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {TOKEN}\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
+    )
+    return (head + body.replace(str(10**9), "%d")).encode()
+
+
+def load(port):
+    """Keep one request in flight on each connection, on plain sockets that cost next to nothing."""
+    with ExitStack() as opened, selectors.DefaultSelector() as selector:
+        for user in range(1, CONNECTIONS + 1):
+            connection = opened.enter_context(socket.create_connection(("127.0.0.1", port)))
+            template = request_template(user)
+            selector.register(connection, selectors.EVENT_READ, (template, bytearray()))
+            connection.sendall(template % next(message_ids))
+        answered = 0
+        while answered < REQUESTS:
+            ready = selector.select(30)
+            assert ready, "no answer"
+            for key, _ in ready:
+                template, answer = key.data
+                answer += key.fileobj.recv(4096)
+                assert answer.startswith(b"HTTP/1.1 200"), answer
+                if answer.endswith(b"]}"):
+                    assert b'"hi"' in answer, answer
+                    answer.clear()
+                    answered += 1
+                    if answered + CONNECTIONS <= REQUESTS:
+                        key.fileobj.sendall(template % next(message_ids))
