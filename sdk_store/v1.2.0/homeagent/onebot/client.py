@@ -15,7 +15,7 @@ from homeagent.wire.frames import Json
 
 MAX_ANSWER = 32 << 20
 _CONNECT_SECONDS = 5
-_CONNECTIONS = {"http": HTTPConnection, "https": HTTPSConnection}
+_CONNECTIONS: dict[str, type[HTTPConnection]] = {"http": HTTPConnection, "https": HTTPSConnection}
 
 
 class Client(NamedTuple):
