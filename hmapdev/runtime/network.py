@@ -1,10 +1,10 @@
 """Addresses: those we listen on, and those that others name."""
 
-import ipaddress
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from hmapdev.base.errors import UsageError
+from homeagent.onebot.auth import is_loopback
 
 
 class Address(NamedTuple):
@@ -24,13 +24,6 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-def is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 def is_local_url(url: str) -> bool:

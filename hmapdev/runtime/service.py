@@ -10,9 +10,10 @@ from hmapdev.base.files import write_atomic
 from hmapdev.runtime.chat.server import Endpoint, stay_connected
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.manage.server import Management
-from hmapdev.runtime.network import Address, is_loopback
+from hmapdev.runtime.network import Address
 from hmapdev.runtime.serving import listening
 from hmapdev.runtime.tasks import Tasks
+from homeagent.onebot.auth import is_loopback
 
 _CHECK_FILES_SECONDS = 1
 

@@ -1,6 +1,7 @@
-"""Check who sent an event, in constant time."""
+"""Check who sent an event. Secrets are compared in constant time."""
 
 import hmac
+import ipaddress
 
 
 def signature(body: bytes, secret: str) -> str:
@@ -14,6 +15,13 @@ def is_signed(body: bytes, header: str, secret: str) -> bool:
 
 def bears_token(authorization: str, token: str) -> bool:
     return bool(token) and _same(authorization, f"Bearer {token}")
+
+
+def is_loopback(host: str | None) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
+    except ValueError:
+        return False
 
 
 def _same(given: str, expected: str) -> bool:

@@ -1,7 +1,6 @@
 """Receive events over HTTP, from the QQ client and from nobody else."""
 
 import asyncio
-import ipaddress
 import re
 import socket
 import sys
@@ -57,7 +56,7 @@ class Webhook:
                 raise ValueError("it must be HOST:PORT, such as 127.0.0.1:25580")
             found = await loop.getaddrinfo(parts.hostname, parts.port, type=socket.SOCK_STREAM)
             family, *_, address = min(found)  # IPv4 first
-            self._exposed = not _is_loopback(str(address[0]))
+            self._exposed = not auth.is_loopback(str(address[0]))
             if self._exposed and not await self._secret():
                 raise ValueError("other machines could post there, so set the secret first")
             self._server = _Server(family, address, self, loop)
@@ -79,19 +78,12 @@ class Webhook:
             if not auth.is_signed(body, headers.get("X-Signature", ""), secret):
                 raise _RefusedError(401, "X-Signature is missing or does not match the secret")
         # A page can point a name of its own at this machine, but cannot hide that name.
-        elif self._exposed or not _is_loopback(urlsplit(f"//{headers['Host']}").hostname):
+        elif self._exposed or not auth.is_loopback(urlsplit(f"//{headers['Host']}").hostname):
             raise _RefusedError(403, "only a loopback address works without the secret")
         event = frames.loads(body)
         if not isinstance(event, dict):
             raise ValueError("an event is an object")
         await self._receive(event)
-
-
-def _is_loopback(host: str | None) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host or "").is_loopback
-    except ValueError:
-        return False
 
 
 class _Server(ThreadingTCPServer):
