@@ -3,7 +3,7 @@
 import json
 import symtable
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
@@ -21,11 +21,12 @@ from hmapdev.project.xiaoqing.reader import UNKNOWN_KEY, read_each, read_plugin,
 
 ADAPTER = "homeagent_xiaoqing"
 
-# What each part of `core` needs, by a name that the plugin imports.
-_CORE_NEEDS = {
-    "bounded_http": "aiohttp",
-    "requests_request_bounded": "requests",
-    "image_validation": "pillow",
+# The packages that the adapter needs, by a word in the plugin's code.
+_NEEDS = {
+    b"http_session": ("aiohttp",),
+    b"bounded_http": ("aiohttp",),
+    b"requests_request_bounded": ("requests", "urllib3>=2.2"),
+    b"image_validation": ("pillow",),
 }
 
 
@@ -56,15 +57,10 @@ class XiaoQingBuilder(ChatBuilder):
         return (*self.sdk_packages, "core", "plugins")
 
     def framework_requirements(self) -> Iterable[str]:
-        used = {
-            name for use in self._core_imports() for name in (*use.module.split("."), *use.names)
-        }
-        needed = {package for name, package in _CORE_NEEDS.items() if name in used}
-        with remembering(self.project.root, "http_session", bool) as memo:
-            for name, file in self.project.files.items():
-                if name.endswith(".py") and memo.get(name, file.stamp, _uses_session, file.path):
-                    needed.add("aiohttp")
-        return sorted(needed)
+        code = {name: file for name, file in self.project.files.items() if name.endswith(".py")}
+        with remembering(self.project.root, "needs", list[str]) as memo:
+            needs = [memo.get(name, file.stamp, _needs, file.path) for name, file in code.items()]
+        return {package for packages in needs for package in packages}
 
     @cached_property
     def scan(self) -> Scan:
@@ -107,9 +103,6 @@ class XiaoQingBuilder(ChatBuilder):
             self.report.warning("data-skipped", why, hint=hint)
         return withheld
 
-    def _core_imports(self) -> Iterator[Import]:
-        return (use for use in self.scan.imports if use.top == "core")
-
     def _check_framework_imports(self) -> None:
         for use in self.scan.imports:
             if use.top == "plugins" and use.required:
@@ -117,8 +110,8 @@ class XiaoQingBuilder(ChatBuilder):
                 self._unsupported(use, why, "Guard the import with `try`.")
         if part := self.sdk("python"):
             core = part.folder / ADAPTER / "core"
-            for use in self._core_imports():
-                for name in _lacking(core, use):
+            for use in self.scan.imports:
+                for name in _lacking(core, use) if use.top == "core" else ():
                     modules = ", ".join(sorted(path.stem for path in core.glob("[!_]*.py")))
                     self._unsupported(use, f"{name} is not supported", f"core has: {modules}.")
 
@@ -127,8 +120,9 @@ class XiaoQingBuilder(ChatBuilder):
         complain("unsupported", why, file=use.file, line=use.line, hint=hint)
 
 
-def _uses_session(path: str) -> bool:
-    return b"http_session" in Path(path).read_bytes()
+def _needs(path: str) -> list[str]:
+    source = Path(path).read_bytes()
+    return [package for word, packages in _NEEDS.items() if word in source for package in packages]
 
 
 def _lacking(core: Path, use: Import) -> list[str]:

@@ -126,7 +126,10 @@ def test_well_known_imports_are_mapped_unless_declared_or_optional(tmp_path):
         (HANDLE, []),
         ("def init(context):\n    context.http_session", ["aiohttp"]),
         ("from core import image_validation", ["pillow"]),
-        ("from core.bounded_http import requests_request_bounded", ["aiohttp", "requests"]),
+        (
+            "from core import bounded_http as h\nh.requests_request_bounded",
+            ["aiohttp", "requests", "urllib3>=2.2"],
+        ),
     ],
 )
 def test_what_core_needs_is_added(tmp_path, code, packages):
