@@ -1,6 +1,7 @@
 """The `hmapdev` entry point."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -58,6 +59,9 @@ def make_app(wanted: str = "") -> typer.Typer:
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys.orig_argv:
+        # Python has already garbled any Chinese in the arguments, and would in file names too.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -18,4 +18,9 @@ for name in names:
         os.environ["HMAPDEV_CACHE_DIR"] = f"{scratch}/cache"
         os.environ["HOMEAGENT_SDK_DIR"] = f"{scratch}/sdk"
         for *cells, reached in import_module(f"tests.benchmarks.bench_{name}").rows(Path(scratch)):
-            print("|", " | ".join([*cells, "yes" if reached else "NO"]), "|", flush=True)
+            print(
+                "|",
+                " | ".join([*cells, {True: "yes", False: "NO", None: ""}[reached]]),
+                "|",
+                flush=True,
+            )

@@ -13,7 +13,7 @@ class Row(NamedTuple):
     baseline: str
     ratio: str
     reach: str
-    reached: bool
+    reached: bool | None
 
 
 def run(*command, **options):

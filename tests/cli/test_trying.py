@@ -72,6 +72,12 @@ def test_say_prints_replies_as_harmless_text(tmp_path):
     assert "no reply to: ignored" in done.stderr
 
 
+def test_chinese_survives_an_ascii_locale(tmp_path):
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    plugin = project(tmp_path / "我的 插件", "g", GREETER, {"词.txt": ""})
+    assert hmapdev("say", plugin, "/hi 你", env=ascii_only).stdout.startswith("Hello 你")
+
+
 def test_dev_reloads_what_changed_and_survives_a_broken_edit(tmp_path):
     greeter, other = project(tmp_path, "g", GREETER), project(tmp_path, "other", "")
     source = greeter / "plugin.py"
