@@ -131,7 +131,7 @@ class Supervisor:
 
     def owner(self, tool: str) -> Slot:
         for slot in self.slots.values():
-            if tool in slot.offers.tools:
+            if slot.process and tool in slot.process.offers.tools:
                 return slot
         known = [name for slot in self.slots.values() for name in slot.offers.tools]
         raise NotFoundError(

@@ -9,7 +9,7 @@ from hmapdev.testing import Harness
 from tests.benchmarks.measure import Row, at_most, medians, python, timed
 from tests.support import HMAPDEV, hmapdev
 
-CALLS = 5000
+CALLS = 2000
 ECHO_PROCESS = """
 import json, sys
 for line in sys.stdin.buffer:
@@ -68,7 +68,7 @@ def round_trip(plugin):
                 echo.stdin.flush()
                 json.loads(echo.stdout.readline())
 
-        ours, theirs = medians(timed(lambda: plugin.run(calls())), timed(ping_pong), rounds=9)
+        ours, theirs = medians(timed(lambda: plugin.run(calls())), timed(ping_pong), rounds=41)
     return at_most("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS, 1.6)
 
 

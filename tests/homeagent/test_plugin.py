@@ -27,7 +27,7 @@ def test_large_values_travel_both_ways(probe, size):
     probe.call("probe_inject", text=text)
     assert probe.injections[-1]["text"] == text
     probe.settle()
-    assert not probe.runtime.supervisor.slot("probe").process.memory.arena.blocks
+    assert not probe.runtime.supervisor.slot("probe").process.memory.live_blocks
 
 
 def test_an_exception_is_an_error_and_a_traceback_in_the_authors_file(probe):

@@ -105,7 +105,7 @@ def test_a_timeout_cancels_the_handler_and_spares_the_plugin(tmp_path, start_plu
         plugin.call("a_nap", seconds=600)
     time.sleep(1)
     assert plugin.call("a_pid") == before
-    assert not plugin.runtime.supervisor.slot("a").process.memory.arena.blocks
+    assert not plugin.runtime.supervisor.slot("a").process.memory.live_blocks
 
 
 @pytest.mark.parametrize("tool", ["a_freeze", "a_stick"])
@@ -204,13 +204,13 @@ def test_a_hundred_kills_under_load_leak_nothing(tmp_path, monkeypatch):
         await asyncio.wait_for(workers, 20)
         while not all(each.process and each.process.pid not in kills for each in slots):
             await asyncio.sleep(0.01)
-        return outcomes, [each.process.memory.arena.blocks for each in slots]
+        return outcomes, [each.process.memory.live_blocks for each in slots]
 
     with Harness(*paths) as harness:
         outcomes, blocks = harness.run(storm(harness.runtime))
     assert {"answered", "UnavailableError"} <= outcomes
     assert "CallTimeoutError" not in outcomes
-    assert blocks == [{}, {}, {}]
+    assert blocks == [0, 0, 0]
     assert len(os.listdir("/dev/fd")) <= descriptors
     assert len(descendants(os.getpid())) <= len(children)
 

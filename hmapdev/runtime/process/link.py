@@ -8,14 +8,14 @@ from typing import Any, Protocol
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
+from hmapdev.runtime.process.memory import SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
 from homeagent.wire import WireError, frames
 from homeagent.wire.frames import Json
 
 MAX_BACKLOG = 64 << 20
 
-# Makes the caller's value of an answer. It runs even when the answer comes too late, so this is
-# where blocks are freed: until then the plugin may still write to them.
+# Makes the caller's value of an answer. It runs even for a late one, which may bring a block.
 Settle = Callable[[Json], Any]
 
 
@@ -26,6 +26,8 @@ def result_of(answer: Json) -> Any:
 
 
 class Peer(Protocol):
+    memory: SharedMemory
+
     def serve(self, request: Json) -> None: ...
     def log(self, line: bytes) -> None: ...
     def kill(self, reason: str) -> None: ...
@@ -37,6 +39,8 @@ class _Pending:
     waiter: asyncio.Future[Any]
     settle: Settle
     deadline: float
+    # The call's block. Only the answer frees it: until then the plugin may still write there.
+    block: int
     overdue: bool = False
 
 
@@ -58,14 +62,14 @@ class Link:
         self._alarm_time = math.inf
 
     def request(
-        self, method: str, params: Any, timeout: float, settle: Settle = result_of
+        self, method: str, params: Any, timeout: float, settle: Settle = result_of, block: int = 0
     ) -> asyncio.Future[Any]:
         if self._closed_because:
             raise UnavailableError(self._closed_because)
         self._last_id += 1
         self.send({"id": self._last_id, "method": method, "params": params})
         waiter, deadline = self._loop.create_future(), self._loop.time() + timeout
-        self._pending[self._last_id] = _Pending(method, waiter, settle, deadline)
+        self._pending[self._last_id] = _Pending(method, waiter, settle, deadline, block)
         if deadline < self._alarm_time:
             self._set_alarm(deadline)
         return waiter
@@ -118,7 +122,10 @@ class Link:
         else:
             if not pending.waiter.done():
                 pending.waiter.set_result(value)
-        self._note_idle()
+        if pending.block:
+            self._peer.memory.release(pending.block)
+        if self._idle:
+            self._note_idle()
 
     def _note_idle(self) -> None:
         if self._idle and not self._pending:

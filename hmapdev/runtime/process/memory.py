@@ -19,6 +19,8 @@ from homeagent.wire.stage import StageSegment
 LAYOUT = Layout.plan(stage_size=8 << 20, ring_size=4 << 20, arena_size=64 << 20)
 # Calls may fill half of the arena, which leaves the plugin room for their results.
 CALL_SHARE = LAYOUT.arena_size // 2
+# One frame stands outside the allocator, for the common case of one small call at a time.
+_STANDING, _STANDING_SIZE = LAYOUT.arena_offset, 2 * RESULT_ROOM
 
 
 def _anonymous_file() -> int:
@@ -45,12 +47,18 @@ class SharedMemory:
         self.stage = StageSegment(self._map, LAYOUT.stage_offset, LAYOUT.stage_size)
         self.stage.reset()
         self._ring = ring.RingWriter(self._map, LAYOUT.ring_offset, LAYOUT.ring_size)
-        self.arena = Arena(LAYOUT.arena_offset, LAYOUT.arena_size)
+        self._arena = Arena(_STANDING + _STANDING_SIZE, LAYOUT.arena_size - _STANDING_SIZE)
+        self._standing_is_free = True
         self._plugins_blocks: set[int] = set()
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
 
+    @property
+    def live_blocks(self) -> int:
+        return len(self._arena.blocks) + (not self._standing_is_free)
+
     def close(self) -> None:
+        self._standing_is_free = False
         self._map.close()
         os.close(self._wake)
         self._freed.set()
@@ -62,6 +70,10 @@ class SharedMemory:
 
     def try_frame(self, data: bytes) -> Ref | None:
         """A block holding `data` and room for a result, unless that means waiting."""
+        if self._standing_is_free and len(data) <= RESULT_ROOM:
+            self._standing_is_free = False
+            self._map[_STANDING : _STANDING + len(data)] = data
+            return {"offset": _STANDING, "length": _STANDING_SIZE, "generation": 0, "flags": 0}
         return None if self._queue.locked() else self._frame(data)
 
     async def frame(self, data: bytes) -> Ref:
@@ -78,18 +90,21 @@ class SharedMemory:
         if self._map.closed:
             raise UnavailableError("the plugin has stopped")
         length = len(data) + RESULT_ROOM
-        if self.arena.used + length > CALL_SHARE or not (start := self.arena.allocate(length)):
+        if self._arena.used + length > CALL_SHARE or not (start := self._arena.allocate(length)):
             return None
         self._map[start : start + len(data)] = data
         return {"offset": start, "length": length, "generation": 0, "flags": 0}
 
     def release(self, start: int) -> None:
-        self.arena.free(start)
+        if start == _STANDING:
+            self._standing_is_free = True
+            return
+        self._arena.free(start)
         self._freed.set()
 
     def lend(self, size: int, data: bytes = b"") -> Ref:
         """A block that is the plugin's to free. Never waits: its calls may be what fills up."""
-        if not (start := self.arena.allocate(size)):
+        if not (start := self._arena.allocate(size)):
             raise CallError(f"arena: no room for {size} bytes")
         self._plugins_blocks.add(start)
         self._map[start : start + len(data)] = data
@@ -107,7 +122,11 @@ class SharedMemory:
             start, length, flags = ref["offset"], ref["length"], ref.get("flags", 0)
             if not (start or length):
                 return b""
-            if not ref.get("generation") and self.arena.holds(start, length):
+            is_live = (
+                _STANDING <= start <= start + length <= _STANDING + _STANDING_SIZE
+                and not self._standing_is_free
+            ) or self._arena.holds(start, length)
+            if is_live and not ref.get("generation"):
                 data = self._map[start : start + length]
                 if flags & FLAG_EXTRA_BLOCK:
                     self.take_back(start)

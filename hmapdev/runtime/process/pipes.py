@@ -46,11 +46,17 @@ class PipeWriter:
     def write(self, data: bytes) -> None:
         if self._closed:
             return
-        if self.backlog:
-            self.backlog += data
-        elif (sent := self._send(data)) < len(data):
-            self.backlog += data[sent:]
+        if not self.backlog:
+            try:
+                data = data[os.write(self._descriptor, data) :]
+            except BlockingIOError:
+                pass
+            except BrokenPipeError:
+                return  # The process's exit, or a timeout, is what fails its calls.
+            if not data:
+                return
             self._loop.add_writer(self._descriptor, self._flush)
+        self.backlog += data
 
     def close(self) -> None:
         if not self._closed:
@@ -60,15 +66,11 @@ class PipeWriter:
             os.close(self._descriptor)
 
     def _flush(self) -> None:
-        del self.backlog[: self._send(self.backlog)]
+        try:
+            del self.backlog[: os.write(self._descriptor, self.backlog)]
+        except BlockingIOError:
+            return
+        except BrokenPipeError:
+            self.backlog.clear()
         if not self.backlog:
             self._loop.remove_writer(self._descriptor)
-
-    def _send(self, data: bytes | bytearray) -> int:
-        try:
-            return os.write(self._descriptor, data)
-        except BlockingIOError:
-            return 0
-        except BrokenPipeError:
-            # The process's exit, or a timeout, is what fails its calls.
-            return len(data)

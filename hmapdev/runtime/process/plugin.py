@@ -41,6 +41,13 @@ _HANDSHAKE = {
 }
 
 
+def _reference(answer: Json, key: str) -> Any:
+    try:
+        return result_of(answer)[key]
+    except (KeyError, TypeError):
+        raise CallError(f"the answer has no {key}") from None
+
+
 class PluginProcess:
     def __init__(
         self,
@@ -174,9 +181,10 @@ class PluginProcess:
     def _call_in_frame(
         self, method: str, params: Json, data: bytes, read: Settle
     ) -> Awaitable[Any]:
-        if frame := self.memory.try_frame(data):
-            return self._request_with(frame, method, params, read)
-        return self._wait_then_call(method, params, data, read)
+        if not (frame := self.memory.try_frame(data)):
+            return self._wait_then_call(method, params, data, read)
+        params["frame"] = frame
+        return self.link.request(method, params, self.timeout, read, frame["offset"])
 
     async def _wait_then_call(self, method: str, params: Json, data: bytes, read: Settle) -> Any:
         try:
@@ -184,31 +192,14 @@ class PluginProcess:
                 frame = await self.memory.frame(data)
         except TimeoutError:
             raise CallTimeoutError(f"the arena of {self.name} stayed full") from None
-        return await self._request_with(frame, method, params, read)
-
-    def _request_with(
-        self, frame: region.Ref, method: str, params: Json, read: Settle
-    ) -> Awaitable[Any]:
-        def settle(answer: Json) -> Any:
-            try:
-                return read(answer)
-            finally:
-                self.memory.release(frame["offset"])
-
         params["frame"] = frame
-        return self.link.request(method, params, self.timeout, settle)
+        return await self.link.request(method, params, self.timeout, read, frame["offset"])
 
     def _tool_result(self, answer: Json) -> Any:
-        return codec.loads(self._follow(answer, "result_ref"))
+        return codec.loads(self.memory.read(_reference(answer, "result_ref")))
 
     def _cleaned(self, answer: Json) -> str:
-        return self._follow(answer, "text_ref").decode("utf-8", "replace")
-
-    def _follow(self, answer: Json, key: str) -> bytes:
-        result = result_of(answer)
-        if type(result) is not dict or key not in result:
-            raise CallError(f"the answer has no {key}")
-        return self.memory.read(result[key])
+        return self.memory.read(_reference(answer, "text_ref")).decode("utf-8", "replace")
 
     def _extension_result(self, answer: Json) -> Any:
         return self.dereferenced(result_of(answer))

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from homeagent.errors import KernelError, PluginError
-from homeagent.handlers import report
+from homeagent.handlers import Handlers, report
 from homeagent.starter import Starter
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
@@ -35,7 +35,8 @@ class Connection:
 
     def __init__(self) -> None:
         self.loop = asyncio.get_running_loop()
-        self.methods: dict[str, Method] = {"x.cancel": self._cancel}
+        self.methods = Handlers("method")
+        self.methods["x.cancel"] = self._cancel
         self.closed = asyncio.Event()
         self._thread = threading.get_ident()
         self._reader = frames.FrameReader()
@@ -98,8 +99,6 @@ class Connection:
         key, name = frame.get("id", 0), frame["method"]
         self._serving[key] = asyncio.current_task(self.loop)
         try:
-            if name not in self.methods:
-                raise PluginError(f"unknown method: {name}")
             result = await self.methods[name](frame.get("params") or {})
             try:
                 line = frames.encode_answer(key, result)
@@ -111,7 +110,7 @@ class Connection:
             line = frames.encode(frames.failure(key, report(error)))
         finally:
             self._serving.pop(key, None)
-        if key and not self._writer.is_closing():
+        if key:
             self._writer.write(line)
 
     async def oversized(self, method: str, result: Any) -> Any:

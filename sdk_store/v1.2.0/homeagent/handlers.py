@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 import traceback
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Hashable
 from typing import Any
 
 from homeagent.errors import PluginError
@@ -14,6 +14,16 @@ from homeagent.errors import PluginError
 AsyncHandler = Callable[..., Awaitable[Any]]
 
 _SDK_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+
+class Handlers(dict[Hashable, AsyncHandler]):
+    """A table whose error, for a name that it lacks, is fit to be an answer."""
+
+    def __init__(self, kind: str) -> None:
+        self._kind = kind
+
+    def __missing__(self, name: Hashable) -> AsyncHandler:
+        raise PluginError(f"unknown {self._kind}: {name}")
 
 
 def asynchronous(function: Callable[..., Any]) -> AsyncHandler:

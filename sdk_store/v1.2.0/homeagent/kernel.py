@@ -8,7 +8,7 @@ from typing import Any
 from homeagent.connection import Connection, Method
 from homeagent.errors import PluginError
 from homeagent.wire import EXTENSIONS, PROTOCOL, REFERENCE_KEY, frames, region
-from homeagent.wire.frames import FrameTooLargeError, Json
+from homeagent.wire.frames import Encoded, FrameTooLargeError, Json
 from homeagent.wire.region import Ref
 
 _LARGE_ARGUMENTS = ("text", "blocks", "doc", "attachments", "content")
@@ -73,7 +73,7 @@ class Kernel(Connection):
         if used + length > frame["length"]:
             return {key.decode(): await self.store(data, flags | region.FLAG_EXTRA_BLOCK)}
         self.memory[start : start + length] = data
-        return region.encode_result(key, start, length, frame.get("generation", 0), flags)
+        return Encoded(region.RESULT % (key, start, length, frame.get("generation", 0), flags))
 
     async def call_extension(self, method: str, params: Any) -> Any:
         """Call an `x.` method, with params and a result of any size."""

@@ -11,7 +11,7 @@ from homeagent.kernel import Kernel
 from homeagent.registry import Cleaner, Indexing, Registry
 from homeagent.settings import Setting, Value
 from homeagent.stages import StageHandler
-from homeagent.wire.frames import Json
+from homeagent.wire.frames import Json, text_result
 from homeagent.wire.records import OUTPUT_CAPS, Block, ContextPolicy, OutputKind, Priority
 from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
@@ -100,8 +100,8 @@ class Plugin:
 
             async def run(arguments: Any) -> Any:
                 result = await call(**shape.convert(arguments, ""))
-                is_text = result is None or isinstance(result, str)
-                return {"content": result or ""} if is_text else result
+                is_text = isinstance(result, str) or result is None
+                return text_result(result or "") if is_text else result
 
             full_name = f"{self.name}_{name or function.__name__}"
             indexing = Indexing(no_memory, context_policy, cleaner)

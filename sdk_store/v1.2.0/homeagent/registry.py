@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from homeagent.handlers import AsyncHandler, asynchronous
+from homeagent.handlers import AsyncHandler, Handlers, asynchronous
 from homeagent.stages import StageHandler
 from homeagent.wire import records
 from homeagent.wire.frames import Json
@@ -31,9 +31,9 @@ class Registry:
 
     def __init__(self, plugin: str) -> None:
         self.plugin = plugin
-        self.tools: dict[str, AsyncHandler] = {}
-        self.outputs: dict[str, AsyncHandler] = {}
-        self.cleaners: dict[tuple[str, str], AsyncHandler] = {}
+        self.tools = Handlers("tool")
+        self.outputs = Handlers("output channel")
+        self.cleaners = Handlers("cleaner")
         self.stages: dict[str, list[StageHandler]] = {}
         self.events: dict[str, list[AsyncHandler]] = {}
         self.listening = asyncio.Event()

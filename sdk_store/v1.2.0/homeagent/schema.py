@@ -159,13 +159,16 @@ def _mapping(item: Shape) -> Shape:
 def _record(fields: dict[str, Field], *, open_ended: bool = False) -> Shape:
     shapes = {name: shape_of(field.hint) for name, field in fields.items()}
     required = [name for name, field in fields.items() if field.required]
+    plain = {name: field.hint for name, field in fields.items() if field.hint in tuple(_SCALARS)}
 
     def convert(value: Any, path: str) -> Any:
         if type(value) is not dict:
             raise _mismatch(path, "object", value)
         prefix, converted = path and f"{path}.", {}
         for name, each in value.items():
-            if name in shapes:
+            if type(each) is plain.get(name):
+                converted[name] = each
+            elif name in shapes:
                 converted[name] = shapes[name].convert(each, prefix + name)
             elif open_ended:
                 converted[name] = each

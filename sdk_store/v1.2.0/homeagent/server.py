@@ -4,11 +4,10 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from homeagent import events
 from homeagent import plugin as declarations
-from homeagent.errors import PluginError
 from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
 from homeagent.plugin import Plugin
@@ -21,8 +20,6 @@ SDK_VERSION = "1.2.0"
 # Less than the 5 seconds after which the kernel kills a plugin.
 _EXIT_SECONDS = 3
 
-Key = TypeVar("Key")
-
 
 def serve(load: Callable[[], Plugin]) -> None:
     """Be a plugin process. `load` runs once the kernel has given the plugin its name."""
@@ -31,12 +28,6 @@ def serve(load: Callable[[], Plugin]) -> None:
         await _Server(Kernel(), load).run()
 
     asyncio.run(run())
-
-
-def _handler(handlers: dict[Key, AsyncHandler], what: str, key: Key) -> AsyncHandler:
-    if key not in handlers:
-        raise PluginError(f"unknown {what}: {key}")
-    return handlers[key]
 
 
 async def _attempt(handler: AsyncHandler, *arguments: Any) -> None:
@@ -116,28 +107,27 @@ class _Server:
             for handler in list(registry.events.get(event.type, ())):
                 await _attempt(handler, event)
 
-    def _arguments(self, params: Json) -> Any:
-        data = self._kernel.read(params["frame"], params.get("args_len", 0))
-        arguments = frames.loads(data) if data else None
+    def _arguments(self, frame: region.Ref, length: int) -> Any:
+        start = frame["offset"]
+        arguments = frames.loads(self._kernel.memory[start : start + length]) if length else None
         return {} if arguments is None else arguments
 
     async def _invoke_tool(self, params: Json) -> Any:
-        run = _handler(self._plugin.registry.tools, "tool", params["name"])
-        data = frames.dumps(await run(self._arguments(params)))
         frame, used = params["frame"], params.get("args_len", 0)
+        run = self._plugin.registry.tools[params["name"]]
+        data = frames.dumps(await run(self._arguments(frame, used)))
         return await self._kernel.give_back(b"result_ref", frame, used, data, region.FLAG_JSON)
 
     async def _invoke_cleaner(self, params: Json) -> Any:
-        key = params["scope"], params["name"]
-        clean = _handler(self._plugin.registry.cleaners, "cleaner", key)
+        clean = self._plugin.registry.cleaners[params["scope"], params["name"]]
         frame, used = params["frame"], params.get("input_len", 0)
         text = await clean(self._kernel.read(frame, used).decode("utf-8", "replace"))
         data = text.encode("utf-8", "replace")
         return await self._kernel.give_back(b"text_ref", frame, used, data, 0)
 
     async def _invoke_output(self, params: Json) -> Any:
-        send = _handler(self._plugin.registry.outputs, "output channel", params["channel"])
-        return await send(self._arguments(params))
+        send = self._plugin.registry.outputs[params["channel"]]
+        return await send(self._arguments(params["frame"], params.get("args_len", 0)))
 
     async def _invoke_stage(self, params: Json) -> Json:
         stage = params["stage"]

@@ -26,7 +26,7 @@ class FrameTooLargeError(WireError):
 
 
 def dumps(value: Any) -> bytes:
-    return _encode(value).encode("utf-8", "replace")
+    return value if type(value) is Encoded else _encode(value).encode("utf-8", "replace")
 
 
 def loads(data: bytes) -> Any:
@@ -46,6 +46,11 @@ def encode(frame: Json, dumps: Callable[[Any], bytes] = dumps) -> bytes:
 
 def answer(request_id: int, result: Any) -> Json:
     return {"id": request_id} if result is None else {"id": request_id, "result": result}
+
+
+def text_result(text: str) -> Encoded:
+    """The usual result of a tool. A lone string takes a much shorter path through `json`."""
+    return Encoded(b'{"content":%b}' % _encode(text).encode("utf-8", "replace"))
 
 
 def encode_answer(request_id: int, result: Any) -> bytes:
@@ -83,14 +88,8 @@ class FrameReader:
                 frame = self._loads(line)
             except (ValueError, RecursionError):
                 continue
-            if _is_frame(frame):
+            if type(frame) is not dict or type(frame.get("id", 0)) is not int:
+                continue
+            if type(frame["method"]) is str if "method" in frame else "id" in frame:
                 lines[index] = frame
         return lines
-
-
-def _is_frame(value: Any) -> bool:
-    if type(value) is not dict:
-        return False
-    if "method" in value:
-        return type(value["method"]) is str and type(value.get("id", 0)) is int
-    return type(value.get("id")) is int

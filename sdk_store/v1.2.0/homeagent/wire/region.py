@@ -5,7 +5,6 @@ import struct
 from typing import NamedTuple, TypedDict
 
 from homeagent.wire import WireError
-from homeagent.wire.frames import Encoded
 
 MEMORY_FD = 3
 WAKE_FD = 4
@@ -16,12 +15,13 @@ RESULT_ROOM = 64 << 10
 
 FLAG_JSON = 1
 FLAG_EXTRA_BLOCK = 2
+# `{key: reference}` ends every call, and is quicker to format than to serialise.
+RESULT = b'{"%b":{"offset":%d,"length":%d,"generation":%d,"flags":%d}}'
 
 Memory = mmap.mmap | bytearray
 
 _MAGIC = 0x554D5352
 _HEADER = struct.Struct("<IIQ7I")
-_RESULT = b'{"%b":{"offset":%d,"length":%d,"generation":%d,"flags":%d}}'
 
 
 class Ref(TypedDict):
@@ -61,8 +61,3 @@ class Layout(NamedTuple):
 
 def aligned(size: int) -> int:
     return (size + 7) & ~7
-
-
-def encode_result(key: bytes, offset: int, length: int, generation: int, flags: int) -> Encoded:
-    """`{key: reference}`, which ends every call and is quicker to format than to serialise."""
-    return Encoded(_RESULT % (key, offset, length, generation, flags))
