@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -32,11 +33,18 @@ class Settings:
     def __init__(self, plugin: Plugin, chat: Chat) -> None:
         self._plugin, self._chat = plugin, chat
         self._lock = threading.RLock()
+        self._unsaved: list[Future[None]] = []
         chat.watchers.append(lambda _: self._publish())
+        plugin.on_stop(self._finish_saving)
+
+    async def _finish_saving(self) -> None:
+        while self._unsaved:
+            await asyncio.wrap_future(self._unsaved.pop())
 
     async def refresh(self) -> None:
         """The runtime pushes its settings, but the real kernel's two tables must be read."""
         if not self._chat.available:
+            await self._finish_saving()
             tables, prefix, stored = self._plugin.settings, f"plugin.{self._plugin.name}.", {}
             with suppress(KernelError):  # The manifest may close the core table to this plugin.
                 for key in await tables.core_keys(prefix):
@@ -59,7 +67,8 @@ class Settings:
                 state["secrets"] = secrets
             else:
                 saving = self._plugin.settings.set(path, value)
-                asyncio.run_coroutine_threadsafe(saving, self._plugin.kernel.loop)
+                loop = self._plugin.kernel.loop
+                self._unsaved.append(asyncio.run_coroutine_threadsafe(saving, loop))
                 state["stored"][path] = value
             self._publish()
 
