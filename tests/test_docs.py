@@ -44,6 +44,14 @@ def test_the_readmes_other_projects(tmp_path):
     assert blocks("docs/quickstart.zh.md", "sh")[2] in lines
 
 
+@pytest.mark.parametrize("family", ["xiaoqing", "maibot"])
+def test_the_chat_pages_first_lines(tmp_path, family):
+    lines = blocks(f"docs/{family}.md", "sh")[0].replace("--target all", "")
+    assert "未知命令" not in shell(lines, tmp_path)
+    (archive,) = re.findall(r"dist/\S+\.zip", lines)
+    assert (tmp_path / "greeter" / archive).is_file()
+
+
 def test_the_sdk_pages_code_runs(tmp_path, start_plugin):
     code = "\n".join(blocks("docs/python-sdk.md", "python"))
     plugin = start_plugin(project(tmp_path, "weather", code))

@@ -5,11 +5,16 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import ClassVar
 
+from hmapdev.build.builder import Output
 from hmapdev.build.known_imports import KNOWN_IMPORTS
 from hmapdev.build.python import PythonBuilder
-from hmapdev.build.targets import SOURCE
+from hmapdev.build.targets import SOURCE, Targets
+from hmapdev.project import ignore
+from hmapdev.project.fields import UNKNOWN_KEY
 from hmapdev.project.problems import Report
 
 REQUIREMENTS = "requirements.txt"
@@ -23,6 +28,34 @@ _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-
 class ChatBuilder(PythonBuilder):
     targets = (*PythonBuilder.targets, SOURCE)
     missing_hint = f"Add the package that has it to {REQUIREMENTS}."
+    framework_manifest: ClassVar[str]
+
+    def outputs(self, targets: Targets) -> list[Output]:
+        outputs = super().outputs(targets)
+        # These are harmless here, but a source archive is for the framework that refuses them.
+        for problem in self.report.warnings if targets.source else ():
+            if (problem.code, problem.file) == (UNKNOWN_KEY, self.framework_manifest):
+                why, place = "must be mended for a source archive", problem.field
+                self.report.error(
+                    "manifest-field", why, file=problem.file, field=place, hint=problem.hint
+                )
+        return outputs
+
+    def is_asked_for(self, name: str) -> bool:
+        """Whether a `!` line of .hmapignore names the file, or a folder above it."""
+        rules, parents = self._hmapignore, PurePosixPath(name).parents[:-1]
+        return False in (
+            rules.verdict(name, False),
+            *(rules.verdict(str(p), True) for p in parents),
+        )
+
+    @cached_property
+    def _hmapignore(self) -> ignore.Rules:
+        path, lines = self.project.root / ignore.HMAPIGNORE, []
+        if path.is_file():
+            with self.report.catching("ignore-file"):
+                lines = ignore.read_lines(path, path.name)
+        return ignore.Rules(ignore.translate(lines) if lines else [])
 
     def framework_requirements(self) -> Iterable[str]:
         """The packages that the framework's own manifest names, and those its adapter needs."""

@@ -1,7 +1,7 @@
 """Build a Python bundle. Chat frameworks subclass this with their own layout and adapter."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import ClassVar
@@ -37,6 +37,10 @@ class PythonBuilder(Builder):
         """Top-level modules that can be imported without a dependency."""
         return self.sdk_packages
 
+    def manifest_extras(self) -> Mapping[str, object]:
+        """More keys for plugin.json."""
+        return {}
+
     def generated_entries(self) -> Sequence[Entry]:
         return ()
 
@@ -61,7 +65,9 @@ class PythonBuilder(Builder):
             raise UsageError("--replace is for Go modules, and this plugin is in Python")
         part = self.sdk("python")
         sdk_files = list(self._sdk_entries(part.folder)) if part else []
-        manifest = self.project.manifest.plugin_json(BINARY, sdk=part and part.version)
+        manifest = self.project.manifest.plugin_json(
+            BINARY, sdk=part and part.version, **self.manifest_extras()
+        )
         common = [
             Entry(MANIFEST, manifest),
             *self.own_entries(self.code_root),

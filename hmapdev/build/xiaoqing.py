@@ -5,7 +5,7 @@ import symtable
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from hmapdev.build.builder import Options, Output
 from hmapdev.build.chat import ChatBuilder
@@ -17,7 +17,7 @@ from hmapdev.project.memo import remembering
 from hmapdev.project.model import Project
 from hmapdev.project.xiaoqing.model import FILE, Dependency
 from hmapdev.project.xiaoqing.outline import outline
-from hmapdev.project.xiaoqing.reader import UNKNOWN_KEY, read_each, read_plugin, refuse
+from hmapdev.project.xiaoqing.reader import fields, read_plugin
 
 ADAPTER = "homeagent_xiaoqing"
 
@@ -33,6 +33,7 @@ _NEEDS = {
 class XiaoQingBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
+    framework_manifest = FILE
 
     def __init__(self, project: Project, options: Options) -> None:
         super().__init__(project, options)
@@ -43,11 +44,7 @@ class XiaoQingBuilder(ChatBuilder):
 
     def outputs(self, targets: Targets) -> list[Output]:
         self._check_framework_imports()
-        outputs = super().outputs(targets)
-        for problem in self.report.warnings if targets.source else ():
-            if (problem.code, problem.file) == (UNKNOWN_KEY, FILE):
-                refuse(self.report, problem.field, "must go from a source archive", problem.hint)
-        return outputs
+        return super().outputs(targets)
 
     def generated_entries(self) -> Sequence[Entry]:
         content = json.dumps(outline(self._plugin, self.report), ensure_ascii=False)
@@ -66,7 +63,7 @@ class XiaoQingBuilder(ChatBuilder):
     def scan(self) -> Scan:
         """The manifest's dependencies are import names, so they count as imports."""
         found = super().scan
-        items = read_each(self._plugin.dependencies, Dependency, "dependencies", self.report)
+        items = fields(self.report).each(self._plugin.dependencies, Dependency, "dependencies")
         listed = [Import(each.name, (), FILE, 0, each.required, True) for _, each in items]
         outside = [use for use in listed if use.top not in sys.stdlib_module_names]
         return found._replace(imports=[*found.imports, *outside])
@@ -82,17 +79,7 @@ class XiaoQingBuilder(ChatBuilder):
     def _withheld(self) -> set[str]:
         """XiaoQing once kept users' data in `data/`, so a file there ships only on request."""
         names = [name for name in self.project.files if name.startswith("data/")]
-        path, lines = self.project.root / ignore.HMAPIGNORE, []
-        if names and path.is_file():
-            with self.report.catching("ignore-file"):
-                lines = ignore.read_lines(path, path.name)
-        rules = ignore.Rules(ignore.translate(lines) if lines else [])
-
-        def is_wanted(name: str) -> bool:
-            folders = (rules.verdict(str(each), True) for each in PurePosixPath(name).parents[:-1])
-            return name.endswith(".py") or False in (rules.verdict(name, False), *folders)
-
-        withheld = {name for name in names if not is_wanted(name)}
+        withheld = {name for name in names if not (name.endswith(".py") or self.is_asked_for(name))}
         if withheld:
             others = f" and {len(withheld) - 1} more" if len(withheld) > 1 else ""
             why = f"{min(withheld)}{others} may be users' data, and will be in no bundle or archive"

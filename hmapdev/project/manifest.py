@@ -162,6 +162,15 @@ def read_manifest(
     return msgspec.convert(_PLACEHOLDERS | usable, Manifest)
 
 
+def read_under(root: Path, report: Report, defaults: Mapping[str, object]) -> Manifest:
+    """For a framework with a manifest of its own, whose name plg.json may not change."""
+    found = read_manifest(root, report, defaults)
+    if found.name != defaults["name"]:
+        why = f"differs from {defaults['name']}, which the plugin's own manifest gives"
+        report.error("manifest-field", why, file=MANIFEST, field="name", hint="Remove it.")
+    return found
+
+
 _PLACEHOLDERS: dict[str, object] = {"name": "unnamed", "version": "0"}
 
 

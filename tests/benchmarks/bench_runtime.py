@@ -13,7 +13,8 @@ CALLS = 2000
 ECHO_PROCESS = """
 import json, sys
 for line in sys.stdin.buffer:
-    sys.stdout.buffer.write(json.dumps({"id": json.loads(line)["id"], "result": "ok"}).encode() + b"\\n")
+    answer = json.dumps({"id": json.loads(line)["id"], "result": "ok"})
+    sys.stdout.buffer.write(answer.encode() + b"\\n")
     sys.stdout.buffer.flush()
 """
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -23,35 +24,30 @@ def rows(scratch):
     hmapdev("init", "qqbot", cwd=scratch)
     import_asyncio = timed(python("import asyncio"))
     with Harness(scratch / "qqbot") as plugin:
-        yield from spawn(plugin, import_asyncio)
+        ours, theirs = medians(spawn(plugin), import_asyncio, rounds=30)
+        yield at_most("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs, 1.6)
+        size = resident_mib(plugin.runtime.supervisor.slot("qqbot").process.pid)
+        yield Row("Skeleton plugin, resident", f"{size:.1f} MiB", "", "", "≤ 25 MiB", size <= 25)
         yield round_trip(plugin)
     yield save_to_answer(scratch / "qqbot", import_asyncio)
 
 
-def spawn(plugin, import_asyncio):
+def spawn(plugin):
+    """A trial of one more start of the harness's plugin."""
     supervisor = plugin.runtime.supervisor
-    slot = supervisor.slot("qqbot")
-
-    async def start():
-        began = time.perf_counter()
-        process = supervisor.spawn(slot.name, slot.folder, slot.manifest())
-        await process.start()
-        seconds = time.perf_counter() - began
-        await process.stop()
-        return seconds
+    slot = supervisor.slot(plugin.name)
 
     async def trial():
         async with slot.stopped():
-            seconds = await start()
+            began = time.perf_counter()
             await slot.start()
-        return seconds
+            return time.perf_counter() - began
 
-    ours, theirs = medians(lambda: plugin.run(trial()), import_asyncio, rounds=30)
-    yield at_most("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs, 1.6)
-    kib = int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(slot.process.pid)]))
-    yield Row(
-        "Skeleton plugin, resident", f"{kib / 1024:.1f} MiB", "", "", "≤ 25 MiB", kib <= 25600
-    )
+    return lambda: plugin.run(trial())
+
+
+def resident_mib(pid):
+    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
 def round_trip(plugin):

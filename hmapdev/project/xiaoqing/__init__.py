@@ -23,11 +23,7 @@ def read_manifest(root: Path, report: Report) -> manifest.Manifest:
         "author": plugin.author or "",
         "auto_start": plugin.enabled,
     }
-    found = manifest.read_manifest(root, report, defaults)
-    if found.name != plugin.name:
-        why = f"differs from {plugin.name}, the name in plugin.json"
-        report.error("manifest-field", why, file=manifest.MANIFEST, field="name", hint="Remove it.")
-    return found
+    return manifest.read_under(root, report, defaults)
 
 
 def skeleton(name: str, sdk: str | None) -> "Skeleton":
@@ -35,5 +31,5 @@ def skeleton(name: str, sdk: str | None) -> "Skeleton":
 
     if not re.match(NAME_PATTERN, name):
         raise UsageError(f"XiaoQing does not accept the name {name!r}", hint=NAME_RULE)
-    folders = ["xiaoqing/plugin", *(["xiaoqing/pinned"] if sdk else [])]
+    folders = ["xiaoqing", *(["pinned"] if sdk else [])]
     return Skeleton(folders, {"sdk": pin(sdk, "python")}, f"hmapdev say . /{name}")

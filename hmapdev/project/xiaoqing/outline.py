@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 from hmapdev.project.problems import Report
 from hmapdev.project.xiaoqing import model
-from hmapdev.project.xiaoqing.reader import read_each, refuse
+from hmapdev.project.xiaoqing.reader import fields
 
 MAX_NODES = 512
 MAX_LEVELS = 8
@@ -44,7 +44,7 @@ class _Catalog:
 
     def commands(self, items: list[Any]) -> list[Json]:
         report = self._report
-        found = list(read_each(items, model.Command, "commands", report))
+        found = list(fields(report).each(items, model.Command, "commands"))
         _require_unique([each.name.casefold() for _, each in found], "commands", report)
         by_priority: dict[int, list[str]] = {}
         for _, each in found:
@@ -53,12 +53,12 @@ class _Catalog:
             _require_unique(triggers, "commands[].triggers", report)
         commands = [self._command(place, each) for place, each in found]
         if self._count > MAX_NODES:
-            refuse(report, "commands", f"has over {MAX_NODES} commands and subcommands")
+            fields(report).refuse("commands", f"has over {MAX_NODES} commands and subcommands")
         return commands
 
     def _command(self, place: str, command: model.Command) -> Json:
         if any(trigger.startswith("/") for trigger in command.triggers):
-            refuse(self._report, f"{place}.triggers", "has a prefix", "Leave out the /.")
+            fields(self._report).refuse(f"{place}.triggers", "has a prefix", "Leave out the /.")
         permission = "bot_admin" if command.admin_only else "public"
         parent = self._top | {"permission": permission, "contexts": ["private", "group"]}
         usage = command.usage or f"/{command.triggers[0]}"
@@ -87,14 +87,16 @@ class _Catalog:
             "invalid_examples": given.invalid_examples,
         }
         if parent["contexts"] and not node["contexts"]:
-            refuse(self._report, f"{place}.contexts", "has nothing in common with its parent's")
+            fields(self._report).refuse(
+                f"{place}.contexts", "has nothing in common with its parent's"
+            )
         return node | {"subcommands": self._children(f"{place}.subcommands", given, node)}
 
     def _children(self, field: str, given: model.Node, parent: Json) -> list[Json]:
         if given.subcommands and len(parent["path"]) >= MAX_LEVELS:
-            refuse(self._report, field, f"is over {MAX_LEVELS} levels deep")
+            fields(self._report).refuse(field, f"is over {MAX_LEVELS} levels deep")
             return []
-        found = list(read_each(given.subcommands, model.Subcommand, field, self._report))
+        found = list(fields(self._report).each(given.subcommands, model.Subcommand, field))
         words = [word.casefold() for _, each in found for word in (each.name, *each.aliases)]
         _require_unique(words, field, self._report)
         return [
@@ -105,7 +107,7 @@ class _Catalog:
 
 
 def _schedules(items: list[Any], report: Report) -> Iterator[Json]:
-    found = list(read_each(items, model.Schedule, "schedule", report))
+    found = list(fields(report).each(items, model.Schedule, "schedule"))
     _require_unique([job.id for _, job in found if job.id], "schedule[].id", report)
     for place, job in found:
         _check_cron(job.cron, f"{place}.cron", report)
@@ -129,11 +131,13 @@ def _check_cron(cron: Json, field: str, report: Report) -> None:
     try:
         CronTrigger(**{"timezone": "UTC", **cron})
     except (TypeError, ValueError, LookupError) as error:
-        refuse(report, field, str(error), 'Use cron\'s keywords, as in {"hour": 8, "minute": 30}.')
+        fields(report).refuse(
+            field, str(error), 'Use cron\'s keywords, as in {"hour": 8, "minute": 30}.'
+        )
 
 
 def _services(items: list[Any], report: Report) -> Iterator[Json]:
-    for place, service in read_each(items, model.Service, "services", report):
+    for place, service in fields(report).each(items, model.Service, "services"):
         if service.name.startswith("core."):
             _unsupported(report, place, f"nothing calls {service.name}")
         yield {
@@ -147,7 +151,7 @@ def _services(items: list[Any], report: Report) -> Iterator[Json]:
 def _require_unique(values: Iterable[Hashable], field: str, report: Report) -> None:
     for value, count in Counter(values).items():
         if count > 1:
-            refuse(report, field, f"has {value} more than once")
+            fields(report).refuse(field, f"has {value} more than once")
 
 
 def _unsupported(report: Report, field: str, why: str) -> None:

@@ -146,6 +146,8 @@ class Turn:
         call = call | {"plugin": plugin}
         denial = await self._stage("before_toolcall", tool_calls=[call], tool_results=[])
         arguments = (self._fields.get("tool_calls") or [call])[0].get("arguments")
+        # What a call by hand left behind is not this conversation's to see.
+        self._world.tool_blocks.pop(plugin, None)
         success, result = (
             (False, denial) if denial is not None else await _run(tool, name, arguments)
         )

@@ -147,7 +147,7 @@ class Dispatch:
 
     async def _run_pattern(self) -> bool:
         """Whether a pattern matched and its command wants nothing more to happen."""
-        found = await patterns.first_match(self._chat, self._parsed.text)
+        found = await patterns.first_match(self._chat, self._parsed.plain_text)
         if not found:
             return False
         command, groups = found
@@ -155,7 +155,7 @@ class Dispatch:
         if command.item.get("admin_only") and not self._context["is_admin"]:
             await self._reply(replies.FORBIDDEN)
             return True
-        return await self._execute(command, {"text": self._parsed.text, "groups": groups})
+        return await self._execute(command, {"text": self._parsed.plain_text, "groups": groups})
 
     async def _execute(self, command: Owned[x.Command], arguments: Json) -> bool:
         slot, item = command
@@ -171,7 +171,7 @@ class Dispatch:
         success, outcome = True, x.Outcome(stop=True)
         try:
             outcome = await self._chat.invoker.in_turn(
-                slot, item["handler"], self._context, arguments
+                slot, item["handler"], self._context, arguments, item.get("timeout", 0)
             )
             await self._reply(outcome.get("reply"))
         except CallError as error:

@@ -81,9 +81,10 @@ class Duplicates:
 
     def check(self, event: Json) -> bool:
         """Whether this message was among the latest. It is from now on."""
-        if event.get("message_id") is None:
+        identity = "dedupe_key" if event.get("dedupe_key") else "message_id"
+        if event.get(identity) is None:
             return False
-        parts = ("platform", "self_id", "group_id", "user_id", "message_id")
+        parts = ("platform", "self_id", "group_id", "user_id", identity)
         key = " ".join([str(event.get(part))[:128] for part in parts])
         if key in self._seen:
             return True
@@ -96,6 +97,8 @@ class Duplicates:
 @dataclass(slots=True)
 class Parsed:
     text: str
+    # What patterns search.
+    plain_text: str
     clean_text: str
     has_command_prefix: bool
     # By its name, a command prefix or an @.
@@ -112,18 +115,21 @@ def parse(event: Json, config: Config) -> Parsed:
     at_me = event.get("self_id") is not None and (
         at_code in event["raw_message"] or messages.mentions(segments, event["self_id"])
     )
+    plain_text = str(event.get("plain_text") or text)
     clean = text.replace(at_code, "").strip()
     if name and clean[: len(name)].lower() == name.lower():
         clean = _AFTER_NAME.sub("", clean[len(name) :], count=1)
     prefix = next((prefix for prefix in prefixes if clean.startswith(prefix)), "")
     clean = clean.removeprefix(prefix).strip()
     has_prefix = text.startswith(tuple(prefixes))
+    is_named = bool(event.get("mentioned") or (name and name.lower() in text.lower()))
     return Parsed(
         text=text,
+        plain_text=plain_text,
         clean_text=clean,
         has_command_prefix=has_prefix,
-        is_addressed=has_prefix or at_me or bool(name and name.lower() in text.lower()),
+        is_addressed=has_prefix or at_me or is_named,
         is_only_bot_name=bool(name and text == name) or (at_me and not clean),
         is_url_only=bool(_URL.fullmatch(clean)),
-        is_empty=not (text or at_me or any(item["type"] in _MEDIA for item in segments)),
+        is_empty=not (plain_text or at_me or any(item["type"] in _MEDIA for item in segments)),
     )

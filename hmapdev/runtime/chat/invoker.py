@@ -31,7 +31,7 @@ class Invoker:
         self._loads: WeakKeyDictionary[PluginProcess, _Load] = WeakKeyDictionary()
 
     async def in_turn(
-        self, slot: Slot, handler: str, context: x.Context, arguments: Json
+        self, slot: Slot, handler: str, context: x.Context, arguments: Json, timeout: float = 0
     ) -> x.Outcome:
         """For work that starts outside any plugin. It queues behind the plugin's other work."""
         process = await slot.ready()
@@ -42,17 +42,24 @@ class Invoker:
         try:
             async with load.places:
                 if await slot.ready() is process:
-                    return await self._call(process, handler, context, arguments, 0)
+                    return await self._call(process, handler, context, arguments, timeout)
         finally:
             load.admitted -= 1
         # It was reloaded while we waited, so queue at the new process.
-        return await self.in_turn(slot, handler, context, arguments)
+        return await self.in_turn(slot, handler, context, arguments, timeout)
 
     async def at_once(
         self, slot: Slot, handler: str, context: x.Context, arguments: Json, timeout: float = 0
     ) -> x.Outcome:
         """For hooks and services, which a running handler of the same plugin may be waiting on."""
-        return await self._call(await slot.ready(), handler, context, arguments, timeout)
+        if not (process := slot.ready_now()):
+            # Two plugins that are starting may each be waiting on a hook of the other.
+            try:
+                async with asyncio.timeout(timeout or None):
+                    process = await slot.ready()
+            except TimeoutError:
+                raise UnavailableError(f"{slot.name} is still starting") from None
+        return await self._call(process, handler, context, arguments, timeout)
 
     def _load(self, process: PluginProcess) -> _Load:
         return self._loads.get(process) or self._loads.setdefault(process, _Load(process))

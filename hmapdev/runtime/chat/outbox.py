@@ -44,6 +44,12 @@ def _for_onebot(segment: Json) -> Json:
     return {"type": segment["type"], "data": segment["data"]}
 
 
+def _forward(message: Json, nodes: x.Segments) -> Json:
+    kind = message["message_type"]
+    key = "group_id" if kind == "group" else "user_id"
+    return {"action": f"send_{kind}_forward_msg", "params": {key: message[key], "messages": nodes}}
+
+
 class Outbox:
     def __init__(self, chat: "Chat") -> None:
         # In order of preference.
@@ -88,8 +94,13 @@ class Outbox:
     async def _deliver(self, action: Json, message: Json, request: Request | None) -> x.Sent:
         if gateway := self._gateway(message, request):
             return await self._through(gateway, message)
-        sent = _failed("the message is empty")
         segments = list(map(_for_onebot, message["message"]))
+        kinds = {segment["type"] for segment in segments}
+        if "custom" in kinds:
+            return _failed("only a gateway can send a command or a custom message")
+        if "node" in kinds:
+            return await self._carry(_forward(message, segments), message, request)
+        sent = _failed("the message is empty")
         for index, chunk in enumerate(filter(None, messages.split(segments, x.MAX_TEXT_LENGTH))):
             if index and not (request and request.collected is not None):
                 await asyncio.sleep(CHUNK_PAUSE_SECONDS)

@@ -1,5 +1,6 @@
 """Let the model answer a message that no plugin took."""
 
+import random
 from collections import OrderedDict
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ from hmapdev.runtime.chat.requests import Request
 from hmapdev.runtime.chat.sessions import Key
 from hmapdev.runtime.process.registrations import Offer
 from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -26,6 +28,8 @@ class Talk:
     """Each user in each chat has a history of their own, and none reaches the agent's memory."""
 
     def __init__(self, chat: "Chat") -> None:
+        # How likely an answer is, for the chats where a plugin has changed that.
+        self.chances: dict[str, float] = {}
         self._chat = chat
         self._conversations: OrderedDict[Key, Conversation] = OrderedDict()
 
@@ -34,6 +38,8 @@ class Talk:
         if not (text and chat.runtime.models.configured):
             return None
         if not (self._is_provider or chat.directory.tools):
+            return None
+        if random.random() >= self.chances.get(Address.of(event).session_id, 1):
             return None
         key = event["user_id"], event["group_id"]
         name = chat.settings.config.bot_name or "a chat bot"

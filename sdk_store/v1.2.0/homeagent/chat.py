@@ -1,6 +1,7 @@
 """Take part in chat, under a runtime that offers it. The framework adapters are built on this."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 from homeagent import docstrings
@@ -67,22 +68,30 @@ class Chat:
 
         return declare
 
+    async def read_stored(self) -> None:
+        """Fill `state["stored"]` from the two tables of a kernel that does not push it."""
+        tables, prefix, stored = self._plugin.settings, f"plugin.{self._plugin.name}.", {}
+        with suppress(KernelError):  # The manifest may close the core table to this plugin.
+            for key in await tables.core_keys(prefix):
+                stored[key.removeprefix(prefix)] = await tables.get_core(key)
+        self.state["stored"] = stored | {key: await tables.get(key) for key in await tables.keys()}
+
     async def declare(self) -> None:
         """Send `declaration`, after changing it."""
         await self.call(x.DECLARE, self.declaration)
 
     async def call(self, method: x.Method[Params, Result], params: Params) -> Result:
-        self._require_runtime(method.name)
+        self.require_runtime(method.name)
         return cast(Result, await self._plugin.kernel.call_extension(method.name, params))
 
     def notify(self, method: x.Method[Params, None], params: Params) -> None:
         """Call without waiting, from any thread."""
-        self._require_runtime(method.name)
+        self.require_runtime(method.name)
         self._plugin.kernel.notify(method.name, params)
 
-    def _require_runtime(self, method: str) -> None:
+    def require_runtime(self, what: str) -> None:
         if not self.available:
-            raise KernelError(f"{method} needs hmapdev's runtime; this kernel has no chat")
+            raise KernelError(f"{what} needs hmapdev's runtime; this kernel has no chat")
 
     async def _join(self) -> None:
         if self.available:

@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from homeagent.dotted import look_up
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing import capabilities
@@ -16,7 +17,6 @@ from homeagent_xiaoqing.core import interfaces, router
 from homeagent_xiaoqing.host import Host
 from homeagent_xiaoqing.session import Key, Session, positive_number
 from homeagent_xiaoqing.sessions import Sessions
-from homeagent_xiaoqing.settings import look_up
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession

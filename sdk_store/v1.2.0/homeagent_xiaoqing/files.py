@@ -1,12 +1,13 @@
-"""Files that a crash cannot leave half written."""
+"""The file helpers of `core.plugin_base`."""
 
 import json
 import os
-import stat
 import threading
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+
+from homeagent.files import write_atomic
 
 Place = str | os.PathLike[str]
 
@@ -19,7 +20,7 @@ def ensure_dir(path: Place) -> None:
 
 
 def atomic_write_bytes(path: Place, payload: bytes) -> None:
-    _replace(Path(path), payload, like=Path(path))
+    write_atomic(Path(path), payload, like=Path(path))
 
 
 def atomic_write_text(path: Place, payload: str) -> None:
@@ -36,7 +37,7 @@ def load_json(path: Place, default: Any = None, *, raise_on_error: bool = False)
         except ValueError:
             if raise_on_error:
                 raise
-        _replace(Path(f"{file}.corrupt"), content, like=file)
+        write_atomic(Path(f"{file}.corrupt"), content, like=file)
         with suppress(ValueError):
             backup = Path(f"{file}.bak").read_bytes()
             restored = json.loads(backup)
@@ -53,21 +54,5 @@ def write_json(path: Place, data: Any) -> None:
         with suppress(FileNotFoundError, ValueError):
             previous = file.read_bytes()
             json.loads(previous)
-            _replace(Path(f"{file}.bak"), previous, like=file)
+            write_atomic(Path(f"{file}.bak"), previous, like=file)
         atomic_write_bytes(file, payload)
-
-
-def _replace(path: Path, payload: bytes, *, like: Path) -> None:
-    """The new file gets the permissions of `like`, so that a private one stays private."""
-    ensure_dir(path.parent)
-    draft = path.with_name(f".{os.urandom(8).hex()}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                draft.chmod(stat.S_IMODE(like.stat().st_mode))
-            file.write(payload)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

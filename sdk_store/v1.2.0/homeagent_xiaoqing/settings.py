@@ -2,13 +2,10 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping
 from concurrent.futures import Future
-from contextlib import suppress
-from copy import deepcopy
 from typing import Any
 
-from homeagent import KernelError, Plugin
+from homeagent import Plugin, dotted
 from homeagent.chat import Chat
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
@@ -45,21 +42,15 @@ class Settings:
         """The runtime pushes its settings, but the real kernel's two tables must be read."""
         if not self._chat.available:
             await self._finish_saving()
-            tables, prefix, stored = self._plugin.settings, f"plugin.{self._plugin.name}.", {}
-            with suppress(KernelError):  # The manifest may close the core table to this plugin.
-                for key in await tables.core_keys(prefix):
-                    stored[key.removeprefix(prefix)] = await tables.get_core(key)
-            self._chat.state["stored"] = stored | {
-                key: await tables.get(key) for key in await tables.keys()
-            }
+            await self._chat.read_stored()
         self._publish()
 
     def write_secret(self, path: str, value: Any) -> None:
         """None deletes it."""
-        keys, state = _keys(path), self._chat.state
+        keys, state = dotted.keys(path), self._chat.state
         value = frames.loads(frames.dumps(value))
         with self._lock:
-            secrets = _with(state.get("secrets", {}), keys, value)
+            secrets = dotted.with_value(state.get("secrets", {}), keys, value)
             if self._chat.available:
                 write = x.SecretWrite(path=keys, value=value, delete=value is None)
                 self._chat.notify(x.WRITE_SECRET, write)
@@ -79,7 +70,10 @@ class Settings:
             # Nothing tells which of the two a stored value is meant for.
             for path, value in sorted(state.get("stored", {}).items()):
                 keys = path.split(".")
-                config, secrets = _with(config, keys, value), _with(secrets, keys, value)
+                config, secrets = (
+                    dotted.with_value(config, keys, value),
+                    dotted.with_value(secrets, keys, value),
+                )
             bot: Json = _BOT_DEFAULTS | state.get("bot", {}) | {"plugins": {name: config}}
             self.session_timeout = bot.pop("session_timeout")
             fresh, old = (bot, {"plugins": {name: secrets}}), self.snapshot
@@ -87,26 +81,3 @@ class Settings:
                 self.snapshot = PluginSettingsSnapshot(
                     frozen(fresh[0]), frozen(fresh[1]), old.revision + 1
                 )
-
-
-def look_up(document: Mapping[str, Any], path: str) -> Any:
-    """A copy of the value at a dotted path, or None."""
-    value: Any = document
-    for key in _keys(path):
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return deepcopy(value)
-
-
-def _keys(path: str) -> list[str]:
-    if not all(keys := path.split(".")):
-        raise ValueError(f"{path!r} is not a dotted path")
-    return keys
-
-
-def _with(document: Any, keys: list[str], value: Any) -> Json:
-    """A copy with `value` at the path, or with nothing there if it is None."""
-    changed = dict(document) if isinstance(document, dict) else {}
-    first, *rest = keys
-    if value is None and not (rest and isinstance(changed.get(first), dict)):
-        return changed if rest else {key: item for key, item in changed.items() if key != first}
-    return changed | {first: _with(changed.get(first), rest, value) if rest else value}

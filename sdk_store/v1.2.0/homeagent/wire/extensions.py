@@ -1,7 +1,12 @@
 """The `x.` methods: chat features that protocol 2 lacks, for every chat framework alike.
 
 A message is a OneBot 11 event. One that came through a gateway also has `platform` and `scope`,
-and its ids may be any text. The runtime passes on keys that it does not know.
+and its ids may be any text. A gateway or a hook may add `plain_text` for patterns to search,
+`mentioned` to address the bot, `dedupe_key`, and `extra` to be kept in the history. The runtime
+passes on keys that it does not know.
+
+Two kinds of segment need more than OneBot's usual actions: a message of `node`s is sent as a
+forward, and only a gateway can take a `custom` one.
 """
 
 from typing import Any, Generic, Literal, TypedDict, TypeVar
@@ -50,6 +55,7 @@ class Command(_Handled, total=False):
     admin_only: bool
     pattern: str
     prefixes: list[str]
+    timeout: float
 
 
 class Hook(_Handled, total=False):

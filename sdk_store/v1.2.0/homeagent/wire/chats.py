@@ -1,0 +1,37 @@
+"""Names for chats and people, which plugins and the runtime must work out alike."""
+
+import hashlib
+from typing import NamedTuple
+
+from homeagent.wire.frames import Json
+
+
+class Address(NamedTuple):
+    """A group, or else one user's private chat. What does not apply is empty."""
+
+    platform: str
+    account_id: str
+    scope: str
+    group_id: str
+    user_id: str
+
+    @classmethod
+    def of(cls, event: Json) -> "Address":
+        keys = ("platform", "self_id", "scope", "group_id", "user_id")
+        platform, account, scope, group, user = (str(event.get(key) or "") for key in keys)
+        return cls(platform or "qq", account, scope, group, "" if group else user)
+
+    @property
+    def session_id(self) -> str:
+        account = self.account_id and f"account:{self.account_id}"
+        scope = self.scope and f"scope:{self.scope}"
+        return _digest(self.platform, account, scope, self.group_id or f"{self.user_id}_private")
+
+
+def person_id(platform: str, user_id: str) -> str:
+    return _digest(platform, user_id)
+
+
+def _digest(*parts: str) -> str:
+    """MaiBot's plugins store these, so they are made as MaiBot makes them."""
+    return hashlib.md5("_".join(filter(None, parts)).encode(), usedforsecurity=False).hexdigest()

@@ -1,0 +1,1 @@
+"""Hosts an unmodified MaiBot plugin, on the real maibot-plugin-sdk."""

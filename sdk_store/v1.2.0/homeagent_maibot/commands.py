@@ -1,0 +1,51 @@
+"""Commands, which the shared dispatcher matches by their patterns."""
+
+from homeagent.wire import commands
+from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+from homeagent_maibot import messages
+from homeagent_maibot.host import Component, Host
+
+
+def declaration(host: Host, component: Component) -> x.Command:
+    about, name = component.metadata, component.name
+    pattern, aliases = about["command_pattern"], list(filter(None, about["aliases"]))
+    admin_only = about.get("permission", "public") != "public"
+    permission: commands.Permission = "bot_admin" if admin_only else "public"
+    node = commands.leaf(host.plugin.name, name, [name], about["description"], permission)
+    node["usage"] = " | ".join(
+        filter(None, [pattern.removeprefix("^").removesuffix("$"), *aliases])
+    )
+    return x.Command(
+        name=name,
+        handler=component.key,
+        node=node,
+        pattern=pattern,
+        prefixes=aliases,
+        admin_only=admin_only,
+        timeout=component.timeout(),
+    )
+
+
+async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+    event = context["event"]
+    address = Address.of(event)
+    arguments = {
+        "text": given["text"],
+        "stream_id": address.session_id,
+        "group_id": address.group_id,
+        "user_id": str(event["user_id"]),
+        "platform": address.platform,
+        "is_local_operator": False,
+        "matched_groups": given["groups"],
+        "message": messages.from_event(host, event, binary=False) | {"is_command": True},
+        "plugin_config": host.instance and host.instance.get_plugin_config_data(),
+    }
+    result = await host.invoke(component, arguments)
+    if isinstance(result, tuple | list) and len(result) >= 3:
+        text, intercept = result[1:3]
+    else:
+        text, intercept = result, component.metadata.get("intercept_message_level")
+    # As in MaiBot, hooks see the text, and the chat does not.
+    return {"stop": bool(intercept), "value": None if text is None else str(text)}

@@ -1,0 +1,158 @@
+"""The plugin's config.toml, and the values that the host lays over it."""
+
+import json
+import os
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import tomllib
+
+from homeagent import PluginError, dotted
+from homeagent.files import write_atomic
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+from homeagent_maibot.host import log, plain
+
+NAME = "config.toml"
+VERSION = "plugin.config_version"
+MAX_SIZE = 4 << 20
+
+
+class ConfigFile:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / NAME
+
+    def stamp(self) -> object:
+        try:
+            status = self.path.stat()
+        except OSError:
+            return None
+        return status.st_mtime_ns, status.st_size, status.st_ino
+
+    def read(self) -> Json:
+        try:
+            with self.path.open("rb") as file:
+                data = file.read(MAX_SIZE + 1)
+            if len(data) > MAX_SIZE:
+                raise ValueError(f"it is over {MAX_SIZE >> 20} MiB")
+            return tomllib.loads(data.decode(json.detect_encoding(data)))
+        except FileNotFoundError:
+            return {}
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise PluginError(f"{self.path}:{line}: this is not UTF-8; save it as UTF-8") from None
+        except (OSError, ValueError, RecursionError) as error:
+            raise PluginError(f"{self.path}: {error}") from None
+
+    def complete(self, defaults: Json) -> Json:
+        """Write the defaults if there is no file, or move an older file's values into them."""
+        found = self.read()
+        if not defaults:
+            return found
+        if not self.path.exists():
+            self._write(defaults)
+        elif () < _version(found) < _version(defaults):
+            name = f"config_back/{NAME}.{time.strftime('%Y%m%d-%H%M%S')}.{os.urandom(2).hex()}"
+            write_atomic(self.path.parent / name, self.path.read_bytes(), like=self.path)
+            version = dotted.look_up(defaults, VERSION)
+            found = dotted.with_value(_upgraded(found, defaults), dotted.keys(VERSION), version)
+            self._write(found)
+            log.info("upgraded %s; the old file is %s", NAME, name)
+        return found or defaults
+
+    def _write(self, config: Json) -> None:
+        import tomli_w
+
+        text = tomli_w.dumps(_without_nulls(plain(config)))
+        write_atomic(self.path, text.encode(), like=self.path, mode=0o600)
+
+    def keep_copy(self, data_dir: Path, marker: Path) -> None:
+        """The real kernel replaces the plugin's folder on an upgrade, and `marker` with it."""
+        copy, shipped = data_dir / f".{NAME}", self.path.with_name(f"{NAME}.new")
+        if copy.exists() and not marker.exists():
+            if self.path.exists() and self.path.read_bytes() != copy.read_bytes():
+                self.path.replace(shipped)
+            write_atomic(self.path, copy.read_bytes(), like=copy)
+        elif self.path.exists():
+            write_atomic(copy, self.path.read_bytes(), like=self.path)
+        marker.touch()
+
+
+def overlaid(config: Json, state: x.State, defaults: Json) -> Json:
+    """config.json wins over the file, secrets.json over that, and stored settings over all."""
+    layers = [*_leaves(state.get("config", {})), *_leaves(state.get("secrets", {}))]
+    layers += [(key.split("."), value) for key, value in sorted(state.get("stored", {}).items())]
+    for path, value in layers:
+        # `--set admin=10001` cannot tell that the field is text.
+        is_text = type(value) in (int, float) and all(path) and _is_text(defaults or config, path)
+        config = dotted.with_value(config, path, str(value) if is_text else value)
+    return config
+
+
+def is_enabled(config: Json) -> bool:
+    return dotted.look_up(config, "plugin.enabled") not in (False, "false")
+
+
+def allow_missing_version(instance: Any) -> None:
+    """MaiBot's guide shows a model without a version, which the SDK then refuses."""
+    defaults = instance.get_default_config()
+    if defaults and not dotted.look_up(defaults, VERSION):
+        log.warning("the config has no %s, so MaiBot would not load this plugin", VERSION)
+        instance.normalize_plugin_config = partial(_unversioned, instance.get_config_model())
+
+
+def normalised(instance: Any, config: Json) -> Json:
+    from pydantic import ValidationError
+
+    try:
+        return dict(instance.normalize_plugin_config(config)[0])
+    except ValidationError as error:
+        # pydantic's own text quotes the values, which may be keys.
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise PluginError(f"{NAME}: {'; '.join(problems)}") from None
+    except ValueError as error:
+        raise PluginError(f"{NAME}: {error}") from None
+
+
+def _unversioned(model: Any, config: Json | None) -> tuple[Json, bool]:
+    result = model.model_validate(config or {}).model_dump() if model else dict(config or {})
+    return result, result != config
+
+
+def _is_text(config: Json, path: list[str]) -> bool:
+    return isinstance(dotted.look_up(config, ".".join(path)), str)
+
+
+def _version(config: Json) -> tuple[int, ...]:
+    parts = str(dotted.look_up(config, VERSION)).split(".")
+    return tuple(map(int, [*parts, "0", "0"][:3])) if all(map(str.isdecimal, parts)) else ()
+
+
+def _upgraded(old: Any, default: Any) -> Any:
+    """The old value if its type still fits. A table that is empty by default takes any keys."""
+    if default and isinstance(default, dict) and isinstance(old, dict):
+        return {key: _upgraded(old.get(key, item), item) for key, item in default.items()}
+    return old if default is None or _kind(old) is _kind(default) else default
+
+
+def _kind(value: Any) -> type:
+    kind = type(plain(value))
+    return float if kind is int else kind
+
+
+def _leaves(document: Json) -> Iterator[tuple[list[str], Any]]:
+    for key, value in document.items():
+        if isinstance(value, dict):
+            yield from (([key, *path], leaf) for path, leaf in _leaves(value))
+        else:
+            yield [key], value
+
+
+def _without_nulls(value: Any) -> Any:
+    """TOML has no null. Reading the file fills such a field in again."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value

@@ -1,0 +1,106 @@
+"""Offer the plugin's components to the runtime, each as its nearest kind of handler."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+from homeagent import PluginError
+from homeagent.chat import ChatHandler
+from homeagent.handlers import report
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+from homeagent_maibot import apis, commands, gateways, hooks, management, streams
+from homeagent_maibot.host import Component, Host, context, log
+from homeagent_maibot.tools import Tools
+
+Run = Callable[[Host, Component, x.Context, Json], Awaitable[x.Outcome]]
+
+_SUPPORTED = ("TOOL", "COMMAND", "HOOK_HANDLER", "EVENT_HANDLER", "API", "MESSAGE_GATEWAY")
+
+
+def components_of(host: Host, instance: Any) -> dict[str, Component]:
+    """Raises for what MaiBot would refuse, and for what is newer than this host."""
+    found = [Component(c["name"], c["type"], c["metadata"]) for c in instance.get_components()]
+    newer = [f"the {each.type} {each.name}" for each in found if each.type not in _SUPPORTED]
+    newer += [f"the LLMProvider {each['client_type']}" for each in instance.get_llm_providers()]
+    if newer:
+        raise PluginError(f"hmapdev does not support {', '.join(newer)}")
+    for each in found:
+        if each.type == "HOOK_HANDLER":
+            hooks.require_valid(host, each)
+    # Of two with one name, the first wins.
+    return {each.key: each for each in reversed(found)}
+
+
+class Declarations:
+    def __init__(self, host: Host, before_tool: Callable[[], Awaitable[None]]) -> None:
+        self._host = host
+        self._tools = Tools(host, before_tool)
+        host.declare = self.send
+        self.prepare()
+
+    def prepare(self, *, parked: bool = False) -> None:
+        host, outline = self._host, self._host.outline
+        about = {"id": outline.id, "title": outline.title, "author": outline.author}
+        declared = x.Declaration(history=True, about=about | {"parked": parked})
+        declared |= {"commands": [], "hooks": [], "services": [], "tools": [], "gateways": []}
+        for name, serve in management.SERVICES.items() if host.instance else ():
+            declared["services"].append({"name": name, "handler": name, "public": True})
+            host.chat.handlers[name] = partial(serve, host)
+        for each in sorted(host.components.values(), key=_by_handler):
+            if each.type == "API":
+                declared["services"].append(apis.declaration(each))
+                self._handle(each, apis.run)
+            elif each.enabled:
+                self._add(each, declared)
+        host.chat.declaration = declared
+
+    def _add(self, component: Component, declared: x.Declaration) -> None:
+        host = self._host
+        if component.type == "COMMAND":
+            declared["commands"].append(commands.declaration(host, component))
+            self._handle(component, commands.run)
+        elif component.type == "TOOL":
+            declared["tools"] += self._tools.declarations(component)
+            self._handle(component, self._tools.run_in_chat)
+        elif component.type == "MESSAGE_GATEWAY":
+            declared["gateways"] += gateways.declarations(host, component)
+            self._handle(component, gateways.run)
+        else:
+            declared["hooks"].append(hooks.declaration(host, component))
+            self._handle(component, hooks.run)
+
+    def _handle(self, component: Component, run: Run) -> None:
+        async def handler(given: x.Context, arguments: Json) -> x.Outcome:
+            if "event" in given:
+                streams.note(given["event"])
+            token = context.set(given)
+            try:
+                return await run(self._host, component, given, arguments)
+            finally:
+                context.reset(token)
+
+        self._host.chat.handlers[component.key] = handler
+
+    async def send(self, *, parked: bool = False) -> None:
+        self.prepare(parked=parked)
+        await self._host.plugin.register()
+        if self._host.chat.available:
+            await self._host.chat.declare()
+
+    async def emit(self, event: str) -> None:
+        """Fire one of the plugin's own events."""
+        chat = self._host.chat
+        listeners = [hook for hook in chat.declaration["hooks"] if hook["name"] == event]
+        for hook in sorted(listeners, key=lambda hook: (not hook["blocking"], hook["order"])):
+            handler: ChatHandler = chat.handlers[hook["handler"]]
+            try:
+                if (await handler({"kind": "system"}, {})).get("stop"):
+                    break
+            except Exception as error:
+                log.error("%s failed: %s", event, report(error))
+
+
+def _by_handler(component: Component) -> str:
+    is_hook = component.type == "HOOK_HANDLER"
+    return component.name if is_hook else str(component.metadata["handler_name"])

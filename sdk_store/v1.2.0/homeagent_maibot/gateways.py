@@ -1,0 +1,78 @@
+"""Message gateways, which join another platform to the runtime's chat."""
+
+from homeagent import PluginError
+from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+from homeagent_maibot import messages
+from homeagent_maibot.host import Component, Host, plain
+
+_ROUTE = ("platform", "account_id", "scope")
+
+
+def declarations(host: Host, component: Component) -> list[x.Gateway]:
+    route = host.routes.get(component.name)
+    if not route or component.metadata["route_type"] == "receive":
+        return []
+    gateway = x.Gateway(name=component.name, handler=component.key, platform=route.platform)
+    gateway["self_id"], gateway["scope"] = route.account_id, route.scope
+    return [gateway]
+
+
+async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+    route = host.routes[component.name]
+    event = {"self_id": route.account_id, "scope": route.scope} | given["message"]
+    message = messages.from_event(host, event)
+    arguments = {"message": message, "route": {key: message[key] for key in _ROUTE}, "metadata": {}}
+    result = plain(await host.invoke(component, arguments))
+    if isinstance(result, dict):
+        if not result.get("success", True):
+            return {"value": {"status": "failed", "error": str(result.get("error"))}}
+        result = result.get("external_message_id") or result.get("message_id")
+    return {"value": {"data": {"message_id": result if type(result) in (str, int) else None}}}
+
+
+async def update_state(host: Host, payload: Json) -> Json:
+    gateway = _named(host, payload["gateway_name"])
+    platform, account, scope = (str(payload.get(k) or gateway.metadata[k]) for k in _ROUTE)
+    route = Address(platform, account, scope, "", "")
+    if not payload["ready"]:
+        host.routes.pop(gateway.name, None)
+    elif platform:
+        host.routes[gateway.name] = route
+    else:
+        raise PluginError(f"the gateway {gateway.name} has no platform")
+    host.chat.require_runtime("a gateway")
+    await host.declare()
+    return {"accepted": True, "ready": payload["ready"], "route_key": _key(route)}
+
+
+async def route_message(host: Host, payload: Json) -> Json:
+    gateway = _named(host, payload["gateway_name"])
+    if gateway.metadata["route_type"] == "send":
+        raise PluginError(f"the gateway {gateway.name} only sends")
+    if not (route := host.routes.get(gateway.name)):
+        raise PluginError(f"the gateway {gateway.name} has not reported ready")
+    event, hints = messages.to_event(payload["message"]), payload.get("route_metadata") or {}
+    account = event["self_id"] or hints.get("account_id") or hints.get("self_id")
+    event["self_id"] = str(account or route.account_id)
+    event["scope"] = str(event["scope"] or hints.get("scope") or route.scope)
+    claimed = Address.of(event)
+    if not claimed.account_id:
+        raise PluginError("a message from a gateway needs an account_id")
+    if any(ours not in ("", its) for ours, its in zip(route[:3], claimed, strict=False)):
+        raise PluginError(f"the message is for {_key(claimed)}, and the gateway for {_key(route)}")
+    event["dedupe_key"] = payload.get("dedupe_key") or payload.get("external_message_id")
+    accepted = await host.chat.call(x.RECEIVE, x.Received(event=event))
+    return {"accepted": accepted, "route_key": _key(claimed)}
+
+
+def _named(host: Host, name: str) -> Component:
+    found = host.components.get(f"MESSAGE_GATEWAY:{name}")
+    if not (found and found.enabled):
+        raise PluginError(f"there is no enabled gateway {name}")
+    return found
+
+
+def _key(address: Address) -> Json:
+    return {key: getattr(address, key) or None for key in _ROUTE}

@@ -1,0 +1,24 @@
+"""Run the MaiBot plugin in a bundle's `plugins/` folder."""
+
+import logging
+from pathlib import Path
+
+from homeagent import Plugin
+from homeagent.main import BUNDLE_ROOT
+from homeagent.server import serve
+from homeagent_maibot.host import Host
+from homeagent_maibot.lifecycle import Lifecycle
+
+
+def _load() -> Plugin:
+    host = Host(Path(BUNDLE_ROOT))
+    logging.basicConfig(format="%(levelname)s %(message)s")
+    # Libraries stay quiet: httpx would log each URL, with any key that is in it.
+    for name in ("plugin", host.outline.package):
+        logging.getLogger(name).setLevel(logging.INFO)
+    Lifecycle(host)
+    return host.plugin
+
+
+def main() -> None:
+    serve(_load)

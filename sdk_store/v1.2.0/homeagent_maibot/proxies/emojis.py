@@ -1,0 +1,113 @@
+"""`ctx.emoji`: one store of stickers, shared by all plugins."""
+
+import random
+import re
+from difflib import SequenceMatcher
+from typing import Any
+
+from homeagent import PluginError
+from homeagent.onebot import inline
+from homeagent.wire.frames import Json
+from homeagent_maibot.host import Host
+from homeagent_maibot.proxies import capability, select
+from homeagent_maibot.proxies.models import generate
+from homeagent_maibot.tools import data_url
+
+MAX_COUNT = 200
+MAX_SIZE = 5 << 20
+
+_ROUTE = "vlm"
+_PROMPT = "用一句话描述这个表情包。然后另起一行，用逗号分隔，写出它表达的一到三种情绪。"
+
+
+async def _index(host: Host) -> list[Json]:
+    return await select(host, "emojis", {}, columns=["hash", "description", "emotion"])
+
+
+async def _whole(host: Host, entries: list[Json]) -> list[Json]:
+    """One at a time, since all of them may not fit a single answer."""
+    columns = ["hash", "base64", "description", "emotion"]
+    return [
+        row
+        for entry in entries
+        for row in await select(host, "emojis", {"hash": entry["hash"]}, columns=columns)
+    ]
+
+
+@capability("emoji.get_all", "emojis")
+async def everything(host: Host) -> list[Json]:
+    return await _whole(host, await _index(host))
+
+
+@capability("emoji.get_random", "emojis")
+async def some(host: Host, count: int = 1) -> list[Json]:
+    index = await _index(host)
+    return await _whole(host, random.sample(index, max(0, min(count, len(index)))))
+
+
+@capability("emoji.get_by_description", "emoji")
+async def nearest(host: Host, description: str, **_: Any) -> Json | None:
+    def likeness(entry: Json) -> int:
+        text = f"{entry['emotion']} {entry['description']}"
+        return SequenceMatcher(None, description, text, autojunk=False).find_longest_match().size
+
+    index = sorted(filter(likeness, await _index(host)), key=likeness)
+    return next(iter(await _whole(host, index[-1:])), None)
+
+
+@capability("emoji.get_count", "count")
+async def count_all(host: Host) -> int:
+    return len(await _index(host))
+
+
+@capability("emoji.get_info", "info")
+async def info(host: Host) -> Json:
+    count = await count_all(host)
+    return {"current_count": count, "max_count": MAX_COUNT, "available_emojis": count}
+
+
+@capability("emoji.get_emotions", "emotions")
+async def emotions(host: Host) -> list[str]:
+    return sorted({word for entry in await _index(host) for word in _words(entry["emotion"])})
+
+
+@capability("emoji.register")
+async def register(host: Host, emoji_base64: str) -> Json:
+    digest = len(emoji_base64) <= MAX_SIZE * 4 / 3 and inline.digest(emoji_base64)
+    if not (emoji_base64 and digest):
+        raise PluginError(f"an emoji is up to {MAX_SIZE >> 20} MiB, as base64")
+    index = await _index(host)
+    if any(entry["hash"] == digest for entry in index):
+        raise PluginError(f"the emoji {digest} is already registered")
+    description, moods = await _describe(host, emoji_base64)
+    row = {"hash": digest, "base64": emoji_base64, "description": description}
+    await host.service("table.insert", table="emojis", data=row | {"emotion": ",".join(moods)})
+    if replaced := len(index) >= MAX_COUNT:
+        await delete(host, index[0]["hash"])
+    message = (
+        "registered" if description else "registered with no description: no model sees images"
+    )
+    outcome = {"message": message, "hash": digest, "replaced": replaced}
+    return outcome | {"description": description, "emotions": moods}
+
+
+@capability("emoji.delete")
+async def delete(host: Host, emoji_hash: str, **_: Any) -> Json:
+    if not await host.service("table.delete", table="emojis", filters={"hash": emoji_hash}):
+        raise PluginError(f"there is no emoji {emoji_hash}")
+    return {"message": "deleted", "hash": emoji_hash}
+
+
+async def _describe(host: Host, image: str) -> tuple[str, list[str]]:
+    routes = host.chat.state["routes"]
+    if not any("image" in m["modalities"] for m in routes.get(_ROUTE) or routes.get("default", [])):
+        return "", []
+    picture = {"type": "image_url", "image_url": {"url": data_url(image)}}
+    prompt = [{"role": "user", "content": [{"type": "text", "text": _PROMPT}, picture]}]
+    answer = await generate(host, prompt, task_name=_ROUTE, modalities=["image"])
+    description, _, moods = answer["response"].strip().partition("\n")
+    return description, _words(moods)
+
+
+def _words(text: str) -> list[str]:
+    return [word for word in re.split(r"[,，、\s]+", text) if word]

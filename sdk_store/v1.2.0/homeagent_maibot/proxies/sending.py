@@ -1,0 +1,70 @@
+"""`ctx.send`."""
+
+from typing import Any
+
+from homeagent import PluginError
+from homeagent.onebot import messages
+from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+from homeagent_maibot import streams
+from homeagent_maibot.host import Host, context, plain
+from homeagent_maibot.proxies import capability
+from homeagent_maibot.segments import to_onebot
+from homeagent_maibot.tools import collector
+
+_OPTIONS = ("typing", "set_reply", "reply_message_id", "storage_message", "show_log")
+
+
+@capability("send.text", kind="text", source="text")
+@capability("send.image", kind="image", source="image_base64")
+@capability("send.emoji", kind="emoji", source="emoji_base64")
+@capability("send.command", kind="command", source="command")
+@capability("send.forward", kind="forward", source="messages")
+async def send_one(host: Host, kind: str, source: str, **given: Any) -> Json:
+    if given.get(source) in (None, "", []):
+        raise PluginError(f"{source} is empty")
+    return await send_segments(host, [{"type": kind, "data": given[source]}], **given)
+
+
+@capability("send.custom")
+async def send_custom(host: Host, message_type: str, content: Any = None, **given: Any) -> Json:
+    return await send_segments(host, [{"type": message_type, "data": content}], **given)
+
+
+@capability("send.hybrid")
+async def send_segments(host: Host, segments: Any, stream_id: str = "", **given: Any) -> Json:
+    message, current = to_onebot(plain(segments)), context.get() or x.Context()
+    address = await streams.find(host, stream_id)
+    if not address:
+        if not ((kept := collector.get()) and kept.is_open):
+            raise PluginError(f"there is no chat with the stream_id {stream_id!r}")
+        kept.sent.append(message)
+        return {"sent": True, "message_id": None}
+    options = {key: given[key] for key in _OPTIONS if key in given}
+    if options.get("set_reply") and (quoted := _quoted(options, current, address)):
+        message.insert(0, messages.segment("reply", id=quoted))
+    kind, key = ("group", "group_id") if address.group_id else ("private", "user_id")
+    route = {"platform": address.platform, "self_id": address.account_id, "scope": address.scope}
+    send = x.Send(
+        action=f"send_{kind}_msg",
+        params={key: _as_it_came(getattr(address, key)), "message": message},
+        request_id=current.get("request_id", ""),
+        route={key: value for key, value in route.items() if value},
+        options=plain(options),
+    )
+    sent = await host.chat.call(x.SEND, send)
+    if sent["status"] != "sent":
+        raise PluginError(f"{sent['status']}: {sent.get('error')}")
+    return {"sent": True, "message_id": str(sent["data"]["message_id"])}
+
+
+def _quoted(options: Json, current: x.Context, address: Address) -> str:
+    event = current.get("event", {})
+    answered = event.get("message_id") if Address.of(event) == address else None
+    return str(options.get("reply_message_id") or answered or "")
+
+
+def _as_it_came(number: str) -> x.Id:
+    is_number = number.isascii() and number.isdigit() and number[0] != "0" and len(number) < 20
+    return int(number) if is_number else number

@@ -1,0 +1,152 @@
+"""Tools and Actions: for the model in a chat, and as protocol 2 tools, with no chat at all."""
+
+import re
+import zlib
+from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from homeagent import PluginError
+from homeagent.onebot import inline, messages
+from homeagent.registry import Indexing
+from homeagent.wire import extensions as x
+from homeagent.wire import frames
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+from homeagent.wire.records import Block
+from homeagent_maibot.host import Component, Host, plain
+
+# No platform has this name, so a tool that is called outside a chat never acts as a real user.
+CALLER = Address("homeagent", "", "", "", "1")
+
+_LONGEST_NAME = 64
+_OF_THE_CHAT = ("stream_id", "chat_id")
+_KNOWN_KEYS = ("success", "content", "message", "error", "content_items", "stop_after_execution")
+_IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}
+
+
+class Collector:
+    """Keeps what a tool sends to its caller, while the call lasts."""
+
+    def __init__(self) -> None:
+        self.is_open = True
+        self.sent: list[x.Segments] = []
+
+
+collector: ContextVar[Collector | None] = ContextVar("collector", default=None)
+
+
+def valid_name(plugin: str, tool: str) -> str:
+    """Model APIs take short ASCII names. The checksum keeps altered ones apart."""
+    name = f"{plugin}_{tool}"
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    if safe == name and len(name) <= _LONGEST_NAME:
+        return name
+    return f"{safe[: _LONGEST_NAME - 9].rstrip('_')}_{zlib.crc32(tool.encode()):08x}"
+
+
+class Tools:
+    def __init__(self, host: Host, before_call: Callable[[], Awaitable[None]]) -> None:
+        self._host = host
+        self._before_call = before_call
+
+    def declarations(self, component: Component) -> list[x.Tool]:
+        """Also registers it as a protocol 2 tool, the first time."""
+        about, registry = component.metadata, self._host.plugin.registry
+        name, schema = valid_name(self._host.plugin.name, component.name), _schema(component)
+        texts = about.get("brief_description"), about.get("detailed_description")
+        description = "\n".join(filter(None, texts)) or about.get("description", "")
+        if about.get("visibility") == "hidden":
+            return []
+        if name not in registry.tools:
+            run = partial(self._run_alone, component)
+            registry.add_tool(name, run, description, schema, Indexing())
+        tool = x.Tool(name=name, handler=component.key, description=description, parameters=schema)
+        tool["timeout"] = component.timeout()
+        return [tool]
+
+    async def run_in_chat(
+        self, host: Host, component: Component, context: x.Context, given: Json
+    ) -> x.Outcome:
+        address = Address.of(context["event"])
+        if address.platform not in (component.metadata.get("platforms") or [address.platform]):
+            raise PluginError(f"{component.name} does not work on {address.platform}")
+        user_id = str(context["event"]["user_id"])
+        return {"value": await self._run(component, given, address, user_id)}
+
+    async def _run_alone(self, component: Component, given: Any) -> Json:
+        if not isinstance(given, dict):
+            raise PluginError("the arguments must be an object")
+        await self._before_call()
+        token = collector.set(kept := Collector())
+        try:
+            result = await self._run(component, given, CALLER, CALLER.user_id)
+        finally:
+            kept.is_open = False
+            collector.reset(token)
+        if images := [block for sent in kept.sent for block in _images(sent)]:
+            await self._host.plugin.set_tool_blocks(*images)
+        texts = [*map(_shown, kept.sent), result["content"]]
+        return result | {"content": "\n".join(filter(None, texts))}
+
+    async def _run(self, component: Component, given: Json, address: Address, user: str) -> Json:
+        chat = dict.fromkeys(_OF_THE_CHAT, address.session_id)
+        known = chat | {"group_id": address.group_id, "user_id": user, "platform": address.platform}
+        arguments = given | {key: known[key] for key in known if known[key] and not given.get(key)}
+        # In a chat, anyone can talk the model into naming another one.
+        if address is not CALLER:
+            arguments |= chat
+        if component.metadata.get("legacy_action"):
+            arguments |= chat | {"reasoning": given.get("reasoning", ""), "action_data": given}
+        return _result(plain(await self._host.invoke(component, arguments)))
+
+
+def _schema(component: Component) -> Json:
+    """The host fills in the chat's id, which the model cannot know."""
+    from maibot_sdk.types import ToolComponentInfo
+
+    given = {key: component.metadata.get(key) for key in ("parameters", "parameters_raw")}
+    info = ToolComponentInfo(name=component.name, **{k: v for k, v in given.items() if v})
+    schema: Json = {"type": "object", "properties": {}} | (info.get_parameters_schema() or {})
+    schema["properties"] = {k: v for k, v in schema["properties"].items() if k not in _OF_THE_CHAT}
+    required = [name for name in schema.pop("required", ()) if name not in _OF_THE_CHAT]
+    return schema | ({"required": required} if required else {})
+
+
+def _result(value: Any) -> Json:
+    success: object = True
+    more = {}
+    if isinstance(value, dict):
+        success = value.get("success", True)
+        more = {"content_items": items} if (items := value.get("content_items")) else {}
+        rest = {key: item for key, item in value.items() if key not in _KNOWN_KEYS}
+        value = value.get("content" if success else "error") or value.get("message") or rest or None
+    elif isinstance(value, list) and value and isinstance(value[0], bool):
+        success, value = [*value, None][:2]
+    text = (
+        "" if value is None else value if isinstance(value, str) else frames.dumps(value).decode()
+    )
+    return {"content": text} | more | ({} if success else {"isError": True})
+
+
+def _shown(segments: x.Segments) -> str:
+    """A file's bytes would flood the model, so anything but text is only named."""
+    parts = []
+    for item in segments:
+        if item["type"] == "node":
+            parts.append(f"{item['data']['nickname']}: {_shown(item['data']['content'])}\n")
+        else:
+            parts.append(
+                messages.plain_text([item]) if item["type"] == "text" else f"[{item['type']}]"
+            )
+    return "".join(parts).rstrip("\n")
+
+
+def _images(segments: x.Segments) -> list[Block]:
+    pictures = (inline.content(s["data"]) for s in segments if s["type"] in ("image", "emoji"))
+    return [Block(type="image_url", image_url={"url": data_url(each)}) for each in pictures if each]
+
+
+def data_url(image: str) -> str:
+    return f"data:image/{_IMAGE_TYPES.get(image[:4], 'png')};base64,{image}"

@@ -1,0 +1,20 @@
+"""A MaiBot plugin's start and size."""
+
+import sys
+
+from hmapdev.testing import Harness
+from tests.benchmarks.bench_runtime import resident_mib, spawn
+from tests.benchmarks.measure import Row, at_most, medians, python, run, timed
+from tests.support import hmapdev
+
+
+def rows(scratch):
+    hmapdev("init", "mai", "--template", "maibot", cwd=scratch)
+    packages = scratch / "packages"
+    run(sys.executable, "-m", "pip", "install", "--target", packages, "maibot-plugin-sdk")
+    baseline = python(f"import sys; sys.path.insert(0, {str(packages)!r}); import maibot_sdk")
+    with Harness(scratch / "mai") as plugin:
+        ours, theirs = medians(spawn(plugin), timed(baseline), rounds=30)
+        yield at_most("MaiBot plugin, spawn to ready", ours, "`import maibot_sdk`", theirs, 1.5)
+        size = resident_mib(plugin.runtime.supervisor.slot(plugin.name).process.pid)
+        yield Row("MaiBot plugin, resident", f"{size:.1f} MiB", "", "", "", None)
