@@ -83,7 +83,7 @@ class Builder(ABC):
     def own_entries(self, folder: str = "") -> list[Entry]:
         prefix, files = f"{folder}/" if folder else "", self.project.files
         return [
-            Entry(prefix + name, Path(files[name].path), bool(files[name].status.st_mode & 0o100))
+            Entry(prefix + name, files[name].path, bool(files[name].status.st_mode & 0o100))
             for name in self.own_files()
         ]
 

@@ -110,7 +110,7 @@ class PythonBuilder(Builder):
                 inside = SDK_FOLDER + top.removeprefix(str(folder))
                 for name in names:
                     if "__pycache__" not in inside and not name.startswith("."):
-                        yield Entry(f"{inside}/{name}", Path(top, name))
+                        yield Entry(f"{inside}/{name}", f"{top}/{name}")
 
     def _python_needed(self, sets: Iterable[Vendored], floor: int) -> str:
         """The launcher's last word: `3.X`, `3.X+`, or none if any Python will do."""

@@ -120,7 +120,7 @@ class BuiltPlugin:
             if item.is_dir():
                 self._walk(path, f"{name}/", (*parents, folder))
             elif item.is_file():
-                self._files[name] = Entry(name, Path(path), bool(item.stat().st_mode & 0o100))
+                self._files[name] = Entry(name, path, bool(item.stat().st_mode & 0o100))
 
     def _wants(self, name: str, item: os.DirEntry[str]) -> bool:
         if name in (FILE_LIST, SIGNATURE):
@@ -184,5 +184,5 @@ class BuiltPlugin:
 def _head(entry: Entry) -> bytes:
     if isinstance(entry.source, bytes):
         return entry.source
-    with entry.source.open("rb", buffering=0) as file:
+    with open(entry.source, "rb", buffering=0) as file:
         return file.read(HEADER_SIZE)

@@ -1,5 +1,3 @@
-import atexit
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,9 +28,6 @@ OfflineOption = Annotated[bool, typer.Option("--offline", help="Use only cached 
 @contextmanager
 def reporting(as_json: bool, **results: object) -> Iterator["Report"]:
     """Print every problem that the block finds, and exit with 1 if any is an error."""
-    # These commands soon exit and make no cycles worth collecting, which took a sixth of a build.
-    gc.disable()
-    atexit.register(gc.freeze)
     from hmapdev.project.problems import Report
 
     report = Report()

@@ -1,5 +1,7 @@
 """The `hmapdev` entry point."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -19,6 +21,8 @@ PANELS = {
     "Deploy": ("run", "install", "plugins"),
 }
 ALIASES = {"debug": "dev"}
+
+_LONG_RUNNING = {"run", "dev", "debug"}
 
 
 def _show_version(asked: bool) -> None:
@@ -64,6 +68,10 @@ def main() -> None:
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    if _LONG_RUNNING.isdisjoint(sys.argv[1:2]):
+        # The rest soon exit, and make no cycles worth collecting, which took a sixth of a build.
+        gc.disable()
+        atexit.register(gc.freeze)
     try:
         make_app(*sys.argv[1:2])(prog_name="hmapdev")
     except HmapError as error:

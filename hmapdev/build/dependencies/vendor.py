@@ -97,5 +97,5 @@ def _entries(
                 hint = "Depend on a version without that file, or on another package."
                 report.error("dependency-file", why, hint=hint)
             else:
-                path = Path(f"{vendored.folder}/{name}")
+                path = f"{vendored.folder}/{name}"
                 yield Entry(f"{place}/{name}", path, name in distribution.executables)
