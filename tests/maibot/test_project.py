@@ -115,6 +115,16 @@ def test_the_sdk_is_taken_from_the_manifests_range(tmp_path):
     assert json.loads(json.loads(called.stdout)["content"])["value"] == ["2.4.0", "test_demo"]
 
 
+def test_a_fresh_machine_builds_every_target_from_the_lock(tmp_path):
+    root = folder(tmp_path)
+    hmapdev("build", root)
+    hmapdev(
+        "build", root, "--target=all", "--frozen", env={"HMAPDEV_CACHE_DIR": str(tmp_path / "c")}
+    )
+    names = zipfile.ZipFile(root / "dist/test_demo_darwin_arm64.hmap").namelist()
+    assert any(name.endswith("-darwin.so") for name in names)
+
+
 def test_the_template_is_clean_and_passes_its_own_tests(tmp_path, start_plugin):
     hmapdev("init", "my-mai", "--template", "maibot", cwd=tmp_path)
     assert problems(tmp_path / "my-mai", "source") == []

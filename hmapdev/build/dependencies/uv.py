@@ -16,6 +16,8 @@ GLIBC_FLOOR, MACOS_FLOOR = "2_28", "13.0"
 MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
 # For pinned versions only: a platform's wheel is taken from whichever index has it.
 ANY_INDEX = "--index-strategy=unsafe-best-match"
+# Found before any thread starts: on Python 3.11, the first use of `sysconfig` is not thread-safe.
+_PROGRAM = find_uv_bin()
 _AS_VARIABLES = {"trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
 
 
@@ -42,7 +44,7 @@ class Uv:
         from other users and lets uv's own settings win."""
         done = subprocess.run(
             [
-                *(find_uv_bin(), "pip", *arguments, "--quiet", "--color=never"),
+                *(_PROGRAM, "pip", *arguments, "--quiet", "--color=never"),
                 *("--no-python-downloads", "--python", sys.executable),
                 *("--python-version", self._python, *["--offline"] * self._offline),
             ],
