@@ -3,8 +3,8 @@
 import sys
 
 from hmapdev.testing import Harness
-from tests.benchmarks.bench_runtime import resident_mib, spawn
-from tests.benchmarks.measure import Row, at_most, medians, python, run, timed
+from tests.benchmarks.bench_runtime import spawn
+from tests.benchmarks.measure import Row, at_most, medians, python, resident_mib, run, timed
 from tests.support import hmapdev
 
 

@@ -6,7 +6,7 @@ import sys
 import time
 
 from hmapdev.testing import Harness
-from tests.benchmarks.measure import Row, at_most, medians, python, timed
+from tests.benchmarks.measure import Row, at_most, medians, python, resident_mib, timed
 from tests.support import HMAPDEV, hmapdev
 
 CALLS = 2000
@@ -44,10 +44,6 @@ def spawn(plugin):
             return time.perf_counter() - began
 
     return lambda: plugin.run(trial())
-
-
-def resident_mib(pid):
-    return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)])) / 1024
 
 
 def round_trip(plugin):

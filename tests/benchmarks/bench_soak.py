@@ -6,12 +6,13 @@ import os
 import random
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 
 import aiohttp
 
-from tests.benchmarks.measure import Row, duration
+from tests.benchmarks.measure import Row, duration, resident_mib
 from tests.plugins import Service, bundle, descendants
 from tests.support import EXAMPLES
 
@@ -30,11 +31,6 @@ async def fragile(message):
 def rows(scratch):
     yield from soak(scratch)
     yield from crowd(scratch)
-
-
-def resident_mib(*pids):
-    sizes = subprocess.check_output(["ps", "-o", "rss=", "-p", ",".join(map(str, pids))])
-    return sum(map(int, sizes.split())) / 1024
 
 
 def cpu_seconds(pid):
@@ -114,4 +110,17 @@ def crowd(scratch):
         each = resident_mib(*family) / PLUGINS
     yield Row(f"`run` with {PLUGINS} plugins, to ready", duration(seconds), "", "", "", None)
     yield Row("Those, idle", f"{load:.1%} of a core", "", "", "< 1%", load < 0.01)
-    yield Row("Those, resident", f"{each:.0f} MiB each", "", "", "", None)
+    shared = shared_process_mib(scratch / "crowd")
+    cells = f"{each * PLUGINS:,.0f} MiB", f"one process for all: {shared:.0f} MiB"
+    yield Row("Those, resident", *cells, f"{each * PLUGINS / shared:.0f}× more", "", None)
+
+
+def shared_process_mib(folder):
+    """What the same plugins take as modules of one interpreter, as other frameworks run them."""
+    load = "import runpy, sys; kept = list(map(runpy.run_path, sys.argv[1:])); print(); input()"
+    command = [sys.executable, "-uc", load, *folder.glob("*/plugin.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        size = resident_mib(process.pid)
+        process.communicate(b"\n")
+    return size

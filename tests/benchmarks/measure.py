@@ -43,6 +43,11 @@ def medians(*trials, rounds):
     return [statistics.median(column) for column in zip(*results[1:], strict=True)]
 
 
+def resident_mib(*pids):
+    sizes = subprocess.check_output(["ps", "-o", "rss=", "-p", ",".join(map(str, pids))])
+    return sum(map(int, sizes.split())) / 1024
+
+
 def duration(seconds):
     if seconds >= 1:
         return f"{seconds:.2f} s"

@@ -1,0 +1,48 @@
+"""Everyday commands on each kind of new project, and the other ways to call a plugin."""
+
+from hmapdev.testing import Harness
+from tests.benchmarks.measure import Row, duration, medians, python, run, timed
+from tests.plugins import Service
+from tests.support import HMAPDEV
+
+KINDS = {
+    "Python": ([], ["call", ".", "p_hello"]),
+    "Lua": (["--lua"], ["call", ".", "p_hello"]),
+    "XiaoQing": (["--template", "xiaoqing"], ["say", ".", "/p"]),
+    "MaiBot": (["--template", "maibot"], ["say", ".", "/hello"]),
+}
+CALLS = 500
+
+
+def rows(scratch):
+    for kind, (options, trial) in KINDS.items():
+        (scratch / kind).mkdir()
+        run(HMAPDEV, "init", "p", *options, cwd=scratch / kind)
+        yield commands(f"{kind}: ", scratch / kind / "p", ["build"], ["check"], trial)
+    project = scratch / "Python/p"
+    (bundle,) = project.glob("dist/*.hmap")
+    yield commands("", project, ["inspect", bundle], ["verify", bundle], ["sdk", "list"])
+    with Service(scratch / "home", bundle) as service:
+        home = "--home", service.home
+        yield commands("", project, ["install", bundle, *home], ["plugins", "list", *home])
+        yield each_call("the management API", lambda: service.call("p_hello"))
+    with Harness(project) as plugin:
+        yield each_call("the test harness", lambda: plugin.call("p_hello"))
+
+
+def commands(label, folder, *lines):
+    trials = [timed(lambda line=line: run(HMAPDEV, *line, cwd=folder)) for line in lines]
+    *ours, theirs = medians(*trials, timed(python("import typer")), rounds=9)
+    return Row(
+        label + ", ".join(f"`{line[0]}`" for line in lines),
+        ", ".join(map(duration, ours)),
+        f"`import typer`: {duration(theirs)}",
+        ", ".join(f"{each / theirs:.1f}×" for each in ours),
+        "",
+        None,
+    )
+
+
+def each_call(way, call):
+    (seconds,) = medians(timed(lambda: [call() for _ in range(CALLS)]), rounds=5)
+    return Row(f"A tool call through {way}", duration(seconds / CALLS), "", "", "", None)

@@ -1,0 +1,85 @@
+"""Projects of odd shapes, and a home that has stored a great deal."""
+
+import os
+import random
+import shutil
+import time
+
+from hmapdev.bundle.blobs import SETTLED_NS
+from hmapdev.testing import Harness
+from tests.benchmarks import large
+from tests.benchmarks.measure import Row, duration, medians, run, timed
+from tests.maibot import helpers as maibot
+from tests.plugins import project
+from tests.support import HMAPDEV
+
+STORED = 100_000
+
+chance = random.Random(1)
+WORDS = ["".join(chr(0x4E00 + chance.randrange(3000)) for _ in range(2)) for _ in range(20_000)]
+
+
+def prose(words):
+    return " ".join(chance.choices(WORDS, k=words))
+
+
+SHAPES = {
+    "20,000 tiny files": lambda: {f"assets/{n % 100}/{n}.txt": prose(20) for n in range(20_000)},
+    "one 90 MB text file": lambda: {"assets/words.txt": prose(90_000_000 // 7)},
+    "60 MB of incompressible files": lambda: {
+        f"assets/{n}.bin": chance.randbytes(200_000) for n in range(300)
+    },
+    "50,000 ignored files": lambda: {f"node_modules/{n % 500}/{n}.js": "1" for n in range(50_000)},
+}
+
+
+def rows(scratch):
+    go_zip = large.go_zip(scratch)
+    for shape, files in SHAPES.items():
+        yield builds(shape, project(scratch, "shape", "", files()), go_zip)
+        shutil.rmtree(scratch / "shape")
+    yield from stored(scratch)
+
+
+def builds(shape, root, go_zip):
+    def start_afresh():
+        for folder in (os.environ["HMAPDEV_CACHE_DIR"], root / "build", root / "dist"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def build():
+        run(HMAPDEV, "build", root)
+
+    time.sleep(SETTLED_NS / 1e9)
+    trials = [timed(build, start_afresh), timed(build)]
+    if (root / "assets").exists():
+        trials.append(timed(lambda: go_zip(root / "assets", root.with_name("shape.zip"))))
+    first, again, *rival = medians(*trials, rounds=3)
+    baseline = "".join(f"Go's archive/zip: {duration(theirs)}" for theirs in rival)
+    ratio = "".join(f"{first / theirs:.2f}×, {again / theirs:.2f}× its time" for theirs in rival)
+    ours = f"{duration(first)}, {duration(again)}"
+    return Row(f"`build`, first and again: {shape}", ours, baseline, ratio, "", None)
+
+
+def stored(scratch):
+    granted = ["message.get_recent", "chat.get_all_streams", "knowledge.search"]
+    with Harness(maibot.folder(scratch, capabilities=granted), home=scratch / "home") as bot:
+
+        def fill():
+            for n in range(STORED):
+                message = [{"type": "text", "data": {"text": prose(10)}}]
+                event = {"post_type": "message", "message_id": n, "message": message}
+                bot.runtime.chat.note_message(
+                    event | {"user_id": n % 999, "group_id": 1 + n % 50}, {}
+                )
+                bot.runtime.texts.add_knowledge(str(n), prose(50))
+
+        bot.do(fill)
+        stream = maibot.run(bot, "c.chat.get_all_streams()")[0]["stream_id"]
+        actions = {
+            "one more message": lambda: bot.say("hi", group=1),
+            "a chat's latest 10": lambda: maibot.run(bot, "c.message.get_recent(s)", s=stream),
+            "a search": lambda: maibot.run(bot, "c.knowledge.search(words)", words=prose(3)),
+        }
+        times = medians(*map(timed, actions.values()), rounds=50)
+    work = f"With {STORED:,} messages and documents: {', '.join(actions)}"
+    yield Row(work, ", ".join(map(duration, times)), "", "", "", None)
