@@ -3,10 +3,12 @@ import hashlib
 import re
 import time
 from pathlib import Path
+from unittest.mock import AsyncMock
 
 import pytest
 
 import homeagent_maibot
+from hmapdev.runtime.chat import urls
 from hmapdev.runtime.chat.services import tables
 from hmapdev.runtime.errors import CallError
 from hmapdev.testing import Harness
@@ -155,6 +157,20 @@ def test_message(bot):
     whole = run(bot, "c.message.get_by_id(i, include_binary_data=True)", i=last["message_id"])
     assert whole["raw_message"][0]["binary_data_base64"] == PICTURE
     assert run(bot, "c.message.get_by_id(i, chat_id='other')", i=last["message_id"]) is None
+
+
+def test_a_picture_is_fetched_only_from_a_public_address(bot, server, monkeypatch):
+    server.content = base64.b64decode(PICTURE)
+    stream = chat(bot, 8, [segment("image", url=f"http://127.0.0.1:{server.server_port}/a")])
+    (message,) = run(bot, "c.message.get_recent(s)", s=stream)
+
+    def fetched():
+        source = "c.message.get_by_id(i, include_binary_data=True)"
+        return run(bot, source, i=message["message_id"])["raw_message"][0].get("binary_data_base64")
+
+    assert (fetched(), server.asked) == (None, [])
+    monkeypatch.setattr(urls, "is_public", AsyncMock(return_value=True))
+    assert fetched() == PICTURE
 
 
 def test_the_history_is_bounded(bot, monkeypatch):

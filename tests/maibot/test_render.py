@@ -3,8 +3,6 @@
 import base64
 import io
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from PIL import Image
@@ -37,25 +35,6 @@ def picture(result):
     return image
 
 
-@pytest.fixture
-def styles():
-    """A server of a style sheet that turns the page blue."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            server.asked.append(self.path)
-            self.send_response(200)
-            self.send_header("Content-Type", "text/css")
-            self.end_headers()
-            self.wfile.write(b"p { background: blue }")
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked = []
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield server
-        server.shutdown()
-
-
 @needs_chromium
 def test_an_element_is_drawn_once_it_appears(bot):
     late = "<body><script>setTimeout(() => document.body.innerHTML = '<p>', 200)</script>"
@@ -76,12 +55,13 @@ def test_a_full_page_can_be_transparent(bot):
 
 
 @needs_chromium
-def test_the_network_is_off_unless_allowed(bot, styles):
-    address = f"127.0.0.1:{styles.server_port}"
+def test_the_network_is_off_unless_allowed(bot, server):
+    server.content = b"p { background: blue }"
+    address = f"127.0.0.1:{server.server_port}"
     page = f"<link rel=stylesheet href='http://{address}/a.css'><p>"
     socket = f"<script>new WebSocket('ws://{address}/socket')</script>"
     assert picture(render(bot, page + socket, selector="p")).getpixel((5, 5)) == RED
-    assert styles.asked == []
+    assert server.asked == []
     allowed = render(bot, page, selector="p", allow_network=True, wait_until="networkidle")
     assert picture(allowed).getpixel((5, 5)) == BLUE
 

@@ -16,7 +16,7 @@ Id = Annotated[
 Version = Annotated[
     str, Meta(pattern=r"^[0-9]{1,9}\.[0-9]{1,9}\.[0-9]{1,9}\Z", description="Such as 1.0.0.")
 ]
-Text = Annotated[str, Meta(min_length=1, description="Some text.")]
+Text = Annotated[str, Meta(min_length=1, description="Give some text.")]
 Url = Annotated[str, Meta(pattern=r"^https?://", description="An http:// or https:// address.")]
 Object = dict[str, Any]
 
