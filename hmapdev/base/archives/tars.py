@@ -22,16 +22,28 @@ _DAMAGE = (tarfile.TarError, OSError, EOFError, ValueError, IndexError, Recursio
 
 
 class _Bounded:
-    """`tarfile` reads a header of any declared size into memory; this stream will not."""
+    """`tarfile` reads a header of any declared size into memory, at once or piece by piece.
+
+    This stream gives no more than a chunk between one `renew` and the next.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self.seek, self.tell = stream.seek, stream.tell
+        self.renew()
+
+    def renew(self) -> None:
+        self._allowed = CHUNK
 
     def read(self, size: int) -> bytes:
-        if not 0 <= size <= CHUNK or self.tell() > 2 * MAX_UNPACKED_SIZE:
+        if not 0 <= size <= self._allowed or self.tell() > 2 * MAX_UNPACKED_SIZE:
             raise tarfile.ReadError
+        self._allowed -= size
         return self._stream.read(size)
+
+    def chunk(self, size: int = CHUNK) -> bytes:
+        self.renew()
+        return self.read(min(size, CHUNK))
 
 
 class TarArchive(Archive):
@@ -48,10 +60,11 @@ class TarArchive(Archive):
             with tarfile.open(fileobj=source, mode="r:", encoding="utf-8") as listing:
                 for info in listing:
                     self._list(info)
+                    self._stream.renew()
                     info.pax_headers = {}  # `tarfile` keeps every entry, and these can be large.
                 # It also takes a bad header for the end. Reading on checks gzip's checksum too.
                 self._stream.seek(listing.offset)
-            while rest := self._stream.read(CHUNK):
+            while rest := self._stream.chunk():
                 if rest.strip(b"\0"):
                     raise tarfile.ReadError
 
@@ -69,7 +82,7 @@ class TarArchive(Archive):
         with self._reading():
             self._stream.seek(self._offsets[name])
             while left:
-                if not (chunk := self._stream.read(min(left, CHUNK))):
+                if not (chunk := self._stream.chunk(left)):
                     raise EOFError
                 left -= len(chunk)
                 yield chunk

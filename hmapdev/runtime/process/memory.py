@@ -5,7 +5,6 @@ import contextlib
 import fcntl
 import mmap
 import os
-import sys
 import tempfile
 from typing import Any
 
@@ -24,7 +23,8 @@ _STANDING, _STANDING_SIZE = LAYOUT.arena_offset, 2 * RESULT_ROOM
 
 
 def _anonymous_file() -> int:
-    if sys.platform != "linux":
+    # Some Linux builds of Python lack it too.
+    if not (hasattr(os, "memfd_create") and hasattr(fcntl, "F_ADD_SEALS")):
         with tempfile.TemporaryFile() as file:
             file.truncate(LAYOUT.size)
             return os.dup(file.fileno())
