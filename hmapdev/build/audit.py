@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.build.pipeline import record
-from hmapdev.build.python import SDK_FOLDER, PythonBuilder
+from hmapdev.build.python import DECLARE_IT, SDK_FOLDER, PythonBuilder
 from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.project.files import File
@@ -61,4 +61,4 @@ def _check_code(bundle: Bundle, files: dict[str, File], root: Path, report: Repo
         if is_plain:
             libraries = filter(None, map(_ON_THE_PATH.fullmatch, bundle.members))
             provided = top_modules(found[1] for found in libraries)
-            report_missing(scan, provided, report, hint=PythonBuilder.missing_hint)
+            report_missing(scan, provided, report, lambda _: DECLARE_IT)

@@ -15,6 +15,7 @@ from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import SOURCE, Targets
 from hmapdev.project import ignore
 from hmapdev.project.fields import UNKNOWN_KEY
+from hmapdev.project.imports import top_modules
 from hmapdev.project.problems import Report
 
 REQUIREMENTS = "requirements.txt"
@@ -27,7 +28,6 @@ _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-
 
 class ChatBuilder(PythonBuilder):
     targets = (*PythonBuilder.targets, SOURCE)
-    missing_hint = f"Add the package that has it to {REQUIREMENTS}."
     framework_manifest: ClassVar[str]
 
     def outputs(self, targets: Targets) -> list[Output]:
@@ -40,6 +40,13 @@ class ChatBuilder(PythonBuilder):
                     "manifest-field", why, file=problem.file, field=place, hint=problem.hint
                 )
         return outputs
+
+    def missing_hint(self, module: str) -> str:
+        if module in top_modules(self.project.files):
+            return f"The plugin's folder is a package, so write: from . import {module}"
+        if module == "src":
+            return "That is the bot's own code, which a plugin in its own process cannot import."
+        return f"Add the package that has it to {REQUIREMENTS}."
 
     def is_asked_for(self, name: str) -> bool:
         """Whether a `!` line of .hmapignore names the file, or a folder above it."""

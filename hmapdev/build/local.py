@@ -13,7 +13,10 @@ from hmapdev.project.files import list_files
 from hmapdev.project.problems import Problem, Report
 
 # They shape a build, but may be ignored or stay out of it.
-_SETTINGS = ("plg.json", "plg.lock", "plugin.json", "_manifest.json", "requirements.txt")
+_SETTINGS = (
+    *("plg.json", "plg.lock", "plugin.json", "_manifest.json"),
+    *("requirements.txt", "config.toml"),
+)
 
 
 class LocalBuild(NamedTuple):

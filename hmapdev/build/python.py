@@ -28,7 +28,9 @@ class PythonBuilder(Builder):
     entry_file = "plugin.py"
     own_packages: Sequence[str] = ("",)
     """The names under which the author's folder can be imported; "" puts it on `sys.path`."""
-    missing_hint = DECLARE_IT
+
+    def missing_hint(self, module: str) -> str:
+        return DECLARE_IT
 
     def requirements(self) -> Sequence[str]:
         return self.project.manifest.dependencies
@@ -98,7 +100,7 @@ class PythonBuilder(Builder):
                     return vendored  # What the missing packages provide is unknown.
             modules = {module for found in vendored.values() for module in found.modules}
             provided = {*self.provided_modules(), *modules}
-            report_missing(self.scan, provided, self.report, hint=self.missing_hint)
+            report_missing(self.scan, provided, self.report, self.missing_hint)
         return vendored
 
     def _sdk_entries(self, folder: Path) -> Iterator[Entry]:

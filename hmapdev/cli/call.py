@@ -25,7 +25,7 @@ def command(
 
     async def call() -> Any:
         async with trial.workbench(home, hidden=("status", "stage")) as bench:
-            await bench.load([plugin, *(others or ())], overrides)
+            await trial.start(bench, [plugin, *(others or ())], overrides)
             return await bench.runtime.call(tool, given)
 
     result = run(call())

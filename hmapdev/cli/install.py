@@ -23,5 +23,7 @@ def command(
     else:
         action = answer.get("action") if answer.get("previous_version") else "installed"
         output.result(f"{action} {answer.get('name')} {answer.get('version')}")
+    if answer.get("parked"):
+        output.warning(f"it is parked: {answer['parked']}")
     if answer.get("reload_required") or answer.get("action") == "reload_required":
         output.note("It is not running yet: ask the agent to run plgreload, or use the WebUI.")

@@ -13,6 +13,8 @@ Name = Annotated[str, typer.Argument(help="The plugin.")]
 def _state(record: dict[str, Any]) -> str:
     if record.get("disabled"):
         return "disabled"
+    if record.get("parked"):
+        return "parked"
     return "running" if record.get("alive") else "dead" if record.get("loaded") else "not loaded"
 
 
@@ -53,7 +55,14 @@ def status(
     for record in records:
         output.result(f"{record.get('name')}: {_state(record)}")
         record["tools"] = ", ".join(record.get("tools") or ())
-        for key in ("pid", "crash_count", "tools", "last_error", *["stderr"] * bool(name)):
+        for key in (
+            "pid",
+            "crash_count",
+            "tools",
+            "parked",
+            "last_error",
+            *["stderr"] * bool(name),
+        ):
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
 
@@ -72,7 +81,10 @@ def restart(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Restart a plugin, changed or not."""
-    _report(connect(to, home).restart(name), f"restarted {name}", as_json)
+    answer = connect(to, home).restart(name)
+    _report(answer, f"restarted {name}", as_json)
+    if parked := answer.get("runtime", {}).get("parked"):
+        output.warning(f"it is parked: {parked}")
 
 
 @command.command()
@@ -83,5 +95,5 @@ def remove(
     home: HomeOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Stop a plugin and delete its folder."""
+    """Stop a plugin and delete the files that its bundle brought."""
     _report(connect(to, home).remove(name, purge=purge), f"removed {name}", as_json)

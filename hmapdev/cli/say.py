@@ -43,7 +43,7 @@ def command(
             bench.runtime.journal.watchers.append(watch)
             bench.chat.take_sends()
             bench.runtime.chat.extra_admins += [user] if admin else []
-            await bench.load([plugin, *(others or ())], overrides)
+            await trial.start(bench, [plugin, *(others or ())], overrides)
             for text in texts:
                 before = len(actions)
                 for action in await bench.chat.say(text, user=user, group=group):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hmapdev.base.errors import UsageError
+from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.cli import output
 
 if TYPE_CHECKING:
@@ -91,6 +91,13 @@ async def workbench(
 
         runtime.journal.watchers.append(show)
         yield bench
+
+
+async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:
+    """For a command that ends soon, where a parked plugin would never get to load."""
+    for name in await bench.load(plugins, settings):
+        if bench.runtime.supervisor.status(name)["parked"]:
+            raise HmapError(f"{name} did not load")
 
 
 async def until_signalled() -> None:

@@ -57,7 +57,7 @@ class Fields(NamedTuple):
                 self.refuse(prefix + key, "holds half of a surrogate pair")
             except msgspec.ValidationError as error:
                 why, _, inside = str(error).partition(" - at `$")
-                why = "is not allowed" if "regex" in why else why
+                why = "has the wrong form" if "regex" in why else why
                 self.refuse(prefix + key + inside.rstrip("`"), why, _rule(fields[key].type))
         for key, info in fields.items():
             if info.required and key not in given:

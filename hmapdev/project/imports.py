@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -87,7 +87,8 @@ def _report_syntax(parsed: Mapping[str, Parsed], report: Report, python: str | N
             hint = f"Python 3.{running} cannot judge code for {python}: run hmapdev on {python}."
             report.warning("syntax-unchecked", file.error, file=name, line=file.line, hint=hint)
         elif file.error:
-            report.error("syntax", file.error, file=name, line=file.line)
+            hint = f'If it needs a Python newer than 3.{running}, set "python" in plg.json.'
+            report.error("syntax", file.error, file=name, line=file.line, hint=hint)
 
 
 def _keep(name: str) -> str:
@@ -212,7 +213,9 @@ class _Graph:
         return self._listed[folder]
 
 
-def report_missing(scan: Scan, provided: Collection[str], report: Report, *, hint: str) -> None:
+def report_missing(
+    scan: Scan, provided: Collection[str], report: Report, hint: Callable[[str], str]
+) -> None:
     """Report, once each, the required top-level modules that are not `provided`."""
     seen = set(provided)
     for use in scan.imports:
@@ -220,7 +223,7 @@ def report_missing(scan: Scan, provided: Collection[str], report: Report, *, hin
             seen.add(use.top)
             complain = report.error if use.reached else report.warning
             why = f"nothing provides the module {use.top}"
-            complain("import-missing", why, file=use.file, line=use.line, hint=hint)
+            complain("import-missing", why, file=use.file, line=use.line, hint=hint(use.top))
 
 
 def top_modules(names: Iterable[str]) -> frozenset[str]:

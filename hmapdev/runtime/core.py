@@ -78,7 +78,10 @@ class Runtime:
             if found := self.toolbox.everything().get(tool):
                 return await found.run(arguments)
             raise
-        return await (slot.ready_now() or await slot.ready()).call_tool(tool, arguments)
+        process = slot.ready_now() or await slot.ready()
+        if process.offers.chat:
+            self.chat.state.catch_up(process)
+        return await process.call_tool(tool, arguments)
 
     async def close(self) -> None:
         if "chat" in vars(self):

@@ -38,6 +38,8 @@ class Home:
         # Upgrades in progress, and copies to fall back on.
         self.work = self.path / ".work"
         self.spares = self.work / "spare"
+        # The local files of plugins that were removed, until they are installed again.
+        self.removed = self.path / "removed"
 
     @contextmanager
     def occupied(self) -> Iterator[None]:

@@ -95,8 +95,13 @@ class Installer:
                     installed = Installed(manifest, self._version(slot))
                     await self._upgrade(slot, new, extra_files, start)
                     return installed
-                local_files.add(new, extra_files)
+                kept = self._home.removed / slot.name
+                if kept.exists():
+                    await asyncio.to_thread(local_files.carry_over, kept, new)
+                self._add(slot, new, extra_files, kept)
                 new.rename(slot.folder)
+                if kept.exists():
+                    kept.rename(new)
                 if start:
                     await slot.start()
                 return Installed(manifest, None)
@@ -112,20 +117,28 @@ class Installer:
             await asyncio.to_thread(scratch.cleanup)
 
     async def remove(self, name: str, *, purge: bool = False) -> None:
-        """Settings and data stay, unless `purge` is given."""
+        """Settings, data and local files stay, unless `purge` is given."""
+        home = self._home
         async with self._own_scratch() as scratch, self._supervisor.slot(name).stopped():
-            places = [self._home.plugins, self._home.spares, *([self._home.data] if purge else [])]
-            for place in places:
-                if os.path.lexists(place / name):
-                    (place / name).rename(scratch / place.name)
             if purge:
                 self._settings.erase(name)
+            elif (home.plugins / name).exists():
+                shutil.rmtree(kept := home.removed / name, ignore_errors=True)
+                await asyncio.to_thread(local_files.carry_over, home.plugins / name, kept)
+            for place in (home.plugins, home.spares, *([home.data, home.removed] if purge else [])):
+                if os.path.lexists(place / name):
+                    (place / name).rename(scratch / place.name)
             self._supervisor.forget(name)
 
     def _unpack(self, bundle: Path, folder: Path) -> Manifest:
         manifest = unpack(bundle, folder, trusted=self.trusted)
         local_files.record_shipped(folder)
         return manifest
+
+    def _add(self, slot: Slot, new: Path, files: Mapping[str, Path], previous: Path) -> None:
+        for name in local_files.add(new, files, previous):
+            note = f"the project's file replaces the home's, which is now {slot.folder / name}"
+            self._supervisor.journal.record("warning", slot.name, note)
 
     def _version(self, slot: Slot) -> str:
         return str(self._supervisor.describe(slot.name)["version"])
@@ -136,7 +149,7 @@ class Installer:
         was_running, previous = slot.process is not None, self._previous / slot.name
         try:
             await asyncio.to_thread(local_files.carry_over, slot.folder, new)
-            local_files.add(new, extra_files)
+            self._add(slot, new, extra_files, slot.folder)
             slot.folder.rename(previous)
             new.rename(slot.folder)
             if start:

@@ -1,6 +1,7 @@
 """Keep what a plugin or its user wrote in the plugin's folder, across an upgrade."""
 
 import hashlib
+import itertools
 import json
 import os
 import shutil
@@ -14,6 +15,7 @@ from hmapdev.bundle.manifest import BINARY, MANIFEST
 _PRIVATE = ".hmap"
 # In the form of a bundle's own file list, for a bundle that came without one.
 _SHIPPED = f"{_PRIVATE}/shipped.json"
+_ADDED = f"{_PRIVATE}/added.json"
 _CODE = (".py", ".lua", BINARY, MANIFEST, "_manifest.json")
 
 
@@ -21,20 +23,44 @@ def record_shipped(folder: Path) -> None:
     """Note which files came from the bundle, straight after unpacking."""
     if not (folder / FILE_LIST).exists():
         files = {name: _digest(folder / name) for name in _names(folder)}
-        (folder / _PRIVATE).mkdir(exist_ok=True)
-        (folder / _SHIPPED).write_text(json.dumps({"format": 1, "files": files}))
+        _record(folder / _SHIPPED, files)
 
 
-def add(folder: Path, files: Mapping[str, Path]) -> None:
-    """Copy files in. The first different one that each displaces is kept as `NAME.old`."""
+def add(folder: Path, files: Mapping[str, Path], previous: Path) -> list[str]:
+    """Copy a project's local files in, apart from those that `previous` was given as they are now.
+
+    A copy that was edited in the home is kept as `NAME.old`, or `NAME.2.old` and so on. Gives
+    the names of those.
+    """
+    before = _recorded(previous / _ADDED)
+    digests = {name: _digest(source) for name, source in files.items()}
+    displaced, shipped = [], _shipped(folder) if before else {}
+    for name in before.keys() - files.keys():
+        if _digest(folder / name) == before[name] and name not in shipped:
+            (folder / name).unlink()
     for name, source in files.items():
-        target, displaced = folder / name, folder / f"{name}.old"
-        if not displaced.exists() and _digest(target) not in ("", _digest(source)):
-            target.rename(displaced)
+        target = folder / name
+        if (current := _digest(target)) and digests[name] in (current, before.get(name)):
+            continue
+        if current and current != before.get(name):
+            names = (f"{target}.{n}.old" if n > 1 else f"{target}.old" for n in itertools.count(1))
+            kept = target.rename(next(name for name in names if not os.path.lexists(name)))
+            displaced.append(str(kept.relative_to(folder)))
         # It may be a link to the previous version's copy.
         target.unlink(missing_ok=True)
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy2(source, target)
+    if digests:
+        _record(folder / _ADDED, digests)
+    return displaced
+
+
+def share(folder: Path, spare: Path) -> None:
+    """Bring a copy of an earlier version up to date with the local files that are not code."""
+    shipped = _shipped(folder)
+    for name in _names(folder):
+        if name not in shipped and not name.endswith(_CODE):
+            _link(folder / name, spare / name)
 
 
 def carry_over(old: Path, new: Path) -> None:
@@ -74,10 +100,16 @@ def _link(source: Path, target: Path) -> None:
 
 
 def _shipped(folder: Path) -> dict[str, str]:
-    for path in (folder / FILE_LIST, folder / _SHIPPED):
-        if path.exists():
-            return dict(parse_json(path.read_bytes(), path)["files"])
-    return {}
+    return _recorded(folder / FILE_LIST) or _recorded(folder / _SHIPPED)
+
+
+def _record(path: Path, digests: dict[str, str]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps({"format": 1, "files": digests}))
+
+
+def _recorded(path: Path) -> dict[str, str]:
+    return dict(parse_json(path.read_bytes(), path)["files"]) if path.exists() else {}
 
 
 def _names(folder: Path, prefix: str = "") -> Iterator[str]:

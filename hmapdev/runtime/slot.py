@@ -11,6 +11,7 @@ from typing import Protocol
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import MANIFEST, Manifest, read_manifest
+from hmapdev.runtime import local_files
 from hmapdev.runtime.errors import StartError, UnavailableError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launch import entry_file
@@ -128,6 +129,7 @@ class Slot:
             except StartError as error:
                 if not (was_running and self._spare and self._spare.exists()):
                     raise
+                await asyncio.to_thread(local_files.share, self.folder, self._spare)
                 await self._launch(self._spare)
                 self._watcher = self._host.tasks.start(self._watch())
                 raise StartError(error.message, hint="The previous version is running.") from None
@@ -196,6 +198,7 @@ class Slot:
             "crash_count": self.crash_count,
             "auto_restart": self._latest.offers.auto_restart if self._latest else True,
             "tools": list(self.offers.tools),
+            "parked": self.offers.chat.get("parked", ""),
             "last_error": self.last_error,
             "stderr": "\n".join(self._latest.log_tail) if self._latest else "",
         }

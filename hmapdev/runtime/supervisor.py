@@ -101,12 +101,15 @@ class Supervisor:
         """What each plugin requires, for these and for the stopped ones that they rely on."""
         needs: dict[str, dict[str, str]] = {}
         for name in names:
-            needs[name] = {}
-            with suppress(HmapError, OSError):  # Starting it will report the problem.
-                needs[name] = ordering.requirements(self.add(name).folder)
+            needs[name] = self._requirements(self.add(name).name)
             installed = needs[name].keys() & os.listdir(self._home.plugins) if needs[name] else ()
             names += [n for n in installed if n not in names and not self.add(n).process]
         return needs
+
+    def _requirements(self, name: str) -> dict[str, str]:
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            return ordering.requirements(self._home.plugins / name)
+        return {}
 
     async def _refresh(self, slot: Slot, force: bool, outcome: Reloaded) -> None:
         try:
@@ -122,7 +125,11 @@ class Supervisor:
             outcome.failed[slot.name] = str(error)
 
     async def stop(self) -> None:
-        await asyncio.gather(*map(self._stop, self.slots.values()))
+        """A plugin stops before those that it requires, since it may call them as it does."""
+        slots = self.slots
+        waves, cyclic = ordering.in_waves({name: self._requirements(name) for name in slots})
+        for wave in (cyclic, *reversed(waves)):
+            await asyncio.gather(*(self._stop(slots[name]) for name in wave))
         await self.tasks.cancel()
 
     async def _stop(self, slot: Slot) -> None:
@@ -157,7 +164,8 @@ class Supervisor:
             "loaded": sum(record["loaded"] for record in records),
             "dead": sum(dead),
             "unhealthy": sum(
-                bool(d or r["crash_count"]) for d, r in zip(dead, records, strict=True)
+                bool(d or r["crash_count"] or r["parked"])
+                for d, r in zip(dead, records, strict=True)
             ),
             "plugins": records,
         }
@@ -170,7 +178,9 @@ class Supervisor:
         with suppress(HmapError, OSError):
             record = slot.manifest()._asdict()
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
-        return record | {key: status[key] for key in ("pid", "crash_count") if status[key]}
+        return record | {
+            key: status[key] for key in ("pid", "crash_count", "parked") if status[key]
+        }
 
     async def restart(self, name: str) -> Json:
         if self.is_disabled(self.slot(name).name):

@@ -1,7 +1,10 @@
 """Put projects and bundles into a runtime. The commands and the harness both start here."""
 
 import asyncio
+import filecmp
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,8 +64,11 @@ class Workbench:
         return built.name
 
     def in_authors_terms(self, text: str) -> str:
-        """Name the project's files in place of their installed copies."""
+        """Name the project's code in place of its installed copy, and any other file alike."""
         for installed, source in self._sources.items():
-            if f"{installed}.hmap/" not in text:
-                text = text.replace(installed, source)
+            if found := re.search(rf"{re.escape(installed)}(?!\.hmap/)([^\s:'\"]*)", text):
+                with suppress(OSError):
+                    copies = installed + found[1], source + found[1]
+                    if found[1].endswith((".py", ".lua")) or filecmp.cmp(*copies):
+                        text = text.replace(installed, source)
         return text

@@ -251,6 +251,19 @@ def test_a_gateway_carries_another_platform_both_ways(tmp_path, start_plugin):
     assert run(bot, "c.send.text('x', s)", s=stream) is False
 
 
+def test_the_same_number_on_another_platform_is_another_person(tmp_path, start_plugin):
+    bot = start_plugin(folder(tmp_path, GATEWAY))
+    for _ in range(3):
+        bot.model.reply("好")
+    bot.say("my secret", user=777)
+    user = {"user_info": {"user_id": "777", "user_nickname": "Other"}}
+    for count, info in enumerate([user, user | {"group_info": {"group_id": "-100"}}], 1):
+        message = incoming("hello", message_info=info, is_mentioned=True)
+        assert run(bot, "c.gateway.route_message('irc', m)", m=message)
+        bot.wait_for(lambda count=count: len(run(bot, "seen")) == count)
+    assert "my secret" not in str(bot.model.requests[1:])
+
+
 def test_three_families_serve_one_chat(tmp_path, start_plugin):
     code = """
         from homeagent.chat import Chat

@@ -1,4 +1,5 @@
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -86,6 +87,9 @@ def test_the_hosts_settings_lie_over_the_file(tmp_path, start_plugin):
     assert run(plugin, "self.config.plugin.times, len(self.config.plugin.note)") == [5, 11]
     assert config_file(plugin).read_text() == f"{HEAD}times = 5"
 
+    plugin.set("plugin.greting", "misspelt")
+    plugin.wait_for(lambda: "has no plugin.greting" in plugin.logs)
+
     plugin.configure({"bot_name": "麦麦"})
     assert plugin.model
     plugin.wait_for(lambda: len(run(plugin, "seen")) == 4)
@@ -107,6 +111,7 @@ def test_a_wrong_config_parks_the_plugin_until_it_is_fixed(tmp_path, start_plugi
     plugin.wait_for(lambda: reason in plugin.logs)
     assert UNKNOWN in plugin.say("/hello")[0]
     assert config_file(plugin).read_bytes() == content
+    assert reason in plugin.call("plugin_status", name="test_demo")["parked"]
     config_file(plugin).write_text(HEAD)
     plugin.wait_for(lambda: plugin.say("/hello") == ["hi"])
     assert run(plugin, "seen") == ["load"]
@@ -133,9 +138,67 @@ def test_a_users_config_survives_an_upgrade(tmp_path, start_plugin):
     newer = MODEL.replace("1.0.0", "1.10").replace("times: int = 1", "times: list[int] = [7]")
     plugin.install(folder(tmp_path, GREETER, top=newer, version="2.0.0"))
     upgraded = {"config_version": "1.10", "greeting": "mine", "times": [7], "names": {"a": "b"}}
-    assert tomllib.loads(config_file(plugin).read_text()) == {"plugin": upgraded}
+    assert tomllib.loads(config_file(plugin).read_text()) == {"plugin": upgraded | {"gone": 1}}
     (backup,) = config_file(plugin).with_name("config_back").iterdir()
     assert backup.read_text() == mine
+
+
+def test_a_users_config_survives_a_removal_but_not_a_purge(tmp_path, start_plugin):
+    plugin = start_plugin(root := folder(tmp_path, GREETER, top=MODEL))
+    config_file(plugin).write_text(f'{HEAD}greeting = "mine"')
+    for purge, greeting in ((False, "mine"), (True, "hi")):
+        plugin.run(plugin.runtime.installer.remove("test_demo", purge=purge))
+        plugin.install(root)
+        assert plugin.say("/hello") == [greeting]
+
+
+def test_the_projects_config_never_destroys_the_homes(tmp_path, start_plugin):
+    plugin = start_plugin(root := folder(tmp_path, GREETER, {"config.toml": HEAD}, top=MODEL))
+    for edit in "12":
+        config_file(plugin).write_text(f'{HEAD}greeting = "home {edit}"')
+        plugin.install(root)
+        assert plugin.say("/hello") == [f"home {edit}"]
+        (root / "config.toml").write_text(f'{HEAD}greeting = "project {edit}"')
+        plugin.install(root)
+        assert plugin.say("/hello") == [f"project {edit}"]
+    kept = [path.read_text() for path in config_file(plugin).parent.glob("*.old")]
+    assert sorted(kept) == [f'{HEAD}greeting = "home {edit}"' for edit in "12"]
+
+
+def test_neither_a_validators_crash_nor_a_long_on_start_ends_the_watching(tmp_path, start_plugin):
+    body = """
+    def normalize_plugin_config(self, config):
+        assert config["plugin"]["times"] != 0, "no zero"
+        return super().normalize_plugin_config(config)
+
+    @EventHandler("forever", event_type=EventType.ON_START)
+    async def forever(self, **_): await asyncio.Event().wait()
+    """
+    plugin = start_plugin(folder(tmp_path, GREETER + body, top=MODEL))
+    config_file(plugin).write_text(f"{HEAD}times = 0")
+    plugin.wait_for(lambda: "no zero" in plugin.logs)
+    config_file(plugin).write_text(f"{HEAD}times = 2")
+    assert plugin.wait_for(lambda: run(plugin, "seen[1:]"))[0][1]["plugin"]["times"] == 2
+
+
+def test_a_message_waits_while_on_load_runs_again(tmp_path, start_plugin):
+    body = "    async def on_load(self): print('loading'); await asyncio.sleep(0.5)"
+    plugin = start_plugin(folder(tmp_path, GREETER + body, top=MODEL))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(plugin.restart)
+        plugin.wait_for(lambda: plugin.logs.count("loading") == 2)
+        assert plugin.say("/hello") == ["hi"]
+
+
+def test_a_dependency_can_be_called_while_unloading(tmp_path, start_plugin):
+    body = (
+        "async def on_unload(self): await asyncio.sleep(0.2); print(await self.ctx.api.call('a'))"
+    )
+    first = folder(tmp_path, body, dependencies=needs("test.z"), capabilities=["api.call"])
+    store = folder(tmp_path, "@API('a', public=True)\ndef a(self): return 'saved'", id="test.z")
+    with start_plugin(first, store) as plugin:
+        pass
+    assert "saved" in plugin.logs
 
 
 def test_dependencies_start_first_and_cycles_are_named(tmp_path, start_plugin):
@@ -153,6 +216,7 @@ def test_dependencies_start_first_and_cycles_are_named(tmp_path, start_plugin):
     ("body", "message"),
     [
         ("on_load = MaiBotPlugin.on_load", "must define on_load"),
+        ("@Command('open', pattern='(')\ndef c(self): ...", "pattern of the command open"),
         ("async def on_load(self): 1 / 0", "ZeroDivisionError"),
         ("config_reload_subscriptions = ['self']", "self"),
         ("@HomeCard('card', 'Title')\ndef card(self): ...", "does not support the HOME_CARD card"),

@@ -77,6 +77,16 @@ def test_the_code_is_checked_without_being_run(tmp_path):
     assert "ctx.market.search" in report["unsupported"].message
 
 
+def test_a_bare_import_of_a_sibling_is_not_taken_for_a_package(tmp_path):
+    (problem,) = problems(folder(tmp_path, files={"util.py": ""}, top="import util"))
+    assert "from . import util" in problem.hint
+
+
+def test_say_fails_if_the_plugin_is_parked(tmp_path):
+    root = folder(tmp_path, files={"config.toml": "greeting = 早"})
+    assert f"{root}/config.toml" in hmapdev("say", root, "/hello", status=1).stderr
+
+
 def test_a_missing_lifecycle_method_is_an_error(tmp_path):
     root = folder(tmp_path, files={"plugin.py": "def create_plugin(): ..."})
     assert [problem.code for problem in problems(root)] == ["entry"] * 3

@@ -110,6 +110,23 @@ def test_a_forward_has_its_own_action_and_a_command_needs_a_gateway(bot):
     bot.wait_for(lambda: "only a gateway" in bot.logs)
 
 
+def test_a_send_of_a_path_or_to_an_unknown_stream_fails(bot):
+    assert run(bot, "c.send.image('/tmp/cat.png', s)", s=chat(bot, 1)) is False
+    assert run(bot, "c.send.text('for the admin', 'unknown')") is False
+
+
+def test_a_send_to_another_accounts_chat_is_no_part_of_the_answer(tmp_path, start_plugin):
+    body = """
+        @Command("relay", pattern="^/relay")
+        async def relay(self, **_):
+            chat = await self.ctx.chat.open_session("qq", "group", group_id="5", account_id="200")
+            await self.ctx.send.text("relayed", chat["stream_id"])
+    """
+    bot = start_plugin(folder(tmp_path, body, capabilities=EVERYTHING))
+    assert bot.say("/relay") == []
+    assert [sent["params"]["group_id"] for sent in bot.sent] == [5]
+
+
 def test_chat_and_person(bot):
     group = chat(bot, 2, user=77)
     bot.say("/ping", user=78)
@@ -196,6 +213,7 @@ def test_db(bot):
     ("call", "error"),
     [
         ("delete('PersonInfo', {})", "filters must not be empty"),
+        ("save('Messages', {'user_id': '1'}, key_value=10**9)", "cannot be given an id"),
         ("get('settings')", "there is no model settings"),
         ("get('Messages', {'1=1 OR id': 1})", "cannot filter by"),
         ("get('Messages', order_by='id; DROP TABLE messages')", "has no column"),
@@ -228,6 +246,10 @@ def test_llm_emoji_and_frequency(tmp_path, start_plugin):
     (call,) = run(bot, "c.llm.generate_with_tools('问', tools)", tools=tools)["tool_calls"]
     assert call["function"] == {"name": "test_demo_run", "arguments": {"a": 1}}
     assert model.requests[1]["tools"][0]["function"]["name"] == "test_demo_run"
+    model.reply("完")
+    run(bot, "c.llm.generate([{'role': 'assistant', 'tool_calls': [call]}])", call=call)
+    (echoed,) = model.requests[2]["messages"][0]["tool_calls"]
+    assert (echoed["type"], echoed["function"]["arguments"]) == ("function", '{"a":1}')
     model.respond({"data": [{"embedding": [0.5]}]})
     assert run(bot, "c.llm.embed(texts=['a'])")["results"][0]["embedding"] == [0.5]
     model.respond({"text": "听到"})

@@ -1,7 +1,5 @@
 """Under a kernel that offers no extensions, as the real one."""
 
-import shutil
-
 import pytest
 
 from hmapdev.runtime.errors import CallError
@@ -55,7 +53,7 @@ def test_the_config_survives_the_folder_being_replaced(plugin):
     async def unpack_afresh():
         async with slot.stopped():
             config_file(plugin).unlink()
-            shutil.rmtree(root / ".hmap/temp")
+            (root / ".hmap/started").unlink()
             await slot.start()
 
     plugin.run(unpack_afresh())

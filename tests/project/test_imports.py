@@ -13,7 +13,7 @@ def scanned(root, files, entry="plugin.py", **options):
     report = Report()
     listing = list_files(write_tree(root, files), report)
     scan = scan_code(root, listing, report, entry=entry, **options)
-    report_missing(scan, {"provided"}, report, hint="")
+    report_missing(scan, {"provided"}, report, lambda module: "")
     return scan, {(each.severity, each.code, each.file, each.line) for each in report}
 
 

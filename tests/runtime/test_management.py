@@ -84,7 +84,7 @@ def test_install_upgrade_and_remove(service, versions, web_server):
         )
         assert service.api.get("/plugins").json() == []
         service.install(old)
-        assert service.call("n_notes")["notes"] == [kept, kept, []]
+        assert service.call("n_notes")["notes"] == [kept] * 3
 
 
 def test_failures_have_real_status_codes(service, tmp_path):

@@ -280,8 +280,10 @@ def test_plgreload_follows_the_entry_hash_and_falls_back(tmp_path):
         assert service.call("plgreload") == {"content": "reloaded 0 plugins, 2 unchanged"}
         eventually((tmp_path / "home/.work/spare/a/.entry-hash").exists)
         replace_by_hand("1 / 0")
+        (tmp_path / "home/plugins/a/config.toml").write_text("mine")
         assert "ZeroDivisionError" in service.call("plgreload")["content"]
         assert service.call("a_slow") == {"content": "one"}
+        assert (tmp_path / "home/.work/spare/a/config.toml").read_text() == "mine"
         replace_by_hand(version("'two'"))
         assert service.call("plgreload") == {"content": "reloaded 1 plugins, 1 unchanged"}
         assert service.call("a_slow") == {"content": "two"}

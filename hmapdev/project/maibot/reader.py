@@ -127,7 +127,7 @@ def _check_icon(display: model.Display | None, fields: Fields) -> None:
             hint = (
                 "A lucide name is letters, digits, _ and -. A local one is an image in the folder."
             )
-            fields.refuse("display.icon.value", "is not allowed", hint)
+            fields.refuse("display.icon.value", "has the wrong form", hint)
 
 
 def _dependencies(values: dict[str, Any], fields: Fields) -> tuple[list[str], dict[str, str]]:

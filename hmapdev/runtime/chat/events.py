@@ -35,8 +35,10 @@ def normalised(event: Any, *, cq: bool = True, any_ids: bool = False) -> Json:
     if event.get("message_type") not in ("private", "group"):
         raise BadEventError("Missing or invalid message_type")
     sender = event["sender"] = event["sender"] if isinstance(event.get("sender"), dict) else {}
-    _convert_ids(event, ("user_id", "group_id", "self_id", "message_id"))
-    _convert_ids(sender, ("user_id",))
+    # Another platform's ids stay text, so that none is taken for the same number on QQ.
+    if not any_ids or event.get("platform", "qq") == "qq":
+        _convert_ids(event, ("user_id", "group_id", "self_id", "message_id"))
+        _convert_ids(sender, ("user_id",))
     if event["message_type"] == "private":
         # A temporary chat names the group that it was opened from.
         event["group_id"] = None

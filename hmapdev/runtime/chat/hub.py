@@ -93,6 +93,7 @@ class Chat:
                     version=process.manifest.version if process else "",
                     description=process.manifest.description if process else "",
                     running=process is not None,
+                    parked=bool(declared.get("parked")),
                     services=declared.get("services", []),
                     about=declared.get("about", {}),
                 )
@@ -120,6 +121,8 @@ class Chat:
 
             for service in provide(self):
                 self.services |= handlers_of(service)
+        if "parked" in params:
+            params["parked"] = self.journal.redact(params["parked"])
         caller.offers.chat = params
         self._refresh()
 

@@ -12,6 +12,7 @@ from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.services.methods import method
 from homeagent.onebot import messages, results
 from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -26,6 +27,12 @@ _AFTER_HOOK = "send_service.after_send"
 
 def _failed(reason: str) -> x.Sent:
     return {"status": "failed", "error": reason}
+
+
+def _goes_elsewhere(route: Json, event: Json) -> bool:
+    """Whether it is for another platform or account than the message being answered."""
+    ours, its = Address.of(route), Address.of(event)
+    return ours.platform != its.platform or ours.account_id not in ("", its.account_id)
 
 
 def _segments(message: object) -> x.Segments:
@@ -63,7 +70,7 @@ class Outbox:
     async def send(self, send: x.Send, request: Request | None) -> x.Sent:
         event = request.context.get("event", {}) if request else {}
         route = send.get("route") or {key: event[key] for key in ROUTE_KEYS if key in event}
-        if route.get("platform", "qq") != event.get("platform", "qq"):
+        if "route" in send and _goes_elsewhere(route, event):
             request = None
         action = {"action": send["action"], "params": send["params"]}
         if send["action"] not in SEND_ACTIONS:
@@ -148,9 +155,9 @@ class Outbox:
         return sent
 
     def _links_for(self, account: str, request: Request | None) -> list[Link]:
-        if request and request.link in self.links:
-            return [request.link]
         usable = [link for link in self.links if link.account in ("", account) or not account]
+        if request and request.link in usable:
+            return [request.link]
         return [link for link in usable if link.confirms][:1] or usable
 
     async def _post(self, action: Json) -> x.Sent:

@@ -10,7 +10,6 @@ from hmapdev.runtime.agent.toolbox import Tool
 from hmapdev.runtime.agent.turn import Conversation, Input, Turn
 from hmapdev.runtime.chat.directory import Owned
 from hmapdev.runtime.chat.requests import Request
-from hmapdev.runtime.chat.sessions import Key
 from hmapdev.runtime.process.registrations import Offer
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
@@ -31,7 +30,7 @@ class Talk:
         # How likely an answer is, for the chats where a plugin has changed that.
         self.chances: dict[str, float] = {}
         self._chat = chat
-        self._conversations: OrderedDict[Key, Conversation] = OrderedDict()
+        self._conversations: OrderedDict[tuple[Address, str], Conversation] = OrderedDict()
 
     async def reply(self, request: Request, text: str) -> str | None:
         chat, event = self._chat, request.context["event"]
@@ -39,16 +38,17 @@ class Talk:
             return None
         if not (self._is_provider or chat.directory.tools):
             return None
-        if random.random() >= self.chances.get(Address.of(event).session_id, 1):
+        address = Address.of(event)
+        if random.random() >= self.chances.get(address.session_id, 1):
             return None
-        key = event["user_id"], event["group_id"]
+        key = address, str(event["user_id"])
         name = chat.settings.config.bot_name or "a chat bot"
         fresh = Conversation(f"You are {name}. Your text is sent to the chat.", dict, False)
         conversation = self._conversations[key] = self._conversations.pop(key, fresh)
         if len(self._conversations) > MAX_CONVERSATIONS:
             self._conversations.popitem(last=False)
         conversation.tools = partial(self._tools, request.context)
-        given = Input(text, str(key[0]), "chat", group_id=str(key[1] or ""))
+        given = Input(text, key[1], "chat", group_id=address.group_id)
         try:
             return await Turn(chat.runtime.agent.world, conversation, given).run()
         except HmapError as error:

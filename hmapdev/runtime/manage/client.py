@@ -40,6 +40,9 @@ class Client:
         return self._send("GET", "/status").status_code == 404
 
     def install(self, bundle: Path) -> Json:
+        if bundle.is_dir():
+            hint = "Run `hmapdev build` in it, and give a .hmap from dist/."
+            raise HmapError(f"{bundle} is a folder, not a bundle", hint=hint)
         if self.is_kernel and self._is_local:
             source = {"path": str(bundle.absolute()), "overwrite": True}
             response = self._send("POST", "/plugins", json=source)

@@ -140,7 +140,7 @@ class Management:
     async def _install(self, request: web.Request) -> web.Response:
         source = _Source(overwrite=request.query.get("overwrite") == "true")
         with self._runtime.installer.scratch() as scratch:
-            bundle = Path(scratch, "upload.hmap")
+            bundle = Path(scratch, "the bundle")
             if request.content_type != "application/json":
                 await _save(request.content.iter_any(), bundle)
             elif (source := _decoded(await request.read(), _Source)).url:
@@ -173,6 +173,8 @@ class Management:
         manifest, previous = installed
         answer = {"status": "installed", "action": installed.action, "reload_required": False}
         answer |= {"name": manifest.name, "version": manifest.version, "entry": manifest.entry}
+        if parked := self._supervisor.status(manifest.name)["parked"]:
+            answer["parked"] = parked
         answer["checksum"] = await asyncio.to_thread(_checksum, bundle)
         return answer | (
             {} if previous is None else {"previous_version": previous, "config_kept": True}

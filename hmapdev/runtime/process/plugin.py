@@ -106,6 +106,8 @@ class PluginProcess:
             await self.ended.wait()
             if isinstance(error, CallError):
                 cause = self._journal.redact(error.message)
+                if isinstance(error, UnavailableError) and self.log_tail:
+                    cause += f". Its last output: {self.log_tail[-1]}"
                 raise StartError(f"{self.name} failed to start: {cause}") from None
             raise
 

@@ -1,11 +1,21 @@
 """Commands, which the shared dispatcher matches by their patterns."""
 
+import re
+
+from homeagent import PluginError
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
 from homeagent_maibot.host import Component, Host
+
+
+def require_valid(component: Component) -> None:
+    try:
+        re.compile(component.metadata["command_pattern"])
+    except re.error as error:
+        raise PluginError(f"the pattern of the command {component.name}: {error}") from None
 
 
 def declaration(host: Host, component: Component) -> x.Command:

@@ -104,7 +104,7 @@ def allow_missing_version(instance: Any) -> None:
         instance.normalize_plugin_config = partial(_unversioned, instance.get_config_model())
 
 
-def normalised(instance: Any, config: Json) -> Json:
+def normalised(instance: Any, config: Json, source: str = NAME) -> Json:
     from pydantic import ValidationError
 
     try:
@@ -112,9 +112,21 @@ def normalised(instance: Any, config: Json) -> Json:
     except ValidationError as error:
         # pydantic's own text quotes the values, which may be keys.
         problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise PluginError(f"{NAME}: {'; '.join(problems)}") from None
-    except ValueError as error:
-        raise PluginError(f"{NAME}: {error}") from None
+        raise PluginError(f"{source}: {'; '.join(problems)}") from None
+    except Exception as error:  # The author's validators may raise anything.
+        raise PluginError(f"{source}: {error}") from None
+
+
+def ignored_keys(given: Json, kept: Json) -> list[str]:
+    """Those that the model dropped, as it would a misspelt one, but for the host's own."""
+    lost = {".".join(path) for path, _ in _leaves(given) if not _has(kept, path)}
+    return sorted(key for key in lost - {"plugin.enabled", VERSION} if not key.startswith("ai."))
+
+
+def _has(document: Any, path: list[str]) -> bool:
+    if not (path and isinstance(document, dict)):
+        return True
+    return path[0] in document and _has(document[path[0]], path[1:])
 
 
 def _unversioned(model: Any, config: Json | None) -> tuple[Json, bool]:
@@ -132,9 +144,9 @@ def _version(config: Json) -> tuple[int, ...]:
 
 
 def _upgraded(old: Any, default: Any) -> Any:
-    """The old value if its type still fits. A table that is empty by default takes any keys."""
-    if default and isinstance(default, dict) and isinstance(old, dict):
-        return {key: _upgraded(old.get(key, item), item) for key, item in default.items()}
+    """The old value if its type still fits. Other keys stay, since a table may be the user's."""
+    if isinstance(default, dict) and isinstance(old, dict):
+        return default | {key: _upgraded(item, default.get(key)) for key, item in old.items()}
     return old if default is None or _kind(old) is _kind(default) else default
 
 

@@ -1,11 +1,11 @@
 """Offer the plugin's components to the runtime, each as its nearest kind of handler."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
 from homeagent import PluginError
-from homeagent.chat import ChatHandler
 from homeagent.handlers import report
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -28,6 +28,8 @@ def components_of(host: Host, instance: Any) -> dict[str, Component]:
     for each in found:
         if each.type == "HOOK_HANDLER":
             hooks.require_valid(host, each)
+        elif each.type == "COMMAND":
+            commands.require_valid(each)
     # Of two with one name, the first wins.
     return {each.key: each for each in reversed(found)}
 
@@ -37,12 +39,11 @@ class Declarations:
         self._host = host
         self._tools = Tools(host, before_tool)
         host.declare = self.send
-        self.prepare()
 
-    def prepare(self, *, parked: bool = False) -> None:
-        host, outline = self._host, self._host.outline
-        about = {"id": outline.id, "title": outline.title, "author": outline.author}
-        declared = x.Declaration(history=True, about=about | {"parked": parked})
+    def prepare(self, *, parked: str = "") -> None:
+        host = self._host
+        declared = host.chat.declaration.copy()
+        declared["parked"] = parked
         declared |= {"commands": [], "hooks": [], "services": [], "tools": [], "gateways": []}
         for name, serve in management.SERVICES.items() if host.instance else ():
             declared["services"].append({"name": name, "handler": name, "public": True})
@@ -82,23 +83,29 @@ class Declarations:
 
         self._host.chat.handlers[component.key] = handler
 
-    async def send(self, *, parked: bool = False) -> None:
+    async def send(self, *, parked: str = "") -> None:
         self.prepare(parked=parked)
         await self._host.plugin.register()
         if self._host.chat.available:
             await self._host.chat.declare()
 
     async def emit(self, event: str) -> None:
-        """Fire one of the plugin's own events."""
-        chat = self._host.chat
-        listeners = [hook for hook in chat.declaration["hooks"] if hook["name"] == event]
-        for hook in sorted(listeners, key=lambda hook: (not hook["blocking"], hook["order"])):
-            handler: ChatHandler = chat.handlers[hook["handler"]]
-            try:
-                if (await handler({"kind": "system"}, {})).get("stop"):
-                    break
-            except Exception as error:
-                log.error("%s failed: %s", event, report(error))
+        """Fire one of the plugin's own events, and wait for all its handlers."""
+        listeners = [hook for hook in self._host.chat.declaration["hooks"] if hook["name"] == event]
+        for hook in sorted(listeners, key=lambda hook: hook["order"]):
+            if hook["blocking"] and await self._stopped_by(hook):
+                return
+        await asyncio.gather(
+            *(self._stopped_by(hook) for hook in listeners if not hook["blocking"])
+        )
+
+    async def _stopped_by(self, hook: x.Hook) -> bool:
+        running = self._host.chat.handlers[hook["handler"]]({"kind": "system"}, {})
+        try:
+            return bool((await asyncio.wait_for(running, hook["timeout"])).get("stop"))
+        except Exception as error:
+            log.error("%s failed: %s", hook["name"], report(error))
+            return False
 
 
 def _by_handler(component: Component) -> str:

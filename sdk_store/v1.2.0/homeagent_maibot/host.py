@@ -67,7 +67,9 @@ class Host:
         self.folder = root / self.outline.folder
         self.plugin = Plugin()
         self.chat = Chat(self.plugin)
-        self.chat.declaration["history"] = True
+        # Nothing else is declared yet, so in a reload the old process's handlers stay listed.
+        about = {key: getattr(self.outline, key) for key in ("id", "title", "author")}
+        self.chat.declaration = x.Declaration(history=True, about=about)
         # The author's MaiBotPlugin, while it is loaded.
         self.instance: Any = None
         self.components: dict[str, Component] = {}
@@ -104,6 +106,7 @@ class Host:
             version=self.outline.version,
             description=self.outline.description,
             running=True,
+            parked=False,
             services=self.chat.declaration.get("services", []),
             about=self.chat.declaration["about"],
         )

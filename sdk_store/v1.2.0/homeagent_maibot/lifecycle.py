@@ -14,7 +14,7 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot import config, rpc
 from homeagent_maibot.declarations import Declarations, components_of
-from homeagent_maibot.host import Host, log
+from homeagent_maibot.host import Host, log, plain
 
 POLL_SECONDS = 0.6
 
@@ -31,12 +31,14 @@ class Lifecycle:
     """A plugin that is disabled, or whose config is wrong, is parked until that changes."""
 
     _paths: Paths
+    _starting: asyncio.Task[None]
 
     def __init__(self, host: Host) -> None:
         self._host = host
         self._file = config.ConfigFile(host.folder)
         self._declarations = Declarations(host, self._read_stored)
         self._applied: Json = {}
+        self._ignored: list[str] = []
         self._parked_for = ""
         # The author's lifecycle methods run one at a time, in order.
         self._steps: asyncio.Queue[Callable[[], Awaitable[Any]]] = asyncio.Queue()
@@ -60,6 +62,7 @@ class Lifecycle:
     async def _stop(self) -> None:
         for task in self._tasks:
             task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._unload()
         self._keep_copy()
 
@@ -75,12 +78,12 @@ class Lifecycle:
             before, seen = seen, self._file.stamp()
             if handled != seen == before:
                 handled = seen
-                self._keep_copy()
                 self._reconfigure()
+                self._keep_copy()
 
     def _keep_copy(self) -> None:
         if not self._host.chat.available:
-            self._file.keep_copy(self._paths.data_dir, self._paths.runtime_dir / ".started")
+            self._file.keep_copy(self._paths.data_dir, self._host.root / ".hmap/started")
 
     async def _read_stored(self) -> None:
         if not self._host.chat.available:
@@ -107,23 +110,27 @@ class Lifecycle:
             elif (current := self._config_for(instance)) != self._applied:
                 self._apply(instance, current)
                 self._steps.put_nowait(partial(self._notify, "self", current))
-        except PluginError as error:
-            log.error("%s; the last good config stays in use", error)
+        except Exception as error:
+            log.error("%s; the last good config stays in use", report(error))
 
     def _obstacle(self) -> str:
         state = self._host.chat.state
         if not config.is_enabled(config.overlaid(self._file.read(), state, {})):
             return "plugin.enabled is false"
-        parked = {p["about"]["id"] for p in state.get("plugins", ()) if p["about"].get("parked")}
+        parked = {each["about"]["id"] for each in state.get("plugins", ()) if each["parked"]}
         needed = parked.intersection(self._host.outline.needs)
         return f"it needs {min(needed)}, which is not loaded" if needed else ""
 
     def _config_for(self, instance: Any) -> Json:
         defaults = instance.get_default_config()
         written = self._file.complete(defaults)
-        return config.normalised(
-            instance, config.overlaid(written, self._host.chat.state, defaults)
-        )
+        given = config.overlaid(written, self._host.chat.state, defaults)
+        source = config.NAME if given == written else f"{config.NAME}, or a setting laid over it"
+        current = config.normalised(instance, given, source)
+        if (ignored := config.ignored_keys(given, plain(current))) and ignored != self._ignored:
+            log.warning("%s: the plugin's config has no %s", source, ", ".join(ignored))
+        self._ignored = ignored
+        return current
 
     def _apply(self, instance: Any, current: Json) -> None:
         instance.set_plugin_config(current)
@@ -155,18 +162,20 @@ class Lifecycle:
             self._declarations.prepare()
             await asynchronous(instance.on_load)()
             await host.declare()
-        except Exception:
+        except BaseException:
             self._forget()
             raise
-        self._steps.put_nowait(partial(self._declarations.emit, "on_start"))
+        self._starting = host.plugin.background(self._declarations.emit("on_start"))
 
     def _create(self) -> Any:
         from maibot_sdk import MaiBotPlugin
         from maibot_sdk.context import PluginContext
 
         instance = _import(self._host.outline.package, self._host.folder).create_plugin()
+        if not isinstance(instance, MaiBotPlugin):
+            raise TypeError(f"create_plugin() must return a MaiBotPlugin, not {instance!r}")
         for name in _REQUIRED:
-            if getattr(type(instance), name, None) in (None, getattr(MaiBotPlugin, name)):
+            if getattr(type(instance), name) is getattr(MaiBotPlugin, name):
                 raise TypeError(f"the plugin must define {name}()")
         instance.get_config_reload_subscriptions()  # This refuses an unknown scope.
         context = PluginContext(self._host.outline.id, partial(rpc.call, self._host))
@@ -179,10 +188,11 @@ class Lifecycle:
         if reason != self._parked_for:
             log.warning("%s is not loaded: %s", self._host.outline.id, reason)
             self._parked_for = reason
-            await self._declarations.send(parked=True)
+            await self._declarations.send(parked=reason)
 
     async def _unload(self) -> None:
         if instance := self._host.instance:
+            self._starting.cancel()
             await self._declarations.emit("on_stop")
             await _attempt(asynchronous(instance.on_unload))
             self._forget()

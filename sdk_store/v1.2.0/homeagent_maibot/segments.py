@@ -1,5 +1,6 @@
 """Between OneBot's segments and MaiBot's."""
 
+import re
 from typing import Any
 
 from homeagent import PluginError
@@ -10,6 +11,7 @@ from homeagent.wire.frames import Json
 MEDIA = ("image", "emoji", "voice")
 
 _MEDIA_KINDS = {"image": "image", "emoji": "emoji", "mface": "emoji", "record": "voice"}
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+={0,2}")
 _STICKER_TYPES = (1, "1", "emoji")
 
 
@@ -90,7 +92,10 @@ def _to_onebot(kind: str, value: Any, item: Json) -> Json:
 def _media(item: Json, value: Any) -> Json:
     """In a message's own form, `data` is a description. In the looser one it is the bytes."""
     if not item.keys() & {"binary_data_base64", "hash", "url"}:
-        return {"file": inline.PREFIX + str(value).rpartition(";base64,")[2]}
+        encoded = "".join(str(value).rpartition(";base64,")[2].split())
+        if not _BASE64.fullmatch(encoded):
+            raise PluginError(f"give the {item['type']} as base64, not as a path or a URL")
+        return {"file": inline.PREFIX + encoded}
     content = item.get("binary_data_base64")
     data = {"summary": value, "url": item.get("url"), "hash": not content and item.get("hash")}
     file = inline.PREFIX + content if content else item.get("url", "")

@@ -29,8 +29,8 @@ _IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}
 class Collector:
     """Keeps what a tool sends to its caller, while the call lasts."""
 
-    def __init__(self) -> None:
-        self.is_open = True
+    def __init__(self, stream_id: object) -> None:
+        self.streams = [CALLER.session_id, stream_id]
         self.sent: list[x.Segments] = []
 
 
@@ -79,11 +79,11 @@ class Tools:
         if not isinstance(given, dict):
             raise PluginError("the arguments must be an object")
         await self._before_call()
-        token = collector.set(kept := Collector())
+        token = collector.set(kept := Collector(given.get("stream_id") or CALLER.session_id))
         try:
             result = await self._run(component, given, CALLER, CALLER.user_id)
         finally:
-            kept.is_open = False
+            kept.streams.clear()
             collector.reset(token)
         if images := [block for sent in kept.sent for block in _images(sent)]:
             await self._host.plugin.set_tool_blocks(*images)
@@ -116,10 +116,10 @@ def _schema(component: Component) -> Json:
 
 def _result(value: Any) -> Json:
     success: object = True
-    more = {}
+    items = []
     if isinstance(value, dict):
         success = value.get("success", True)
-        more = {"content_items": items} if (items := value.get("content_items")) else {}
+        items = [_named(item) for item in value.get("content_items") or ()]
         rest = {key: item for key, item in value.items() if key not in _KNOWN_KEYS}
         value = value.get("content" if success else "error") or value.get("message") or rest or None
     elif isinstance(value, list) and value and isinstance(value[0], bool):
@@ -127,7 +127,15 @@ def _result(value: Any) -> Json:
     text = (
         "" if value is None else value if isinstance(value, str) else frames.dumps(value).decode()
     )
-    return {"content": text} | more | ({} if success else {"isError": True})
+    content = "\n".join(filter(None, [text, *items]))
+    return {"content": content} | ({} if success else {"isError": True})
+
+
+def _named(item: Any) -> str:
+    """One of a result's `content_items`. Only text is given whole."""
+    if not isinstance(item, dict):
+        return str(item)
+    return str(item.get("text") or f"[{item.get('content_type') or item.get('type') or 'item'}]")
 
 
 def _shown(segments: x.Segments) -> str:

@@ -32,7 +32,8 @@ class MediaCache:
             return data | {"content": self.set_aside(segments)}
         if not (encoded := inline.content(data)):
             return data
-        digest = inline.digest(encoded)
+        if not (digest := inline.digest(encoded)):
+            return data | {"file": ""}
         self._size += len(encoded) - len(self._cached.pop(digest, ""))
         self._cached[digest] = encoded
         while self._size > MAX_CACHED:

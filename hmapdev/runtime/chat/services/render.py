@@ -20,7 +20,7 @@ AT_ONCE = 2
 
 _DEFAULT_MS = 25_000
 _IDLE_SECONDS = 0.5
-_Side = Annotated[int, Meta(gt=0, le=16_384)]
+_Side = Annotated[float, Meta(ge=1, le=16_384)]
 _Milliseconds = Annotated[float, Meta(ge=0, le=600_000)]
 
 _UNTIL = """async (loaded, selector) => {
@@ -102,8 +102,8 @@ class _Traffic:
 async def _load(page: chromium.Browser, job: Job) -> None:
     await page.call(
         "Emulation.setDeviceMetricsOverride",
-        width=job.viewport.width,
-        height=job.viewport.height,
+        width=round(job.viewport.width),
+        height=round(job.viewport.height),
         deviceScaleFactor=job.device_scale_factor,
         mobile=False,
     )

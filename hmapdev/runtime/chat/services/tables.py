@@ -106,9 +106,11 @@ class Tables:
     def insert(self, table: str, data: Json) -> int:
         """Gives the new row's id."""
         names = ", ".join(_column(table, name) for name in _some(data, "data"))
+        if (bound := TABLES[table].bound) and "id" in data:
+            raise CallError(f"{table} numbers its own rows, so a new one cannot be given an id")
         query = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(data))})"
         row = self._database.run(query, *map(_bindable, data.values())).lastrowid or 0
-        if (bound := TABLES[table].bound) and "id" not in data:
+        if bound:
             self._database.run(f"DELETE FROM {table} WHERE id <= ?", row - bound)
         return row
 

@@ -112,6 +112,8 @@ class Declaration(TypedDict, total=False):
     admin_sessions: bool
     # Starts the runtime's own services, which keep a history of the messages.
     history: bool
+    # Why the plugin offers nothing for now, although its process runs.
+    parked: str
     # Shown to other plugins as it is.
     about: Json
 
@@ -121,6 +123,7 @@ class PluginInfo(TypedDict):
     version: str
     description: str
     running: bool
+    parked: bool
     services: list[Service]
     about: Json
 

@@ -10,7 +10,7 @@ from homeagent_maibot.proxies import capability
 
 
 def _is_loaded(plugin: x.PluginInfo) -> bool:
-    return plugin["running"] and not plugin["about"].get("parked")
+    return plugin["running"] and not plugin["parked"]
 
 
 async def ask(host: Host, plugin: x.PluginInfo, service: str, otherwise: Any) -> Any:
@@ -88,6 +88,9 @@ async def reload(host: Host, plugin_name: str, if_running: bool) -> None:
     plugin = plugins.get(plugin_name) or await named(host, plugin_name.replace(".", "_"))
     if if_running or not plugin["running"]:
         await host.plugin.kernel.call("plugin.reloadOne", name=plugin["name"])
+    now = (await host.plugins()).values()
+    if not any(each["name"] == plugin["name"] and _is_loaded(each) for each in now):
+        raise PluginError(f"{plugin_name} is disabled, or its config is wrong")
 
 
 @capability("component.unload_plugin")

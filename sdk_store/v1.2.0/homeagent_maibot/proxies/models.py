@@ -24,9 +24,8 @@ def _call(given: Json, body: Json) -> x.ModelCall:
 @capability("llm.generate")
 @capability("llm.generate_with_tools")
 async def generate(host: Host, prompt: Any, **given: Any) -> Json:
-    body = {
-        "messages": [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
-    }
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else plain(prompt)
+    body = {"messages": list(map(_for_the_provider, messages))}
     body |= {key: given[key] for key in ("temperature", "max_tokens") if key in given}
     if given.get("tools"):
         body["tools"] = list(map(_definition, given["tools"]))
@@ -40,6 +39,18 @@ async def generate(host: Host, prompt: Any, **given: Any) -> Json:
         "model_name": answer["model"],
         "tool_calls": list(map(_tool_call, message.get("tool_calls") or ())),
     }
+
+
+def _for_the_provider(message: Json) -> Json:
+    """A plugin may pass back the tool calls that it was given, whose arguments are a dict."""
+    calls = []
+    for call in message.get("tool_calls") or ():
+        given = call["function"].get("arguments", {})
+        text = given if isinstance(given, str) else frames.dumps(given).decode()
+        calls.append(
+            call | {"type": "function", "function": call["function"] | {"arguments": text}}
+        )
+    return message | {"tool_calls": calls} if calls else message
 
 
 def _definition(tool: Json) -> Json:

@@ -1,5 +1,6 @@
 """`ctx.send`."""
 
+import re
 from typing import Any
 
 from homeagent import PluginError
@@ -37,7 +38,7 @@ async def send_segments(host: Host, segments: Any, stream_id: str = "", **given:
     message, current = to_onebot(plain(segments)), context.get() or x.Context()
     address = await streams.find(host, stream_id)
     if not address:
-        if not ((kept := collector.get()) and kept.is_open):
+        if not ((kept := collector.get()) and stream_id in kept.streams):
             raise PluginError(f"there is no chat with the stream_id {stream_id!r}")
         kept.sent.append(message)
         return {"sent": True, "message_id": None}
@@ -48,7 +49,7 @@ async def send_segments(host: Host, segments: Any, stream_id: str = "", **given:
     route = {"platform": address.platform, "self_id": address.account_id, "scope": address.scope}
     send = x.Send(
         action=f"send_{kind}_msg",
-        params={key: _as_it_came(getattr(address, key)), "message": message},
+        params={key: _as_it_came(address.platform, getattr(address, key)), "message": message},
         request_id=current.get("request_id", ""),
         route={key: value for key, value in route.items() if value},
         options=plain(options),
@@ -65,6 +66,5 @@ def _quoted(options: Json, current: x.Context, address: Address) -> str:
     return str(options.get("reply_message_id") or answered or "")
 
 
-def _as_it_came(number: str) -> x.Id:
-    is_number = number.isascii() and number.isdigit() and number[0] != "0" and len(number) < 20
-    return int(number) if is_number else number
+def _as_it_came(platform: str, name: str) -> x.Id:
+    return int(name) if platform == "qq" and re.fullmatch("[1-9][0-9]{0,18}", name) else name
