@@ -7,6 +7,14 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# The coarsest file systems keep times to two seconds.
+SETTLED_NS = 3_000_000_000
+
+
+def is_settled(status: os.stat_result, now_ns: int) -> bool:
+    """Whether any edit from `now_ns` on is sure to change the file's times."""
+    return now_ns - max(status.st_mtime_ns, status.st_ctime_ns) > SETTLED_NS
+
 
 def draft_of(path: Path) -> Path:
     """A fresh, hidden name beside `path`, for building what will be renamed to it."""

@@ -17,7 +17,7 @@ from pathlib import Path
 import deflate
 
 from hmapdev.base import cache
-from hmapdev.base.files import replacing
+from hmapdev.base.files import is_settled, replacing
 from hmapdev.bundle.compression import RECIPE, Blob, compress
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.parallel import Progress, run_jobs
@@ -28,8 +28,6 @@ from hmapdev.bundle.violations import enforce
 _Stamp = tuple[str, int, int, int, int]
 _FORMAT = 1
 _TRAILER = struct.Struct("<QI")
-# A file changed more recently than this could change again within one tick of the disk's clock.
-SETTLED_NS = 3_000_000_000
 # Below this much work, counted in bytes to compress, redoing it beats rewriting the cache.
 _WORTH_SAVING = 512 << 10
 _WORK_PER_FILE = 2 << 10
@@ -100,11 +98,11 @@ class Blobs:
         if isinstance(source, bytes):
             data = source
         else:
-            settled = time.time_ns() - SETTLED_NS
+            began = time.time_ns()
             with open(source, "rb", buffering=0) as file:
                 data = file.readall()
                 status = os.fstat(file.fileno())
-            if max(status.st_mtime_ns, status.st_ctime_ns) < settled:
+            if is_settled(status, began):
                 stamp = _stamp(source, status)
         digest = hashlib.sha256(data).hexdigest()
         if digest not in self._by_digest:

@@ -13,17 +13,14 @@ import msgspec
 
 from hmapdev import __version__
 from hmapdev.base import cache
-from hmapdev.base.files import write_atomic
+from hmapdev.base.files import is_settled, write_atomic
 
 T = TypeVar("T")
-
-# The coarsest file systems keep times to two seconds.
-_CLOCK_TICK_NS = 2_000_000_000
 
 
 def stamp_of(status: os.stat_result) -> str:
     """Text that any later edit changes, or "" if the file is too fresh to promise that."""
-    if time.time_ns() - status.st_ctime_ns < _CLOCK_TICK_NS:
+    if not is_settled(status, time.time_ns()):
         return ""
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 

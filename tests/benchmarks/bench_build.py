@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 
-from hmapdev.bundle.blobs import SETTLED_NS
+from hmapdev.base.files import SETTLED_NS
 from tests.benchmarks import large
 from tests.benchmarks.measure import at_most, faster, medians, python, run, timed
 from tests.support import HMAPDEV

@@ -5,7 +5,7 @@ import random
 import shutil
 import time
 
-from hmapdev.bundle.blobs import SETTLED_NS
+from hmapdev.base.files import SETTLED_NS
 from hmapdev.testing import Harness
 from tests.benchmarks import large
 from tests.benchmarks.measure import Row, duration, medians, run, timed

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hmapdev.base.errors import HmapError
-from hmapdev.base.files import locked
+from hmapdev.base.files import SETTLED_NS, locked
 from hmapdev.bundle import blobs, rules
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import Record
@@ -178,11 +178,11 @@ class TestCache:
         monkeypatch.setattr(blobs, "compress", spy)
         return build
 
-    @pytest.mark.parametrize("settled_ns", [blobs.SETTLED_NS, -(10**9)])
+    @pytest.mark.parametrize("settled_ns", [SETTLED_NS, -(10**9)])
     def test_only_an_edited_file_is_compressed_again(
         self, build, tmp_path, monkeypatch, settled_ns
     ):
-        monkeypatch.setattr(blobs, "SETTLED_NS", settled_ns)
+        monkeypatch.setattr("hmapdev.base.files.SETTLED_NS", settled_ns)
         cold = build()
         assert build() == cold
         assert build.compressed == []

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hmapdev.project import memo
 from hmapdev.project.files import list_files
 from hmapdev.project.problems import Report
 from tests.support import write_tree
@@ -94,7 +93,7 @@ def test_an_ignored_folder_is_never_entered(tmp_path):
 
 
 def test_what_is_remembered_yields_to_an_edit_that_keeps_size_and_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(memo, "_CLOCK_TICK_NS", 0)
+    monkeypatch.setattr("hmapdev.base.files.SETTLED_NS", 0)
     assert listed(tmp_path, {"notes": "x" * len(KEY)})[0] == {"notes"}
     before = (tmp_path / "notes").stat()
     while (tmp_path / "notes").stat().st_ctime_ns == before.st_ctime_ns:
