@@ -1,5 +1,6 @@
 """JSON on the runtime's side, where a fast library is at hand."""
 
+import json
 from typing import Any, TypeVar
 
 import msgspec
@@ -10,6 +11,14 @@ Typed = TypeVar("Typed")
 
 dumps = msgspec.json.Encoder().encode
 loads = msgspec.json.Decoder().decode
+
+
+def loads_event(data: bytes | str) -> Any:
+    """QQ cuts long names in the middle of an emoji. Such a half becomes a question mark."""
+    try:
+        return loads(data)
+    except msgspec.DecodeError:
+        return loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
 
 
 def as_text(value: Any) -> str:

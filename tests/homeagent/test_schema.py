@@ -1,6 +1,6 @@
 import enum
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal, NotRequired, TypedDict
 
 import pytest
 
@@ -105,3 +105,24 @@ def test_mistakes_are_refused_where_they_are_declared():
         plugin.tool(name="你好")(lambda: "")
     with pytest.raises(ValueError, match="choose from on_input"):
         plugin.stage("before_input")(lambda context: None)
+
+
+class Postponed(TypedDict):
+    a: "int"
+    b: "NotRequired[str]"
+
+
+@dataclass
+class Tree:
+    children: list["Tree"]
+
+
+def test_a_postponed_not_required_is_seen():
+    assert schema.shape_of(Postponed).schema["required"] == ["a"]
+
+
+def test_a_type_that_contains_itself_is_refused():
+    def walk(tree: Tree): ...
+
+    with pytest.raises(TypeError, match="contains itself"):
+        schema.parameters_of(walk, {})

@@ -1,6 +1,7 @@
 """One running plugin evaluates what each test sends it, with `c` as its context."""
 
 import ast
+import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 
@@ -350,3 +351,24 @@ def test_a_missing_function_or_a_failing_init_stops_the_start(tmp_path):
     write_tree(root, {"main.py": "job = print\ndef init():\n    raise OSError('no disk')"})
     with pytest.raises(HmapError, match="no disk"):
         Harness(root)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks its workers")
+@pytest.mark.parametrize("keyword", ["def", "async def"])
+def test_argparse_cannot_end_the_plugin_and_workers_find_its_code(tmp_path, start_plugin, keyword):
+    code = f"""
+        import argparse, concurrent.futures
+
+        def square(n):
+            return str(n * n)
+
+        {keyword} handle(command, args, event, context):
+            parser = argparse.ArgumentParser()
+            parser.add_argument("n", type=int)
+            n = parser.parse_args(args.split()).n
+            with concurrent.futures.ProcessPoolExecutor(1) as pool:
+                return pool.submit(square, n).result()
+    """
+    plugin = start_plugin(folder(tmp_path, code))
+    assert "XQ-PLUGIN-UNEXPECTED" in plugin.say("/demo -h")[0]
+    assert plugin.say("/demo 7") == ["49"]

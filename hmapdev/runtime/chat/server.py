@@ -90,7 +90,7 @@ class Endpoint:
         # A QQ client names its account or signs, and ignores the actions in a response.
         is_qq = bool(signature) or "X-Self-ID" in headers
         try:
-            event = events.normalised(codec.loads(body), cq=is_qq)
+            event = events.normalised(codec.loads_event(body), cq=is_qq)
         except (ValueError, RecursionError):
             return _error("Invalid JSON", 400)
         except events.BadEventError as error:

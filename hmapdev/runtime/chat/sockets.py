@@ -66,7 +66,7 @@ class SocketLink:
 
     async def _receive(self, text: str) -> None:
         try:
-            frame: Any = codec.loads(text)
+            frame: Any = codec.loads_event(text)
         except (ValueError, RecursionError):
             return
         if self.confirms and isinstance(frame, dict) and "post_type" not in frame:

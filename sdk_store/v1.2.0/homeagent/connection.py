@@ -106,7 +106,7 @@ class Connection:
                 line = frames.encode_answer(key, await self.oversized(name, result))
         except asyncio.CancelledError:
             line = frames.encode(frames.failure(key, "cancelled"))
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # argparse exits on any user's bad argument.
             line = frames.encode(frames.failure(key, report(error)))
         finally:
             self._serving.pop(key, None)

@@ -21,5 +21,13 @@ def _load() -> Plugin:
     return found.pop()
 
 
+def fork_workers() -> None:
+    """For adapters: only a forked worker has their modules, and Python 3.14 no longer forks."""
+    if sys.version_info >= (3, 14) and sys.platform == "linux":
+        import multiprocessing
+
+        multiprocessing.set_start_method("fork")
+
+
 def main() -> None:
     serve(_load)

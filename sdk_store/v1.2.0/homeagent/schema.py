@@ -49,7 +49,10 @@ def parameters_of(function: Callable[..., Any], descriptions: dict[str, str]) ->
             fields[name] = Field(
                 hints.get(name, Any), required, descriptions.get(name, ""), default
             )
-    return _record(fields, open_ended=open_ended)
+    try:
+        return _record(fields, open_ended=open_ended)
+    except RecursionError:
+        raise TypeError("an argument's type contains itself; use dict for that part") from None
 
 
 def shape_of(hint: Any) -> Shape:
@@ -74,12 +77,19 @@ def shape_of(hint: Any) -> Shape:
 
 
 def _class(hint: Any) -> Shape:
+    if type(hint).__name__ == "TypeAliasType":
+        return shape_of(hint.__value__)
     if isinstance(hint, enum.EnumMeta):
         members: list[enum.Enum] = list(hint)
         return _choice([(member.value, member) for member in members])
     if typing.is_typeddict(hint):
         hints = typing.get_type_hints(hint).items()
-        return _record({name: Field(kind, name in hint.__required_keys__) for name, kind in hints})
+        # Postponed annotations hide these two marks from `__required_keys__`.
+        marked = typing.get_type_hints(hint, include_extras=True).items()
+        marks = {name: getattr(typing.get_origin(kind), "_name", "") for name, kind in marked}
+        required = {name for name in hint.__required_keys__ if marks[name] != "NotRequired"}
+        required |= {name for name in marks if marks[name] == "Required"}
+        return _record({name: Field(kind, name in required) for name, kind in hints})
     if hasattr(hint, "__dataclass_fields__"):
         hints = typing.get_type_hints(hint, include_extras=True).items()
         taken = inspect.signature(hint).parameters

@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 
 from homeagent import Plugin
-from homeagent.main import BUNDLE_ROOT
+from homeagent.main import BUNDLE_ROOT, fork_workers
 from homeagent.server import serve
 from homeagent_maibot.host import Host
 from homeagent_maibot.lifecycle import Lifecycle
@@ -21,4 +21,5 @@ def _load() -> Plugin:
 
 
 def main() -> None:
+    fork_workers()
     serve(_load)

@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, cast
 
 from homeagent import Plugin
-from homeagent.main import BUNDLE_ROOT
+from homeagent.main import BUNDLE_ROOT, fork_workers
 from homeagent.server import serve
 from homeagent.wire import frames
 from homeagent_xiaoqing.entry import Entry
@@ -45,4 +45,5 @@ def _load() -> Plugin:
 
 
 def main() -> None:
+    fork_workers()
     serve(_load)

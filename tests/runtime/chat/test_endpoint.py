@@ -45,6 +45,12 @@ def serve(tmp_path, puppet):
         yield start
 
 
+def test_half_an_emoji_does_not_lose_the_message(serve):
+    body = json.dumps(event("/echo hi", sender={"nickname": "小明\ud83d"}))
+    answer = serve().chat.post("/event", content=body, headers={"Content-Type": "application/json"})
+    assert answer.json() == {"actions": [reply("echo:hi")]}
+
+
 def test_requests_are_checked(serve):
     chat = serve().chat
     problems = {
