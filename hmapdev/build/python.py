@@ -98,8 +98,8 @@ class PythonBuilder(Builder):
                 vendored = vendor(lock, platforms, self.project, self.options)
                 if len(vendored) < len(platforms):
                     return vendored  # What the missing packages provide is unknown.
-            modules = {module for found in vendored.values() for module in found.modules}
-            provided = {*self.provided_modules(), *modules}
+            each = [found.modules for found in vendored.values()] or [set()]
+            provided = {*self.provided_modules(), *set.intersection(*each)}
             report_missing(self.scan, provided, self.report, self.missing_hint)
         return vendored
 

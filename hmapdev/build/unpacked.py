@@ -26,7 +26,9 @@ def require_room(root: Path, entries: Sequence[Entry]) -> None:
     if folder.is_dir():
         ours = {BINARY, *_listed(folder).digests}  # Upstream's tool leaves its binary here.
         for entry in entries:
-            if entry.name not in ours and os.path.lexists(path := folder / entry.name):
+            if entry.name in ours or not os.path.lexists(path := folder / entry.name):
+                continue
+            if not any(name.startswith(f"{entry.name}/") for name in ours):
                 raise HmapError(
                     f"{path} is in the way, and hmapdev did not write it",
                     hint="Move it elsewhere: build/ holds the unpacked plugin.",

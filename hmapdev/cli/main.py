@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -12,6 +13,7 @@ import typer
 
 from hmapdev import __version__
 from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import cache_dir
 from hmapdev.cli import output
 
 # Each is a module of this package, whose `command` is a function or a Typer group.
@@ -72,6 +74,8 @@ def main() -> None:
         # The rest soon exit, and make no cycles worth collecting, which took a sixth of a build.
         gc.disable()
         atexit.register(gc.freeze)
+        # Unwind as after Ctrl-C, so that drafts and temporary folders are removed.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         make_app(*sys.argv[1:2])(prog_name="hmapdev")
     except HmapError as error:
@@ -80,5 +84,8 @@ def main() -> None:
     except OSError as error:
         # Of a copy's or a rename's two names, the second is the one being written.
         place, reason = error.filename2 or error.filename, error.strerror or str(error)
-        output.error(f"{place}: {reason}" if place else reason)
+        hint = (
+            "HMAPDEV_CACHE_DIR moves the cache." if str(place).startswith(str(cache_dir())) else ""
+        )
+        output.error(f"{place}: {reason}" if place else reason, hint)
         sys.exit(1)

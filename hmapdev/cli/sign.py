@@ -28,6 +28,8 @@ def command(
             "no signing key was given",
             hint=f"Use --key FILE, or put its text in {KEY_VARIABLE}. `hmapdev keygen` makes one.",
         )
+    if "PRIVATE KEY" in str(key):  # An error about this "file" would print the key.
+        raise UsageError("--key takes a file's name", hint=f"Give the text in {KEY_VARIABLE}.")
     private = load_private_key(key)
     signer = public_half(private).fingerprint
     signed = []

@@ -153,7 +153,8 @@ class _Walk:
         elif str(target) in scope.parents:
             why = "leads to a folder that holds it"
         else:
-            is_secret = any(map(is_secret_name, target.relative_to(self._root).parts))
+            parts = target.relative_to(self._root).parts
+            is_secret = any(is_secret_name(part) or ignore.never_ships("", part) for part in parts)
             return None if is_secret and self._withholds(name) else str(target)
         hint = f"Put a copy in its place, or list it in {HMAPIGNORE}."
         self._report.error("symlink", f"the link {why}", file=name, hint=hint)

@@ -14,7 +14,20 @@ from hmapdev.project.problems import Report
 from hmapdev.project.syntax import Parsed, Statement, parse_file
 
 _STANDARD_SINCE = {"tomllib": 11, "annotationlib": 14, "compression": 14}
-_STANDARD = {*sys.stdlib_module_names, *_STANDARD_SINCE, "__main__"}
+_REMOVED_IN = {
+    12: "asynchat asyncore distutils imp smtpd",
+    13: "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap nis nntplib ossaudiodev pipes "
+    "sndhdr spwd sunau telnetlib uu xdrlib",
+}
+
+
+def standard_modules(python: str | None) -> set[str]:
+    """Those of the Python that the code is for, or else of this one."""
+    minor = int(python[2:]) if python else sys.version_info.minor
+    names = {*sys.stdlib_module_names, *_STANDARD_SINCE, "__main__"}
+    for removal, removed in _REMOVED_IN.items():
+        (names.update if minor < removal else names.difference_update)(removed.split())
+    return names
 
 
 class Import(NamedTuple):
@@ -67,7 +80,7 @@ def scan_code(
             report.error("entry", "the entry file is left out", file=entry, hint=_keep(entry))
         else:
             report.error("entry", "the entry file is missing", file=entry, hint="Create it.")
-    graph = _Graph(root, files, packages, report)
+    graph = _Graph(root, files, packages, standard_modules(python), report)
     pending, reached = [entry], set()
     while pending:
         if (name := pending.pop()) in parsed and name not in reached:
@@ -92,6 +105,8 @@ def _report_syntax(parsed: Mapping[str, Parsed], report: Report, python: str | N
 
 
 def _keep(name: str) -> str:
+    if name.startswith("build/"):
+        return "Rename the folder: build/ holds the unpacked plugin, and never ships."
     return f"Add the line `!{name}` to {HMAPIGNORE}, after one for each ignored folder above it."
 
 
@@ -108,8 +123,14 @@ _ABSENT = _Found()
 
 class _Graph:
     def __init__(
-        self, root: Path, files: Collection[str], packages: Collection[str], report: Report
+        self,
+        root: Path,
+        files: Collection[str],
+        packages: Collection[str],
+        standard: Collection[str],
+        report: Report,
     ) -> None:
+        self._standard = standard
         self.outside: list[Import] = []
         self.minor = OLDEST_MINOR
         self._root, self._files, self._report = root, files, report
@@ -129,7 +150,7 @@ class _Graph:
         for statement in parsed.imports:
             module, required = statement.module, statement.required
             top = module.partition(".")[0]
-            if top in _STANDARD:
+            if top in self._standard:
                 if reached and required:
                     self.minor = max(self.minor, _STANDARD_SINCE.get(top, 0))
                 if self._on_path and f"{top}.py" in self._files:
@@ -202,7 +223,7 @@ class _Graph:
             return _Found(dropped=candidates["__init__.py" not in inside])
         if path in self._folders:
             return _Found(parent.runs, True, parent.dropped)
-        has_code = any(name.endswith(".py") for name in inside)
+        has_code = inside and any((self._root / path).rglob("*.py"))
         return _Found(dropped=f"{path}/") if has_code else _ABSENT
 
     def _on_disk(self, folder: str) -> Collection[str]:

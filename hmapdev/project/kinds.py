@@ -46,7 +46,9 @@ def family_of(root: Path) -> str:
     has_manifest = (root / MANIFEST).is_file()
     if (root / "plugin.json").is_file():
         # Upstream's tool leaves the kernel's plugin.json in a project, with another kind of entry.
-        if str(read_object(root, "plugin.json").get("entry", "main.py")).endswith(".py"):
+        found = read_object(root, "plugin.json")
+        is_stray = has_manifest and "name" not in found
+        if str(found.get("entry", "main.py")).endswith(".py") and not is_stray:
             return "xiaoqing"
         if not has_manifest:
             raise HmapError(

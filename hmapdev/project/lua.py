@@ -92,5 +92,6 @@ def _check_requires(name: str, text: str, known: set[str], report: Report) -> No
                 f"the project has no module {module}",
                 file=name,
                 line=text.count("\n", 0, token.start()) + 1,
-                hint="Copy it into thirdpart/. If it is optional, use pcall(require, ...).",
+                hint="Copy it into thirdpart/, and see that no rule ignores it. "
+                "If it is optional, use pcall(require, ...).",
             )

@@ -1,5 +1,6 @@
 """One `Project` for every kind of plugin."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 
@@ -23,7 +24,12 @@ class Project:
     @cached_property
     def files(self) -> Listing:
         """The author's files that may ship, by their names relative to `root`."""
-        return list_files(self.root, self.report)
+        listing = list_files(self.root, self.report)
+        if self.manifest.outdir:
+            outputs = f"{os.path.relpath(self.root / self.manifest.outdir, self.root)}/"
+            for name in [name for name in listing if name.startswith(outputs)]:
+                del listing[name]
+        return listing
 
     def check(self) -> None:
         """Report the problems that need no build to find."""

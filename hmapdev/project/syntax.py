@@ -2,6 +2,8 @@
 
 import ast
 import hashlib
+import io
+import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,6 +13,7 @@ import msgspec
 
 from hmapdev.project.manifest import OLDEST_MINOR
 
+_FSTRING = re.compile(rb"[fF][rR]?[\"']")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _CATCH_IMPORT_ERROR = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 # An `if` on one of these holds code for some hosts only, or for running the file as a script.
@@ -62,10 +65,44 @@ def parse(source: bytes, digest: bytes) -> Parsed:
 def _oldest_parse(source: bytes) -> tuple[ast.Module, int]:
     for minor in range(OLDEST_MINOR, sys.version_info.minor):
         try:
-            return ast.parse(source, feature_version=(3, minor)), minor
+            tree = ast.parse(source, feature_version=(3, minor))
         except SyntaxError:
             continue
+        return tree, max(minor, _unchecked_minor(tree, source))
     return ast.parse(source), sys.version_info.minor
+
+
+def _unchecked_minor(tree: ast.Module, source: bytes) -> int:
+    """The Python needed by syntax that `feature_version` lets through, or 0."""
+    running = sys.version_info.minor
+    if running >= 15 and any(map(_is_from_3_15, ast.walk(tree))):
+        return 15
+    return 12 if running >= 12 and _nests_freely(source) else 0
+
+
+def _is_from_3_15(node: ast.AST) -> bool:
+    """A lazy import, or unpacking in a comprehension."""
+    unpacks_pairs = isinstance(node, ast.DictComp) and not node.value
+    unpacks = isinstance(getattr(node, "elt", None), ast.Starred)
+    return bool(unpacks or unpacks_pairs or getattr(node, "is_lazy", 0))
+
+
+def _nests_freely(source: bytes) -> bool:
+    """Whether an f-string's fields hold what only 3.12 allows."""
+    import tokenize
+
+    quotes: list[str] = []
+    for token in tokenize.tokenize(io.BytesIO(source).readline) if _FSTRING.search(source) else ():
+        kind = tokenize.tok_name[token.type]
+        if quotes and kind in ("STRING", "FSTRING_START", "COMMENT", "NL"):
+            breaks = ["\n"] if len(quotes[-1]) == 1 else []
+            if kind == "COMMENT" or any(mark in token.string for mark in (*quotes, *breaks, "\\")):
+                return True
+        if kind == "FSTRING_START":
+            quotes.append(token.string.lstrip("fFrR"))
+        elif kind == "FSTRING_END":
+            quotes.pop()
+    return False
 
 
 def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[Statement]:

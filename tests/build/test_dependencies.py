@@ -258,3 +258,29 @@ def test_an_extra_index_comes_first_but_need_not_serve_every_target(
     root = needing("a")
     assert len(build(root, "linux/amd64", "darwin/arm64")) == 2
     assert locked(root) == {"a": "1.0"}
+
+
+@pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_text("V = 666")])
+def test_a_damaged_cache_is_installed_again(tmp_path, wheels, needing, damage):
+    write_wheel(wheels, "aa", "1.0")
+    root = needing("aa")
+    whole = contents(build_one(root))
+    damage(next((tmp_path / "cache/vendor").glob("*/lib/**/*.py")))
+    assert contents(build_one(root)) == whole
+
+
+def test_an_import_must_be_provided_on_every_target(wheels, needing):
+    write_wheel(wheels, "aa", "1.0")
+    root = needing("aa; sys_platform == 'darwin'")
+    (root / "plugin.py").write_text(plugin_code(imports="aa"))
+    assert "import-missing" in problems(root, "all")
+    assert problems(root, "darwin/arm64") == {}
+
+
+def test_uvs_overrides_cannot_replace_a_pin(tmp_path, wheels, needing, monkeypatch):
+    monkeypatch.delenv("UV_NO_CONFIG")
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    for version in ("1.0", "2.0"):
+        write_wheel(wheels, "aa", version)
+    (tmp_path / "pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["aa==1.0"]')
+    assert "does not fit aa==2" in problems(needing("aa==2"))["dependency"]

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 
 import pytest
 
@@ -81,3 +82,22 @@ def test_clean_stays_inside_the_build_folder_whatever_its_list_says(tmp_path):
     path.write_text(json.dumps(listing))
     pipeline.clean(tmp_path, None)
     assert set(tree(tmp_path)) == {"plg.json", "plugin.py", "keep/a"}
+
+
+def test_a_folder_can_become_a_file(tmp_path):
+    root = make_project(tmp_path, {"x/y": "1"})
+    build(root)
+    shutil.rmtree(root / "x")
+    (root / "x").write_text("2")
+    build(root)
+    assert (root / "build/x").read_text() == "2"
+
+
+def test_the_outdir_version_control_and_keys_in_utf16_stay_out(tmp_path):
+    key = f"-----BEGIN PRIVATE KEY-----\n{'A' * 64}".encode("utf-16")
+    files = {"out/release.tar": "", ".git/config": "", "k.txt": key, "secrets.json.bak": ""}
+    root = make_project(tmp_path, files, outdir="./out")
+    (root / "link").symlink_to(".git")
+    (bundle,) = build(root).values()
+    own = [name for name in contents(bundle) if not name.startswith(".hmap/")]
+    assert sorted(own) == ["plugin.bin", "plugin.json", "plugin.py"]

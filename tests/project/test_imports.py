@@ -1,3 +1,4 @@
+import sys
 from textwrap import dedent
 
 import pytest
@@ -123,3 +124,28 @@ def test_only_changed_files_are_parsed_again(tmp_path, monkeypatch):
     _, problems = scanned(tmp_path, {"plugin.py": "import a, os", "a.py": "import missing"})
     assert parsed == [b"import a, os"]
     assert problems == {("error", "import-missing", "a.py", 1)}
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="this Python cannot parse them")
+@pytest.mark.parametrize(
+    ("code", "minor"),
+    [("""f"{d['a']:>{n}}\\n" """, 10), ("""f"{d["a"]}" """, 12), ("""f"{'\\n'.join(d)}" """, 12)],
+)
+def test_f_strings_from_3_12_are_noticed(tmp_path, code, minor):
+    assert scanned(tmp_path, {"plugin.py": code})[0].minor == minor
+
+
+def test_an_ignored_module_deep_in_plain_folders_is_named(tmp_path):
+    files = {"plugin.py": "import lib.x.y", "lib/x/y.py": "", ".gitignore": "lib/"}
+    assert "import-ignored" in str(scanned(tmp_path, files)[1])
+
+
+def test_the_standard_library_is_that_of_the_chosen_python(tmp_path):
+    assert not scanned(tmp_path, {"plugin.py": "import imghdr"}, python="3.12")[1]
+    assert scanned(tmp_path, {"plugin.py": "import imghdr"}, python="3.13")[1]
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="this Python cannot parse them")
+@pytest.mark.parametrize("code", ["lazy import json", "[*a for a in ()]", "{**a for a in ()}"])
+def test_syntax_from_3_15_is_noticed(tmp_path, code):
+    assert scanned(tmp_path, {"plugin.py": code})[0].minor == 15

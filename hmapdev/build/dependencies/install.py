@@ -21,7 +21,7 @@ from hmapdev.build.dependencies.lock import Lock
 from hmapdev.build.dependencies.reach import Wheel, read_wheel, satisfies
 from hmapdev.build.dependencies.resolve import pins
 from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
-from hmapdev.build.dependencies.vendor import FILES, INDEX, Distribution, Vendored
+from hmapdev.build.dependencies.vendor import FILES, INDEX, Distribution, Vendored, load
 from hmapdev.build.targets import ALL
 from hmapdev.project.imports import top_modules
 from hmapdev.project.manifest import NEWEST_MINOR, OLDEST_MINOR
@@ -74,18 +74,10 @@ def _install(lock: Lock, platform: Platform, folder: Path, root: Path, *, offlin
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):
             # Another build may have got there first, and be reading it.
-            if not _same_index(folder, draft):
+            if not load(folder):
                 shutil.rmtree(folder, ignore_errors=True)
                 draft.rename(folder)
     cache.prune(grown_by=size)
-
-
-def _same_index(*folders: Path) -> bool:
-    try:
-        indexes = {msgspec.json.decode((f / INDEX).read_bytes(), type=Vendored) for f in folders}
-    except (OSError, ValueError):
-        return False
-    return len(indexes) == 1
 
 
 def _take_stock(library: Path, lock: Lock, platform: Platform) -> tuple[Vendored, int]:
@@ -96,7 +88,8 @@ def _take_stock(library: Path, lock: Lock, platform: Platform) -> tuple[Vendored
             raise HmapError(
                 f"{wheel} has no wheel for {platform} and Python {lock.python}, "
                 "and its source does not build to pure Python",
-                hint="Depend on a version that has one, or build for other targets.",
+                hint="Depend on a version that has one, or build for other targets or another "
+                "--python. Any extra index comes first, and may hold an old version.",
             )
     records = [_kept_rows(library, info) for info in infos]
     _drop_clashes(wheels, records)

@@ -59,6 +59,7 @@ def resolve(
     uv = Uv(root, python, offline=options.offline)
     universal = ["--universal", "--fork-strategy=fewest"]
     packages = _compile(uv, universal, requirements, old.packages if old else ())
+    _refuse_overrides(requirements, packages)
     if not uv.has_extra_indexes:
         return tuple(packages)
 
@@ -76,6 +77,17 @@ def resolve(
             for package in found:
                 hashes.get((package.name, package.version), set()).update(package.hashes)
     return tuple(replace(p, hashes=tuple(sorted(hashes[p.name, p.version]))) for p in packages)
+
+
+def _refuse_overrides(requirements: Sequence[str], packages: Sequence[Package]) -> None:
+    """uv obeys `override-dependencies` in any pyproject.toml or uv.toml above the project."""
+    for wanted in map(Requirement, requirements):
+        found = [p.version for p in packages if p.name == canonicalize_name(wanted.name)]
+        if found and not any(wanted.specifier.contains(v, prereleases=True) for v in found):
+            raise HmapError(
+                f"uv chose {wanted.name} {found[0]}, which does not fit {wanted}",
+                hint="Look for override-dependencies in a pyproject.toml or uv.toml here or above.",
+            )
 
 
 def _compile(

@@ -1,6 +1,7 @@
 """Sets of installed packages, one per lock and platform, kept in the cache."""
 
 import hashlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -50,19 +51,24 @@ def vendor(
     """A platform whose packages cannot be had is reported and left out."""
     identity = hashlib.sha256(msgspec.json.encode((__version__, lock))).hexdigest()[:32]
     folders = {p: cache.section("vendor") / f"{identity}-{p.os}-{p.arch}" for p in platforms}
-    found = {platform: _load(folder) for platform, folder in folders.items()}
+    found = {platform: load(folder) for platform, folder in folders.items()}
     if missing := {platform: folders[platform] for platform in platforms if not found[platform]}:
         from hmapdev.build.dependencies.install import install_all
 
         for failure in install_all(lock, missing, project.root, options):
             project.report.error("dependency", failure.message, hint=failure.hint)
-        found |= {platform: _load(folder) for platform, folder in missing.items()}
+        found |= {platform: load(folder) for platform, folder in missing.items()}
     return {platform: vendored for platform, vendored in found.items() if vendored}
 
 
-def _load(folder: Path) -> Vendored | None:
+def load(folder: Path) -> Vendored | None:
+    """None if the set is missing, or a file has gone or changed since the index was written."""
     try:
         vendored = msgspec.json.decode((folder / INDEX).read_bytes(), type=Vendored)
+        names = (name for each in vendored.distributions for name in each.files)
+        times = (os.stat(f"{folder}/{FILES}/{name}").st_mtime_ns for name in names)
+        if max(times, default=0) > (folder / INDEX).stat().st_mtime_ns:
+            return None
     except (OSError, ValueError):
         return None
     cache.mark_used(folder)

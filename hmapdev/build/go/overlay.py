@@ -116,6 +116,7 @@ def _needs_adapter(root: Path, sdk: GoSdk, report: Report) -> bool:
     """Whether the plugin has only the `NewPlugin` of upstream's guide."""
     own = [path for path in _go_files(root) if path.name not in (*_LEFTOVERS, *sdk.wrapper)]
     sources = [source for path in own if b"NewPlugin" in (source := path.read_bytes())]
+    sources = [text for text in sources if not re.search(rb"(?m)^//go:build ignore\s*$", text)]
     names = {
         name for text in sources for name in _FACTORY.findall(_COMMENT_OR_TEXT.sub(b" ", text))
     }
