@@ -43,22 +43,28 @@ class _Scope(NamedTuple):
     parents: tuple[str, ...]
 
 
-def list_files(root: Path, report: Report) -> Listing:
+def list_files(root: Path, report: Report, outdir: str = "") -> Listing:
+    """`outdir` is a name in the project that is ignored by default, as `dist` is."""
     with (
         remembering(root, "patterns", list[Pattern]) as patterns,
         remembering(root, "keys", bool) as keys,
     ):
-        walk = _Walk(root, report, patterns, keys)
+        walk = _Walk(root, outdir, report, patterns, keys)
         walk.enter(str(root), _Scope("", walk.repository_rules(), (), ()))
     return walk.listing
 
 
 class _Walk:
     def __init__(
-        self, root: Path, report: Report, patterns: Memo[list[Pattern]], keys: Memo[bool]
+        self,
+        root: Path,
+        outdir: str,
+        report: Report,
+        patterns: Memo[list[Pattern]],
+        keys: Memo[bool],
     ) -> None:
         self.listing = Listing()
-        self._root, self._report = root, report
+        self._root, self._outdir, self._report = root, outdir, report
         self._patterns, self._keys = patterns, keys
         self._named: set[str] = set()
         """What a .hmapignore brings back by its very name. Nothing less ships a secret."""
@@ -117,7 +123,8 @@ class _Walk:
         is_link = entry.is_symlink()
         is_folder = os.path.isdir(entry) if is_link else entry.is_dir()
         chosen = ignore.verdict(scope.own, name, is_folder)
-        if chosen or (chosen is None and ignore.ignored_by_default(name, entry.name)):
+        by_default = name == self._outdir or ignore.ignored_by_default(name, entry.name)
+        if chosen or (chosen is None and by_default):
             return
         if is_secret_name(entry.name) and self._withholds(name):
             return
@@ -154,7 +161,9 @@ class _Walk:
             why = "leads to a folder that holds it"
         else:
             parts = target.relative_to(self._root).parts
-            is_secret = any(is_secret_name(part) or ignore.never_ships("", part) for part in parts)
+            is_secret = any(
+                is_secret_name(part) or part in ignore.VERSION_CONTROL for part in parts
+            )
             return None if is_secret and self._withholds(name) else str(target)
         hint = f"Put a copy in its place, or list it in {HMAPIGNORE}."
         self._report.error("symlink", f"the link {why}", file=name, hint=hint)

@@ -8,7 +8,7 @@ from hmapdev.base.errors import HmapError
 
 GITIGNORE, HMAPIGNORE = ".gitignore", ".hmapignore"
 
-_VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".bzr", ".jj"})
+VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".bzr", ".jj"})
 _LITTER = frozenset(
     {
         *(GITIGNORE, HMAPIGNORE, ".gitkeep"),
@@ -34,7 +34,7 @@ def is_raw(name: str) -> bool:
 
 def never_ships(name: str, base: str) -> bool:
     """What not even a broad `!` rule may bring back."""
-    return base in _VERSION_CONTROL or name == "build"
+    return base in VERSION_CONTROL or name == "build"
 
 
 def ignored_by_default(name: str, base: str) -> bool:

@@ -24,12 +24,8 @@ class Project:
     @cached_property
     def files(self) -> Listing:
         """The author's files that may ship, by their names relative to `root`."""
-        listing = list_files(self.root, self.report)
-        if self.manifest.outdir:
-            outputs = f"{os.path.relpath(self.root / self.manifest.outdir, self.root)}/"
-            for name in [name for name in listing if name.startswith(outputs)]:
-                del listing[name]
-        return listing
+        outdir = os.path.relpath(self.root / self.manifest.outdir, self.root)
+        return list_files(self.root, self.report, outdir)
 
     def check(self) -> None:
         """Report the problems that need no build to find."""

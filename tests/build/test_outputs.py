@@ -101,3 +101,8 @@ def test_the_outdir_version_control_and_keys_in_utf16_stay_out(tmp_path):
     (bundle,) = build(root).values()
     own = [name for name in contents(bundle) if not name.startswith(".hmap/")]
     assert sorted(own) == ["plugin.bin", "plugin.json", "plugin.py"]
+
+
+def test_hmapignore_can_bring_back_what_is_in_the_outdir(tmp_path):
+    root = make_project(tmp_path, {"dist/page.html": "", ".hmapignore": "!/dist/"})
+    assert "dist/page.html" in contents(build_one(root))
