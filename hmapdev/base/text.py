@@ -15,3 +15,8 @@ def decode_text(data: bytes, source: object) -> str:
             f"{source}:{line}: the text is not UTF-8", hint="Save the file as UTF-8."
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_loosely(data: bytes) -> str:
+    """For files where only some of the text matters. What cannot be read becomes U+FFFD."""
+    return data.decode(json.detect_encoding(data), "replace")

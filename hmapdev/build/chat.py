@@ -1,6 +1,5 @@
 """What XiaoQing and MaiBot plugins share: a source archive, and loosely declared packages."""
 
-import json
 import os
 import re
 import sys
@@ -9,6 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
 
+from hmapdev.base.text import decode_loosely
 from hmapdev.build.builder import Output
 from hmapdev.build.known_imports import KNOWN_IMPORTS
 from hmapdev.build.python import PythonBuilder
@@ -16,6 +16,7 @@ from hmapdev.build.targets import SOURCE, Targets
 from hmapdev.project import ignore
 from hmapdev.project.fields import UNKNOWN_KEY
 from hmapdev.project.imports import top_modules
+from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
 
 REQUIREMENTS = "requirements.txt"
@@ -92,10 +93,6 @@ class ChatBuilder(PythonBuilder):
                 yield choices[0]
 
 
-def package_name(requirement: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
-
-
 def _read_requirements(root: Path, report: Report) -> Iterator[str]:
     """What requirements.txt lists, with the files that it includes."""
     files = [REQUIREMENTS] if (root / REQUIREMENTS).is_file() else []
@@ -114,9 +111,8 @@ def _read_requirements(root: Path, report: Report) -> Iterator[str]:
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    data = path.read_bytes()
     # Only comments can hold anything but ASCII, so their encoding does not matter.
-    text, pending = data.decode(json.detect_encoding(data), "replace"), ""
+    text, pending = decode_loosely(path.read_bytes()), ""
     for number, line in enumerate([*text.splitlines(), ""], 1):
         pending += _COMMENT.sub("", line).rstrip()
         if pending.endswith("\\"):

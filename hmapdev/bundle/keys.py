@@ -1,13 +1,13 @@
 """Ed25519 keys, in the PEM files that OpenSSL also reads. `cryptography` is imported on use."""
 
 import hashlib
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
+from hmapdev.base.text import decode_loosely
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -98,5 +98,4 @@ def load_private_key(path: Path | None) -> "Ed25519PrivateKey":
 
 def _read_pem(path: Path) -> bytes:
     with path.open("rb") as file:
-        data = file.read(_LARGEST_KEY_FILE)
-    return data.decode(json.detect_encoding(data), "replace").encode()
+        return decode_loosely(file.read(_LARGEST_KEY_FILE)).encode()

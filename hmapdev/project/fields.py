@@ -1,6 +1,7 @@
 """Read the objects of a framework's manifest, reporting every wrong field and going on."""
 
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
 from typing import Any, NamedTuple, TypeVar
@@ -21,6 +22,11 @@ class Fields(NamedTuple):
 
     def refuse(self, field: str, why: str, hint: str = "") -> None:
         self.report.error("manifest-field", why, file=self.file, field=field, hint=hint)
+
+    def require_unique(self, values: Iterable[Hashable], field: str) -> None:
+        for value, count in Counter(values).items():
+            if count > 1:
+                self.refuse(field, f"has {value} more than once")
 
     def one(self, given: Any, model: type[Model], place: str) -> Model | None:
         """The object, if it has all that it needs."""

@@ -1,10 +1,10 @@
 """Which names stay out of a bundle: by default, and by a project's ignore files."""
 
-import json
 import re
 from pathlib import Path
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.text import decode_loosely
 
 GITIGNORE, HMAPIGNORE = ".gitignore", ".hmapignore"
 
@@ -53,8 +53,7 @@ def ignored_by_default(name: str, base: str) -> bool:
 
 def read_lines(path: Path, name: str) -> list[str]:
     """The patterns in an ignore file."""
-    data = path.read_bytes()
-    text = data.decode(json.detect_encoding(data), "replace")
+    text = decode_loosely(path.read_bytes())
     lines = []
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):

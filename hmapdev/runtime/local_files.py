@@ -1,6 +1,5 @@
 """Keep what a plugin or its user wrote in the plugin's folder, across an upgrade."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -8,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_json
 from hmapdev.bundle.filelist import FILE_LIST
 from hmapdev.bundle.manifest import BINARY, MANIFEST
@@ -128,7 +128,4 @@ def _names(folder: Path, prefix: str = "") -> Iterator[str]:
 
 
 def _digest(path: Path) -> str:
-    if path.is_symlink() or not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return "" if path.is_symlink() or not path.is_file() else sha256_of(path)

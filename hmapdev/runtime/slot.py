@@ -1,7 +1,6 @@
 """One installed plugin, across the processes that run it."""
 
 import asyncio
-import hashlib
 import shutil
 import time
 from collections.abc import AsyncIterator, Callable
@@ -9,6 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Protocol
 
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import MANIFEST, Manifest, read_manifest
 from hmapdev.runtime import local_files
@@ -71,8 +71,7 @@ class Slot:
         )
 
     def entry_hash(self) -> str:
-        with entry_file(self.folder, self.manifest()).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return sha256_of(entry_file(self.folder, self.manifest()))
 
     def ready_now(self) -> PluginProcess | None:
         """Saves the cost of awaiting `ready`, on the paths that run for every call."""

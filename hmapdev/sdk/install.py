@@ -1,6 +1,5 @@
 """Install an SDK from a folder, an archive or a remote repository."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from hmapdev.base.archives import open_archive
 from hmapdev.base.archives.members import create_file, make_folders
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.sdk import changes, store
 from hmapdev.sdk.remote import Remote
@@ -109,8 +109,7 @@ def _fetch(
 
 
 def _checked_digest(archive: Path, shown: object, expected: str | None) -> str:
-    with archive.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    digest = sha256_of(archive)
     if expected and digest != expected.lower():
         raise HmapError(f"{shown} has the SHA-256 {digest}, not {expected}")
     return digest

@@ -3,8 +3,6 @@
 import hashlib
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ from hmapdev.project.fields import UNKNOWN_KEY, Fields, Model
 from hmapdev.project.maibot import model
 from hmapdev.project.maibot.model import FILE
 from hmapdev.project.manifest import read_object
+from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
 
 # The release whose behaviour the adapter follows.
@@ -74,7 +73,7 @@ def read_plugin(root: Path, report: Report) -> Plugin:
     _check_locales(part("i18n", model.Locales), fields)
     _check_icon(part("display", model.Display), fields)
     providers = fields.each(values.get("llm_providers", ()), model.Provider, "llm_providers")
-    _refuse_repeats([each.client_type for _, each in providers], "llm_providers", fields)
+    fields.require_unique([each.client_type for _, each in providers], "llm_providers")
     packages, plugins = _dependencies(values, fields)
     return Plugin(
         id=values.get("id", "unnamed.plugin"),
@@ -145,8 +144,8 @@ def _dependencies(values: dict[str, Any], fields: Fields) -> tuple[list[str], di
             package.version_spec, place, fields
         ):
             packages.append(package.name + package.version_spec)
-            names.append(re.sub(r"[-_.]+", "-", package.name).lower())
-    _refuse_repeats(names, "dependencies", fields)
+            names.append(package_name(package.name))
+    fields.require_unique(names, "dependencies")
     return packages, plugins
 
 
@@ -159,9 +158,3 @@ def _is_specifier(text: str, place: str, fields: Fields) -> bool:
         fields.refuse(f"{place}.version_spec", "is not a version specifier", "Such as >=1.0.")
         return False
     return True
-
-
-def _refuse_repeats(names: Iterable[str], field: str, fields: Fields) -> None:
-    for name, count in Counter(names).items():
-        if count > 1:
-            fields.refuse(field, f"lists {name} twice")

@@ -1,7 +1,6 @@
 """Check the parts of plugin.json against each other, and complete them for the adapter."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from hmapdev.project.problems import Report
@@ -45,12 +44,12 @@ class _Catalog:
     def commands(self, items: list[Any]) -> list[Json]:
         report = self._report
         found = list(fields(report).each(items, model.Command, "commands"))
-        _require_unique([each.name.casefold() for _, each in found], "commands", report)
+        fields(report).require_unique([each.name.casefold() for _, each in found], "commands")
         by_priority: dict[int, list[str]] = {}
         for _, each in found:
             by_priority.setdefault(each.priority, []).extend(each.triggers)
         for triggers in by_priority.values():
-            _require_unique(triggers, "commands[].triggers", report)
+            fields(report).require_unique(triggers, "commands[].triggers")
         commands = [self._command(place, each) for place, each in found]
         if self._count > MAX_NODES:
             fields(report).refuse("commands", f"has over {MAX_NODES} commands and subcommands")
@@ -98,7 +97,7 @@ class _Catalog:
             return []
         found = list(fields(self._report).each(given.subcommands, model.Subcommand, field))
         words = [word.casefold() for _, each in found for word in (each.name, *each.aliases)]
-        _require_unique(words, field, self._report)
+        fields(self._report).require_unique(words, field)
         return [
             self._node(place, each, [each.name, *each.aliases], parent)
             | {"usage": each.usage, "match": each.match}
@@ -108,10 +107,10 @@ class _Catalog:
 
 def _schedules(items: list[Any], report: Report) -> Iterator[Json]:
     found = list(fields(report).each(items, model.Schedule, "schedule"))
-    _require_unique([job.id for _, job in found if job.id], "schedule[].id", report)
+    fields(report).require_unique([job.id for _, job in found if job.id], "schedule[].id")
     for place, job in found:
         _check_cron(job.cron, f"{place}.cron", report)
-        _require_unique(job.group_ids or (), f"{place}.group_ids", report)
+        fields(report).require_unique(job.group_ids or (), f"{place}.group_ids")
         if job.delivery == "targeted":
             _unsupported(report, f"{place}.delivery", "what a targeted job returns is not sent")
         if job.enabled:
@@ -146,12 +145,6 @@ def _services(items: list[Any], report: Report) -> Iterator[Json]:
             "callers": service.callers,
             "function": service.callback,
         }
-
-
-def _require_unique(values: Iterable[Hashable], field: str, report: Report) -> None:
-    for value, count in Counter(values).items():
-        if count > 1:
-            fields(report).refuse(field, f"has {value} more than once")
 
 
 def _unsupported(report: Report, field: str, why: str) -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from hmapdev.runtime.chat import builtin, events, patterns, replies, urls
 from hmapdev.runtime.chat.directory import Owned
-from hmapdev.runtime.chat.requests import Request, message_to
+from hmapdev.runtime.chat.requests import Request
 from hmapdev.runtime.errors import CallError, UnavailableError
 from hmapdev.runtime.slot import Slot
 from homeagent.onebot import messages
@@ -249,4 +249,4 @@ class Dispatch:
     async def _reply(self, reply: x.Segments | str | None) -> None:
         if reply:
             segments = [messages.text(reply)] if isinstance(reply, str) else reply
-            await self._chat.outbox.send(message_to(*self._key, segments), self._request)
+            await self._chat.outbox.send(x.message_to(*self._key, segments), self._request)

@@ -58,12 +58,16 @@ class Chat:
         await self.tasks.wait(STOP_SECONDS)
         await self.tasks.cancel()
 
+    @property
+    def admins(self) -> list[x.Id]:
+        return self.settings.secrets.admin_user_ids + self.extra_admins
+
     def context_of(self, event: Json) -> x.Context:
         user_id, sender = event["user_id"], event["sender"]
         # The same number on another platform is another person.
         platform = event.get("platform", "qq")
         known_as = (user_id, str(user_id)) if platform == "qq" else ()
-        admins = self.settings.secrets.admin_user_ids + self.extra_admins
+        admins = self.admins
         is_admin = any(name in admins for name in (*known_as, f"{platform}:{user_id}"))
         has_role = event["group_id"] is not None and sender.get("user_id") == user_id
         role = sender.get("role") if has_role else None

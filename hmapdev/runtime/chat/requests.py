@@ -32,9 +32,3 @@ class Request:
 
     def __post_init__(self) -> None:
         self.context["request_id"] = self.id
-
-
-def message_to(user_id: x.Id | None, group_id: x.Id | None, segments: x.Segments) -> x.Send:
-    if group_id is None:
-        return {"action": "send_private_msg", "params": {"user_id": user_id, "message": segments}}
-    return {"action": "send_group_msg", "params": {"group_id": group_id, "message": segments}}

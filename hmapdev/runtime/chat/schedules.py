@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.chat.directory import Owned
-from hmapdev.runtime.chat.requests import Request, message_to
+from hmapdev.runtime.chat.requests import Request
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import serving
 from homeagent.wire import extensions as x
@@ -76,4 +76,4 @@ class Scheduler:
         outcome = await chat.invoker.in_turn(job.slot, job.item["handler"], request.context, {})
         if reply := outcome.get("reply"):
             for group_id in targets:
-                await chat.outbox.send(message_to(None, group_id, reply), request)
+                await chat.outbox.send(x.message_to(None, group_id, reply), request)

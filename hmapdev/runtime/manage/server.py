@@ -1,7 +1,6 @@
 """The routes of HomeAgent's plugin manager, with real status codes, and a few more."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncIterable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
 from hmapdev.runtime.core import Runtime
@@ -175,7 +175,7 @@ class Management:
         answer |= {"name": manifest.name, "version": manifest.version, "entry": manifest.entry}
         if parked := self._supervisor.status(manifest.name)["parked"]:
             answer["parked"] = parked
-        answer["checksum"] = await asyncio.to_thread(_checksum, bundle)
+        answer["checksum"] = await asyncio.to_thread(sha256_of, bundle)
         return answer | (
             {} if previous is None else {"previous_version": previous, "config_kept": True}
         )
@@ -208,8 +208,3 @@ async def _save(chunks: AsyncIterable[bytes], path: Path) -> None:
             file.write(chunk)
             if file.tell() > MAX_BUNDLE:
                 raise _RefusalError(413, f"a bundle may be at most {MAX_BUNDLE >> 20} MiB")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

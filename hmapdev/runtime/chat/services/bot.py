@@ -18,7 +18,7 @@ class Bot:
 
     @method("bot.admins")
     def admins(self) -> list[str]:
-        admins = map(str, self._chat.settings.secrets.admin_user_ids + self._chat.extra_admins)
+        admins = map(str, self._chat.admins)
         return [admin if ":" in admin else f"qq:{admin}" for admin in admins]
 
     @method("bot.plugins")

@@ -203,6 +203,12 @@ class Send(_Action, total=False):
     options: Json
 
 
+def message_to(user_id: Id | None, group_id: Id | None, segments: Segments) -> Send:
+    if group_id is None:
+        return {"action": "send_private_msg", "params": {"user_id": user_id, "message": segments}}
+    return {"action": "send_group_msg", "params": {"group_id": group_id, "message": segments}}
+
+
 class Sent(TypedDict, total=False):
     status: Literal["sent", "failed", "unconfirmed"]
     data: Any

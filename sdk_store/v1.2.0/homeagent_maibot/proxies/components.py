@@ -25,6 +25,10 @@ async def named(host: Host, plugin_id: str) -> x.PluginInfo:
     return plugins[plugin_id]
 
 
+async def _schema(host: Host, plugin: x.PluginInfo) -> Json:
+    return dict(await ask(host, plugin, "maibot.schema", {"schema": {}, "default_config": {}}))
+
+
 @capability("component.get_all_plugins", "plugins")
 async def all_plugins(host: Host) -> Json:
     return {
@@ -43,14 +47,13 @@ async def all_plugins(host: Host) -> Json:
 
 @capability("component.get_plugin_config_schema")
 async def config_schema(host: Host, plugin_name: str) -> Json:
-    nothing: Json = {"schema": {}, "default_config": {}}
-    found: Json = await ask(host, await named(host, plugin_name), "maibot.schema", nothing)
-    return found | {"plugin_id": plugin_name}
+    return await _schema(host, await named(host, plugin_name)) | {"plugin_id": plugin_name}
 
 
 @capability("component.get_plugin_info", "plugin")
 async def plugin_info(host: Host, plugin_name: str) -> Json:
-    plugin, config = await named(host, plugin_name), await config_schema(host, plugin_name)
+    plugin = await named(host, plugin_name)
+    config = await _schema(host, plugin)
     about = {"name": plugin_name, "version": plugin["version"], "enabled": _is_loaded(plugin)}
     return about | {"default_config": config["default_config"], "config_schema": config["schema"]}
 

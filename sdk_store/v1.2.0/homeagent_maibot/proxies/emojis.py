@@ -51,8 +51,9 @@ async def nearest(host: Host, description: str, **_: Any) -> Json | None:
         text = f"{entry['emotion']} {entry['description']}"
         return SequenceMatcher(None, description, text, autojunk=False).find_longest_match().size
 
-    index = sorted(filter(likeness, await _index(host)), key=likeness)
-    return next(iter(await _whole(host, index[-1:])), None)
+    # Of equals, the newest.
+    best = max(reversed(await _index(host)), key=likeness, default=None)
+    return next(iter(await _whole(host, [best])), None) if best and likeness(best) else None
 
 
 @capability("emoji.get_count", "count")

@@ -24,12 +24,13 @@ def _call(given: Json, body: Json) -> x.ModelCall:
 @capability("llm.generate")
 @capability("llm.generate_with_tools")
 async def generate(host: Host, prompt: Any, **given: Any) -> Json:
-    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else plain(prompt)
+    prompt, given = plain(prompt), plain(given)
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     body = {"messages": list(map(_for_the_provider, messages))}
     body |= {key: given[key] for key in ("temperature", "max_tokens") if key in given}
     if given.get("tools"):
         body["tools"] = list(map(_definition, given["tools"]))
-    call = _call(given, plain(body))
+    call = _call(given, body)
     call["or_default"], call["modalities"] = True, given.get("modalities", [])
     answer = await host.chat.call(x.CALL_MODEL, call)
     message, usage = answer["response"]["choices"][0]["message"], answer["response"].get("usage")

@@ -45,15 +45,13 @@ async def send_segments(host: Host, segments: Any, stream_id: str = "", **given:
     options = {key: given[key] for key in _OPTIONS if key in given}
     if options.get("set_reply") and (quoted := _quoted(options, current, address)):
         message.insert(0, messages.segment("reply", id=quoted))
-    kind, key = ("group", "group_id") if address.group_id else ("private", "user_id")
-    route = {"platform": address.platform, "self_id": address.account_id, "scope": address.scope}
-    send = x.Send(
-        action=f"send_{kind}_msg",
-        params={key: _as_it_came(address.platform, getattr(address, key)), "message": message},
-        request_id=current.get("request_id", ""),
-        route={key: value for key, value in route.items() if value},
-        options=plain(options),
+    user, group = (
+        _as_it_came(address.platform, name) for name in (address.user_id, address.group_id)
     )
+    route = {"platform": address.platform, "self_id": address.account_id, "scope": address.scope}
+    send = x.message_to(user, group or None, message)
+    send["route"] = {key: value for key, value in route.items() if value}
+    send["request_id"], send["options"] = current.get("request_id", ""), plain(options)
     sent = await host.chat.call(x.SEND, send)
     if sent["status"] != "sent":
         raise PluginError(f"{sent['status']}: {sent.get('error')}")
