@@ -50,7 +50,7 @@ def _stored(source: str, folder: Path) -> Media:
     visible = path.is_relative_to(folder) and not any(
         part.startswith(".") for part in path.relative_to(folder).parts
     )
-    # One answer for all, so that it tells nothing of what exists elsewhere.
+    # One answer for all, so that it tells nothing of what is outside the folder.
     if not (visible and os.path.isfile(path)):
         raise ValueError(f"give an http(s) URL, base64://DATA, or a visible file in {folder}")
     with path.open("rb") as file:
