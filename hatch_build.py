@@ -8,7 +8,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 SHIPPED = {
     "templates": "hmapdev/data/templates",
     "sdk_store": "hmapdev/data/sdk_store",
-    "sdk_store/v1.2.0/homeagent": "homeagent",
+    "sdk_store/homeagent": "homeagent",
 }
 
 

@@ -16,10 +16,10 @@ from hmapdev.sdk import store
 # By kind: a subclass of `Builder`.
 BUILDERS = {
     "python": "hmapdev.build.python:PythonBuilder",
-    "go": "hmapdev.build.go:GoBuilder",
-    "lua": "hmapdev.build.lua:LuaBuilder",
-    "xiaoqing": "hmapdev.build.xiaoqing:XiaoQingBuilder",
-    "maibot": "hmapdev.build.maibot:MaiBotBuilder",
+    "go": "hmapdev.families.go.builder:GoBuilder",
+    "lua": "hmapdev.families.lua.builder:LuaBuilder",
+    "xiaoqing": "hmapdev.families.xiaoqing.builder:XiaoQingBuilder",
+    "maibot": "hmapdev.families.maibot.builder:MaiBotBuilder",
 }
 
 

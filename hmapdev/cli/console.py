@@ -13,11 +13,11 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir
+from hmapdev.bot.local import shown
 from hmapdev.cli import output, trial
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.turn import Input
-from hmapdev.runtime.chat.local import shown
-from hmapdev.testing.workbench import Workbench
+from hmapdev.workbench.bench import Workbench
 from homeagent.wire.commands import first_word
 
 _WATCHABLE = {"stages": "stage", "logs": "log", "outputs": "output", "inputs": "input"}

@@ -22,8 +22,8 @@ def command(
     from hmapdev.cli.console import Console
     from hmapdev.runtime.core import run
     from hmapdev.runtime.network import Address
-    from hmapdev.runtime.service import Service
-    from hmapdev.testing.watcher import Watcher
+    from hmapdev.workbench.service import Service
+    from hmapdev.workbench.watcher import Watcher
 
     projects = folders or [Path()]
     if strays := [folder for folder in projects if not folder.is_dir()]:

@@ -30,7 +30,7 @@ def command(
     from hmapdev.runtime.core import run
     from hmapdev.runtime.home import default_home
     from hmapdev.runtime.network import Address
-    from hmapdev.runtime.service import Service
+    from hmapdev.workbench.service import Service
 
     manage_at, chat_at = Address.parse(manage), Address.parse(onebot) if onebot else None
     keys = list(map(load_public_key, trust or ()))

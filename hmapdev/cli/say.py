@@ -20,7 +20,7 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Send chat messages to a plugin, in order, and print the replies."""
-    from hmapdev.runtime.chat.local import shown
+    from hmapdev.bot.local import shown
     from hmapdev.runtime.core import run
 
     overrides = dict(map(trial.parse_setting, settings or ()))

@@ -13,7 +13,7 @@ from hmapdev.cli import output
 
 if TYPE_CHECKING:
     from hmapdev.runtime.journal import Entry
-    from hmapdev.testing.workbench import Workbench
+    from hmapdev.workbench.bench import Workbench
 
 PluginArgument = Annotated[Path, typer.Argument(help="A project folder or a bundle.")]
 HomeOption = Annotated[
@@ -76,7 +76,7 @@ async def workbench(
 ) -> AsyncIterator["Workbench"]:
     """A runtime whose journal goes to stderr, apart from the `hidden` kinds of entry."""
     from hmapdev.runtime.core import open_runtime
-    from hmapdev.testing.workbench import Workbench
+    from hmapdev.workbench.bench import Workbench
 
     async with open_runtime(home, keep_spares=serving and home is not None) as runtime:
         bench = Workbench(runtime)

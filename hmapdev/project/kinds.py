@@ -11,23 +11,23 @@ from hmapdev.project.manifest import MANIFEST, Manifest, read_object
 # By family: `(root: Path, report: Report) -> Manifest`.
 READERS = {
     "homeagent": "hmapdev.project.manifest:read_manifest",
-    "xiaoqing": "hmapdev.project.xiaoqing:read_manifest",
-    "maibot": "hmapdev.project.maibot:read_manifest",
+    "xiaoqing": "hmapdev.families.xiaoqing:read_manifest",
+    "maibot": "hmapdev.families.maibot:read_manifest",
 }
 
 # By kind: `(project: Project, report: Report) -> None`, for what the project's files alone show.
 # A Python plugin's code is checked by its builder, which knows what its dependencies provide.
-CHECKS = {"lua": "hmapdev.project.lua:check"}
+CHECKS = {"lua": "hmapdev.families.lua.project:check"}
 
 # By "<template> <language>": `(name: str, sdk: str | None) -> Skeleton`.
 TEMPLATES = {
     "basic python": "hmapdev.project.scaffold:basic_python",
-    "basic go": "hmapdev.project.go:basic_skeleton",
-    "basic lua": "hmapdev.project.lua:basic_skeleton",
-    "qq python": "hmapdev.project.qq:skeleton",
-    "qq go": "hmapdev.project.go:qq_skeleton",
-    "xiaoqing python": "hmapdev.project.xiaoqing:skeleton",
-    "maibot python": "hmapdev.project.maibot:skeleton",
+    "basic go": "hmapdev.families.go.project:basic_skeleton",
+    "basic lua": "hmapdev.families.lua.project:basic_skeleton",
+    "qq python": "hmapdev.families.python.skeletons:skeleton",
+    "qq go": "hmapdev.families.go.project:qq_skeleton",
+    "xiaoqing python": "hmapdev.families.xiaoqing:skeleton",
+    "maibot python": "hmapdev.families.maibot:skeleton",
 }
 
 

@@ -29,7 +29,7 @@ from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.web import Clients
 
 if TYPE_CHECKING:
-    from hmapdev.runtime.chat.hub import Chat
+    from hmapdev.bot.hub import Chat
 
 Result = TypeVar("Result")
 
@@ -66,7 +66,7 @@ class Runtime:
     @cached_property
     def chat(self) -> "Chat":
         """Loaded on first use, since most plugins never touch it."""
-        from hmapdev.runtime.chat.hub import Chat
+        from hmapdev.bot.hub import Chat
 
         return Chat(self)
 

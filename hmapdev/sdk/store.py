@@ -92,7 +92,8 @@ def declared_version(root: Path) -> str | None:
 
 def available() -> list[Sdk]:
     """Every version, the newest first and branches last."""
-    found = {bare(path.name): Sdk(path.name, None, path) for path in _folders(shipped("sdk_store"))}
+    tree = shipped("sdk_store")
+    found = {pin: Sdk(f"v{pin}", None, tree) for pin in (tree / "pins.txt").read_text().split()}
     current = current_name()
     # Upstream's tool can install both spellings. The active one wins, and then the one with `v`.
     for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):

@@ -13,14 +13,14 @@ from typing import Any, Self, TypeVar
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.files import write_atomic
+from hmapdev.bot.local import USER_ID, shown
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.agent.turn import Input
-from hmapdev.runtime.chat.local import USER_ID, shown
 from hmapdev.runtime.core import Runtime, new_loop, open_runtime
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.journal import Entry, Kind
-from hmapdev.testing.model import PROFILE, ScriptedModel
-from hmapdev.testing.workbench import Workbench
+from hmapdev.workbench.bench import Workbench
+from hmapdev.workbench.model import PROFILE, ScriptedModel
 from homeagent.wire.extensions import Segments
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType

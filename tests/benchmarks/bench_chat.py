@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from urllib.parse import urlsplit
 
 from tests.benchmarks.measure import Row, medians, timed
-from tests.xiaoqing.replay import TOKEN, echo_service, endpoint
+from tests.bot.replay import TOKEN, echo_service, endpoint
 
 CONNECTIONS = 8
 REQUESTS = 8000

@@ -3,10 +3,10 @@
 import os
 import shutil
 
-from hmapdev.project.go import open_sdk
+from hmapdev.families.go.project import open_sdk
 from hmapdev.sdk.store import Part
 from tests.benchmarks.measure import at_most, medians, python, run, timed
-from tests.go.fixtures import OFFLINE, STAND_IN
+from tests.families.go.fixtures import OFFLINE, STAND_IN
 from tests.support import HMAPDEV
 
 

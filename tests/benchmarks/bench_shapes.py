@@ -9,7 +9,7 @@ from hmapdev.base.files import SETTLED_NS
 from hmapdev.testing import Harness
 from tests.benchmarks import large
 from tests.benchmarks.measure import Row, duration, medians, run, timed
-from tests.maibot import helpers as maibot
+from tests.families.maibot import helpers as maibot
 from tests.plugins import project
 from tests.support import HMAPDEV
 

@@ -99,7 +99,7 @@ def test_the_source_target_is_a_plain_zip(tmp_path, monkeypatch):
 
 def test_sdk_path_replaces_the_pin(tmp_path):
     sdk = write_tree(tmp_path / "sdk", {"meta/meta.go": 'var Version = "1.3.0"'})
-    shutil.copytree(shipped("sdk_store") / "v1.2.0", sdk / "sdk/python")
+    shutil.copytree(shipped("sdk_store"), sdk / "sdk/python")
     files = contents(build_one(make_project(tmp_path / "p", sdk="9.9.0", sdk_path="../sdk")))
     assert json.loads(files["plugin.json"])["sdk"] == "1.3.0"
 

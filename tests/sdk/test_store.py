@@ -12,7 +12,7 @@ from hmapdev.sdk.install import install_from
 from tests.sdk.helpers import PYTHON_PART, go_sdk, snapshot, tarball
 from tests.support import HMAPDEV, hmapdev, write_tree
 
-BUILT_IN = shipped("sdk_store") / "v1.2.0"
+BUILT_IN = shipped("sdk_store")
 
 
 def failure(action, *args):

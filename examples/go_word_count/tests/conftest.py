@@ -1,2 +1,2 @@
 # This repository tests with a stand-in for the SDK. A project of your own needs no such file.
-from tests.go.fixtures import go_store, with_go  # noqa: F401
+from tests.families.go.fixtures import go_store, with_go  # noqa: F401

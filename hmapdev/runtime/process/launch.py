@@ -10,7 +10,7 @@ from hmapdev.base.lupa import require_lupa
 from hmapdev.bundle.manifest import BINARY, ENTRY_FILES, Manifest
 from hmapdev.runtime.errors import StartError
 
-_LUA_LAUNCHER = "v1.2.0/launch.py"
+_LUA_LAUNCHER = "launch.py"
 
 
 def entry_file(folder: Path, manifest: Manifest) -> Path:

@@ -1,0 +1,49 @@
+"""Named points where plugins may watch, change or stop what is happening."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from hmapdev.bot.directory import Owned
+from hmapdev.runtime.errors import CallError
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+if TYPE_CHECKING:
+    from hmapdev.bot.hub import Chat
+
+MAX_BACKGROUND_TASKS = 10_000
+
+
+class Fired(NamedTuple):
+    stopped: bool
+    arguments: Json
+
+
+class Hooks:
+    def __init__(self, chat: "Chat") -> None:
+        self._chat = chat
+
+    async def fire(self, name: str, arguments: Json, context: x.Context) -> Fired:
+        """A handler's arguments replace all of the last ones. Missing keys keep their originals."""
+        current = arguments
+        for hook in self._chat.directory.hooks.get(name, ()):
+            if hook.item.get("blocking"):
+                outcome = await self._run(hook, current, context)
+                current = outcome.get("arguments", current)
+                if outcome.get("stop"):
+                    return Fired(True, arguments | current)
+            elif len(self._chat.tasks) < MAX_BACKGROUND_TASKS:
+                self._chat.tasks.start(self._run(hook, current, context))
+            else:
+                self._chat.journal.record("error", hook.slot.name, f"too busy to observe {name}")
+        return Fired(False, arguments | current)
+
+    async def _run(self, hook: Owned[x.Hook], arguments: Json, context: x.Context) -> x.Outcome:
+        slot, item = hook
+        try:
+            timeout = item.get("timeout", 0)
+            return await self._chat.invoker.at_once(
+                slot, item["handler"], context, arguments, timeout
+            )
+        except CallError as error:
+            self._chat.journal.record("error", slot.name, f"hook {item['name']} failed: {error}")
+            return {"stop": item.get("stop_on_error", False)}

@@ -1,0 +1,86 @@
+"""Call a chat plugin's handlers, within its limits."""
+
+import asyncio
+import math
+import time
+from weakref import WeakKeyDictionary
+
+from hmapdev.bot.state import SharedState
+from hmapdev.runtime import codec
+from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.slot import Slot
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class _Load:
+    """One process's share of the work, and its record of timeouts."""
+
+    def __init__(self, process: PluginProcess) -> None:
+        sequential = process.offers.chat.get("sequential")
+        self.places = asyncio.Semaphore(1 if sequential else process.limits.parallel_limit)
+        self.admitted = 0
+        self.timeouts = 0
+        self.paused_until = 0.0
+
+
+class Invoker:
+    def __init__(self, state: SharedState) -> None:
+        self._state = state
+        self._loads: WeakKeyDictionary[PluginProcess, _Load] = WeakKeyDictionary()
+
+    async def in_turn(
+        self, slot: Slot, handler: str, context: x.Context, arguments: Json, timeout: float = 0
+    ) -> x.Outcome:
+        """For work that starts outside any plugin. It queues behind the plugin's other work."""
+        process = await slot.ready()
+        load, limits = self._load(process), process.limits
+        if load.admitted >= limits.parallel_limit + limits.admission_queue_limit:
+            raise UnavailableError(f"too many calls are waiting for {slot.name}")
+        load.admitted += 1
+        try:
+            async with load.places:
+                if await slot.ready() is process:
+                    return await self._call(process, handler, context, arguments, timeout)
+        finally:
+            load.admitted -= 1
+        # It was reloaded while we waited, so queue at the new process.
+        return await self.in_turn(slot, handler, context, arguments, timeout)
+
+    async def at_once(
+        self, slot: Slot, handler: str, context: x.Context, arguments: Json, timeout: float = 0
+    ) -> x.Outcome:
+        """For hooks and services, which a running handler of the same plugin may be waiting on."""
+        if not (process := slot.ready_now()):
+            # Two plugins that are starting may each be waiting on a hook of the other.
+            try:
+                async with asyncio.timeout(timeout or None):
+                    process = await slot.ready()
+            except TimeoutError:
+                raise UnavailableError(f"{slot.name} is still starting") from None
+        return await self._call(process, handler, context, arguments, timeout)
+
+    def _load(self, process: PluginProcess) -> _Load:
+        return self._loads.get(process) or self._loads.setdefault(process, _Load(process))
+
+    async def _call(
+        self, process: PluginProcess, handler: str, context: x.Context, arguments: Json, wait: float
+    ) -> x.Outcome:
+        load = self._load(process)
+        if load.paused_until and time.monotonic() < load.paused_until:
+            raise UnavailableError(f"{process.name} is paused after repeated timeouts")
+        if not wait:
+            wait = math.inf if process.offers.chat.get("no_timeout") else process.timeout
+        self._state.catch_up(process)
+        invocation = {"handler": handler, "context": context, "arguments": arguments}
+        try:
+            outcome = await process.call_extension(x.INVOKE.name, invocation, wait)
+        except CallTimeoutError:
+            # Exceptions do not count: anyone could pause a plugin with three bad messages.
+            load.timeouts += 1
+            if load.timeouts >= process.limits.failure_threshold:
+                load.paused_until = time.monotonic() + process.limits.cooldown_seconds
+            raise CallTimeoutError(f"{handler} of {process.name} timed out") from None
+        load.timeouts = 0
+        return codec.checked(outcome or {}, x.Outcome, f"the outcome of {handler}")

@@ -1,0 +1,80 @@
+"""Chat with no QQ: for `say`, the console and tests."""
+
+import itertools
+import time
+from typing import TYPE_CHECKING
+
+from hmapdev.bot import events
+from homeagent.onebot import messages
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+if TYPE_CHECKING:
+    from hmapdev.bot.hub import Chat
+
+BOT_ID = 10000
+USER_ID = 10001
+
+_LONGEST_SHOWN_VALUE = 120
+
+
+def shown(action: Json) -> str:
+    """An action for people to read: text as it is, and anything else in brackets."""
+    message = action["params"].get("message")
+    if not isinstance(message, list):
+        return _bracketed(action["action"], action["params"])
+    return "".join(
+        messages.plain_text([item])
+        if item["type"] == "text"
+        else _bracketed(item["type"], item["data"])
+        for item in message
+    )
+
+
+def _bracketed(name: str, data: Json) -> str:
+    values = (f"{key}={value}" for key, value in data.items())
+    short = (
+        v if len(v) <= _LONGEST_SHOWN_VALUE else f"{v[:_LONGEST_SHOWN_VALUE]}…" for v in values
+    )
+    return f"[{' '.join([name, *short])}]"
+
+
+class LocalChat:
+    """Stands where a QQ client would."""
+
+    account = ""
+    confirms = False
+
+    def __init__(self, chat: "Chat") -> None:
+        self._chat = chat
+        self._ids = itertools.count(time.time_ns() // 1000)
+
+    def take_sends(self) -> None:
+        """From now on, what is sent outside any answer goes to the journal."""
+        self._chat.outbox.links.append(self)
+
+    async def send(self, action: Json) -> x.Sent:
+        self._chat.journal.record("send", "", shown(action), action)
+        return {"status": "sent"}
+
+    async def say(
+        self,
+        message: str | x.Segments,
+        *,
+        user: int = USER_ID,
+        group: int | None = None,
+        role: str = "member",
+    ) -> list[Json]:
+        """Give the actions that answer a message. A string is plain text."""
+        event = {
+            "post_type": "message",
+            "message_type": "private" if group is None else "group",
+            "time": int(time.time()),
+            "self_id": BOT_ID,
+            "message_id": next(self._ids),
+            "user_id": user,
+            "group_id": group,
+            "sender": {"user_id": user, "nickname": f"user{user}", "card": "", "role": role},
+            "message": [messages.text(message)] if isinstance(message, str) else message,
+        }
+        return await self._chat.inbox.answer(events.normalised(event))

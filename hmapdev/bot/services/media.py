@@ -1,0 +1,57 @@
+"""The bytes of recent images and voice clips, which would soon fill a disk if they were stored."""
+
+import base64
+from collections import OrderedDict
+
+from hmapdev.bot import urls
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.web import Clients, read_body
+from homeagent.onebot import inline
+from homeagent.onebot.media import MAX_FILE
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+MAX_CACHED = 64 << 20
+
+
+class MediaCache:
+    def __init__(self, clients: Clients) -> None:
+        self._clients = clients
+        self._cached: OrderedDict[str, str] = OrderedDict()
+        self._size = 0
+
+    def set_aside(self, segments: x.Segments) -> x.Segments:
+        """The segments, with a `hash` in place of each file that they carry."""
+        return [item | {"data": self._without_file(item["data"])} for item in segments]
+
+    def _without_file(self, data: Json) -> Json:
+        if isinstance(content := data.get("content"), list):
+            parts = (part for part in content if isinstance(part, dict))
+            segments = [part for part in parts if isinstance(part.get("data"), dict)]
+            return data | {"content": self.set_aside(segments)}
+        if not (encoded := inline.content(data)):
+            return data
+        if not (digest := inline.digest(encoded)):
+            return data | {"file": ""}
+        self._size += len(encoded) - len(self._cached.pop(digest, ""))
+        self._cached[digest] = encoded
+        while self._size > MAX_CACHED:
+            self._size -= len(self._cached.popitem(last=False)[1])
+        return data | {"file": "", "hash": digest}
+
+    @method("media.read")
+    async def read(self, hash: str = "", url: str = "") -> str:
+        """As base64, from the cache or else from a public address."""
+        if hash in self._cached:
+            return self._cached[hash]
+        if not (url and await urls.is_public(url)):
+            raise CallError("the file is no longer cached, and has no public address")
+        import httpx
+
+        try:
+            async with self._clients.to(url).stream("GET", url) as response:
+                body = await read_body(response.raise_for_status(), MAX_FILE)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise CallError(f"cannot fetch the file: {type(error).__name__}") from None
+        return base64.b64encode(body).decode()

@@ -1,0 +1,151 @@
+"""The project as the compiler should see it, worked out without writing into it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.families.go.gomod import GoMod, quote
+from hmapdev.families.go.project import GoSdk
+from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.model import Project
+from hmapdev.project.problems import Report
+
+# Go records a replacement's path in the binary, so the SDK appears at the same one everywhere.
+_SDK_FOLDER = ".hmap/go-sdk"
+# What an interrupted build by upstream's tool leaves in a project.
+_LEFTOVERS = ("z_bridge_gen.go", "z_entry.c", "z_proc_shm_windows.go", "z_thirdpart.go")
+_ANY_SDK = re.compile(r".*/(?:homeagent|hologramagent)-?sdk")
+_COMMENT_OR_TEXT = re.compile(
+    rb"//[^\n]*|/\*.*?\*/|`[^`]*`|\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*'", re.DOTALL
+)
+_FACTORY = re.compile(rb"\b(?:func|var)\s+(NewPlugin(?:Factory)?)\b")
+_ADAPTER = """
+import hmapdevSDK %s
+
+func NewPluginFactory(name string, config map[string]interface{}) (hmapdevSDK.Plugin, error) {
+	return NewPlugin(name, config)
+}
+"""
+
+
+class Overlay(NamedTuple):
+    """Files by their names in the project."""
+
+    generated: dict[str, bytes]
+    """go.mod, go.sum and Go files."""
+    sdk_files: dict[str, Path]
+    hidden: Sequence[str] = _LEFTOVERS
+
+
+def make_overlay(project: Project, sdk: GoSdk, asked: Sequence[str]) -> Overlay | None:
+    """`asked` holds the `--replace` options. Gives None after reporting what is wrong."""
+    root, report = project.root, project.report
+    earlier = len(report.errors)
+    has_own = (root / "go.mod").is_file()
+    gomod = GoMod.read(root / "go.mod") if has_own else GoMod("module homeagent-plugin")
+    _check_sdk_module(gomod, sdk, report)
+    gomod.require_go(sdk.go)
+    gomod.replace(sdk.module, f"./{_SDK_FOLDER}")
+    imports = [f"{gomod.module}/{folder}" for folder in _linked_folders(project, report)]
+    for module, folder in _replacements(project, asked).items():
+        with report.catching("manifest-field", field="replaces"):
+            gomod.replace(module, _replacement_path(root, module, folder, sdk))
+            imports += [module] * bool(_go_files(root / folder))
+    code = "package main\n\n" + "".join(f"import _ {quote(path)}\n" for path in imports)
+    if _needs_adapter(root, sdk, report):
+        code += _ADAPTER % quote(f"{sdk.module}/sdk")
+    if len(report.errors) > earlier:
+        return None
+    sums = (folder / "go.sum" for folder in (root, sdk.folder))
+    generated = {
+        "go.mod": str(gomod).encode("utf-8", "surrogateescape"),
+        "go.sum": b"\n".join(path.read_bytes() for path in sums if path.is_file()),
+        "z_hmapdev.go": code.encode(),
+    }
+    return Overlay(generated, dict(_module_files(sdk.folder)) | sdk.wrapper)
+
+
+def _check_sdk_module(gomod: GoMod, sdk: GoSdk, report: Report) -> None:
+    required = gomod.subjects("require")
+    if sdk.module not in required:
+        for other in filter(_ANY_SDK.fullmatch, required):
+            why = f"requires {other}, but SDK v{sdk.version} is the module {sdk.module}"
+            hint = "Use that path in go.mod and in your imports, or pin the earlier SDK."
+            report.error("sdk", why, file="go.mod", hint=hint)
+
+
+def _linked_folders(project: Project, report: Report) -> Iterator[str]:
+    """The project's packages that are linked in even if nothing imports them."""
+    for given in ("thirdpart", *project.manifest.source_dirs):
+        folder = Path(os.path.normpath(project.root / given.replace("\\", "/")))
+        if folder.is_dir() and folder.is_relative_to(project.root):
+            if folder != project.root and _go_files(folder):
+                yield str(folder.relative_to(project.root))
+        elif given != "thirdpart":
+            why = f"{given} is not a folder in the project"
+            hint = 'Code from elsewhere goes in "replaces".'
+            report.error("manifest-field", why, file=MANIFEST, field="source_dirs", hint=hint)
+
+
+def _replacements(project: Project, asked: Sequence[str]) -> dict[str, Path]:
+    """Folders are absolute, or relative to the project."""
+    found = {
+        module: Path(folder.replace("\\", "/")).expanduser()
+        for module, folder in sorted(project.manifest.replaces.items())
+    }
+    for option in asked:
+        module, _, folder = option.partition("=")
+        if not module or not folder:
+            raise UsageError(f"--replace {option}: give MODULE=PATH")
+        found[module] = Path(os.path.relpath(Path(folder).expanduser().resolve(), project.root))
+    return found
+
+
+def _replacement_path(root: Path, module: str, folder: Path, sdk: GoSdk) -> str:
+    if module == sdk.module:
+        raise HmapError(f"cannot replace the SDK, {module}", hint='Use "sdk_path" or --sdk-path.')
+    if not (root / folder / "go.mod").is_file():
+        raise HmapError(f"cannot replace {module} with {folder}, which has no go.mod")
+    return os.path.join(".", folder)
+
+
+def _needs_adapter(root: Path, sdk: GoSdk, report: Report) -> bool:
+    """Whether the plugin has only the `NewPlugin` of upstream's guide."""
+    own = [path for path in _go_files(root) if path.name not in (*_LEFTOVERS, *sdk.wrapper)]
+    sources = [source for path in own if b"NewPlugin" in (source := path.read_bytes())]
+    sources = [text for text in sources if not re.search(rb"(?m)^//go:build ignore\s*$", text)]
+    names = {
+        name for text in sources for name in _FACTORY.findall(_COMMENT_OR_TEXT.sub(b" ", text))
+    }
+    if not names:
+        hint = (
+            "Add, in a UTF-8 file: func NewPluginFactory(name string, "
+            "config map[string]interface{}) (sdk.Plugin, error)"
+        )
+        report.error("entry", "no Go file at the top declares NewPluginFactory", hint=hint)
+    return names == {b"NewPlugin"}
+
+
+def _go_files(folder: Path) -> list[Path]:
+    return [
+        path
+        for path in folder.glob("[!._]*.go")
+        if not path.name.endswith("_test.go") and path.is_file()
+    ]
+
+
+def _module_files(root: Path) -> Iterator[tuple[str, Path]]:
+    """The SDK's Go packages, without the other modules in its repository."""
+    yield f"{_SDK_FOLDER}/go.mod", root / "go.mod"
+    for top, folders, names in os.walk(root):
+        inside = top.removeprefix(str(root))
+        if inside and "go.mod" in names:
+            folders.clear()
+            continue
+        folders[:] = [name for name in folders if not name.startswith((".", "_"))]
+        for name in names:
+            if name.endswith(".go") or f"{inside}/".startswith("/sdk/"):
+                yield f"{_SDK_FOLDER}{inside}/{name}", Path(top, name)

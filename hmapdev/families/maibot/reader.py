@@ -1,0 +1,160 @@
+"""Read _manifest.json by MaiBot's rules, reporting every one that it breaks."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hmapdev.base.errors import HmapError
+from hmapdev.families.maibot import model
+from hmapdev.families.maibot.model import FILE
+from hmapdev.project.fields import UNKNOWN_KEY, Fields, Model
+from hmapdev.project.manifest import read_object
+from hmapdev.project.packages import package_name
+from hmapdev.project.problems import Report
+
+# The release whose behaviour the adapter follows.
+HOST_VERSION = "1.3.15"
+_LONGEST_NAME = 40
+
+
+class Plugin(NamedTuple):
+    """What a build needs of the manifest."""
+
+    id: str
+    version: str
+    title: str
+    description: str
+    author: str
+    license: str
+    repository: str
+    sdk: model.Range | None
+    capabilities: list[str]
+    packages: list[str]
+    # A version specifier for each plugin's id.
+    plugins: dict[str, str]
+
+
+def bundle_name(plugin_id: str) -> str:
+    """An id as the kernel and model APIs can take it, with room left for a tool's name."""
+    name = plugin_id.replace(".", "_").lstrip("_")
+    if name[:1].isalnum() and len(name) <= _LONGEST_NAME:
+        return name
+    return (
+        f"{name.lstrip('-')[:31] or 'plugin'}_{hashlib.sha256(plugin_id.encode()).hexdigest()[:8]}"
+    )
+
+
+def numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, version.split(".")))
+
+
+def read_plugin(root: Path, report: Report) -> Plugin:
+    document = _trimmed(read_object(root, FILE))
+    if document.get("manifest_version") == 1:
+        raise HmapError(
+            f"{FILE}: this is a version 1 plugin, which imports MaiBot's own code",
+            hint="MaiBot 1.0 and later refuse it too. Port it to maibot-plugin-sdk: "
+            "`hmapdev init NAME --template maibot` shows the form.",
+        )
+    if json.detect_encoding((root / FILE).read_bytes()) != "utf-8":
+        why, hint = "MaiBot cannot read a BOM or UTF-16", "Save the file as plain UTF-8."
+        report.warning(UNKNOWN_KEY, why, file=FILE, hint=hint)
+    fields = Fields(FILE, "MaiBot", report)
+    values = fields.usable(document, model.Plugin)
+
+    def part(key: str, kind: type[Model]) -> Model | None:
+        return None if values.get(key) is None else fields.one(values[key], kind, key)
+
+    author, urls = part("author", model.Author), part("urls", model.Urls)
+    sdk = _ordered(part("sdk", model.Range), "sdk", fields)
+    _check_host(_ordered(part("host_application", model.Range), "host_application", fields), report)
+    _check_locales(part("i18n", model.Locales), fields)
+    _check_icon(part("display", model.Display), fields)
+    providers = fields.each(values.get("llm_providers", ()), model.Provider, "llm_providers")
+    fields.require_unique([each.client_type for _, each in providers], "llm_providers")
+    packages, plugins = _dependencies(values, fields)
+    return Plugin(
+        id=values.get("id", "unnamed.plugin"),
+        version=values.get("version", "0.0.0"),
+        title=values.get("name", ""),
+        description=values.get("description", ""),
+        author=author.name if author else "",
+        license=values.get("license", ""),
+        repository=urls.repository if urls else "",
+        sdk=sdk,
+        capabilities=sorted(set(values.get("capabilities", ()))),
+        packages=packages,
+        plugins=plugins,
+    )
+
+
+def _trimmed(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, dict) and depth < 4:
+        return {key: _trimmed(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list) and depth < 4:
+        return [_trimmed(item, depth + 1) for item in value]
+    return value.strip() if isinstance(value, str) else value
+
+
+def _ordered(span: model.Range | None, field: str, fields: Fields) -> model.Range | None:
+    if span and numbers(span.min_version) > numbers(span.max_version):
+        fields.refuse(field, "min_version is above max_version")
+        return None
+    return span
+
+
+def _check_host(span: model.Range | None, report: Report) -> None:
+    if span and not numbers(span.min_version) <= numbers(HOST_VERSION) <= numbers(span.max_version):
+        why = f"does not include MaiBot {HOST_VERSION}, which hmapdev follows"
+        report.warning("host-range", why, file=FILE, field="host_application")
+
+
+def _check_locales(locales: model.Locales | None, fields: Fields) -> None:
+    if locales and locales.default_locale not in (
+        locales.supported_locales or [locales.default_locale]
+    ):
+        fields.refuse("i18n.supported_locales", f"lacks the default, {locales.default_locale}")
+
+
+def _check_icon(display: model.Display | None, fields: Fields) -> None:
+    if display and display.icon is not None:
+        icon = fields.one(display.icon, model.Icon, "display.icon")
+        rules = {"lucide": model.ICON_NAME, "local": model.ICON_FILE}
+        if icon and not re.match(rules.get(icon.type, ""), icon.value):
+            hint = (
+                "A lucide name is letters, digits, _ and -. A local one is an image in the folder."
+            )
+            fields.refuse("display.icon.value", "has the wrong form", hint)
+
+
+def _dependencies(values: dict[str, Any], fields: Fields) -> tuple[list[str], dict[str, str]]:
+    packages, plugins, names = [], {}, []
+    for index, item in enumerate(values.get("dependencies", ())):
+        place = f"dependencies[{index}]"
+        if isinstance(item, dict) and item.get("type") == "plugin":
+            plugin = fields.one(item, model.PluginDependency, place)
+            if plugin and plugin.id == values.get("id"):
+                fields.refuse(place, "is the plugin itself")
+            elif plugin and _is_specifier(plugin.version_spec, place, fields):
+                plugins[plugin.id] = plugin.version_spec
+                names.append(f"the plugin {plugin.id}")
+        elif (package := fields.one(item, model.PackageDependency, place)) and _is_specifier(
+            package.version_spec, place, fields
+        ):
+            packages.append(package.name + package.version_spec)
+            names.append(package_name(package.name))
+    fields.require_unique(names, "dependencies")
+    return packages, plugins
+
+
+def _is_specifier(text: str, place: str, fields: Fields) -> bool:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+    try:
+        SpecifierSet(text)
+    except InvalidSpecifier:
+        fields.refuse(f"{place}.version_spec", "is not a version specifier", "Such as >=1.0.")
+        return False
+    return True

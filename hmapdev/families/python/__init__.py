@@ -1,0 +1,1 @@
+"""Plugins in Python, on the `homeagent` SDK."""

@@ -1,0 +1,1 @@
+"""Put projects, the runtime and the bot together, for `run`, `dev`, `call`, `say` and tests."""

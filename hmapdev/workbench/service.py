@@ -1,0 +1,96 @@
+"""The runtime as a service: its listeners, and following the home's two JSON files."""
+
+import asyncio
+import secrets
+from contextlib import AsyncExitStack, suppress
+from pathlib import Path
+
+from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.files import write_atomic
+from hmapdev.bot.server import Endpoint, stay_connected
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.manage.server import Management
+from hmapdev.runtime.network import Address
+from hmapdev.runtime.serving import listening
+from hmapdev.runtime.tasks import Tasks
+from homeagent.onebot.auth import is_loopback
+
+_CHECK_FILES_SECONDS = 1
+
+
+class Service:
+    def __init__(self, runtime: Runtime, stack: AsyncExitStack) -> None:
+        """All that is started here stops when `stack` closes."""
+        self._runtime = runtime
+        self._stack = stack
+        self._tasks = Tasks()
+        stack.push_async_callback(self._tasks.cancel)
+
+    async def manage(self, address: Address, *, needs_token: bool) -> None:
+        if needs_token:
+            self._ensure_token("manage_token")
+        elif not is_loopback(address.host):
+            raise UsageError(f"--no-auth would let anyone who can reach {address} run code here")
+        app = Management(self._runtime, needs_token=needs_token).app()
+        bound = await self._stack.enter_async_context(listening(app, address))
+        reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
+        address_file = self._runtime.home.address_file
+        write_atomic(address_file, f"http://{reachable}".encode())
+        self._stack.callback(address_file.unlink, missing_ok=True)
+        self._announce(f"management API on http://{bound}")
+
+    async def chat(self, address: Address | None) -> None:
+        """Listen at `address`, or else where the config says, and connect out if it says to."""
+        runtime, config = self._runtime, self._runtime.settings.config
+        if not address and config.enable_inbound_server and config.inbound_http_base:
+            address = Address.parse(config.inbound_http_base)
+        if address:
+            if not (is_loopback(address.host) or config.inbound_trusted_tls_proxy):
+                raise HmapError(
+                    f"on {address}, the chat token would cross the network in clear text",
+                    hint="Behind a TLS proxy or on a private network, set "
+                    f'"inbound_trusted_tls_proxy": true in {runtime.home.config_file}.',
+                )
+            self._ensure_token("inbound_token")
+            bound = await self._stack.enter_async_context(Endpoint(runtime.chat).listening(address))
+            self._announce(f"OneBot endpoint on http://{bound}")
+        if config.enable_ws_client and config.onebot_ws_uri:
+            self._tasks.start(stay_connected(runtime.chat, config.onebot_ws_uri))
+
+    def start(self) -> None:
+        """Begin the work that nobody asks for: turns, schedules and following the config."""
+        self._runtime.agent.start()
+        self._runtime.chat.scheduler.start()
+        self._tasks.start(self._follow_config())
+        self._announce("ready")
+
+    async def _follow_config(self) -> None:
+        """Two `stat` calls a second also see through links and bind mounts, as a watcher cannot."""
+        runtime = self._runtime
+        files = runtime.home.config_file, runtime.home.secrets_file
+        seen = [_stamp(path) for path in files]
+        while True:
+            await asyncio.sleep(_CHECK_FILES_SECONDS)
+            if seen != (seen := [_stamp(path) for path in files]):
+                try:
+                    runtime.settings.reread()
+                    self._announce("settings reloaded")
+                except (HmapError, OSError) as error:
+                    runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
+
+    def _ensure_token(self, key: str) -> None:
+        runtime = self._runtime
+        if not getattr(runtime.settings.secrets, key):
+            runtime.home.edit_secrets(lambda file: file.update({key: secrets.token_urlsafe(32)}))
+            runtime.settings.reread()
+            self._announce(f"made {key} in {runtime.home.secrets_file}")
+
+    def _announce(self, text: str) -> None:
+        self._runtime.journal.record("status", "", text)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ctime_ns, status.st_size
+    return None

@@ -1,1 +1,0 @@
-from tests.go.fixtures import go_store, with_go  # noqa: F401
