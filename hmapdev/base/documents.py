@@ -1,6 +1,7 @@
 """Read JSON that a person saved."""
 
 import json
+from collections import Counter
 from typing import Any, NoReturn
 
 from hmapdev.base.errors import HmapError
@@ -12,8 +13,18 @@ def parse_json(data: bytes, source: object) -> Any:
     def refuse(word: str) -> NoReturn:
         raise HmapError(f"{source}: {word} is not a JSON value")
 
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        found = dict(pairs)
+        if len(found) < len(pairs):
+            [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+            raise HmapError(
+                f"{source}: the key {json.dumps(key, ensure_ascii=False)} is given twice",
+                hint="Merge the two, since only one of them could count.",
+            )
+        return found
+
     try:
-        return json.loads(data, parse_constant=refuse)
+        return json.loads(data, parse_constant=refuse, object_pairs_hook=without_repeats)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise HmapError(

@@ -1,5 +1,7 @@
-"""`config.json` and `secrets.json`, whose keys are XiaoQing's. Unknown keys are ignored."""
+"""The keys of `config.json` and `secrets.json`."""
 
+import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo
@@ -70,6 +72,12 @@ class Execution(Struct):
 class Config(Struct):
     version: int = 1
     bot_name: str = ""
+    bot_aliases: list[str] = []
+    bot_account: int | str = ""
+    persona: str = ""
+    reply_style: str = ""
+    # Tools that anyone in a chat may have the model call.
+    chat_tools: list[str] = []
     command_prefixes: list[str] = field(default_factory=lambda: ["/"])
     require_bot_name_in_group: bool = True
     default_group_ids: list[int] = []
@@ -86,11 +94,14 @@ class Config(Struct):
     onebot_http_base: str = ""
     chromium: str = ""
     disabled_plugins: list[str] = []
+    # What the owner allows each plugin, beyond what all may do.
+    grants: dict[str, list[str]] = {}
     plugin_execution: Execution = field(default_factory=Execution)
     plugins: Json = {}
     ai: Registry = field(default_factory=Registry)
 
     def __post_init__(self) -> None:
+        self.bot_account = _plain(self.bot_account)
         if self.timezone != DEFAULT_ZONE:
             try:
                 ZoneInfo(self.timezone)
@@ -130,10 +141,13 @@ class Secrets(Struct):
     plugins: Json = {}
     ai: RegistrySecrets = field(default_factory=RegistrySecrets)
 
+    def __post_init__(self) -> None:
+        self.admin_user_ids = [each for given in self.admin_user_ids for each in _ids(given)]
+
     def values(self) -> Iterator[str]:
         yield from (self.manage_token, self.inbound_token, self.onebot_token)
         yield from (provider.api_key for provider in self.ai.providers.values())
-        yield from _strings(self.plugins)
+        yield from texts_in(self.plugins)
 
 
 def namespace(plugins: Json, name: str) -> Json:
@@ -142,9 +156,19 @@ def namespace(plugins: Json, name: str) -> Json:
     return own if isinstance(own, dict) else {}
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
+def texts_in(value: Any) -> Iterator[str]:
+    """Every string and number in a JSON value, as text."""
+    if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from texts_in(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+
+
+def _plain(given: int | str) -> str:
+    """Without the full-width forms that a Chinese keyboard types."""
+    return unicodedata.normalize("NFKC", str(given)).strip()
+
+
+def _ids(given: int | str) -> list[int | str]:
+    return [given] if isinstance(given, int) else re.findall(r"[^\s,;、]+", _plain(given))
