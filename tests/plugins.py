@@ -10,7 +10,7 @@ from pathlib import Path
 
 import httpx
 
-from hmapdev.build.local import build_for_host
+from hmapdev.families.local import build_for_host
 from tests.support import HMAPDEV, eventually, write_tree
 
 PREAMBLE = """\

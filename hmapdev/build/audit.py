@@ -1,27 +1,32 @@
 """Check a finished bundle, whoever made it."""
 
-import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.build.pipeline import record
-from hmapdev.build.python import DECLARE_IT, SDK_FOLDER, PythonBuilder
-from hmapdev.bundle.manifest import BINARY, MANIFEST
+from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.project.files import File
-from hmapdev.project.imports import report_missing, scan_code, top_modules
-from hmapdev.project.manifest import Manifest
-from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 from hmapdev.project.secrets import holds_private_key, is_secret_name
 from hmapdev.sdk.store import check_pin
 
-_ON_THE_PATH = re.compile(r"\.hmap/(?:sdk|lib|lib-\w+-\w+)/(.+)")
-_LAUNCH = re.compile(rb'/launch\.py" ([\w.]+)(?: (3\.\d+))?')
+
+class UnpackedBundle(NamedTuple):
+    """A bundle, and a temporary copy of the author's files in it."""
+
+    bundle: Bundle
+    root: Path
+    files: dict[str, File]
 
 
-def check_bundle(path: Path, report: Report) -> None:
+CodeCheck = Callable[[UnpackedBundle, Report], None]
+
+
+def check_bundle(path: Path, code_checks: Iterable[CodeCheck], report: Report) -> None:
     with report.catching("archive"), open_bundle(path) as bundle, TemporaryDirectory() as scratch:
         violations = bundle.violations()
         record(violations, report)
@@ -34,7 +39,9 @@ def check_bundle(path: Path, report: Report) -> None:
                 hint = "Build without it, and replace the secret if the bundle was shared."
                 report.error("secret-packed", "looks like a secret", file=name, hint=hint)
         if MANIFEST in files:
-            _check_code(bundle, files, Path(scratch), report)
+            _check_pin(bundle, report)
+            for check_code in code_checks:
+                check_code(UnpackedBundle(bundle, Path(scratch), files), report)
 
 
 def _extract(bundle: Bundle, names: list[str], root: Path) -> dict[str, File]:
@@ -44,21 +51,7 @@ def _extract(bundle: Bundle, names: list[str], root: Path) -> dict[str, File]:
     return {name: File(f"{root}/{name}", (root / name).stat(), "") for name in names}
 
 
-def _check_code(bundle: Bundle, files: dict[str, File], root: Path, report: Report) -> None:
-    manifest = bundle.manifest
-    if manifest.sdk:
+def _check_pin(bundle: Bundle, report: Report) -> None:
+    if bundle.manifest.sdk:
         with report.catching("sdk", file=MANIFEST, field="sdk"):
-            check_pin(manifest.sdk)
-    if manifest.entry == "main.lua":
-        Project(root, "lua", Manifest(manifest.name, manifest.version), report).check()
-    is_python = BINARY in files and f"{SDK_FOLDER}/launch.py" in bundle.members
-    if is_python and (launch := _LAUNCH.search(bundle.read(BINARY))):
-        python = launch[2].decode() if launch[2] else None
-        # An adapter decides what its plugins can import, so only their syntax is judged here.
-        is_plain = launch[1].decode() == PythonBuilder.module
-        entry = PythonBuilder.entry_file if is_plain else BINARY
-        scan = scan_code(root, files, report, entry=entry, python=python)
-        if is_plain:
-            libraries = filter(None, map(_ON_THE_PATH.fullmatch, bundle.members))
-            provided = top_modules(found[1] for found in libraries)
-            report_missing(scan, provided, report, lambda _: DECLARE_IT)
+            check_pin(bundle.manifest.sdk)

@@ -1,26 +1,18 @@
 """What a builder is given and what it returns, and which one serves each kind of plugin."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from hmapdev.base.errors import HmapError
+from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.platforms import Platform
-from hmapdev.build.targets import ALL, Targets
+from hmapdev.build.targets import ALL, Targets, refuse_windows
 from hmapdev.bundle.entries import Entry
-from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.manifest import PLG_JSON, PYTHON_PATTERN
 from hmapdev.project.model import Project
 from hmapdev.sdk import store
-
-# By kind: a subclass of `Builder`.
-BUILDERS = {
-    "python": "hmapdev.build.python:PythonBuilder",
-    "go": "hmapdev.families.go.builder:GoBuilder",
-    "lua": "hmapdev.families.lua.builder:LuaBuilder",
-    "xiaoqing": "hmapdev.families.xiaoqing.builder:XiaoQingBuilder",
-    "maibot": "hmapdev.families.maibot.builder:MaiBotBuilder",
-}
 
 
 class Options(NamedTuple):
@@ -39,6 +31,12 @@ class Options(NamedTuple):
     """The outputs will only be examined, and the project must not be written to."""
     notify: Callable[[str], None] = lambda _: None
     """Told when slow work begins."""
+
+    def validate(self) -> None:
+        """Refuse what no project could be built with."""
+        refuse_windows(self.targets)
+        if self.python and not re.match(PYTHON_PATTERN, self.python):
+            raise UsageError(f"--python {self.python}: give 3.10 or later, as in --python 3.12")
 
 
 class Output(NamedTuple):
@@ -92,13 +90,13 @@ class Builder(ABC):
         manifest, folder = self.project.manifest, self.options.sdk_path
         if not folder and manifest.sdk_path:
             folder = self.project.root / Path(manifest.sdk_path).expanduser()
-        with self.report.catching("sdk", file=MANIFEST, field="sdk_path" if folder else "sdk"):
+        with self.report.catching("sdk", file=PLG_JSON, field="sdk_path" if folder else "sdk"):
             if folder:
                 return _part_at(folder.resolve(), language)
             part = store.resolve(manifest.sdk, language)
             if not manifest.sdk and self.project.kind == language:
                 why, hint = f"not set, so {part.version} is used", f'Add "sdk": "{part.version}".'
-                self.report.warning("sdk-unpinned", why, file=MANIFEST, field="sdk", hint=hint)
+                self.report.warning("sdk-unpinned", why, file=PLG_JSON, field="sdk", hint=hint)
             return part
         return None
 

@@ -1,16 +1,14 @@
 """Check a project and write its bundles. `build`, `check` and local runs all come through here."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.base.errors import UsageError
 from hmapdev.base.files import locked
 from hmapdev.base.platforms import host_platform
 from hmapdev.build import outdir, targets, unpacked
-from hmapdev.build.builder import BUILDERS, Builder, Options, Output
+from hmapdev.build.builder import Builder, Output
 from hmapdev.build.source import write_source
 from hmapdev.bundle import rules
 from hmapdev.bundle.entries import Entry
@@ -19,17 +17,13 @@ from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
-from hmapdev.project.kinds import load
-from hmapdev.project.manifest import PYTHON_PATTERN
-from hmapdev.project.model import Project, open_project
+from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
 _OVERHEAD_PER_FILE = 512  # Generous for two ZIP headers and a line of the file list.
 
 
 class Prepared(NamedTuple):
-    project: Project
-    builder: Builder
     outputs: list[Output]
     source: list[Entry] | None
     """The files of the `source` target, if it is wanted."""
@@ -42,13 +36,9 @@ class Built(NamedTuple):
     sha256: str
 
 
-def prepare(folder: Path, options: Options, report: Report) -> Prepared:
-    """Run every check and gather every file. Raises only if the project cannot be opened."""
-    targets.refuse_windows(options.targets)
-    if options.python and not re.match(PYTHON_PATTERN, options.python):
-        raise UsageError(f"--python {options.python}: give 3.10 or later, as in --python 3.12")
-    project = open_project(folder, report)
-    builder: Builder = load(BUILDERS, project.kind, f"a {project.kind} plugin")(project, options)
+def prepare(builder: Builder) -> Prepared:
+    """Run every check and gather every file. What is wrong goes into the builder's report."""
+    project, options, report = builder.project, builder.options, builder.report
     wanted = targets.choose(
         options.targets,
         project.manifest.targets,
@@ -67,7 +57,7 @@ def prepare(folder: Path, options: Options, report: Report) -> Prepared:
         record(rules.content_violations([entry.name for entry in entries], manifest), report)
     source = builder.own_entries(project.manifest.name) if wanted.source else None
     record(rules.name_violations([entry.name for entry in source or ()]), report)
-    return Prepared(project, builder, outputs, source)
+    return Prepared(outputs, source)
 
 
 def record(violations: Iterable[Violation], report: Report) -> None:
@@ -75,14 +65,13 @@ def record(violations: Iterable[Violation], report: Report) -> None:
         report.error(code, message, file=file, hint=hint)
 
 
-def build(
-    folder: Path, options: Options, report: Report, progress: Progress | None = None
-) -> list[Built]:
+def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
     """Write the bundles and their checksums, and bring `build/` up to date."""
-    prepared = prepare(folder, options, report)
-    project, outputs = prepared.project, prepared.outputs
+    project, options, report = builder.project, builder.options, builder.report
+    prepared = prepare(builder)
+    outputs = prepared.outputs
     if report.errors:
-        _check_sizes(prepared, report)
+        _check_sizes(project, outputs)
     report.stop_on_errors()
     destination = outdir.locate(project, options.outdir)
     writer = Writer(project.root, progress)
@@ -112,14 +101,14 @@ def build(
     return [Built(name, *file) for name, file in zip(names, written, strict=True)]
 
 
-def check(folder: Path, options: Options, report: Report) -> None:
+def check(builder: Builder) -> None:
     """Report all that `build` would, and write nothing into the project."""
-    _check_sizes(prepare(folder, options._replace(checking=True), report), report)
+    builder.options = builder.options._replace(checking=True)
+    _check_sizes(builder.project, prepare(builder).outputs)
 
 
-def clean(folder: Path, chosen_outdir: Path | None) -> list[Path]:
+def clean(project: Project, chosen_outdir: Path | None) -> list[Path]:
     """Delete what builds wrote, and return where it was."""
-    project = open_project(folder, Report())
     removed = outdir.clean(outdir.locate(project, chosen_outdir), project.manifest.name)
     return [*removed, project.root / unpacked.BUILD] if unpacked.remove(project.root) else removed
 
@@ -142,18 +131,18 @@ def _reporting(report: Report) -> Iterator[None]:
     report.stop_on_errors()
 
 
-def _check_sizes(prepared: Prepared, report: Report) -> None:
+def _check_sizes(project: Project, outputs: Iterable[Output]) -> None:
     """Only compression can tell whether a large bundle fits, so such a one is written out."""
-    for output in prepared.outputs:
+    for output in outputs:
         size = sum(entry.size() + _OVERHEAD_PER_FILE for entry in output.entries)
         if size > rules.MAX_BUNDLE_SIZE:
             from tempfile import TemporaryDirectory
 
-            writer = Writer(prepared.project.root)
+            writer = Writer(project.root)
             sound = [entry for entry in output.entries if not rules.name_violations([entry.name])]
             try:
                 with TemporaryDirectory() as scratch:
                     trial = output._replace(entries=sound)
-                    writer.write_all([plan(trial, prepared.project, Path(scratch), writer)])
+                    writer.write_all([plan(trial, project, Path(scratch), writer)])
             except BundleError as error:
-                record(error.violations, report)
+                record(error.violations, project.report)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.platforms import Platform, host_platform
-from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.problems import Report
 
 ALL = tuple(Platform(os, arch) for os in ("linux", "darwin") for arch in ("amd64", "arm64"))
@@ -60,12 +60,12 @@ def choose(
         if name.partition("/")[0] == "windows":
             if not asked:
                 why = f"{name} is skipped: {_NO_WINDOWS}"
-                report.warning("target-skipped", why, file=MANIFEST, field="targets", hint=_USE_WSL)
+                report.warning("target-skipped", why, file=PLG_JSON, field="targets", hint=_USE_WSL)
         elif name in aliases or name in supported:
             chosen += [] if asked else aliases.get(name, [name])
         else:
             why = f"cannot build for {name}"
-            report.error("target-unknown", why, file=MANIFEST, field="targets", hint=hint)
+            report.error("target-unknown", why, file=PLG_JSON, field="targets", hint=hint)
     for name in split(asked):
         if name not in aliases and name not in supported:
             raise UsageError(f"cannot build this plugin for {name}", hint=hint)

@@ -12,6 +12,9 @@ BINARY = "plugin.bin"
 ENTRY_FILES = (BINARY, "main.lua", "SKILL.md")
 MAX_MANIFEST_SIZE = 1 << 20
 
+_USUAL_HANDSHAKE_TIMEOUT = 10
+_LONGEST_HANDSHAKE_TIMEOUT = 300
+
 
 class Manifest(NamedTuple):
     name: str
@@ -30,6 +33,15 @@ class Manifest(NamedTuple):
     tags: tuple[str, ...] = ()
     capabilities: tuple[str, ...] = ()
     platforms: tuple[str, ...] = ()
+    auto_start: bool = True
+    handshake_timeout_sec: int = 0
+
+    @property
+    def handshake_timeout(self) -> int:
+        """The seconds that the kernel waits. It mends a value out of range, and refuses none."""
+        if self.handshake_timeout_sec <= 0:
+            return _USUAL_HANDSHAKE_TIMEOUT
+        return min(self.handshake_timeout_sec, _LONGEST_HANDSHAKE_TIMEOUT)
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -91,6 +103,8 @@ def _known(document: dict[str, Any]) -> dict[str, Any]:
 def _type_wanted(value: object, kind: object) -> str:
     if kind is str:
         return "" if isinstance(value, str) else "a string"
+    if kind is int:
+        return "" if type(value) is int else "a whole number"
     if kind is bool:
         return "" if isinstance(value, bool) else "true or false"
     fits = isinstance(value, list) and all(isinstance(item, str) for item in value)

@@ -34,6 +34,7 @@ def command(
         from hmapdev.build.builder import Options
         from hmapdev.build.pipeline import build
         from hmapdev.bundle.rules import human_size
+        from hmapdev.families.registry import open_builder
 
         options = Options(
             targets=targets or (),
@@ -46,7 +47,7 @@ def command(
             replaces=replaces or (),
             notify=output.note,
         )
-        built = build(folder, options, report, progress)
+        built = build(open_builder(folder, options, report), progress)
         described += [file._asdict() for file in built]
     for file in [] if as_json else built:
         output.result(f"{output_path(file.path)}  {human_size(file.size)}")

@@ -54,11 +54,13 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Report every problem of a project or a bundle, without running its code."""
+    from hmapdev.families.registry import FAMILIES, open_builder
+
     with reporting(as_json) as report:
         if plugin.is_file():
             from hmapdev.build.audit import check_bundle
 
-            check_bundle(plugin, report)
+            check_bundle(plugin, [family.check_bundle for family in FAMILIES], report)
         else:
             from hmapdev.build.builder import Options
             from hmapdev.build.pipeline import check
@@ -66,7 +68,7 @@ def command(
             options = Options(
                 targets or (), python=python, frozen=frozen, offline=offline, notify=output.note
             )
-            check(plugin, options, report)
+            check(open_builder(plugin, options, report))
     if not as_json:
         count = len(report.warnings)
         output.result(f"No errors, {count} warning{'s' * (count > 1)}" if count else "No problems")

@@ -14,8 +14,10 @@ def command(
 ) -> None:
     """Delete what builds wrote, and nothing else."""
     from hmapdev.build.pipeline import clean
+    from hmapdev.families.registry import open_project
+    from hmapdev.project.problems import Report
 
-    removed = clean(folder, outdir)
+    removed = clean(open_project(folder, Report()), outdir)
     if as_json:
         output.result_json({"removed": removed})
     else:

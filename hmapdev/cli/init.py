@@ -5,13 +5,16 @@ import typer
 
 from hmapdev.base.errors import UsageError
 from hmapdev.cli import output
+from hmapdev.families.registry import FAMILIES, family_with
+
+_TEMPLATES = sorted({template for family in FAMILIES for template in family.templates})
 
 
 def command(
     name: Annotated[str, typer.Argument(help="The plugin's name, and its new folder's.")],
     go: Annotated[bool, typer.Option("--go", help="Write it in Go.")] = False,
     lua: Annotated[bool, typer.Option("--lua", help="Write it in Lua.")] = False,
-    template: Annotated[str, typer.Option(help="basic, qq, xiaoqing or maibot.")] = "basic",
+    template: Annotated[str, typer.Option(help=f"One of: {', '.join(_TEMPLATES)}.")] = "basic",
     sdk: Annotated[
         str | None, typer.Option(metavar="VERSION", help="The SDK to pin, if not the active one.")
     ] = None,
@@ -23,7 +26,7 @@ def command(
     if go and lua:
         raise UsageError("--go and --lua exclude each other")
     language = "go" if go else "lua" if lua else "python"
-    skeleton = create(Path.cwd(), name, template, language, sdk)
+    skeleton = create(Path.cwd(), name, family_with(template, language), template, sdk)
     if as_json:
         path = Path.cwd() / name
         output.result_json({"name": name, "path": path, "language": language, "template": template})

@@ -13,7 +13,7 @@ from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.project.problems import Report
 
-MANIFEST = "plg.json"
+PLG_JSON = "plg.json"
 
 # `output_send__<name>` has to fit the 64 characters of a model's function name.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,50}$(?!\n)"
@@ -33,6 +33,7 @@ Capability = Literal[
     "events",
     "plugin_mgr",
     "settings_cross",
+    "kernel_control",
 ]
 
 
@@ -48,7 +49,7 @@ class Proxy(msgspec.Struct, frozen=True, omit_defaults=True):
     auth: Literal["", "homeagent", "none"] = ""
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class ProjectManifest(msgspec.Struct, frozen=True):
     """The settings of a plugin project."""
 
     name: Annotated[str, Meta(pattern=NAME_PATTERN, description=NAME_RULE)]
@@ -120,7 +121,7 @@ class Manifest(msgspec.Struct, frozen=True):
 
     def plugin_json(self, entry: str, **extra: object) -> bytes:
         """The manifest that the kernel reads. Empty `extra` values are left out."""
-        blank = Manifest("", "")
+        blank = ProjectManifest("", "")
         keys = [key for key in _IF_SET if getattr(self, key) != getattr(blank, key)]
         content = {key: getattr(self, key) for key in (*_ALWAYS, *keys)}
         content |= {key: value for key, value in extra.items() if value} | {"entry": entry}
@@ -143,31 +144,36 @@ def read_object(root: Path, name: str) -> dict[str, Any]:
     return content
 
 
+def read_settings(root: Path) -> dict[str, Any]:
+    """The keys of plg.json, unchecked, or none if there is no such file."""
+    given = read_object(root, PLG_JSON) if (root / PLG_JSON).exists() else {}
+    # Upstream's parser ignores the case of keys, and takes null for absent.
+    settings = {key.lower(): value for key, value in given.items() if value is not None}
+    settings.pop("$schema", None)
+    return settings
+
+
 def read_manifest(
     root: Path, report: Report, defaults: Mapping[str, object] | None = None
-) -> Manifest:
+) -> ProjectManifest:
     """Read plg.json, if there is one, over `defaults`.
 
     A wrong value is reported and left out, so that the other checks can still run.
     """
-    given = read_object(root, MANIFEST) if (root / MANIFEST).exists() else {}
-    # Upstream's parser ignores the case of keys, and takes null for absent.
-    given = {key.lower(): value for key, value in given.items() if value is not None}
-    given.pop("$schema", None)
-    values = {**(defaults or {}), **given}
+    values = {**(defaults or {}), **read_settings(root)}
     for key in ("name", "version"):
         if key not in values:
-            report.error("manifest-field", "is missing", file=MANIFEST, field=key, hint=_rule(key))
+            report.error("manifest-field", "is missing", file=PLG_JSON, field=key, hint=_rule(key))
     usable = {key: value for key, value in values.items() if _accepts(key, value, report)}
-    return msgspec.convert(_PLACEHOLDERS | usable, Manifest)
+    return msgspec.convert(_PLACEHOLDERS | usable, ProjectManifest)
 
 
-def read_under(root: Path, report: Report, defaults: Mapping[str, object]) -> Manifest:
+def read_under(root: Path, report: Report, defaults: Mapping[str, object]) -> ProjectManifest:
     """For a framework with a manifest of its own, whose name plg.json may not change."""
     found = read_manifest(root, report, defaults)
     if found.name != defaults["name"]:
         why = f"differs from {defaults['name']}, which the plugin's own manifest gives"
-        report.error("manifest-field", why, file=MANIFEST, field="name", hint="Remove it.")
+        report.error("manifest-field", why, file=PLG_JSON, field="name", hint="Remove it.")
     return found
 
 
@@ -175,14 +181,14 @@ _PLACEHOLDERS: dict[str, object] = {"name": "unnamed", "version": "0"}
 
 
 def _accepts(key: str, value: object, report: Report) -> bool:
-    if key not in Manifest.__struct_fields__:
-        near = get_close_matches(key, Manifest.__struct_fields__, n=1)
+    if key not in ProjectManifest.__struct_fields__:
+        near = get_close_matches(key, ProjectManifest.__struct_fields__, n=1)
         hint = f'Did you mean "{near[0]}"?' if near else "Remove it."
-        report.warning("manifest-key", "unknown key", file=MANIFEST, field=key, hint=hint)
+        report.warning("manifest-key", "unknown key", file=PLG_JSON, field=key, hint=hint)
         return False
     try:
         msgspec.json.encode(value)
-        msgspec.convert(_PLACEHOLDERS | {key: value}, Manifest)
+        msgspec.convert(_PLACEHOLDERS | {key: value}, ProjectManifest)
     except UnicodeEncodeError:
         why, where = "holds half of a surrogate pair", key
     except msgspec.ValidationError as error:
@@ -191,7 +197,7 @@ def _accepts(key: str, value: object, report: Report) -> bool:
             why = f"{json.dumps(value, ensure_ascii=False)} is not allowed"
     else:
         return True
-    report.error("manifest-field", why, file=MANIFEST, field=where or key, hint=_rule(key))
+    report.error("manifest-field", why, file=PLG_JSON, field=where or key, hint=_rule(key))
     return False
 
 
@@ -206,6 +212,6 @@ def _rule(key: str) -> str:
 
 def json_schema() -> dict[str, Any]:
     """The schema of plg.json, for editors."""
-    _, models = msgspec.json.schema_components([Manifest])
-    schema: dict[str, Any] = models.pop("Manifest") | {"title": MANIFEST, "$defs": models}
+    _, models = msgspec.json.schema_components([ProjectManifest])
+    schema: dict[str, Any] = models.pop("ProjectManifest") | {"title": PLG_JSON, "$defs": models}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -4,20 +4,18 @@ import os
 from functools import cached_property
 from pathlib import Path
 
-from hmapdev.base.errors import HmapError
-from hmapdev.project import kinds
 from hmapdev.project.files import Listing, list_files
-from hmapdev.project.manifest import MANIFEST, Manifest
+from hmapdev.project.manifest import PLG_JSON, ProjectManifest
 from hmapdev.project.problems import Report
 
 
 class Project:
     """A plugin's folder as it is now. Open it again to see later edits."""
 
-    def __init__(self, root: Path, kind: str, manifest: Manifest, report: Report) -> None:
+    def __init__(self, root: Path, kind: str, manifest: ProjectManifest, report: Report) -> None:
         self.root = root
         self.kind = kind
-        """python, go, lua, xiaoqing or maibot."""
+        """The name of its family."""
         self.manifest = manifest
         self.report = report
 
@@ -33,20 +31,7 @@ class Project:
             self.report.error(
                 "manifest-field",
                 "is not supported",
-                file=MANIFEST,
+                file=PLG_JSON,
                 field="rawfiles",
                 hint="Put those files in rawfile/, which is packed as it is.",
             )
-        if self.kind in kinds.CHECKS:
-            kinds.load(kinds.CHECKS, self.kind, self.kind)(self, self.report)
-
-
-def open_project(folder: Path, report: Report) -> Project:
-    """Raises `HmapError` only if the manifest cannot be read at all."""
-    root = folder.resolve()
-    if not root.is_dir():
-        raise HmapError(f"{folder} {'is not a folder' if root.exists() else 'does not exist'}")
-    family = kinds.family_of(root)
-    manifest = kinds.load(kinds.READERS, family, f"a {family} plugin")(root, report)
-    kind = kinds.language_of(root, manifest) if family == "homeagent" else family
-    return Project(root, kind, manifest, report)

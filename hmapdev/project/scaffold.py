@@ -7,15 +7,14 @@ import shutil
 from collections.abc import Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import jinja2
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import draft_of
 from hmapdev.base.locations import shipped
-from hmapdev.project import kinds
-from hmapdev.project.manifest import MANIFEST, NAME_PATTERN, NAME_RULE, json_schema
+from hmapdev.project.manifest import NAME_PATTERN, NAME_RULE, PLG_JSON, json_schema
 from hmapdev.sdk import store
 
 SCHEMA_FILE = ".plg.schema.json"
@@ -32,7 +31,8 @@ class Skeleton(NamedTuple):
     """Every `*.j2` file in `folders` is rendered, over those in `templates/common`.
 
     Besides `context`, templates see `name`, `title`, `language`, `template` and `hmapdev_source`.
-    The workflow also runs the (title, command) pairs in `context["setup_steps"]`, if given.
+    The workflow also runs the (title, command) pairs in `context["setup_steps"]`, if given,
+    and .gitignore also has the lines in `context["git_ignored"]`.
     """
 
     folders: Sequence[str]
@@ -41,38 +41,38 @@ class Skeleton(NamedTuple):
     """A command to try in the new project."""
 
 
-def basic_python(name: str, sdk: str | None) -> Skeleton:
-    return Skeleton(["basic"], {"sdk": pin(sdk, "python")}, f"hmapdev call . {name}_hello")
-
-
 def pin(asked: str | None, language: store.Language) -> str:
     """The SDK version for a new project, which is sure to have the language's part."""
     return store.resolve(asked, language).version if asked else store.default_pin(language)
 
 
-def create(parent: Path, name: str, template: str, language: str, sdk: str | None) -> Skeleton:
+class Scaffolder(Protocol):
+    """The part of a family that new projects need."""
+
+    language: str
+
+    def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton: ...
+
+
+def create(parent: Path, name: str, family: Scaffolder, template: str, sdk: str | None) -> Skeleton:
     """Write the folder `name`, whole or not at all."""
     if not re.match(NAME_PATTERN, name):
         raise UsageError(f"{name!r} cannot name a plugin, its folder and its tools", hint=NAME_RULE)
-    key = f"{template} {language}"
-    if key not in kinds.TEMPLATES:
-        known = (" for ".join(row.split()) for row in kinds.TEMPLATES)
-        why = f"there is no template {template} for {language}"
-        raise UsageError(why, hint=f"There are: {', '.join(known)}.")
     root = parent / name
     if os.path.lexists(root):
         raise HmapError(f"{name} already exists", hint="Choose another name, or move it away.")
-    skeleton: Skeleton = kinds.load(kinds.TEMPLATES, key, key)(name, sdk)
+    skeleton = family.skeleton(template, name, sdk)
     context = {
         "name": name,
         "title": re.sub("[-_]+", " ", name).strip().title(),
-        "language": language,
+        "language": family.language,
         "template": template,
         "hmapdev_source": public_source(metadata.distribution("hmapdev")),
+        "git_ignored": (),
         **skeleton.context,
     }
     files = _render(["common", *skeleton.folders], context)
-    if MANIFEST in files:
+    if PLG_JSON in files:
         files[SCHEMA_FILE] = schema_text()
     draft = draft_of(root)
     try:

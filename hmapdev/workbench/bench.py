@@ -50,7 +50,7 @@ class Workbench:
             name = (await installer.install(plugin, start=start)).manifest.name
             self.runtime.settings.overrides.setdefault(name, dict(settings))
             return name
-        from hmapdev.build.local import build_for_host
+        from hmapdev.families.local import build_for_host
 
         with installer.scratch() as scratch:
             built = await asyncio.to_thread(build_for_host, plugin, Path(scratch))

@@ -8,7 +8,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from hmapdev.base.errors import HmapError
-from hmapdev.build.local import Snapshot, snapshot
+from hmapdev.families.local import Snapshot, snapshot
 from hmapdev.workbench.bench import Workbench
 from homeagent.wire.frames import Json
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from hmapdev.build import pipeline
 from hmapdev.build.builder import Options
+from hmapdev.families.registry import open_builder
 from hmapdev.project.problems import CheckError, Report
 from tests.support import write_tree
 
@@ -25,7 +26,7 @@ def make_project(root, files=(), **keys):
 
 def build(root, *targets, **options):
     """Each bundle's path by its target."""
-    built = pipeline.build(root, Options(targets, **options), Report())
+    built = pipeline.build(open_builder(root, Options(targets, **options), Report()))
     return {file.target: file.path for file in built}
 
 
@@ -38,7 +39,7 @@ def problems(root, *targets, action=pipeline.build, **options):
     """Each problem's text by its code."""
     report = Report()
     with suppress(CheckError):
-        action(root, Options(targets, **options), report)
+        action(open_builder(root, Options(targets, **options), report))
     return {problem.code: str(problem) for problem in report}
 
 

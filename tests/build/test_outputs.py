@@ -6,8 +6,14 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.build import pipeline, unpacked
+from hmapdev.families.registry import open_project
+from hmapdev.project.problems import Report
 from tests.build.projects import build, build_one, contents, make_project, tree
 from tests.support import eventually, hmapdev, write_tree
+
+
+def clean(root, outdir):
+    return pipeline.clean(open_project(root, Report()), outdir)
 
 
 def test_build_folder_follows_the_project(tmp_path):
@@ -62,7 +68,7 @@ def test_clean_deletes_only_what_builds_wrote(tmp_path, outdir):
     assert "notes.txt" in (outdir / "SHA256SUMS").read_text()
     build(root, "all", outdir=outdir)
     build(root, bundle=True, outdir=outdir)
-    assert len(pipeline.clean(root, outdir)) == 6
+    assert len(clean(root, outdir)) == 6
     assert tree(tmp_path) == before
 
 
@@ -70,7 +76,7 @@ def test_clean_leaves_no_empty_folders(tmp_path):
     build(make_project(tmp_path, outdir="out"))
     assert len(json.loads(hmapdev("clean", "--json", cwd=tmp_path).stdout)["removed"]) == 2
     assert sorted(os.listdir(tmp_path)) == ["plg.json", "plugin.py"]
-    assert pipeline.clean(tmp_path, None) == []
+    assert clean(tmp_path, None) == []
 
 
 def test_clean_stays_inside_the_build_folder_whatever_its_list_says(tmp_path):
@@ -80,7 +86,7 @@ def test_clean_stays_inside_the_build_folder_whatever_its_list_says(tmp_path):
     listing = json.loads(path.read_text())
     listing["files"] |= dict.fromkeys(["../plugin.py", "link/a", str(tmp_path / "plg.json")], "")
     path.write_text(json.dumps(listing))
-    pipeline.clean(tmp_path, None)
+    clean(tmp_path, None)
     assert set(tree(tmp_path)) == {"plg.json", "plugin.py", "keep/a"}
 
 

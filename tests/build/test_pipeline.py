@@ -11,9 +11,9 @@ from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import host_platform
 from hmapdev.build import pipeline
-from hmapdev.build.local import build_for_host, snapshot
 from hmapdev.build.python import PythonBuilder
 from hmapdev.bundle import rules
+from hmapdev.families.local import build_for_host, snapshot
 from tests.build.projects import build, build_one, contents, make_project, problems, tree
 from tests.support import hmapdev, write_tree
 

@@ -4,10 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hmapdev.base.errors import HmapError
-from hmapdev.project.kinds import family_of
-from hmapdev.project.manifest import Manifest, read_manifest
-from hmapdev.project.model import open_project
+from hmapdev.project.manifest import ProjectManifest, read_manifest
 from hmapdev.project.problems import Report
 from hmapdev.project.scaffold import schema_text
 from tests.support import REPOSITORY, write_tree
@@ -85,7 +82,7 @@ VALUES = st.recursive(
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
-@given(keys=st.dictionaries(st.sampled_from(Manifest.__struct_fields__), VALUES, max_size=4))
+@given(keys=st.dictionaries(st.sampled_from(ProjectManifest.__struct_fields__), VALUES, max_size=4))
 def test_any_value_is_taken_or_explained(tmp_path_factory, keys):
     manifest, problems = read(tmp_path_factory.getbasetemp() / "fuzzed", **keys)
     assert all(problem.hint and problem.field for problem in problems)
@@ -94,35 +91,3 @@ def test_any_value_is_taken_or_explained(tmp_path_factory, keys):
 
 def test_the_published_schema_is_current():
     assert (REPOSITORY / "docs/plg.schema.json").read_text() == schema_text()
-
-
-@pytest.mark.parametrize(
-    ("keys", "files", "kind"),
-    [
-        ({}, ["plugin.py"], "python"),
-        ({"entry": "plugin.so"}, ["plugin.go"], "go"),
-        ({"entry": "main.lua"}, ["main.lua", "tool.go"], "lua"),
-        ({"language": "python"}, ["plugin.py", "tool.go"], "python"),
-    ],
-)
-def test_the_language_comes_from_the_manifest_or_the_files(tmp_path, keys, files, kind):
-    read(write_tree(tmp_path, dict.fromkeys(files, "")), **keys)
-    assert open_project(tmp_path, Report()).kind == kind
-
-
-def test_an_ambiguous_language_is_asked_for(tmp_path):
-    read(write_tree(tmp_path, {"plugin.py": "", "plugin.go": ""}))
-    with pytest.raises(HmapError, match="python or go"):
-        open_project(tmp_path, Report())
-
-
-@pytest.mark.parametrize(
-    ("files", "family"),
-    [
-        ({"plg.json": "{}", "plugin.json": '{"entry": "plugin.bin"}'}, "homeagent"),
-        ({"plg.json": "{}", "plugin.json": '{"name": "echo"}'}, "xiaoqing"),
-        ({"plg.json": "{}", "_manifest.json": "{}"}, "maibot"),
-    ],
-)
-def test_families_are_told_apart(tmp_path, files, family):
-    assert family_of(write_tree(tmp_path, files)) == family

@@ -7,12 +7,13 @@ from importlib.metadata import Distribution
 import pytest
 
 from hmapdev.base.errors import HmapError
+from hmapdev.families.registry import family_with
 from hmapdev.project import scaffold
 from tests.support import hmapdev, write_tree
 
 
 def create(parent, name="demo", template="basic", sdk=None):
-    scaffold.create(parent, name, template, "python", sdk)
+    scaffold.create(parent, name, family_with(template, "python"), template, sdk)
     return parent / name
 
 

@@ -18,7 +18,7 @@ from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.lock import Lock, Package
 from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
 from hmapdev.build.targets import ALL
-from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.problems import Report
 
 
@@ -26,7 +26,7 @@ def require_valid(requirements: Sequence[str], report: Report) -> None:
     invalid = [text for text in requirements if not _is_valid(text)]
     for text in invalid:
         why, hint = f"{text!r} is not a requirement", 'Write it as pip does: "httpx>=0.28".'
-        report.error("dependency-invalid", why, file=MANIFEST, field="dependencies", hint=hint)
+        report.error("dependency-invalid", why, file=PLG_JSON, field="dependencies", hint=hint)
     if invalid:
         report.stop_on_errors()
 

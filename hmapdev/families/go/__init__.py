@@ -1,1 +1,35 @@
 """Plugins in Go."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hmapdev.families.family import Evidence, Family
+
+if TYPE_CHECKING:
+    from hmapdev.build.builder import Builder, Options
+    from hmapdev.project.model import Project
+    from hmapdev.project.scaffold import Skeleton
+
+
+class GoFamily(Family):
+    name = "go"
+    language = "go"
+    templates = ("basic", "qq")
+
+    def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
+        if settings.get("language") == self.language:
+            return Evidence.MANIFEST
+        return Evidence.CODE if any(root.glob("*.go")) else Evidence.NONE
+
+    def builder(self, project: Project, options: Options) -> Builder:
+        from hmapdev.families.go.builder import GoBuilder
+
+        return GoBuilder(project, options)
+
+    def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
+        from hmapdev.families.go.project import basic_skeleton, qq_skeleton
+
+        return qq_skeleton(name, sdk) if template == "qq" else basic_skeleton(name, sdk)

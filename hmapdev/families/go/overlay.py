@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.families.go.gomod import GoMod, quote
 from hmapdev.families.go.project import GoSdk
-from hmapdev.project.manifest import MANIFEST
+from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
@@ -87,7 +87,7 @@ def _linked_folders(project: Project, report: Report) -> Iterator[str]:
         elif given != "thirdpart":
             why = f"{given} is not a folder in the project"
             hint = 'Code from elsewhere goes in "replaces".'
-            report.error("manifest-field", why, file=MANIFEST, field="source_dirs", hint=hint)
+            report.error("manifest-field", why, file=PLG_JSON, field="source_dirs", hint=hint)
 
 
 def _replacements(project: Project, asked: Sequence[str]) -> dict[str, Path]:

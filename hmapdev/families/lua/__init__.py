@@ -1,1 +1,45 @@
 """Plugins in Lua."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hmapdev.families.family import Evidence, Family
+from hmapdev.project.problems import Report
+
+if TYPE_CHECKING:
+    from hmapdev.build.audit import UnpackedBundle
+    from hmapdev.build.builder import Builder, Options
+    from hmapdev.project.model import Project
+    from hmapdev.project.scaffold import Skeleton
+
+_MAIN = "main.lua"
+
+
+class LuaFamily(Family):
+    name = "lua"
+    language = "lua"
+    templates = ("basic",)
+
+    def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
+        if settings.get("language") == self.language or settings.get("entry") == _MAIN:
+            return Evidence.MANIFEST
+        return Evidence.CODE if (root / _MAIN).exists() else Evidence.NONE
+
+    def builder(self, project: Project, options: Options) -> Builder:
+        from hmapdev.families.lua.builder import LuaBuilder
+
+        return LuaBuilder(project, options)
+
+    def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
+        from hmapdev.project.scaffold import Skeleton, pin
+
+        return Skeleton(["lua"], {"sdk": pin(sdk, "lua")}, f"hmapdev call . {name}_hello")
+
+    def check_bundle(self, unpacked: UnpackedBundle, report: Report) -> None:
+        from hmapdev.families.lua.sources import check_sources, read_sources
+
+        if unpacked.bundle.manifest.entry == _MAIN:
+            check_sources(read_sources(unpacked.files, report), report)

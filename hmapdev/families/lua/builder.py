@@ -9,7 +9,7 @@ from hmapdev.build.builder import Builder, Output
 from hmapdev.build.targets import LUA, Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.families.lua.project import MAIN, module_names, read_sources
+from hmapdev.families.lua.sources import MAIN, check_sources, module_names, read_sources
 
 # Each file is a chunk of its own, so that an error names the author's file and line.
 _LOADER = """
@@ -33,10 +33,12 @@ class LuaBuilder(Builder):
     def outputs(self, targets: Targets) -> list[Output]:
         if self.options.replaces:
             raise UsageError("--replace is for Go modules, and this plugin is in Lua")
+        sources = read_sources(self.project.files, self.report)
+        check_sources(sources, self.report)
         part = self.sdk("lua")
         entries = [
             Entry(MANIFEST, self.project.manifest.plugin_json(MAIN, sdk=part and part.version)),
-            Entry(MAIN, inline(read_sources(self.project)).encode()),
+            Entry(MAIN, inline(sources).encode()),
             *self.own_entries(),
         ]
         return [Output(LUA, entries)]

@@ -1,27 +1,60 @@
-"""A folder with MaiBot's _manifest.json, as a project."""
+"""Plugins written for MaiBot: a folder with its _manifest.json."""
 
+from __future__ import annotations
+
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hmapdev.families.maibot.reader import bundle_name, read_plugin
-from hmapdev.project import manifest
+from hmapdev.families.family import Evidence, Family
+from hmapdev.project.manifest import ProjectManifest, read_under
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
+    from hmapdev.build.builder import Builder, Options
+    from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
 
-def read_manifest(root: Path, report: Report) -> manifest.Manifest:
-    plugin = read_plugin(root, report)
-    shared = ("version", "description", "author", "license", "repository")
-    defaults = {key: getattr(plugin, key) for key in shared}
-    defaults |= {"name": bundle_name(plugin.id), "name_zh": plugin.title}
-    return manifest.read_under(root, report, defaults)
+class MaiBotFamily(Family):
+    name = "maibot"
+    language = "python"
+    templates = ("maibot",)
+    setting_files = ("_manifest.json", "requirements.txt", "config.toml")
 
+    def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
+        return Evidence.MANIFEST if (root / "_manifest.json").is_file() else Evidence.NONE
 
-def skeleton(name: str, sdk: str | None) -> "Skeleton":
-    from hmapdev.project.scaffold import Skeleton, pin
+    def read(self, root: Path, report: Report) -> ProjectManifest:
+        from hmapdev.families.maibot.reader import bundle_name, read_plugin
 
-    plugin_id = f"local.{name.replace('-', '_')}"
-    context = {"sdk": pin(sdk, "python"), "id": plugin_id, "bundle": bundle_name(plugin_id)}
-    return Skeleton(["maibot", *(["pinned"] if sdk else [])], context, "hmapdev say . /hello")
+        plugin = read_plugin(root, report)
+        defaults = {
+            "name": bundle_name(plugin.id),
+            "name_zh": plugin.title,
+            "version": plugin.version,
+            "description": plugin.description,
+            "author": plugin.author,
+            "license": plugin.license,
+            "repository": plugin.repository,
+        }
+        return read_under(root, report, defaults)
+
+    def builder(self, project: Project, options: Options) -> Builder:
+        from hmapdev.families.maibot.builder import MaiBotBuilder
+
+        return MaiBotBuilder(project, options)
+
+    def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
+        from hmapdev.families.maibot.reader import bundle_name
+        from hmapdev.project.scaffold import Skeleton, pin
+
+        plugin_id = f"local.{name.replace('-', '_')}"
+        context = {
+            "sdk": pin(sdk, "python"),
+            "id": plugin_id,
+            "bundle": bundle_name(plugin_id),
+            "git_ignored": ["/config.toml"],
+        }
+        folders = ["maibot", "pinned"] if sdk else ["maibot"]
+        return Skeleton(folders, context, "hmapdev say . /hello")

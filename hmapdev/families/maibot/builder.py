@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from hmapdev.build.builder import Options, Output
-from hmapdev.build.chat import ChatBuilder
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
+from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.maibot.code import GUIDES_CAPABILITY, check_code
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE

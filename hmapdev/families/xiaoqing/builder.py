@@ -8,9 +8,9 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from hmapdev.build.builder import Options, Output
-from hmapdev.build.chat import ChatBuilder
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
+from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.xiaoqing.model import FILE, Dependency
 from hmapdev.families.xiaoqing.outline import outline
 from hmapdev.families.xiaoqing.reader import fields, read_plugin

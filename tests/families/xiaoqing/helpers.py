@@ -3,6 +3,7 @@ import textwrap
 
 from hmapdev.build.builder import Options
 from hmapdev.build.pipeline import check
+from hmapdev.families.registry import open_builder
 from hmapdev.project.problems import Report
 from tests.support import write_tree
 
@@ -25,5 +26,5 @@ def folder(root, code=HANDLE, files=None, name="demo", **manifest):
 
 def problems(root, *targets):
     report = Report()
-    check(root, Options(targets), report)
+    check(open_builder(root, Options(targets), report))
     return list(report)

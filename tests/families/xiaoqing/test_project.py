@@ -6,8 +6,8 @@ import zipfile
 import pytest
 
 from hmapdev.build.builder import Options
+from hmapdev.families.registry import open_project
 from hmapdev.families.xiaoqing.builder import XiaoQingBuilder
-from hmapdev.project.model import open_project
 from hmapdev.project.problems import Report
 from tests.families.xiaoqing.helpers import HANDLE, command, folder, problems, subcommand
 from tests.support import hmapdev, write_tree

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from hmapdev.build.local import build_for_host
+from hmapdev.families.local import build_for_host
 from hmapdev.testing import Harness
 from tests import napcat as qq
 from tests.support import hmapdev

@@ -9,14 +9,10 @@ from typing import NamedTuple
 from hmapdev.build.builder import Options
 from hmapdev.build.pipeline import plan, prepare
 from hmapdev.bundle.writer import Writer
+from hmapdev.families.registry import FAMILIES, open_builder
 from hmapdev.project.files import list_files
+from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.problems import Problem, Report
-
-# They shape a build, but may be ignored or stay out of it.
-_SETTINGS = (
-    *("plg.json", "plg.lock", "plugin.json", "_manifest.json"),
-    *("requirements.txt", "config.toml"),
-)
 
 
 class LocalBuild(NamedTuple):
@@ -35,7 +31,8 @@ def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
     Raises `HmapError` with every error in its text.
     """
     report = Report()
-    project, builder, outputs, _ = prepare(folder, Options(["native"], bundle=False), report)
+    builder = open_builder(folder, Options(["native"], bundle=False), report)
+    project, outputs = builder.project, prepare(builder).outputs
     report.stop_on_errors()
     writer = Writer(project.root)
     (written,) = writer.write_all([plan(outputs[0], project, outdir, writer)])
@@ -55,7 +52,8 @@ def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     root = folder.resolve()
     listing = list_files(root, Report())
     statuses = {name: file.status for name, file in listing.items()}
-    for path in (*(root / name for name in _SETTINGS), *also):
+    settings = [PLG_JSON, "plg.lock", *(name for each in FAMILIES for name in each.setting_files)]
+    for path in (*(root / name for name in settings), *also):
         with suppress(OSError):
             statuses[str(path)] = os.stat(path)
     stamps = {name: (s.st_ino, s.st_size, s.st_ctime_ns) for name, s in statuses.items()}

@@ -1,17 +1,13 @@
 """A Lua project: its files, the names that `require` knows them by, and what is wrong in them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hmapdev.base.lupa import require_lupa
 from hmapdev.base.text import decode_text
-from hmapdev.project.model import Project
+from hmapdev.project.files import File
 from hmapdev.project.problems import Report
-
-if TYPE_CHECKING:
-    from hmapdev.project.scaffold import Skeleton
 
 MAIN = "main.lua"
 
@@ -25,23 +21,17 @@ _TOKEN = re.compile(
 )
 
 
-def basic_skeleton(name: str, sdk: str | None) -> "Skeleton":
-    from hmapdev.project.scaffold import Skeleton, pin  # Jinja2 would slow every Lua build.
-
-    return Skeleton(["lua"], {"sdk": pin(sdk, "lua")}, f"hmapdev call . {name}_hello")
-
-
-def read_sources(project: Project) -> dict[str, str]:
+def read_sources(files: Mapping[str, File], report: Report) -> dict[str, str]:
     """The code, by file. A root `sdk.lua` is upstream's offline mock, and is no part of it."""
     sources = {}
-    for name, file in project.files.items():
+    for name, file in files.items():
         if (
             name.endswith(".lua")
             and name != "sdk.lua"
             and not name.startswith(("rawfile/", "skill/"))
         ):
             sources[name] = ""
-            with project.report.catching("syntax", file=name):
+            with report.catching("syntax", file=name):
                 text = decode_text(Path(file.path).read_bytes(), name)
                 sources[name] = f"--{text}" if text.startswith("#") else text
     return sources
@@ -59,8 +49,7 @@ def module_names(files: Iterable[str]) -> dict[str, str]:
     return found
 
 
-def check(project: Project, report: Report) -> None:
-    sources = read_sources(project)
+def check_sources(sources: Mapping[str, str], report: Report) -> None:
     if MAIN not in sources:
         report.error("entry", "is missing or ignored", file=MAIN)
     known = _PROVIDED | module_names(sources).keys()

@@ -1,0 +1,87 @@
+"""Every kind of plugin, and which one a folder or a template belongs to."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.families import go, lua, maibot, python, xiaoqing
+from hmapdev.families.family import Evidence, Family
+from hmapdev.project.manifest import PLG_JSON, read_settings
+from hmapdev.project.model import Project
+from hmapdev.project.problems import Report
+
+if TYPE_CHECKING:
+    from hmapdev.build.builder import Builder, Options
+
+# The first that a manifest names is taken, so frameworks come before plain languages.
+FAMILIES: tuple[Family, ...] = (
+    maibot.MaiBotFamily(),
+    xiaoqing.XiaoQingFamily(),
+    python.PythonFamily(),
+    go.GoFamily(),
+    lua.LuaFamily(),
+)
+
+
+def family_of(root: Path) -> Family:
+    settings = read_settings(root)
+    possible = []
+    for family in FAMILIES:
+        evidence = family.detect(root, settings)
+        if evidence is Evidence.MANIFEST:
+            return family
+        if evidence is Evidence.CODE:
+            possible.append(family)
+    if not (root / PLG_JSON).is_file():
+        raise _no_project(root)
+    if len(possible) > 1:
+        names = " or ".join(family.language for family in possible)
+        raise HmapError(
+            f"{PLG_JSON}: language: the files could be {names}",
+            hint=f'Say which, as in "language": "{possible[0].language}".',
+        )
+    return possible[0] if possible else python.PythonFamily()
+
+
+def _no_project(root: Path) -> HmapError:
+    if (root / "plugin.json").is_file():
+        hint = "Bundle it with `hmapdev pack`."
+        return HmapError(f"{root} holds a built plugin, not a project", hint=hint)
+    manifests = [family.setting_files[0] for family in FAMILIES if family.setting_files]
+    return HmapError(
+        f"{root} has no {' or '.join([PLG_JSON, *manifests])}",
+        hint="Name a plugin's folder, or make one with `hmapdev init NAME`.",
+    )
+
+
+def family_with(template: str, language: str) -> Family:
+    for family in FAMILIES:
+        if family.language == language and template in family.templates:
+            return family
+    known = [f"{name} for {family.language}" for family in FAMILIES for name in family.templates]
+    raise UsageError(
+        f"there is no template {template} for {language}",
+        hint=f"There are: {', '.join(sorted(known))}.",
+    )
+
+
+def open_project(folder: Path, report: Report) -> Project:
+    """Raises `HmapError` only if the manifest cannot be read at all."""
+    return _open(folder, report)[1]
+
+
+def open_builder(folder: Path, options: Options, report: Report) -> Builder:
+    """The project in `folder`, ready for the functions of `build.pipeline`."""
+    options.validate()
+    family, project = _open(folder, report)
+    return family.builder(project, options)
+
+
+def _open(folder: Path, report: Report) -> tuple[Family, Project]:
+    root = folder.resolve()
+    if not root.is_dir():
+        raise HmapError(f"{folder} {'is not a folder' if root.exists() else 'does not exist'}")
+    family = family_of(root)
+    return family, Project(root, family.name, family.read(root, report), report)
