@@ -1,24 +1,23 @@
-"""Real Go, offline, with the stand-in SDK installed."""
+"""Real Go, offline, with the stand-in SDKs installed."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
+from tests.families.go.standins import STAND_IN, write_stand_in
 from tests.support import hmapdev
 
-STAND_IN = Path(__file__).parent / "standin"
-MODULE = "gitcode.com/JianFeeeee/homeagent-sdk"
 OFFLINE = {"GOPROXY": "off", "GOTOOLCHAIN": "local", "GOFLAGS": ""}
 
 
 @pytest.fixture(scope="session")
 def go_store(tmp_path_factory):
-    """The environment in which Go projects build."""
+    """The environment in which Go projects build. 1.2.0 is active, and 1.4.0 is main's."""
     if not shutil.which("go"):
         pytest.skip("go is not on PATH")
     root = tmp_path_factory.mktemp("go 商店")
     env = OFFLINE | {"HOMEAGENT_SDK_DIR": f"{root}/sdk", "HMAPDEV_CACHE_DIR": f"{root}/cache"}
+    write_stand_in("main", root / "sdk/v1.4.0")
     hmapdev("sdk", "install", "--from", STAND_IN, env=env)
     return env
 

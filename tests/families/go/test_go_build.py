@@ -8,11 +8,12 @@ import pytest
 
 from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.binaries import binary_platforms
-from tests.families.go.fixtures import MODULE, STAND_IN
+from tests.families.go.standins import MODULES, STAND_IN
 from tests.sdk.helpers import snapshot
 from tests.support import hmapdev, write_tree
 
 HOST = host_platform()
+MODULE = MODULES[0]
 PLUGIN = """package main
 
 import (
