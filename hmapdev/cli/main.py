@@ -11,16 +11,16 @@ from typing import Annotated
 
 import typer
 
-from hmapdev import __version__
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir
-from hmapdev.cli import output
+from hmapdev.cli import output, version
 
 # Each is a module of this package, whose `command` is a function or a Typer group.
 PANELS = {
     "Write": ("init", "check", "call", "say", "dev"),
-    "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify", "sdk"),
+    "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify"),
     "Deploy": ("run", "install", "plugins"),
+    "Toolchain": ("sdk", "version"),
 }
 ALIASES = {"debug": "dev"}
 
@@ -29,12 +29,12 @@ _LONG_RUNNING = {"run", "dev", "debug"}
 
 def _show_version(asked: bool) -> None:
     if asked:
-        output.result(f"hmapdev {__version__}")
+        version.command()
         raise typer.Exit
 
 
 def _root(
-    version: Annotated[
+    _: Annotated[
         bool,
         typer.Option(
             "--version", "-v", callback=_show_version, is_eager=True, help="Show the version."
