@@ -15,7 +15,7 @@ def command(
     """Install or upgrade a plugin in a running runtime or HomeAgent kernel."""
     client = remote.connect(to, home)
     if bundle.startswith(("http://", "https://")):
-        answer = client.install_from(bundle)
+        answer = client.request("POST", "/plugins", {"url": bundle, "overwrite": True})
     else:
         answer = client.install(Path(bundle))
     if as_json:
@@ -25,5 +25,6 @@ def command(
         output.result(f"{action} {answer.get('name')} {answer.get('version')}")
     if answer.get("parked"):
         output.warning(f"it is parked: {answer['parked']}")
-    if answer.get("reload_required") or answer.get("action") == "reload_required":
+    needs_reload = answer.get("reload_required") or answer.get("action") == "reload_required"
+    if needs_reload and not answer.get("running_restored"):
         output.note("It is not running yet: ask the agent to run plgreload, or use the WebUI.")

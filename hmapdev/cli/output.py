@@ -1,11 +1,9 @@
-"""Print results to stdout and everything else to stderr.
-
-Rich is imported only for tables and progress bars: it costs more than a small build.
-"""
+"""Print results to stdout and everything else to stderr."""
 
 import json
 import os
 import sys
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
@@ -50,12 +48,13 @@ def _labelled(label: str, colour: str, message: str, hint: str) -> None:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+    """Columns that line up in Chinese too. Rich would take longer to load than most commands."""
+    lines = [[" ".join(printable(str(cell)).split()) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = zip(line, widths, strict=True)
+        print("  ".join(cell + " " * (width - _width(cell)) for cell, width in cells).rstrip())
 
-    grid = Table(*(Column(name, overflow="fold") for name in headings), box=None, pad_edge=False)
-    for row in rows:
-        grid.add_row(*(Text(printable(str(cell))) for cell in row))
-    # A pipe has no width to wrap at.
-    Console(width=None if sys.stdout.isatty() else 10_000).print(grid)
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

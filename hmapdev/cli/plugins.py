@@ -2,8 +2,10 @@ from typing import Annotated, Any
 
 import typer
 
+from hmapdev.base.errors import HmapError
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
+from hmapdev.runtime.manage.client import plugin_path
 
 command = typer.Typer(help="Manage the plugins of a runtime or kernel.", no_args_is_help=True)
 
@@ -55,14 +57,8 @@ def status(
     for record in records:
         output.result(f"{record.get('name')}: {_state(record)}")
         record["tools"] = ", ".join(record.get("tools") or ())
-        for key in (
-            "pid",
-            "crash_count",
-            "tools",
-            "parked",
-            "last_error",
-            *["stderr"] * bool(name),
-        ):
+        keys = ["pid", "crash_count", "tools", "parked", "last_error"]
+        for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
 
@@ -72,7 +68,9 @@ def reload(
     to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Load new plugins, and reload those whose entry file changed."""
-    answer = connect(to, home).reload()
+    client = connect(to, home)
+    client.require_runtime("reload route", "Ask its agent to run plgreload, or use its WebUI.")
+    answer = client.request("POST", "/reload")
     _report(answer, answer["result"], as_json)
 
 
@@ -81,7 +79,11 @@ def restart(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Restart a plugin, changed or not."""
-    answer = connect(to, home).restart(name)
+    client = connect(to, home)
+    client.require_runtime(
+        "restart route", "Ask its agent to run plugin_restart, or use its WebUI."
+    )
+    answer = client.request("POST", f"{plugin_path(name)}/restart")
     _report(answer, f"restarted {name}", as_json)
     if parked := answer.get("runtime", {}).get("parked"):
         output.warning(f"it is parked: {parked}")
@@ -96,4 +98,10 @@ def remove(
     as_json: output.JsonOption = False,
 ) -> None:
     """Stop a plugin and delete the files that its bundle brought."""
-    _report(connect(to, home).remove(name, purge=purge), f"removed {name}", as_json)
+    client = connect(to, home)
+    if client.is_kernel and not purge:
+        raise HmapError(
+            "a HomeAgent kernel erases a plugin's settings when it removes the plugin",
+            hint=f"To accept that: hmapdev plugins remove {name} --purge",
+        )
+    _report(client.request("DELETE", plugin_path(name), purge=purge), f"removed {name}", as_json)

@@ -1,20 +1,33 @@
-"""Talk to hmapdev's runtime, or to the plugin manager of a real kernel."""
+"""Talk to hmapdev's runtime, or to the plugin manager of a real kernel.
 
+This uses urllib, because importing httpx takes longer than the rest of `plugins list`.
+"""
+
+import json
 import os
+import urllib.request
 from functools import cached_property
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
-import httpx
-
+from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.network import is_local_url
-from homeagent.wire.frames import Json
 
 DEFAULT_URL = "http://127.0.0.1:9876"
 TOKEN_VARIABLE = "HMAPDEV_TOKEN"
+_TIMEOUT_SECONDS = 600
+
+Record = dict[str, Any]
+
+
+class RefusedError(HmapError):
+    def __init__(self, status: int, body: Record) -> None:
+        super().__init__(str(body["error"]), hint=str(body.get("details", "")))
+        self.status, self.body = status, body
 
 
 class Client:
@@ -23,91 +36,68 @@ class Client:
         own = home.address_file.read_text() if home.address_file.exists() else None
         url = url or own or DEFAULT_URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
-        self._is_local = is_local_url(self.url)
+        self.is_local = is_local_url(self.url)
+        token = os.environ.get(TOKEN_VARIABLE)
         # The home's token is for the home's runtime, and is never sent to another machine.
-        local_token = home.secrets().manage_token if self._is_local or self.url == own else ""
-        token = os.environ.get(TOKEN_VARIABLE) or local_token
-        self._http = httpx.Client(
-            headers={"Authorization": f"Bearer {token}"} if token else {},
-            trust_env=not self._is_local,
-            timeout=httpx.Timeout(600, connect=10),
-            # Loading the certificates takes longer than the whole of a local call.
-            verify=self.url.startswith("https:"),
-        )
+        if not token and (self.is_local or self.url == own):
+            token = _home_token(home)
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        # Without the usual handlers, no redirect carries the token away, and no status raises.
+        self._opener = urllib.request.OpenerDirector()
+        self._opener.add_handler(urllib.request.HTTPHandler())
+        self._opener.add_handler(urllib.request.UnknownHandler())
+        if self.url.startswith("https:"):
+            self._opener.add_handler(urllib.request.HTTPSHandler())
+        if not self.is_local:
+            self._opener.add_handler(urllib.request.ProxyHandler())
 
     @cached_property
     def is_kernel(self) -> bool:
-        return self._send("GET", "/status").status_code == 404
+        with self.open("GET", "/status") as response:
+            return response.status == 404
 
-    def install(self, bundle: Path) -> Json:
-        if bundle.is_dir():
-            hint = "Run `hmapdev build` in it, and give a .hmap from dist/."
-            raise HmapError(f"{bundle} is a folder, not a bundle", hint=hint)
-        if self.is_kernel and self._is_local:
-            source = {"path": str(bundle.absolute()), "overwrite": True}
-            response = self._send("POST", "/plugins", json=source)
-            # A kernel in a container cannot read our files, but can still take an upload.
-            if response.status_code != 500:
-                return dict(self._answer(response))
-        with bundle.open("rb") as file:
-            response = self._send(
-                "POST",
-                "/plugins",
-                params={"overwrite": True},
-                content=file,
-                headers={"Content-Type": "application/zip"},
-            )
-        return dict(self._answer(response))
-
-    def install_from(self, url: str) -> Json:
-        source = {"url": url, "overwrite": True}
-        return dict(self._answer(self._send("POST", "/plugins", json=source)))
-
-    def plugins(self) -> list[Json]:
-        return list(self._answer(self._send("GET", "/plugins")) or ())
-
-    def status(self, name: str | None) -> list[Json]:
-        """A real kernel gives less: only what its list of plugins holds."""
+    def require_runtime(self, what: str, hint: str = "Use its WebUI.") -> None:
         if self.is_kernel:
-            records = [record for record in self.plugins() if name in (None, record.get("name"))]
-            if name and not records:
-                raise HmapError(f"{self.url} has no plugin {name!r}")
-            return records
-        answer = self._answer(self._send("GET", f"{_path(name)}/status" if name else "/status"))
-        return [answer] if name else list(answer["plugins"])
+            raise HmapError(f"{self.url} is a HomeAgent kernel, which has no {what}", hint=hint)
 
-    def reload(self) -> Json:
-        self._require_runtime("reload", "plgreload")
-        return dict(self._answer(self._send("POST", "/reload")))
-
-    def restart(self, name: str) -> Json:
-        self._require_runtime("restart", "plugin_restart")
-        return dict(self._answer(self._send("POST", f"{_path(name)}/restart")))
-
-    def remove(self, name: str, *, purge: bool) -> Json:
-        if self.is_kernel and not purge:
-            raise HmapError(
-                "a HomeAgent kernel erases a plugin's settings when it removes the plugin",
-                hint=f"To accept that: hmapdev plugins remove {name} --purge",
-            )
-        return dict(self._answer(self._send("DELETE", _path(name), params={"purge": purge})))
-
-    def _require_runtime(self, route: str, tool: str) -> None:
-        if self.is_kernel:
-            raise HmapError(
-                f"{self.url} is a HomeAgent kernel, which has no {route} route",
-                hint=f"Ask its agent to run {tool}, or use its WebUI.",
-            )
-
-    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+    def request(self, method: str, path: str, body: Any = None, **query: object) -> Any:
+        """Give the JSON answer, or raise `RefusedError`. `body` is JSON, or a `Path` to upload."""
+        with self.open(method, path, body, **query) as response:
+            try:
+                data = response.read()
+            except (OSError, HTTPException) as error:
+                raise HmapError(f"{self.url} broke off its answer: {error}") from None
         try:
-            response = self._http.request(method, self.url + path, **options)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            answer = json.loads(data)
+        except ValueError:
+            text = data[:200].decode(errors="replace").strip()
+            answer = {"error": f"HTTP {response.status}: {text}"}
+        # The kernel reports most failures as an `error` key under HTTP 200.
+        if isinstance(answer, dict) and answer.get("error"):
+            raise RefusedError(response.status, answer)
+        if response.status >= 300:
+            raise RefusedError(response.status, {"error": f"HTTP {response.status}"})
+        return answer
+
+    def open(self, method: str, path: str, body: Any = None, **query: object) -> HTTPResponse:
+        """The answer as a stream, whatever its status. A `query` that is None is left out."""
+        given = {key: _as_text(value) for key, value in query.items() if value is not None}
+        url = f"{self.url}{path}?{urlencode(given)}" if given else self.url + path
+        headers, data = dict(self._headers), None
+        if isinstance(body, Path):
+            headers["Content-Type"], data = "application/zip", body.read_bytes()
+        elif body is not None:
+            headers["Content-Type"], data = "application/json", json.dumps(body).encode()
+        try:
+            request = urllib.request.Request(url, data, headers, method=method)
+            response: HTTPResponse = self._opener.open(request, timeout=_TIMEOUT_SECONDS)
+        except (OSError, HTTPException, ValueError) as error:
             raise HmapError(
-                f"cannot reach {self.url}: {error}",
+                f"cannot reach {self.url}: {getattr(error, 'reason', error)}",
                 hint="Start a runtime with `hmapdev run`, or name another with --to URL.",
             ) from None
-        if response.status_code == 401:
+        if response.status == 401:
+            response.close()
             raise HmapError(
                 f"{self.url} did not accept the token",
                 hint=f"Give the runtime's --home, or set {TOKEN_VARIABLE} to the manage_token "
@@ -115,24 +105,59 @@ class Client:
             )
         return response
 
-    def _answer(self, response: httpx.Response) -> Any:
-        """The kernel reports most failures as an `error` key under HTTP 200."""
+    def plugins(self) -> list[Record]:
+        return list(self.request("GET", "/plugins") or ())
+
+    def status(self, name: str | None) -> list[Record]:
+        """A real kernel gives less: only what its list of plugins holds."""
+        if self.is_kernel:
+            records = [record for record in self.plugins() if name in (None, record.get("name"))]
+            if name and not records:
+                raise HmapError(f"{self.url} has no plugin {name!r}")
+            return records
+        if name:
+            return [self.request("GET", f"{plugin_path(name)}/status")]
+        return list(self.request("GET", "/status")["plugins"])
+
+    def install(self, bundle: Path, url: str = "", **options: object) -> Record:
+        """Install or upgrade. `url` is where a kernel on another machine can get the same file."""
+        if not self.is_kernel:
+            return dict(self.request("POST", "/plugins", bundle, overwrite=True, **options))
+        if self.is_local:
+            try:
+                return self._kernel_install({"path": str(bundle.absolute()), "overwrite": True})
+            except RefusedError as error:
+                # A kernel in a container cannot read our files, but can still take an upload.
+                if error.status != 500:
+                    raise
         try:
-            body = response.json()
-        except ValueError:
-            body = {"error": f"HTTP {response.status_code}: {response.text[:200].strip()}"}
-        problem = body.get("error") if isinstance(body, dict) else None
-        if not problem and response.is_success:
-            return body
-        if problem and body.get("action") == "remove_first":
+            return self._kernel_install(bundle)
+        except RefusedError as error:
+            if error.body.get("action") != "remove_first":
+                raise
+            if url:
+                return self._kernel_install({"url": url, "overwrite": True})
             raise HmapError(
-                f"{body.get('name')} {body.get('current')} is already installed",
+                f"{error.body.get('name')} {error.body.get('current')} is already installed",
                 hint="A kernel replaces a plugin only from a path on its own machine or a URL: "
                 "hmapdev install https://… --to URL",
-            )
-        details = body.get("details", "") if problem else ""
-        raise HmapError(str(problem or f"HTTP {response.status_code}"), hint=str(details))
+            ) from None
+
+    def _kernel_install(self, source: Record | Path) -> Record:
+        return dict(self.request("POST", "/plugins", source))
 
 
-def _path(name: str) -> str:
+def plugin_path(name: str) -> str:
     return f"/plugins/{quote(name, safe='')}"
+
+
+def _as_text(value: object) -> str:
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def _home_token(home: Home) -> str:
+    path = home.secrets_file
+    match parse_json(path.read_bytes(), path) if path.exists() else None:
+        case {"manage_token": str(token)}:
+            return token
+    return ""

@@ -1,0 +1,27 @@
+"""What the routes share: refusing a request, and reading its body."""
+
+from typing import Any
+
+from aiohttp import web
+
+from hmapdev.runtime import codec
+from hmapdev.runtime.errors import CallError
+
+
+class RefusalError(Exception):
+    """Becomes an answer with this status, and an `error` key beside any others."""
+
+    def __init__(self, status: int, error: str, **more: Any) -> None:
+        self.status = status
+        self.body = {"error": error, **more}
+
+
+async def json_body(request: web.Request, kind: Any) -> Any:
+    try:
+        return codec.checked(codec.loads(await request.read() or b"{}"), kind, "the body")
+    except (ValueError, RecursionError, CallError) as error:
+        raise RefusalError(400, f"bad JSON: {error}") from None
+
+
+def flag(request: web.Request, name: str) -> bool:
+    return request.query.get(name) == "true"
