@@ -1,16 +1,18 @@
 """What happens in the runtime, for whoever is watching: a console, a log or a test."""
 
-import re
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
+
+from hmapdev.runtime.logs.masks import HIDDEN as HIDDEN
+from hmapdev.runtime.logs.masks import Masks
 
 Kind = Literal[
     "log", "status", "warning", "error", "input", "stage", "tool", "output", "reply", "send"
 ]
-HIDDEN = "********"
+Level = Literal["debug", "info", "warning", "error"]
 
-# Hiding anything shorter would garble ordinary words and numbers.
-_SHORTEST_SECRET = 4
+_LEVELS: dict[Kind, Level] = {"warning": "warning", "error": "error"}
 
 
 class Entry(NamedTuple):
@@ -18,27 +20,28 @@ class Entry(NamedTuple):
     plugin: str
     text: str
     data: Any = None
+    level: Level = "info"
+    time: float = 0
 
 
 class Journal:
     def __init__(self) -> None:
         self.watchers: list[Callable[[Entry], None]] = []
-        self._secrets: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._masks = Masks()
 
-    def record(self, kind: Kind, plugin: str, text: str, data: Any = None) -> None:
+    def record(
+        self, kind: Kind, plugin: str, text: str, data: Any = None, *, level: Level = "info"
+    ) -> None:
+        """`level` is for what a plugin printed. Warnings and errors have their own."""
         if self.watchers:
-            entry = Entry(kind, plugin, self.redact(text), data)
+            level = _LEVELS.get(kind, level)
+            entry = Entry(kind, plugin, self.redact(text), data, level, time.time())
             for watcher in self.watchers:
                 watcher(entry)
 
-    def hide(self, secrets: Iterable[str]) -> None:
-        """Keep these values out of all text from now on. Logs come a line at a time."""
-        lines = {line.strip() for secret in secrets for line in secret.splitlines()}
-        if new := {line for line in lines if len(line) >= _SHORTEST_SECRET} - self._secrets:
-            self._secrets |= new
-            longest_first = sorted(self._secrets, key=len, reverse=True)
-            self._pattern = re.compile("|".join(map(re.escape, longest_first)))
+    def hide(self, secrets: Iterable[Any], *, under: str = "") -> None:
+        """Keep these JSON values out of all text, in place of those last given under that name."""
+        self._masks.replace(under, secrets)
 
     def redact(self, text: str) -> str:
-        return self._pattern.sub(HIDDEN, text) if self._pattern else text
+        return self._masks.apply(text)

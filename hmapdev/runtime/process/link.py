@@ -29,7 +29,7 @@ class Peer(Protocol):
     memory: SharedMemory
 
     def serve(self, request: Json) -> None: ...
-    def log(self, line: bytes) -> None: ...
+    def log(self, lines: bytes) -> bool: ...
     def kill(self, reason: str) -> None: ...
 
 
@@ -99,11 +99,12 @@ class Link:
         self._pending.clear()
         self._note_idle()
 
-    def _receive(self, data: bytes) -> None:
+    def _receive(self, data: bytes) -> bool:
+        printed = []
         try:
             for frame in self._frames.feed(data):
                 if isinstance(frame, bytes):
-                    self._peer.log(frame)
+                    printed.append(frame)
                 elif "method" in frame:
                     self._peer.serve(frame)
                 elif pending := self._pending.pop(frame["id"], None):
@@ -111,6 +112,7 @@ class Link:
         except WireError as error:
             self._frames = frames.FrameReader(codec.loads)
             self._peer.kill(f"it wrote an oversized line ({error})")
+        return self._peer.log(b"\n".join(printed)) if printed else False
 
     def _settle(self, pending: _Pending, answer: Json) -> None:
         try:

@@ -2,37 +2,54 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable
 
 _CHUNK = 1 << 16
 # More than a pipe can hold, so that a child that goes on writing cannot keep us reading.
 _LAST_CHUNKS = 32
+_SHORTEST_REST = 0.025
+_REST_PER_WORK = 10
 
 
 class PipeReader:
-    def __init__(self, descriptor: int, receive: Callable[[bytes], None]) -> None:
+    """When `receive` gives true, the writer is flooding, and is left to wait on its full pipe."""
+
+    def __init__(self, descriptor: int, receive: Callable[[bytes], bool | None]) -> None:
         self._loop = asyncio.get_running_loop()
         self._descriptor = descriptor
         self._receive = receive
-        self._loop.add_reader(descriptor, self._read)
+        self._resting: asyncio.TimerHandle | None = None
+        self._listen()
 
     def close(self) -> None:
         """Deliver what was written before the process ended."""
         for _ in range(_LAST_CHUNKS):
             if not self._read():
                 break
-        self._loop.remove_reader(self._descriptor)
+        self._stop_listening()
         os.close(self._descriptor)
+
+    def _listen(self) -> None:
+        self._loop.add_reader(self._descriptor, self._read)
+
+    def _stop_listening(self) -> None:
+        self._loop.remove_reader(self._descriptor)
+        if self._resting:
+            self._resting.cancel()
 
     def _read(self) -> bool:
         try:
             data = os.read(self._descriptor, _CHUNK)
         except BlockingIOError:
             return False
-        if data:
-            self._receive(data)
-        else:
-            self._loop.remove_reader(self._descriptor)
+        began = time.monotonic()
+        if not data:
+            self._stop_listening()
+        elif self._receive(data):
+            self._stop_listening()
+            rest = max(_SHORTEST_REST, (time.monotonic() - began) * _REST_PER_WORK)
+            self._resting = self._loop.call_later(rest, self._listen)
         return bool(data)
 
 

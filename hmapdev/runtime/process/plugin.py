@@ -3,7 +3,6 @@
 import asyncio
 import math
 import signal
-from collections import deque
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.link import Link, Settle, result_of
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader
+from hmapdev.runtime.process.printed import Printed
 from hmapdev.runtime.process.registrations import Registrations
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import EXTENSIONS, PROTOCOL, REFERENCE_KEY, WireError, region
@@ -30,7 +30,6 @@ START_SECONDS = 30
 STOP_SECONDS = 5
 STAGE_SECONDS = 30
 
-_LONGEST_LOG_LINE = 16 << 10
 _HANDSHAKE = {
     "protocol": PROTOCOL,
     "core_version": CORE_VERSION,
@@ -62,7 +61,10 @@ class PluginProcess:
         self.timeout = limits.timeout_seconds or math.inf
         self.alive = True
         self.offers = Registrations()
-        self.log_tail: deque[str] = deque(maxlen=50)
+        # Its answer to the handshake.
+        self.greeting: Json = {}
+        self._printed = Printed(name, journal, lambda line: None)
+        self.log_tail = self._printed.tail
         self.stage_lock = asyncio.Lock()
         # Work that the plugin asked for, and is waiting on.
         self.tasks = Tasks()
@@ -74,7 +76,6 @@ class PluginProcess:
         self._serve = serve
         self._stopping = False
         self._stage_turn = asyncio.Lock()
-        self._partial_log = b""
         command = launch.command(launch.entry_file(folder, manifest))
         self.memory = SharedMemory()
         try:
@@ -84,7 +85,7 @@ class PluginProcess:
             raise
         self.pid = self._child.pid
         self.link = Link(self._child.stdin, self._child.stdout, self, limits.drain_timeout_seconds)
-        self._stderr = PipeReader(self._child.stderr, self._receive_log)
+        self._stderr = PipeReader(self._child.stderr, self._printed.feed)
         self._child.exited.add_done_callback(self._bury)
 
     async def start(self) -> None:
@@ -94,6 +95,7 @@ class PluginProcess:
             )
             if not isinstance(hello, dict) or hello.get("protocol") != PROTOCOL:
                 raise CallError(f"it does not speak protocol {PROTOCOL}")
+            self.greeting = hello
             self.link.can_cancel = hello.get("x_cancel") is True
             skill = self.folder / "skill.json"
             config = parse_json(skill.read_bytes(), skill) if skill.is_file() else {}
@@ -206,18 +208,8 @@ class PluginProcess:
     def _extension_result(self, answer: Json) -> Any:
         return self.dereferenced(result_of(answer))
 
-    def _receive_log(self, data: bytes) -> None:
-        *lines, self._partial_log = (self._partial_log + data).split(b"\n")
-        if len(self._partial_log) > _LONGEST_LOG_LINE:
-            lines.append(self._partial_log)
-            self._partial_log = b""
-        for line in lines:
-            self.log(line)
-
-    def log(self, line: bytes) -> None:
-        text = self._journal.redact(line.decode("utf-8", "replace").rstrip("\r"))
-        self.log_tail.append(text[:_LONGEST_LOG_LINE])
-        self._journal.record("log", self.name, self.log_tail[-1])
+    def log(self, lines: bytes) -> bool:
+        return self._printed.add(lines)
 
     def _bury(self, exited: asyncio.Future[int]) -> None:
         code, self.alive = exited.result(), False
@@ -226,9 +218,8 @@ class PluginProcess:
             died = f"died of {signal.strsignal(-code)}" if code < 0 else ""
             self.fate = died or f"exited with code {code}"
         self._stderr.close()
-        if self._partial_log:
-            self.log(self._partial_log)
         self.link.close(f"{self.name} {self.fate}")
+        self._printed.close()
         self.memory.close()
         self.tasks.abandon()
         self.ended.set()

@@ -1,0 +1,59 @@
+import json
+import random
+import tracemalloc
+from urllib.parse import quote, quote_plus
+
+import httpx
+import pytest
+
+from hmapdev.runtime.logs.masks import EARLIER_VALUES, HIDDEN, Masks
+
+SPELLINGS = [
+    str,
+    repr,
+    ascii,
+    quote,
+    quote_plus,
+    json.dumps,
+    lambda secret: repr(secret.encode()),
+    lambda secret: repr(f"'\"{secret}"),
+    lambda secret: quote(secret, safe="").replace("%2F", "%2f"),
+    lambda secret: str(httpx.URL("http://host/", params={"key": secret})),
+]
+
+
+def masks_of(*secrets):
+    masks = Masks()
+    masks.replace("", secrets)
+    return masks
+
+
+@pytest.mark.parametrize("spell", SPELLINGS)
+def test_a_secret_is_masked_however_it_is_spelled(spell):
+    chance = random.Random(1)
+    middles = ["/+key=", *("".join(chance.choices("/+=&\\'\" é密<a", k=6)) for _ in range(100))]
+    for middle in middles:
+        secret = f"s3cr3t{middle}z9"
+        masked = masks_of(secret).apply(f"before {spell(secret)} after")
+        assert "s3cr3t" not in masked
+        assert HIDDEN in masked
+        assert (masked[:7], masked[-6:]) == ("before ", " after")
+
+
+def test_numbers_nested_values_and_each_line_are_masked():
+    masks = masks_of(918273, {"keys": ["first line\nsecond line"]}, True, None, "abc")
+    assert masks.apply("918273, second line") == f"{HIDDEN}, {HIDDEN}"
+    assert masks.apply("True None abc 50%25 a+b") == "True None abc 50%25 a+b"
+
+
+def test_rotation_takes_flat_memory_and_forgets_only_its_own_old_values():
+    masks = masks_of("never rotated")
+    tracemalloc.start()
+    for turn in range(200):
+        masks.replace("a.token", [f"token-{turn}-" * 500])
+        masks.apply("a line")
+    used = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert used < 200_000
+    for text in ("never rotated", "token-199-" * 500, f"token-{199 - EARLIER_VALUES}-" * 500):
+        assert masks.apply(text) == HIDDEN
