@@ -69,6 +69,14 @@ class Execution(Struct):
         return msgspec.convert(msgspec.structs.asdict(self) | self.overrides[name], Execution)
 
 
+class Grant(Struct, forbid_unknown_fields=True):
+    """What a plugin may reach beyond its own folders and the usual variables."""
+
+    read: list[str] = []
+    write: list[str] = []
+    env: list[str] = []
+
+
 class Config(Struct):
     version: int = 1
     bot_name: str = ""
@@ -96,6 +104,8 @@ class Config(Struct):
     disabled_plugins: list[str] = []
     # What the owner allows each plugin, beyond what all may do.
     grants: dict[str, list[str]] = {}
+    # False lifts a plugin's confinement.
+    sandbox: dict[str, Grant | bool] = {}
     plugin_execution: Execution = field(default_factory=Execution)
     plugins: Json = {}
     ai: Registry = field(default_factory=Registry)
@@ -144,25 +154,16 @@ class Secrets(Struct):
     def __post_init__(self) -> None:
         self.admin_user_ids = [each for given in self.admin_user_ids for each in _ids(given)]
 
-    def values(self) -> Iterator[str]:
+    def values(self) -> Iterator[Any]:
         yield from (self.manage_token, self.inbound_token, self.onebot_token)
         yield from (provider.api_key for provider in self.ai.providers.values())
-        yield from texts_in(self.plugins)
+        yield self.plugins
 
 
 def namespace(plugins: Json, name: str) -> Json:
     """One plugin's part of a `plugins` object, which also holds plain values."""
     own = plugins.get(name)
     return own if isinstance(own, dict) else {}
-
-
-def texts_in(value: Any) -> Iterator[str]:
-    """Every string and number in a JSON value, as text."""
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
-    elif value is not None and not isinstance(value, bool):
-        yield str(value)
 
 
 def _plain(given: int | str) -> str:

@@ -23,6 +23,7 @@ from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
 from hmapdev.runtime.services.methods import Methods
 from hmapdev.runtime.services.registration import Registration
+from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervisor import Supervisor
@@ -59,7 +60,8 @@ class Runtime:
             Registration(self.supervisor),
             GraphMemory(self.database),
             SocialGraph(self.database),
-            *(self.settings, self.supervisor, self.models, self.texts, self.agent),
+            SettingTables(self.settings, home.data, self.journal),
+            *(self.supervisor, self.models, self.texts, self.agent),
         )
         self.methods.load_extensions = lambda: self.chat
 

@@ -1,29 +1,48 @@
-"""The two settings tables: each plugin's own, and the core's."""
+"""The home's configuration, and each plugin's settings from all the places that give them."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
+
+import msgspec
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.config import namespace
-from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import HIDDEN, Journal
-from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.database import Database
-from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.services.definitions import Definition
 from homeagent.wire.frames import Json
 
+# The name under which the kernel's own settings are stored.
 CORE = ""
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS settings (
-    plugin TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (plugin, key)
-) WITHOUT ROWID
+_TABLES = ("settings", "setting_definitions", "secret_settings")
+_SCHEMA = "".join(
+    f"CREATE TABLE IF NOT EXISTS {table} "
+    "(plugin TEXT, key TEXT, value TEXT NOT NULL, PRIMARY KEY (plugin, key)) WITHOUT ROWID;"
+    for table in _TABLES
+)
+# 0.1.0 kept core keys as they were given, with `plugin.NAME.KEY` as a second place for a setting.
+_MIGRATION = """
+UPDATE OR IGNORE settings
+SET plugin = substr(key, 8, instr(substr(key, 8), '.') - 1),
+    key = substr(key, 8 + instr(substr(key, 8), '.'))
+WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
+DELETE FROM settings WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
+UPDATE OR IGNORE settings SET key = 'core.' || key WHERE plugin = '' AND key NOT GLOB 'core.*'
 """
+_SECRET_NAME = re.compile(
+    r"(^|[._-])((api|access|private|secret)_?key|token|secret|password|cookies?|credentials?)$",
+    re.IGNORECASE,
+)
 
 
 class Settings:
-    """A plugin's value is the first of: this run's override, its table, secrets, config."""
+    """A value is the first of: this run's override, the stored one, secrets.json, config.json.
+
+    Definitions are stored too, so that they are known while the plugin is stopped.
+    """
 
     def __init__(self, home: Home, database: Database, journal: Journal) -> None:
         self.overrides: dict[str, Json] = {}
@@ -31,126 +50,177 @@ class Settings:
         self._home = home
         self._database = database
         self._journal = journal
-        self._definitions: dict[str, Json] = {}
-        database.ensure(_SCHEMA)
+        self._definitions: dict[str, dict[str, Definition]] = {}
+        database.ensure(_SCHEMA + _MIGRATION)
         self.reread()
 
     def reread(self) -> None:
         """Take up both JSON files or, if either is broken, neither."""
         self.config, self.secrets = self._home.config(), self._home.secrets()
         self._journal.hide(self.secrets.values())
+        for plugin in self._definitions:
+            self.hide_secrets(plugin)
         self._changed()
+
+    # Values
+
+    def layers(self, plugin: str) -> dict[str, Json]:
+        """The values from each origin. Later ones win."""
+        return {
+            "config.json": namespace(self.config.plugins, plugin),
+            "secrets.json": namespace(self.secrets.plugins, plugin),
+            "stored": self._rows("settings", plugin),
+            "--set": self.overrides.get(plugin, {}),
+        }
 
     def stored(self, plugin: str) -> Json:
         """What was set by a command or by the plugin, as opposed to in a file."""
-        rows = self._database.run("SELECT key, value FROM settings WHERE plugin = ?", plugin)
-        return {key: codec.loads(value) for key, value in rows} | self.overrides.get(plugin, {})
+        return self._rows("settings", plugin) | self.overrides.get(plugin, {})
 
     def lookup(self, plugin: str, key: str) -> Any:
+        """The value that was given, or None. A dotted key also reaches into the files' objects."""
         if key in self.overrides.get(plugin, ()):
             return self.overrides[plugin][key]
         query = "SELECT value FROM settings WHERE plugin = ? AND key = ?"
-        stored = self._database.value(query, plugin, key)
-        return self._in_files(plugin).get(key) if stored is None else codec.loads(stored)
+        if (stored := self._database.value(query, plugin, key)) is not None:
+            return codec.loads(stored)
+        for plugins in (self.secrets.plugins, self.config.plugins):
+            if (value := value_at(namespace(plugins, plugin), key)) is not None:
+                return value
+        return None
 
     def store(self, plugin: str, key: str, value: Any) -> None:
-        text = codec.dumps(value).decode()
-        self._database.run("REPLACE INTO settings VALUES (?, ?, ?)", plugin, key, text)
-        self.overrides.get(plugin, {}).pop(key, None)
-        self._hide_if_secret(_long_key(plugin, key), value)
-        self._changed()
+        self.update(plugin, {key: value})
 
-    def erase(self, plugin: str) -> None:
-        prefix = _long_key(plugin, "")
-        self._database.run(
-            "DELETE FROM settings WHERE plugin = ? OR (plugin = ? AND instr(key, ?) = 1)",
-            *(plugin, CORE, prefix),
-        )
+    def update(self, plugin: str, values: Json, *, secret: Iterable[str] = ()) -> None:
+        """Store all of the values or none. None removes one. `secret` marks keys as secret."""
+        with self._database.transaction():
+            for key in secret:
+                self._write("secret_settings", plugin, key, True)
+            for key, value in values.items():
+                self._write("settings", plugin, key, value)
+        for key, value in values.items():
+            self.overrides.get(plugin, {}).pop(key, None)
+            self._hide(plugin, key, value, "stored")
+        self._changed()
 
     def shown(self, plugin: str) -> Json:
         """A plugin's settings, declared or not, fit to be printed."""
-        prefix = _long_key(plugin, "")
-        declared = {
-            key.removeprefix(prefix): definition.get("default")
-            for key, definition in self._definitions.items()
-            if key.startswith(prefix)
-        }
-        values = declared | self._in_files(plugin) | self.stored(plugin)
-        secret = namespace(self.secrets.plugins, plugin)
+        values = {key: item.default for key, item in self.definitions(plugin).items()}
+        for layer in self.layers(plugin).values():
+            values.update(leaves(layer))
         return {
-            key: HIDDEN if value and (key in secret or self._is_secret(prefix + key)) else value
+            key: HIDDEN if value and self.is_secret(plugin, key) else value
             for key, value in sorted(values.items())
         }
 
-    def _in_files(self, plugin: str) -> Json:
-        return namespace(self.config.plugins, plugin) | namespace(self.secrets.plugins, plugin)
+    def snapshot(self, plugin: str) -> Json:
+        """All that the database holds for a plugin, as JSON for `restore`. It includes secrets."""
+        return {table: self._rows(table, plugin) for table in _TABLES}
 
-    def _keys(self, plugin: str, prefix: str) -> Json:
-        keys = self._in_files(plugin) | self.stored(plugin)
-        return {"keys": sorted(key for key in keys if key.startswith(prefix))}
+    def restore(self, plugin: str, snapshot: Json) -> None:
+        """Go back to a snapshot, in one transaction."""
+        with self._database.transaction():
+            for table in _TABLES:
+                self._database.run(f"DELETE FROM {table} WHERE plugin = ?", plugin)
+                for key, value in snapshot.get(table, {}).items():
+                    self._write(table, plugin, key, value)
+        self._definitions.pop(plugin, None)
+        self._changed()
 
-    def _is_secret(self, long_key: str) -> bool:
-        return bool(self._definitions.get(long_key, {}).get("secret"))
+    def erase(self, plugin: str) -> None:
+        self.restore(plugin, {})
 
-    def _hide_if_secret(self, long_key: str, *values: Any) -> None:
-        if self._is_secret(long_key):
-            self._journal.hide(codec.as_text(value) for value in values if value)
+    # Definitions
+
+    def definitions(self, plugin: str) -> dict[str, Definition]:
+        if plugin not in self._definitions:
+            rows = self._rows("setting_definitions", plugin)
+            self._definitions[plugin] = msgspec.convert(rows, dict[str, Definition])
+        return self._definitions[plugin]
+
+    def define(self, plugin: str, definition: Definition) -> None:
+        key = definition.key
+        self.definitions(plugin)[key] = definition
+        self._write("setting_definitions", plugin, key, definition)
+        if definition.is_secret:
+            # The mark outlives the definition, as the value does.
+            self._write("secret_settings", plugin, key, True)
+        values = [definition.default, definition.x_value, self.lookup(plugin, key)]
+        self._hide(plugin, key, values, "definition")
+
+    def forget_definitions(self, plugin: str) -> None:
+        self._database.run("DELETE FROM setting_definitions WHERE plugin = ?", plugin)
+        self._definitions[plugin] = {}
+
+    def defining_plugins(self) -> list[str]:
+        return self._database.column("SELECT DISTINCT plugin FROM setting_definitions ORDER BY 1")
+
+    # Secrets
+
+    def is_secret(self, plugin: str, key: str) -> bool:
+        """Declared or set as a secret, given in secrets.json, or named like one."""
+        definition = self.definitions(plugin).get(key)
+        if _SECRET_NAME.search(key) and not (definition and definition.kind in ("int", "bool")):
+            return True
+        if value_at(namespace(self.secrets.plugins, plugin), key) is not None:
+            return True
+        # A key inside a secret object is secret too.
+        query = "SELECT 1 FROM secret_settings WHERE plugin = ? AND instr(? || '.', key || '.') = 1"
+        return bool(self._database.value(query, plugin, key))
+
+    def holds_secret(self, plugin: str, key: str, value: Any) -> bool:
+        """Whether the setting is secret, or anything inside its value is."""
+        return self.is_secret(plugin, key) or any(
+            self.is_secret(plugin, path) for path, _ in leaves({key: value}, into_lists=True)
+        )
+
+    def hide_secrets(self, plugin: str) -> None:
+        """Keep the plugin's secret values out of the log."""
+        for origin, layer in self.layers(plugin).items():
+            for key, value in layer.items():
+                self._hide(plugin, key, value, origin)
+
+    def _hide(self, plugin: str, key: str, value: Any, origin: str) -> None:
+        """The value takes the place of the last one, so that rotating a secret costs nothing."""
+        found = leaves({key: value}, into_lists=True)
+        secret = [leaf for path, leaf in found if leaf and self.is_secret(plugin, path)]
+        if secret:
+            self._journal.hide(secret, under=f"{origin}:{plugin}.{key}")
+
+    def _rows(self, table: str, plugin: str) -> Json:
+        rows = self._database.run(f"SELECT key, value FROM {table} WHERE plugin = ?", plugin)
+        return {key: codec.loads(value) for key, value in rows}
+
+    def _write(self, table: str, plugin: str, key: str, value: Any) -> None:
+        if value is None:
+            self._database.run(f"DELETE FROM {table} WHERE plugin = ? AND key = ?", plugin, key)
+        else:
+            text = codec.dumps(value).decode()
+            self._database.run(f"REPLACE INTO {table} VALUES (?, ?, ?)", plugin, key, text)
 
     def _changed(self) -> None:
         for watcher in self.watchers:
             watcher()
 
-    @method("settings.get", "settings.getCore", "settings.getPlugin")
-    def get(self, caller: PluginProcess, called: str, key: str, plugin: str = "") -> Json:
-        return {"value": self.lookup(_table(caller, called, plugin), key)}
 
-    @method("settings.set", "settings.setCore", "settings.setPlugin")
-    def set(
-        self, caller: PluginProcess, called: str, key: str, value: Any = None, plugin: str = ""
-    ) -> None:
-        self.store(_table(caller, called, plugin), key, value)
-
-    @method("settings.list", "settings.listCore", "settings.listPlugin")
-    def keys(self, caller: PluginProcess, called: str, prefix: str = "", plugin: str = "") -> Json:
-        return self._keys(_table(caller, called, plugin), prefix)
-
-    @method("settings.registerDef")
-    def define(self, caller: PluginProcess, definition: Json) -> None:
-        prefix = _long_key(caller.name, "")
-        key = codec.checked(definition.get("key"), str, "def.key").removeprefix(prefix)
-        self._definitions[prefix + key] = definition | {"key": prefix + key}
-        if definition.get("secret"):
-            values = self.lookup(caller.name, key), self.lookup(CORE, prefix + key)
-            self._hide_if_secret(prefix + key, definition.get("default"), *values)
-
-    @method("settings.defs")
-    def definitions(self, prefix: str = "") -> Json:
-        return {"defs": [d for key, d in self._definitions.items() if key.startswith(prefix)]}
-
-    @method("settings.dataDir")
-    def data_dir(self, caller: PluginProcess) -> Json:
-        folder = self._home.data / caller.name
-        folder.mkdir(exist_ok=True)
-        return {"dir": str(folder)}
-
-    @method("settings.plugins")
-    def plugins(self) -> Json:
-        query = "SELECT DISTINCT plugin FROM settings WHERE plugin != ? ORDER BY 1"
-        return {"plugins": self._database.column(query, CORE)}
-
-    @method("settings.dump")
-    def dump(self) -> Json:
-        rows = self._database.run("SELECT plugin, key, value FROM settings ORDER BY 1, 2")
-        return {_long_key(plugin, key): codec.loads(value) for plugin, key, value in rows}
+def value_at(values: Json, key: str) -> Any:
+    """The value of `a.b`, which is written as that key or as `b` inside `a`."""
+    if key in values:
+        return values[key]
+    head, _, rest = key.partition(".")
+    inner = values.get(head)
+    return value_at(inner, rest) if rest and isinstance(inner, dict) else None
 
 
-def _long_key(plugin: str, key: str) -> str:
-    return f"plugin.{plugin}.{key}" if plugin else key
-
-
-def _table(caller: PluginProcess, called: str, plugin: str) -> str:
-    if not called.endswith("Plugin"):
-        return CORE if called.endswith("Core") else caller.name
-    if not plugin:
-        raise CallError(f"{called} needs a plugin")
-    return plugin
+def leaves(values: Json, *, into_lists: bool = False) -> Iterator[tuple[str, Any]]:
+    """Each value that is not an object, under its dotted key."""
+    for key, value in values.items():
+        if isinstance(value, dict) and value:
+            for path, leaf in leaves(value, into_lists=into_lists):
+                yield f"{key}.{path}", leaf
+        elif into_lists and isinstance(value, list):
+            for item in value:
+                yield from leaves({key: item}, into_lists=True)
+        else:
+            yield key, value
