@@ -1,9 +1,14 @@
 """The conformance plugin: one use of each part of protocol 2."""
 
+import asyncio
+
 from homeagent import Event, Output, Plugin, StageContext
 
 plugin = Plugin()
 stored = plugin.setting("k", "", "Written and read back by probe_setting")
+city = plugin.setting("city", "北京")
+count_setting = plugin.setting("count", 1)
+tags_setting = plugin.setting("tags", ["a"])
 plugin.input(cleaner=str.upper)
 
 
@@ -30,6 +35,28 @@ async def setting(value: str) -> str:
     """Store a setting and read it back."""
     await stored.set(value)
     return await stored.get()
+
+
+@plugin.tool
+async def declared() -> dict[str, object]:
+    """Read the declared settings."""
+    return {each.key: await each.get() for each in (city, count_setting, tags_setting)}
+
+
+@plugin.tool
+async def store(count: int, tags: list[str]) -> None:
+    """Store a number and a list."""
+    await count_setting.set(count)
+    await tags_setting.set(tags)
+
+
+@plugin.tool(timeout=5)
+async def wait() -> None:
+    """Wait until the call is cancelled, and say so."""
+    try:
+        await asyncio.Event().wait()
+    finally:
+        await plugin.inject("cancelled")
 
 
 @plugin.tool

@@ -1,7 +1,6 @@
 """Take part in chat, under a runtime that offers it. The framework adapters are built on this."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 from homeagent import docstrings
@@ -13,6 +12,7 @@ from homeagent.wire import commands
 from homeagent.wire import extensions as x
 from homeagent.wire.extensions import Params, Result
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import guess
 
 ChatHandler = Callable[[x.Context, Json], Awaitable[x.Outcome]]
 
@@ -69,12 +69,9 @@ class Chat:
         return declare
 
     async def read_stored(self) -> None:
-        """Fill `state["stored"]` from the two tables of a kernel that does not push it."""
-        tables, prefix, stored = self._plugin.settings, f"plugin.{self._plugin.name}.", {}
-        with suppress(KernelError):  # The manifest may close the core table to this plugin.
-            for key in await tables.core_keys(prefix):
-                stored[key.removeprefix(prefix)] = await tables.get_core(key)
-        self.state["stored"] = stored | {key: await tables.get(key) for key in await tables.keys()}
+        """Fill `state["stored"]` from the table of a kernel that does not push it."""
+        table = await self._plugin.settings.all()
+        self.state["stored"] = {key: guess(text) for key, text in table.items() if text}
 
     async def declare(self) -> None:
         """Send `declaration`, after changing it."""
@@ -94,6 +91,7 @@ class Chat:
             raise KernelError(f"{what} needs hmapdev's runtime; this kernel has no chat")
 
     async def _join(self) -> None:
+        self._plugin.kernel.refuse_other_extensions()
         if self.available:
             self._plugin.kernel.serve_extension(x.UPDATE.name, self._update)
             self._plugin.kernel.serve_extension(x.INVOKE.name, self._invoke)

@@ -1,8 +1,8 @@
 """The kernel's services, each an attribute of `Plugin`."""
 
 import time
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, cast
 
 from homeagent.wire.frames import Json
 from homeagent.wire.records import (
@@ -16,64 +16,20 @@ from homeagent.wire.records import (
     Triple,
 )
 
-if TYPE_CHECKING:
-    from homeagent.plugin import Plugin
+# Takes a method's name, and its params as keywords.
+KernelCall = Callable[..., Awaitable[Json]]
 
 
-class _Client:
-    def __init__(self, plugin: "Plugin") -> None:
-        self._plugin = plugin
-
-    async def _call(self, method: str, /, **params: Any) -> Json:
-        result: Json = await self._plugin.kernel.call(method, **params)
-        return result
+class Client:
+    def __init__(self, call: KernelCall) -> None:
+        self._call = call
 
     async def _list(self, method: str, key: str, /, **params: Any) -> list[Any]:
         # The kernel writes an empty list as null.
         return (await self._call(method, **params)).get(key) or []
 
 
-class Settings(_Client):
-    """Raw access to the tables. For the plugin's own settings, prefer `Plugin.setting`."""
-
-    async def get(self, key: str) -> Any:
-        return (await self._call("settings.get", key=key)).get("value")
-
-    async def set(self, key: str, value: Any) -> None:
-        await self._call("settings.set", key=key, value=value)
-
-    async def keys(self, prefix: str = "") -> list[str]:
-        return await self._list("settings.list", "keys", prefix=prefix)
-
-    async def get_core(self, key: str) -> Any:
-        return (await self._call("settings.getCore", key=key)).get("value")
-
-    async def set_core(self, key: str, value: Any) -> None:
-        await self._call("settings.setCore", key=key, value=value)
-
-    async def core_keys(self, prefix: str = "") -> list[str]:
-        return await self._list("settings.listCore", "keys", prefix=prefix)
-
-    async def get_plugin(self, plugin: str, key: str) -> Any:
-        return (await self._call("settings.getPlugin", plugin=plugin, key=key)).get("value")
-
-    async def set_plugin(self, plugin: str, key: str, value: Any) -> None:
-        await self._call("settings.setPlugin", plugin=plugin, key=key, value=value)
-
-    async def plugin_keys(self, plugin: str, prefix: str = "") -> list[str]:
-        return await self._list("settings.listPlugin", "keys", plugin=plugin, prefix=prefix)
-
-    async def definitions(self, prefix: str = "") -> list[Json]:
-        return await self._list("settings.defs", "defs", prefix=prefix)
-
-    async def plugins(self) -> list[str]:
-        return await self._list("settings.plugins", "plugins")
-
-    async def dump(self) -> Json:
-        return await self._call("settings.dump")
-
-
-class GraphMemory(_Client):
+class GraphMemory(Client):
     async def recall(self, *query: str, depth: int = 1) -> Recall:
         found = await self._call("memory.recall", query=query, depth=depth)
         return {"entities": found.get("entities") or [], "relations": found.get("relations") or []}
@@ -92,7 +48,7 @@ class GraphMemory(_Client):
         return int((await self._call("memory.purge", criteria=criteria, mode=mode))["purged"])
 
 
-class TextMemory(_Client):
+class TextMemory(Client):
     async def append(
         self, role: str, content: str, *, channel: str = "", attachments: Sequence[Attachment] = ()
     ) -> None:
@@ -102,7 +58,7 @@ class TextMemory(_Client):
         await self._call("textmemory.append", event=event)
 
 
-class Documents(_Client):
+class Documents(Client):
     async def query(self, text: str, top_k: int = 5) -> list[Document]:
         return await self._list("doc.query", "docs", text=text, top_k=top_k)
 
@@ -120,7 +76,7 @@ class Documents(_Client):
         return await self._call("doc.stats")
 
 
-class KnowledgeBase(_Client):
+class KnowledgeBase(Client):
     async def search(self, query: str, top_k: int = 5) -> list[Knowledge]:
         return await self._list("knowledge.search", "results", query=query, top_k=top_k)
 
@@ -131,7 +87,7 @@ class KnowledgeBase(_Client):
         return await self._list("knowledge.list", "names")
 
 
-class ModelSources(_Client):
+class ModelSources(Client):
     async def sources(self) -> list[str]:
         return await self._list("llm.listSources", "sources")
 
@@ -142,7 +98,7 @@ class ModelSources(_Client):
         await self._call("llm.setSource", name=name)
 
 
-class SocialGraph(_Client):
+class SocialGraph(Client):
     async def person(self, name: str) -> Person | None:
         return (await self._call("social.getPerson", name=name)).get("person")
 
@@ -160,7 +116,7 @@ class SocialGraph(_Client):
         return await self._list("social.listPersons", "persons")
 
 
-class PluginManager(_Client):
+class PluginManager(Client):
     async def loaded(self) -> list[str]:
         return await self._list("plugin.listLoaded", "plugins")
 

@@ -5,16 +5,21 @@ import sys
 from importlib import import_module
 
 from homeagent.errors import PluginError
+from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
 from homeagent.server import serve
 
-# This file is ROOT/.hmap/sdk/homeagent/main.py.
-SDK_FOLDER = os.path.dirname(os.path.dirname(__file__))
-BUNDLE_ROOT = os.path.dirname(os.path.dirname(SDK_FOLDER))
+
+def bundle_root() -> str:
+    """The plugin's folder. Not a constant: one import of the SDK may serve many plugins."""
+    # The script is ROOT/.hmap/sdk/launch.py.
+    return os.path.abspath(os.path.join(sys.argv[0], "../../.."))
 
 
 def _load() -> Plugin:
-    sys.path.insert(sys.path.index(SDK_FOLDER) + 1, BUNDLE_ROOT)
+    # After the SDK, and before the packages that the bundle carries.
+    sdk_folder = os.path.dirname(os.path.dirname(__file__))
+    sys.path.insert(sys.path.index(sdk_folder) + 1, bundle_root())
     found = {value for value in vars(import_module("plugin")).values() if isinstance(value, Plugin)}
     if len(found) != 1:
         raise PluginError(f"plugin.py must hold one `plugin = Plugin()`, but has {len(found)}")
@@ -30,4 +35,5 @@ def fork_workers() -> None:
 
 
 def main() -> None:
+    set_up_logging()
     serve(_load)

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 from homeagent import clients, docstrings, schema
 from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import AsyncHandler, asynchronous, report
+from homeagent.inputs import AgentInput
 from homeagent.kernel import Kernel
 from homeagent.registry import Cleaner, Indexing, Registry
-from homeagent.settings import Setting, Value
+from homeagent.settings import Setting, SettingTables, Value
 from homeagent.stages import StageHandler
 from homeagent.wire.frames import Json, text_result
-from homeagent.wire.records import OUTPUT_CAPS, Block, ContextPolicy, OutputKind, Priority
+from homeagent.wire.records import OUTPUT_CAPS, Block, ContextPolicy, OutputKind
 from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
 
@@ -31,7 +32,7 @@ class Output(NamedTuple):
     meta: str
 
 
-class Host(NamedTuple):
+class Introduction(NamedTuple):
     """What the kernel has told this process before it loads the plugin's code."""
 
     kernel: Kernel | None
@@ -40,26 +41,28 @@ class Host(NamedTuple):
 
 
 # Without a kernel, as in a unit test, a plugin can be imported and its functions called.
-host = Host(None, "plugin", {})
+introduction = Introduction(None, "plugin", {})
 
 
 class Plugin:
     def __init__(self, *, auto_restart: bool = True) -> None:
-        self.name = host.name
-        self.config = host.config
+        self._kernel, self.name, self.config = introduction
         self.auto_restart = auto_restart
-        self.registry = Registry(self.name)
+        self.registry = Registry(self.name, bool(self._kernel and self._kernel.extended))
         self.start_handlers: list[AsyncHandler] = []
         self.stop_handlers: list[AsyncHandler] = []
-        self.settings = clients.Settings(self)
-        self.memory = clients.GraphMemory(self)
-        self.text_memory = clients.TextMemory(self)
-        self.documents = clients.Documents(self)
-        self.knowledge = clients.KnowledgeBase(self)
-        self.llm = clients.ModelSources(self)
-        self.social = clients.SocialGraph(self)
-        self.plugins = clients.PluginManager(self)
-        self._kernel = host.kernel
+        self.settings = SettingTables(self._call, self.register)
+        self.memory = clients.GraphMemory(self._call)
+        self.text_memory = clients.TextMemory(self._call)
+        self.documents = clients.Documents(self._call)
+        self.knowledge = clients.KnowledgeBase(self._call)
+        self.llm = clients.ModelSources(self._call)
+        self.social = clients.SocialGraph(self._call)
+        self.plugins = clients.PluginManager(self._call)
+        agent = AgentInput(self._call, self.name)
+        self.inject = agent.inject
+        self.ask = agent.ask
+        self._registering = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property
@@ -77,6 +80,7 @@ class Plugin:
         *,
         name: str = "",
         description: str = "",
+        timeout: float | None = None,
         no_memory: bool = False,
         context_policy: ContextPolicy | None = None,
         cleaner: Cleaner | None = None,
@@ -88,6 +92,7 @@ class Plugin:
         *,
         name: str = "",
         description: str = "",
+        timeout: float | None = None,
         no_memory: bool = False,
         context_policy: ContextPolicy | None = None,
         cleaner: Cleaner | None = None,
@@ -105,7 +110,9 @@ class Plugin:
 
             full_name = f"{self.name}_{name or function.__name__}"
             indexing = Indexing(no_memory, context_policy, cleaner)
-            self.registry.add_tool(full_name, run, description or summary, shape.schema, indexing)
+            self.registry.add_tool(
+                full_name, run, description or summary, shape.schema, indexing, timeout
+            )
             return function
 
         return declare if function is None else declare(function)
@@ -147,8 +154,7 @@ class Plugin:
 
             async def run(arguments: Json) -> Any:
                 output = Output._make(arguments.get(key) or "" for key in Output._fields)
-                result = await call(output._replace(type=output.type or "text"))
-                return {"status": "sent"} if result is None else result
+                return await call(output._replace(type=output.type or "text"))
 
             self.registry.add_output(
                 name or self.name,
@@ -199,14 +205,15 @@ class Plugin:
         details: Json = {"display_name": display_name or key, "description": description}
         details |= {"category": category, "options": options, "min": min, "max": max}
         details |= {"step": step, "required": required, "secret": secret}
-        setting = Setting(self, key, default, details)
-        self.registry.unsent.append(("settings.registerDef", {"def": setting.definition()}))
+        setting = Setting(self.settings, key, default, details)
+        self.registry.add_setting(setting.definition())
         return setting
 
     async def register(self) -> None:
         """Tell the kernel of what was declared after the start, as by a running tool."""
-        calls, self.registry.unsent = self.registry.unsent, []
-        await asyncio.gather(*(self.kernel.call(method, **params) for method, params in calls))
+        async with self._registering:
+            calls, self.registry.unsent = self.registry.unsent, []
+            await asyncio.gather(*(self._call(method, **params) for method, params in calls))
 
     async def data_dir(self) -> "Path":
         """The folder for files that must survive an upgrade."""
@@ -214,67 +221,10 @@ class Plugin:
 
         return Path((await self.kernel.call("settings.dataDir"))["dir"])
 
-    async def inject(
-        self,
-        text: str,
-        *,
-        interrupt: bool = False,
-        blocks: Sequence[Block] = (),
-        channel: str = "",
-        source: str = "",
-        no_memory: bool = False,
-        context_policy: ContextPolicy | None = None,
-        cleaner_name: str | None = None,
-        priority: Priority | None = None,
-    ) -> None:
-        """Queue input for the agent. An interrupt goes ahead of other input."""
-        if blocks:
-            method = "io.injectInterruptMedia" if interrupt else "io.injectMedia"
-        else:
-            plain = "io.injectTextNoMem" if no_memory else "io.injectText"
-            method = "io.injectInterrupt" if interrupt else plain
-        options = {"context_policy": context_policy, "cleaner_name": cleaner_name}
-        await self._inject(
-            method, text, blocks, channel, source, no_memory=no_memory, priority=priority, **options
-        )
-
-    async def ask(
-        self,
-        text: str,
-        *,
-        blocks: Sequence[Block] = (),
-        channel: str = "",
-        source: str = "",
-        no_memory: bool = False,
-        context_policy: ContextPolicy | None = None,
-        cleaner_name: str | None = None,
-        priority: Priority | None = None,
-    ) -> str:
-        """Inject, and wait for the agent's reply. Not for use inside a turn."""
-        method = "io.injectMediaSync" if blocks else "io.injectInputSync"
-        options = {"context_policy": context_policy, "cleaner_name": cleaner_name}
-        answer = await self._inject(
-            method, text, blocks, channel, source, no_memory=no_memory, priority=priority, **options
-        )
-        return str(answer.get("reply", ""))
-
-    async def _inject(
-        self,
-        method: str,
-        text: str,
-        blocks: Sequence[Block],
-        channel: str,
-        source: str,
-        **options: Any,
-    ) -> Any:
-        given = {key: value for key, value in {**options, "blocks": list(blocks)}.items() if value}
-        return await self.kernel.call(
-            method, source=source or self.name, channel=channel or self.name, text=text, **given
-        )
-
     async def set_tool_blocks(self, *blocks: Block) -> None:
         """Show the model images or audio beside the running tool's result."""
-        await self.kernel.call("io.setToolBlocks", blocks=blocks)
+        if blocks:
+            await self._call("io.setToolBlocks", blocks=blocks)
 
     async def register_api(self, name: str) -> None:
         await self.kernel.call("api.register", name=name)
@@ -299,3 +249,7 @@ class Plugin:
             work.close()
             raise PluginError("plugin.wait() would block the event loop here; use await")
         return asyncio.run_coroutine_threadsafe(work, self.kernel.loop).result()
+
+    async def _call(self, method: str, /, **params: Any) -> Json:
+        result: Json = await self.kernel.call(method, **params)
+        return result

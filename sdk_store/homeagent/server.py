@@ -12,11 +12,11 @@ from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
 from homeagent.plugin import Plugin
 from homeagent.stages import StageRunner
-from homeagent.wire import PROTOCOL, frames, region
+from homeagent.wire import EXTENSIONS, frames, region
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import RingReader
 
-SDK_VERSION = "1.2.0"
+SDK_VERSION = "1.3.0"
 # Less than the 5 seconds after which the kernel kills a plugin.
 _EXIT_SECONDS = 3
 
@@ -59,17 +59,18 @@ class _Server:
     async def _handshake(self, params: Json) -> Json:
         self._kernel.attach(params)
         self._kernel.methods["plugin.init"] = self._init
-        return {
-            "protocol": PROTOCOL,
+        return self._kernel.wire.agreement | {
             "sdk_version": SDK_VERSION,
             "plugin_name": params.get("plugin_name", ""),
             "pid": os.getpid(),
             "x_cancel": self._kernel.extended,
+            "x_version": EXTENSIONS,
         }
 
     async def _init(self, params: Json) -> None:
         kernel = self._kernel
-        declarations.host = declarations.Host(kernel, params["name"], params.get("config") or {})
+        config = params.get("config") or {}
+        declarations.introduction = declarations.Introduction(kernel, params["name"], config)
         self._plugin = self._load()
         self._stages = StageRunner(kernel, params["name"])
         kernel.methods |= {
@@ -107,9 +108,8 @@ class _Server:
             for handler in list(registry.events.get(event.type, ())):
                 await _attempt(handler, event)
 
-    def _arguments(self, frame: region.Ref, length: int) -> Any:
-        start = frame["offset"]
-        arguments = frames.loads(self._kernel.memory[start : start + length]) if length else None
+    def _arguments(self, frame: Json, length: int) -> Any:
+        arguments = frames.loads(self._kernel.arena.read(frame, length)) if length else None
         return {} if arguments is None else arguments
 
     async def _invoke_tool(self, params: Json) -> Any:
@@ -121,13 +121,13 @@ class _Server:
     async def _invoke_cleaner(self, params: Json) -> Any:
         clean = self._plugin.registry.cleaners[params["scope"], params["name"]]
         frame, used = params["frame"], params.get("input_len", 0)
-        text = await clean(self._kernel.read(frame, used).decode("utf-8", "replace"))
+        text = await clean(self._kernel.arena.read(frame, used).decode("utf-8", "replace"))
         data = text.encode("utf-8", "replace")
         return await self._kernel.give_back(b"text_ref", frame, used, data, 0)
 
     async def _invoke_output(self, params: Json) -> Any:
         send = self._plugin.registry.outputs[params["channel"]]
-        return await send(self._arguments(params["frame"], params.get("args_len", 0)))
+        return await send(self._arguments(params.get("frame", {}), params.get("args_len", 0)))
 
     async def _invoke_stage(self, params: Json) -> Json:
         stage = params["stage"]

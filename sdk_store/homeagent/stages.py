@@ -2,20 +2,26 @@
 
 import asyncio
 import copy
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
-from homeagent.errors import PluginError
+from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
+from homeagent.wire import WireError, frames
 from homeagent.wire import stage as layout
 from homeagent.wire.frames import Json
 from homeagent.wire.records import Block, ToolCall, ToolResult
+
+# The kernel lets a tool run if its guard fails, or has not answered in 30 seconds.
+_GUARD_STAGE = "before_toolcall"
+GUARD_SECONDS = 28
 
 
 class StageContext:
     """The state of a turn. Assign to a field, or change it in place, to write it back."""
 
-    __slots__ = (*layout.FIELDS, "no_memory")
+    __slots__ = (*layout.FIELDS, layout.EXTRA_FIELD, "no_memory")
 
     raw_message: str
     user_id: str
@@ -31,8 +37,10 @@ class StageContext:
     tool_calls: list[ToolCall]
     tool_results: list[ToolResult]
     memory: list[Json]
-    token_usage: Json
+    token_usage: dict[str, int]
     errors: list[str]
+    # Keys that last from stage to stage, for all plugins. Only main's kernel has them.
+    extra: Json
     # These four cannot be changed.
     media_blocks: list[Block]
     media_type: str
@@ -40,8 +48,8 @@ class StageContext:
     output_channel: str
 
     def __init__(self, fields: Json) -> None:
-        for name in self.__slots__:
-            setattr(self, name, copy.deepcopy(_value(fields, name)))
+        for name, value in _completed(fields).items():
+            setattr(self, name, copy.deepcopy(value))
 
 
 class StageHandler(NamedTuple):
@@ -53,27 +61,21 @@ _UNSET: Json = {
     **dict.fromkeys((*layout.TEXT_FIELDS, *layout.READ_ONLY_FIELDS), ""),
     **{name: [] for name in (*layout.JSON_FIELDS, "media_blocks")},
     "token_usage": {},
+    layout.EXTRA_FIELD: {},
     "response": None,
     "no_memory": False,
 }
 
 
-def _value(fields: Json, name: str) -> Any:
-    value = fields.get(name)
-    return _UNSET[name] if value is None else value
-
-
-def _changes(context: StageContext, fields: Json) -> Json:
-    values = {name: getattr(context, name) for name in context.__slots__}
-    changes = {name: value for name, value in values.items() if value != _value(fields, name)}
-    for name, value in changes.items():
-        if name in layout.READ_ONLY_FIELDS:
-            raise AttributeError(f"the stage field {name} is read-only")
-        if name == "response" and value is None:
-            raise ValueError("a response cannot be unset")
-        if name in layout.TEXT_FIELDS and not isinstance(value, str):
-            raise TypeError(f"the stage field {name} takes text, not {type(value).__name__}")
-    return changes
+def _completed(fields: Json) -> Json:
+    """With all that the kernel leaves out, or writes as null, when it is empty."""
+    full = _UNSET | {name: fields[name] for name in _UNSET if fields.get(name) is not None}
+    full["tool_calls"] = [
+        {"plugin": "", **call, "arguments": call.get("arguments") or {}}
+        for call in full["tool_calls"]
+    ]
+    full["tool_results"] = [{"plugin": "", **result} for result in full["tool_results"]]
+    return full
 
 
 class StageRunner:
@@ -81,36 +83,96 @@ class StageRunner:
         self._kernel = kernel
         self._plugin = plugin
         self._segment = layout.StageSegment(
-            kernel.memory, kernel.layout.stage_offset, kernel.layout.stage_size
+            kernel.memory, kernel.layout.stage_offset, kernel.layout.stage_size, kernel.wire
         )
         self._turn = asyncio.Lock()
 
     async def run(self, stage: str, handlers: list[StageHandler]) -> Json:
+        deadline = self._kernel.loop.time() + GUARD_SECONDS if stage == _GUARD_STAGE else None
         async with self._turn:
-            await self._kernel.call("stage.lock")
             try:
-                changes, failures = await self._apply(stage, handlers)
-                self._segment.write(changes)
-                sequence = self._segment.sequence
+                await self._kernel.call("stage.lock")
+                return await self._run_locked(stage, handlers, deadline)
             finally:
-                await self._kernel.call("stage.unlock")
-        if failures:
-            raise PluginError("; ".join(failures))
-        return {"dirty_fields": len(changes), "seq": sequence}
+                # The kernel takes its lock back when it gives up on a stage.
+                with suppress(KernelError):
+                    await self._kernel.call("stage.unlock")
 
-    async def _apply(self, stage: str, handlers: list[StageHandler]) -> tuple[Json, list[str]]:
-        """A handler that raises loses its own changes, but not those of the others."""
-        fields = self._segment.read()
+    async def _run_locked(
+        self, stage: str, handlers: list[StageHandler], deadline: float | None
+    ) -> Json:
+        """A handler that fails loses its own changes, but not those of the others."""
+        sequence, fields = self._segment.sequence, self._segment.read()
         changes: Json = {}
         failures = []
         for handler in handlers:
             if handler.own_tools and not layout.concerns_own_tool(stage, fields, self._plugin):
                 continue
             context = StageContext(fields)
+            if failure := await self._attempt(handler, context, deadline):
+                failures.append(failure)
+                continue
+            try:
+                changes |= self._changes(context, fields)
+            except (WireError, TypeError, ValueError) as error:
+                failures.append(str(error))
+            fields |= changes
+        self._kernel.stop_if_cancelled()
+        if self._segment.sequence != sequence:
+            raise PluginError(f"the kernel went on before the {stage} handlers were done")
+        try:
+            self._segment.write(changes)
+        except WireError as error:
+            failures.append(str(error))
+        if not failures:
+            return {"dirty_fields": len(changes), "seq": self._segment.sequence}
+        if stage == _GUARD_STAGE and "response" not in self._segment.read():
+            self._deny()
+        raise PluginError("; ".join(failures))
+
+    async def _attempt(
+        self, handler: StageHandler, context: StageContext, deadline: float | None
+    ) -> str:
+        """Why the handler failed, if it did."""
+
+        async def run() -> str:
             try:
                 await handler.run(context)
-                changes |= _changes(context, fields)
-            except Exception as error:
-                failures.append(report(error))
-            fields |= changes
-        return changes, failures
+            except (Exception, SystemExit) as error:
+                return report(error)
+            return ""
+
+        if deadline is None:
+            return await run()
+        # Not `wait_for`, which would go on waiting for a thread that cannot be cancelled.
+        guard = self._kernel.loop.create_task(run())
+        try:
+            await asyncio.wait([guard], timeout=deadline - self._kernel.loop.time())
+        finally:
+            guard.cancel()
+        if not guard.done() or guard.cancelled():
+            return f"a guard gave no verdict, for which it has {GUARD_SECONDS} seconds"
+        return guard.result()
+
+    def _changes(self, context: StageContext, fields: Json) -> Json:
+        changes = {}
+        for name, before in _completed(fields).items():
+            value = getattr(context, name)
+            if value == before:
+                continue
+            if name in layout.READ_ONLY_FIELDS:
+                raise ValueError(f"the stage field {name} is read-only")
+            if name == layout.EXTRA_FIELD and name not in self._segment.fields:
+                raise ValueError("this kernel has no extra stage keys; HomeAgent's main branch has")
+            if name in layout.TEXT_FIELDS and value is None:
+                raise ValueError(f"the stage field {name} cannot be unset")
+            changes[name] = frames.loads(frames.dumps(value))
+            layout.check_field(name, changes[name])
+        return changes
+
+    def _deny(self) -> None:
+        """The reason stays out of the response, which the model may repeat to anyone."""
+        try:
+            self._segment.write({"response": f"Denied, because a guard of {self._plugin} failed."})
+        except WireError:
+            self._segment.write({"response": ""})  # This takes no room, and denies as well.

@@ -1,8 +1,9 @@
 """Make the `sdk` table from Python functions, whose type hints say what Lua must pass."""
 
 import inspect
-import sys
+import logging
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any, get_origin
 
 from lupa.lua51 import lua_type
@@ -12,7 +13,10 @@ from homeagent.plugin import Plugin
 from homeagent.wire.frames import Json
 from homeagent_lua import services, utilities
 from homeagent_lua.declarations import Declarations, Definition
+from homeagent_lua.settings import SettingFunctions
 from homeagent_lua.vm import Function, Machine, Native, is_table, to_python
+
+log = logging.getLogger(__name__)
 
 
 class Bridge:
@@ -26,14 +30,17 @@ class Bridge:
 
     def table(self) -> Json:
         early = self._declarations.early() | utilities.EARLY
-        paired = services.paired(self._plugin) | self._declarations.paired() | utilities.HTTP
-        plain = services.plain(self._plugin) | self._declarations.plain()
+        settings = SettingFunctions(self._plugin)
+        paired = services.paired(self._plugin) | settings.paired() | self._declarations.paired()
+        paired |= utilities.HTTP
+        plain = services.plain(self._plugin) | settings.plain() | self._declarations.plain()
         table: Json = {}
         for path, function in (early | paired | plain).items():
             is_early = path in early or path in utilities.HTTP
             group, _, name = path.rpartition(".")
             native = self._expose(path, function, is_early=is_early, is_paired=path in paired)
-            (table.setdefault(group, {}) if group else table)[name] = native
+            holder = table.setdefault(group, {}) if group else table
+            holder[name] = native
         return table
 
     def _expose(
@@ -44,9 +51,9 @@ class Bridge:
 
         def call(*given: Any) -> tuple[Any, ...]:
             if not is_early and not self._declarations.is_open:
-                print(f"warn: sdk.{path} does nothing before start()", file=sys.stderr)
+                log.warning("sdk.%s does nothing before start()", path)
                 return ()
-            padded = zip(parameters, [*given, *[None] * len(parameters)], strict=False)
+            padded = zip_longest(parameters, given[: len(parameters)])
             arguments = [self._argument(path, *pair) for pair in padded]
             try:
                 result = function(*arguments)

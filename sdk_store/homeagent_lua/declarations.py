@@ -1,5 +1,6 @@
 """The `sdk` functions by which a script offers tools, channels, stages and listeners."""
 
+import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
@@ -11,10 +12,13 @@ from homeagent.registry import Indexing
 from homeagent.stages import StageHandler
 from homeagent.wire.extensions import WITHDRAW_OUTPUT
 from homeagent.wire.frames import Json
+from homeagent.wire.records import send_failure
 from homeagent_lua.stages import stage_handler
 from homeagent_lua.vm import Function, Native
 
 Functions = dict[str, Callable[..., Any]]
+
+log = logging.getLogger(__name__)
 
 
 class Definition(NamedTuple):
@@ -78,7 +82,13 @@ class Declarations:
     async def _output(
         self, name: str, caps: int, description: str, definition: Definition, handler: Function
     ) -> None:
-        run = asynchronous(handler.run)
+        def send(arguments: Json) -> Any:
+            result = handler.run(arguments)
+            if send_failure(result):
+                log.warning("the kernel would report this failed send as sent; call error()")
+            return result
+
+        run = asynchronous(send)
         self._registry.add_output(name, run, caps, description, definition.indexing())
         await self._announce()
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
 from homeagent.server import serve
 from homeagent_lua.bridge import Bridge
@@ -27,4 +28,5 @@ def _load() -> Plugin:
 
 
 def main() -> None:
+    set_up_logging()
     serve(_load)

@@ -1,7 +1,7 @@
 """The `sdk` functions that call the kernel. Most are the Python SDK's own, by their Lua names."""
 
+import logging
 import time
-from collections.abc import Callable
 from typing import Any
 
 from homeagent.errors import PluginError
@@ -11,7 +11,9 @@ from homeagent.wire.records import Attachment, Block, Document, Recall, Triple
 from homeagent_lua.declarations import Functions
 
 _OPTIONS = ("no_memory", "context_policy", "cleaner_name", "priority")
-_NO_OPTIONS: Json = {}
+_EMPTY: Json = {}
+
+log = logging.getLogger(__name__)
 
 
 def plain(plugin: Plugin) -> Functions:
@@ -20,70 +22,59 @@ def plain(plugin: Plugin) -> Functions:
     async def set_tool_blocks(blocks: list[Block]) -> None:
         await plugin.set_tool_blocks(*blocks)
 
+    queued, interrupts = _Injections(plugin), _Injections(plugin, interrupt=True)
     return {
-        "get_setting": plugin.settings.get,
-        "set_setting": plugin.settings.set,
         "set_tool_blocks": set_tool_blocks,
-        "inject_text_no_memory": _injectors(plugin, no_memory=True)[0],
-        **dict(zip(_forms("inject_text", "inject_input_media"), _injectors(plugin), strict=True)),
-        **dict(
-            zip(
-                _forms("inject_interrupt", "inject_interrupt_media"),
-                _injectors(plugin, interrupt=True),
-                strict=True,
-            )
-        ),
+        "inject_text": queued.text,
+        "inject_text_opts": queued.text_opts,
+        "inject_text_no_memory": _Injections(plugin, no_memory=True).text,
+        "inject_input_media": queued.media,
+        "inject_input_media_opts": queued.media_opts,
+        "inject_interrupt": interrupts.text,
+        "inject_interrupt_opts": interrupts.text_opts,
+        "inject_interrupt_media": interrupts.media,
+        "inject_interrupt_media_opts": interrupts.media_opts,
     }
 
 
-def _forms(text: str, media: str) -> list[str]:
-    return [text, f"{text}_opts", media, f"{media}_opts"]
+class _Injections:
+    """The four forms of one kind of injection."""
 
+    def __init__(self, plugin: Plugin, **fixed: Any) -> None:
+        self._plugin = plugin
+        self._fixed = fixed
 
-def _injectors(plugin: Plugin, **fixed: Any) -> list[Callable[..., Any]]:
-    """One function for each of `_forms`."""
+    async def text(self, source: str, channel: str, text: str) -> None:
+        await self.media_opts(source, channel, text, [])
+
+    async def text_opts(self, source: str, channel: str, text: str, opts: Json = _EMPTY) -> None:
+        await self.media_opts(source, channel, text, [], opts)
+
+    async def media(self, source: str, channel: str, text: str, blocks: list[Block]) -> None:
+        await self.media_opts(source, channel, text, blocks)
 
     async def media_opts(
-        source: str, channel: str, text: str, blocks: list[Block], opts: Json = _NO_OPTIONS
+        self, source: str, channel: str, text: str, blocks: list[Block], opts: Json = _EMPTY
     ) -> None:
-        chosen = {key: opts[key] for key in _OPTIONS if key in opts} | fixed
-        await plugin.inject(text, source=source, channel=channel, blocks=blocks, **chosen)
-
-    async def media(source: str, channel: str, text: str, blocks: list[Block]) -> None:
-        await media_opts(source, channel, text, blocks)
-
-    async def text_opts(source: str, channel: str, text: str, opts: Json = _NO_OPTIONS) -> None:
-        await media_opts(source, channel, text, [], opts)
-
-    async def text_only(source: str, channel: str, text: str) -> None:
-        await media_opts(source, channel, text, [])
-
-    return [text_only, text_opts, media, media_opts]
+        chosen = {key: opts[key] for key in _OPTIONS if key in opts} | self._fixed
+        await self._plugin.inject(text, source=source, channel=channel, blocks=blocks, **chosen)
 
 
 def paired(plugin: Plugin) -> Functions:
     """Those that give `(value, err)`."""
-    settings, social, adapted = plugin.settings, plugin.social, _Adapted(plugin)
+    social, adapted = plugin.social, _Adapted(plugin)
     return {
-        **dict.fromkeys(_forms("inject_input_sync", "inject_input_media_sync"), _refuse_to_wait),
-        "settings.get_core": settings.get_core,
-        "settings.set_core": settings.set_core,
-        "settings.list_core": settings.core_keys,
-        "settings.get_plugin": settings.get_plugin,
-        "settings.set_plugin": settings.set_plugin,
-        "settings.list_plugin": settings.plugin_keys,
-        "settings.list": settings.keys,
-        "settings.defs": settings.definitions,
-        "settings.dump": settings.dump,
-        "settings.plugins": settings.plugins,
-        "settings.register_def": adapted.define,
+        "inject_input_sync": _refuse_to_wait,
+        "inject_input_sync_opts": _refuse_to_wait,
+        "inject_input_media_sync": _refuse_to_wait,
+        "inject_input_media_sync_opts": _refuse_to_wait,
         "memory.recall": adapted.recall,
         "memory.commit": adapted.commit,
         "memory.introspect": plugin.memory.introspect,
         "memory.merge": plugin.memory.merge,
         "memory.purge": adapted.purge,
         "doc.query": plugin.documents.query,
-        "doc.insert": plugin.documents.insert,
+        "doc.insert": adapted.insert,
         "doc.insert_with_media": adapted.insert_with_media,
         "doc.remove": plugin.documents.remove,
         "doc.stats": plugin.documents.stats,
@@ -115,9 +106,6 @@ class _Adapted:
     def __init__(self, plugin: Plugin) -> None:
         self._plugin = plugin
 
-    async def define(self, definition: Json) -> None:
-        await self._plugin.kernel.call("settings.registerDef", **{"def": _filled(definition)})
-
     async def recall(self, query: Any, depth: int = 1) -> Recall:
         words = [query] if isinstance(query, str) else query or []
         return await self._plugin.memory.recall(*words, depth=depth)
@@ -127,10 +115,14 @@ class _Adapted:
         await self._plugin.memory.commit(*filled)
 
     async def purge(self, criteria: Json, hard: bool) -> int:
-        return await self._plugin.memory.purge(criteria, hard=hard)
+        texts = {key: str(value) for key, value in criteria.items()}
+        return await self._plugin.memory.purge(texts, hard=hard)
 
-    async def insert_with_media(self, document: Document, attachments: list[Attachment]) -> None:
-        await self._plugin.documents.insert_with_media(document, *attachments)
+    async def insert(self, document: Json) -> None:
+        await self._plugin.documents.insert(_document(document))
+
+    async def insert_with_media(self, document: Json, attachments: list[Attachment]) -> None:
+        await self._plugin.documents.insert_with_media(_document(document), *attachments)
 
     async def append(self, event: Json) -> None:
         stamped = {"timestamp": int(time.time())} | _filled(event)
@@ -139,6 +131,14 @@ class _Adapted:
     async def trait(self, name: str, trait: str) -> Json:
         value = await self._plugin.social.trait(name, trait)
         return {"value": value or "", "found": value is not None}
+
+
+def _document(table: Json) -> Document:
+    """The kernel reads only these three keys, and one that is left out as the text "nil"."""
+    if "id" not in table:
+        log.warning('the kernel gives every document without an id the same one, "nil"')
+    id_, title, content = (str(table.get(key, "nil")) for key in ("id", "title", "content"))
+    return Document(id=id_, title=title, content=content)
 
 
 def _filled(record: Json) -> Any:

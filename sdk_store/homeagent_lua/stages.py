@@ -1,12 +1,16 @@
 """Show a stage's fields to a Lua handler, and take back the changes that the kernel would."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
+from homeagent.errors import PluginError
 from homeagent.stages import StageContext
 from homeagent.wire.frames import Json
 from homeagent.wire.stage import READ_ONLY_FIELDS
 from homeagent_lua.vm import Function
+
+log = logging.getLogger(__name__)
 
 _TEXTS = ("raw_message", "llm_text", "final_text", "user_id", "group_id", "response")
 _SCALARS: dict[str, type] = {**dict.fromkeys(_TEXTS, str), "no_memory": bool}
@@ -19,7 +23,13 @@ _RECORDS: dict[str, Json] = {
 
 def stage_handler(function: Function) -> Callable[[StageContext], None]:
     def handle(context: StageContext) -> None:
-        for name, value in function.edit(_fields(context), [*_SCALARS, *_RECORDS]).items():
+        try:
+            changes = function.edit(_fields(context), [*_SCALARS, *_RECORDS])
+        except PluginError:
+            if context.phase == "before_toolcall":
+                log.warning("the kernel would let the tool run after this error; use pcall")
+            raise
+        for name, value in changes.items():
             if type(value) is _SCALARS.get(name):
                 setattr(context, name, value)
             elif name in _RECORDS and (records := _records(value, _RECORDS[name])):
@@ -30,7 +40,8 @@ def stage_handler(function: Function) -> Callable[[StageContext], None]:
 
 def _fields(context: StageContext) -> Json:
     fields = {name: getattr(context, name) for name in context.__slots__}
-    fields["extra"] = {name: value for name in READ_ONLY_FIELDS if (value := fields.pop(name))}
+    named = {name: fields.pop(name) for name in READ_ONLY_FIELDS}
+    fields["extra"] = context.extra | {name: value for name, value in named.items() if value}
     return {name: value for name, value in fields.items() if value not in ([], {})}
 
 

@@ -11,6 +11,7 @@ from homeagent_lua.declarations import Functions
 from homeagent_lua.vm import to_python
 
 _HTTP_SECONDS = 60
+_LEVELS = {"debug": "DEBUG", "warn": "WARNING", "warning": "WARNING", "error": "ERROR"}
 
 
 class LuaValue:
@@ -18,7 +19,7 @@ class LuaValue:
 
 
 def _log(level: str, message: str) -> None:
-    print(f"{level}: {message}", file=sys.stderr)
+    print(f"{_LEVELS.get(level.lower(), 'INFO')} {message}", file=sys.stderr)
 
 
 def _encode(value: LuaValue) -> bytes:

@@ -1,6 +1,5 @@
 """Load the plugin in a bundle's `plugins/` folder, with `core` importable."""
 
-import logging
 import sys
 from importlib import import_module, util
 from importlib.machinery import ModuleSpec
@@ -9,7 +8,8 @@ from types import ModuleType
 from typing import Any, cast
 
 from homeagent import Plugin
-from homeagent.main import BUNDLE_ROOT, fork_workers
+from homeagent.logs import set_up_logging
+from homeagent.main import bundle_root, fork_workers
 from homeagent.server import serve
 from homeagent.wire import frames
 from homeagent_xiaoqing.entry import Entry
@@ -32,8 +32,7 @@ class _CoreImporter:
 
 
 def _load() -> Plugin:
-    root = Path(BUNDLE_ROOT)
-    logging.basicConfig(level=logging.INFO, format="%(levelname)s %(message)s")
+    root = Path(bundle_root())
     sys.meta_path.insert(0, _CoreImporter())
     # The folder stays off `sys.path`, where a plugin's time.py would hide Python's.
     sys.modules["plugins"] = package = ModuleType("plugins")
@@ -46,4 +45,5 @@ def _load() -> Plugin:
 
 def main() -> None:
     fork_workers()
+    set_up_logging()
     serve(_load)

@@ -5,7 +5,7 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
-from homeagent import Plugin, dotted
+from homeagent import Plugin, Setting, dotted
 from homeagent.chat import Chat
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
@@ -31,6 +31,15 @@ class Settings:
         self._plugin, self._chat = plugin, chat
         self._lock = threading.RLock()
         self._unsaved: list[Future[None]] = []
+        self._saving = asyncio.Lock()
+        if not chat.available:
+            # A XiaoQing plugin declares no settings, so the WebUI gets its two parts whole.
+            self._config: Setting[Json] = plugin.setting(
+                "config", {}, "As JSON, what XiaoQing's config.json has for this plugin"
+            )
+            self._secrets: Setting[Json] = plugin.setting(
+                "secrets", {}, "As JSON, what XiaoQing's secrets.json has for it", secret=True
+            )
         chat.watchers.append(lambda _: self._publish())
         plugin.on_stop(self._finish_saving)
 
@@ -39,10 +48,14 @@ class Settings:
             await asyncio.wrap_future(self._unsaved.pop())
 
     async def refresh(self) -> None:
-        """The runtime pushes its settings, but the real kernel's two tables must be read."""
+        """The runtime pushes its settings, but the real kernel's table must be read."""
         if not self._chat.available:
             await self._finish_saving()
             await self._chat.read_stored()
+            state = self._chat.state
+            for whole in (self._config, self._secrets):
+                state["stored"].pop(whole.key, None)
+            state["config"], state["secrets"] = await self._config.get(), await self._secrets.get()
         self._publish()
 
     def write_secret(self, path: str, value: Any) -> None:
@@ -50,18 +63,24 @@ class Settings:
         keys, state = dotted.keys(path), self._chat.state
         value = frames.loads(frames.dumps(value))
         with self._lock:
-            secrets = dotted.with_value(state.get("secrets", {}), keys, value)
+            state["secrets"] = dotted.with_value(state.get("secrets", {}), keys, value)
+            state.get("stored", {}).pop(path, None)
             if self._chat.available:
                 write = x.SecretWrite(path=keys, value=value, delete=value is None)
                 self._chat.notify(x.WRITE_SECRET, write)
-                state.get("stored", {}).pop(path, None)
-                state["secrets"] = secrets
             else:
-                saving = self._plugin.settings.set(path, value)
-                loop = self._plugin.kernel.loop
+                saving, loop = self._save_in_kernel(path, value), self._plugin.kernel.loop
                 self._unsaved.append(asyncio.run_coroutine_threadsafe(saving, loop))
-                state["stored"][path] = value
             self._publish()
+
+    async def _save_in_kernel(self, path: str, value: Any) -> None:
+        async with self._saving:
+            secrets = dotted.with_value(await self._secrets.get(), dotted.keys(path), value)
+            await self._secrets.set(secrets)
+            # A row of this name would hide the new value, and the kernel cannot delete one.
+            is_whole = path in (self._config.key, self._secrets.key)
+            if not is_whole and await self._plugin.settings.get(path):
+                await self._plugin.settings.set(path, "")
 
     def _publish(self) -> None:
         state, name = self._chat.state, self._plugin.name

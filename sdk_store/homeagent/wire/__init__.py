@@ -1,4 +1,4 @@
-"""HomeAgent protocol 2 as data in, data out. Plugins and the runtime share it; it does no I/O."""
+"""HomeAgent's protocol as data in, data out. Plugins and the runtime share it; it does no I/O."""
 
 PROTOCOL = 2
 # The version of the `x.` methods, which hmapdev's runtime adds to the protocol.

@@ -14,6 +14,26 @@ OUTPUT_CAPS: dict[OutputKind, int] = {
 }
 
 
+def send_failure(result: Any) -> str:
+    """Why an output channel's result says that it did not send; else nothing.
+
+    The kernel would report any of these as sent, so they must become error answers.
+    """
+    if result is False:
+        return "the send failed"
+    if not isinstance(result, dict) or result.get("status") in ("unconfirmed", "queued"):
+        return ""
+    failed = (
+        result.get("status") in ("error", "failed", "failure", "fail")
+        or result.get("error")
+        or result.get("isError")
+        or result.get("success") is False
+        or result.get("ok") is False
+    )
+    reason = result.get("error") or result.get("message") or result.get("content")
+    return str(reason or "the send failed") if failed else ""
+
+
 class Block(TypedDict, total=False):
     type: str
     text: str

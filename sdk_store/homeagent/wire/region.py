@@ -1,10 +1,11 @@
-"""The shared region: its header, and references to blocks of its arena."""
+"""The shared region: its header, and the parts that it is cut into."""
 
 import mmap
 import struct
 from typing import NamedTuple, TypedDict
 
 from homeagent.wire import WireError
+from homeagent.wire.handshake import RELEASED, Wire
 
 MEMORY_FD = 3
 WAKE_FD = 4
@@ -15,8 +16,6 @@ RESULT_ROOM = 64 << 10
 
 FLAG_JSON = 1
 FLAG_EXTRA_BLOCK = 2
-# `{key: reference}` ends every call, and is quicker to format than to serialise.
-RESULT = b'{"%b":{"offset":%d,"length":%d,"generation":%d,"flags":%d}}'
 
 Memory = mmap.mmap | bytearray
 
@@ -25,6 +24,8 @@ _HEADER = struct.Struct("<IIQ7I")
 
 
 class Ref(TypedDict):
+    """A block of the arena, on the released wire."""
+
     offset: int
     length: int
     generation: int
@@ -49,14 +50,14 @@ class Layout(NamedTuple):
         return cls(0, size, HEADER_SIZE, stage_size, ring, ring_size, arena, arena_size)
 
     @classmethod
-    def read(cls, memory: Memory) -> "Layout":
+    def read(cls, memory: Memory, wire: Wire = RELEASED) -> "Layout":
         magic, version, *fields = _HEADER.unpack_from(memory)
-        if (magic, version) != (_MAGIC, LAYOUT_VERSION):
+        if (magic, version) != (_MAGIC, wire.region_version):
             raise WireError(f"unknown shared memory layout {magic:#x}, version {version}")
         return cls(*fields)
 
-    def write(self, memory: Memory) -> None:
-        _HEADER.pack_into(memory, 0, _MAGIC, LAYOUT_VERSION, *self)
+    def write(self, memory: Memory, wire: Wire = RELEASED) -> None:
+        _HEADER.pack_into(memory, 0, _MAGIC, wire.region_version, *self)
 
 
 def aligned(size: int) -> int:

@@ -111,7 +111,7 @@ def test_a_stage_handler_that_raises_loses_only_its_own_changes(tmp_path, start_
     assert "ValueError: oops" in after["errors"][0]
 
 
-def test_settings_come_from_each_table_in_turn_and_are_converted(tmp_path, start_plugin):
+def test_settings_are_converted_and_checked(tmp_path, start_plugin):
     code = """
         port = plugin.setting("port", 80, max=65535)
         others = [plugin.setting(*each) for each in [("on", False), ("ids", ["1"]), ("qq", "")]]
@@ -123,8 +123,6 @@ def test_settings_come_from_each_table_in_turn_and_are_converted(tmp_path, start
     """
     plugin = start_plugin(project(tmp_path, "p", code))
     assert plugin.call("p_read") == {"port": 80, "on": False, "ids": ["1"], "qq": ""}
-    plugin.do(lambda: plugin.runtime.settings.store("", "plugin.p.port", "81"))
-    assert plugin.call("p_read")["port"] == 81
     for key, value in {"port": 82.0, "on": "Yes", "ids": "2，3, 4", "qq": 12345.0}.items():
         plugin.set(key, value)
     assert plugin.call("p_read") == {"port": 82, "on": True, "ids": ["2", "3", "4"], "qq": "12345"}
@@ -180,7 +178,7 @@ def test_every_client_reaches_its_service(tmp_path, start_plugin):
     assert start_plugin(project(tmp_path, "p", code)).call("p_tour") == [
         *(2, 3, {"likes": "tea"}, None, [{"person": "An", "relation": "knows"}], 2, ["An", "Bo"]),
         *(1, 1, ["d"], 1, 1, [{"name": "k", "content": "black tea"}], ["k"], [[], ""]),
-        *([["p"], False], [["a"], ["b"]], [2, ["q"]], {"a": 1, "plugin.q.b": 2}, True),
+        *([["p"], False], [["a"], ["b"]], ["2", ["q"]], {"a": "1", "plugin.q.b": "2"}, True),
     ]
 
 

@@ -27,7 +27,7 @@ def run(plugin, source):
 
 def test_settings_come_from_the_kernels_tables(plugin):
     plugin.set("api.key", "k")
-    plugin.do(lambda: plugin.runtime.settings.store("", "plugin.demo.city", "北京"))
+    plugin.set("config", '{"city": "北京"}')
     assert run(plugin, "c.get_secret('api'), c.get_config('city')") == "({'key': 'k'}, '北京')"
     assert run(plugin, "c.delete_secret('api.key'), c.set_secret('new', 1)") == "(True, None)"
     plugin.restart()

@@ -1,0 +1,118 @@
+"""Settings as text, which is all that the kernel's tables hold.
+
+The kernel would store any other JSON value in Go's own notation, from which a list cannot be
+read back. So values are always sent as text.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, Literal
+
+from homeagent.wire import frames
+
+# A definition's `x_type`. Its `type` only chooses a control in the WebUI.
+Kind = Literal["string", "int", "float", "bool", "list", "object"]
+KINDS: dict[type, Kind] = {
+    str: "string",
+    int: "int",
+    float: "float",
+    bool: "bool",
+    list: "list",
+    dict: "object",
+}
+# What the kernel stores for a null.
+NULL = "<nil>"
+
+_TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+
+
+def to_text(value: Any) -> str:
+    """A list is written with commas if it can be read back so, and like the rest as JSON if not."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        joined = ",".join(value)
+        if not joined.lstrip().startswith("[") and _items(joined) == value:
+            return joined
+    return _json(value)
+
+
+def from_text(text: str, kind: Kind) -> Any:
+    """Raises ValueError, whose message is what was expected."""
+    read, expected = _READERS[kind]
+    try:
+        return read(text)
+    except (ValueError, RecursionError):
+        raise ValueError(expected) from None
+
+
+def guess(text: str) -> Any:
+    """The value of a setting that has no declared type: JSON if it is that, and else the text."""
+    try:
+        value = frames.loads(text.encode())
+        frames.dumps(value)
+    except (ValueError, RecursionError):
+        return None if text == NULL else text
+    return int(value) if isinstance(value, float) and "e+" in text and value.is_integer() else value
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return frames.dumps(value).decode()
+
+
+def _number(text: str) -> float:
+    number = float(text)
+    if not math.isfinite(number):
+        raise ValueError(text)
+    return number
+
+
+def _integer(text: str) -> int:
+    try:
+        return int(text)
+    except ValueError:
+        # The WebUI sends a JSON number, which the kernel stores as `2.198972886e+09`.
+        number = _number(text)
+        if not number.is_integer():
+            raise
+        return int(number)
+
+
+def _flag(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in _TRUE + _FALSE:
+        raise ValueError(text)
+    return word in _TRUE
+
+
+def _items(text: str) -> list[str]:
+    text = text.strip()
+    # Ids are split however people separate them, which would break up other text.
+    if re.fullmatch(r"\[?[\d\s,，、;；]*\]?", text):
+        ids = re.findall(r"\d+", text)
+        return ["".join(str(int(digit)) for digit in each) for each in ids]
+    if re.match(r'\[\s*["\d-]', text) and text.endswith("]"):
+        listed = frames.loads(text.encode())
+        return [item if isinstance(item, str) else _json(item) for item in listed]
+    items = (item.strip() for item in re.split(r"[,，、\n]", text))
+    return [item for item in items if item]
+
+
+def _object(text: str) -> Any:
+    value = frames.loads(text.encode())
+    if not isinstance(value, dict):
+        raise ValueError(text)
+    return value
+
+
+_READERS: dict[Kind, tuple[Callable[[str], Any], str]] = {
+    "string": (str, "text"),
+    "int": (_integer, "a whole number"),
+    "float": (_number, "a number"),
+    "bool": (_flag, "true or false"),
+    "list": (_items, "a comma-separated list"),
+    "object": (_object, "a JSON object"),
+}
