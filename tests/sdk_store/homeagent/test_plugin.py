@@ -169,16 +169,17 @@ def test_every_client_reaches_its_service(tmp_path, start_plugin):
                 await plugin.knowledge.names(),
                 [await plugin.llm.sources(), await plugin.llm.current()],
                 [await plugin.plugins.loaded(), await plugin.plugins.is_disabled("p")],
-                [await plugin.settings.core_keys(), await plugin.settings.plugin_keys("q")],
-                [await plugin.settings.get_plugin("q", "b"), await plugin.settings.plugins()],
-                await plugin.settings.dump(),
+                [await plugin.settings.core_keys("a"), await plugin.settings.plugin_keys("q")],
+                [await plugin.settings.get_plugin("q", "b"),
+                 "q" in await plugin.settings.plugins()],
+                (await plugin.settings.dump())["core.a"],
                 (await plugin.data_dir()).is_dir(),
             ]
     """
     assert start_plugin(project(tmp_path, "p", code)).call("p_tour") == [
         *(2, 3, {"likes": "tea"}, None, [{"person": "An", "relation": "knows"}], 2, ["An", "Bo"]),
         *(1, 1, ["d"], 1, 1, [{"name": "k", "content": "black tea"}], ["k"], [[], ""]),
-        *([["p"], False], [["a"], ["b"]], ["2", ["q"]], {"a": "1", "plugin.q.b": "2"}, True),
+        *([["p"], False], [["core.a"], ["b"]], ["2", True], "1", True),
     ]
 
 

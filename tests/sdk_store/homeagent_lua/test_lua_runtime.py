@@ -151,7 +151,7 @@ def test_services(lua):
         }
     """)
     unknown = {"found": False, "value": ""}
-    assert found == [1, ["p"], "plugin.demo.k", "tea", "d", "n", unknown, ["demo"], 1]
+    assert found == [1, ["p"], "k", "tea", "d", "n", unknown, ["demo"], 1]
 
 
 def test_channels_and_injection(lua):
