@@ -7,6 +7,7 @@ def shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("HOMEAGENT_SDK_DIR", str(tmp_path_factory.mktemp("store") / "sdk"))
+        patch.delenv("HOLOGRAM_SDK_DIR", raising=False)
         patch.setenv("HMAPDEV_HOME", str(tmp_path_factory.mktemp("home")))
         # Hundreds of commands are started, and each would compile hmapdev again.
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

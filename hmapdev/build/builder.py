@@ -87,18 +87,27 @@ class Builder(ABC):
 
     def sdk(self, language: store.Language) -> store.Part | None:
         """The SDK that the options or the manifest choose, or None after reporting why not."""
+        part = self.find_sdk(language)
+        if part and self.project.kind == language:
+            self.advise_pin(part)
+        return part
+
+    def find_sdk(self, language: store.Language) -> store.Part | None:
+        """As `sdk`, for a builder that advises a pin only once it knows that the SDK serves."""
         manifest, folder = self.project.manifest, self.options.sdk_path
         if not folder and manifest.sdk_path:
             folder = self.project.root / Path(manifest.sdk_path).expanduser()
         with self.report.catching("sdk", file=PLG_JSON, field="sdk_path" if folder else "sdk"):
             if folder:
                 return _part_at(folder.resolve(), language)
-            part = store.resolve(manifest.sdk, language)
-            if not manifest.sdk and self.project.kind == language:
-                why, hint = f"not set, so {part.version} is used", f'Add "sdk": "{part.version}".'
-                self.report.warning("sdk-unpinned", why, file=PLG_JSON, field="sdk", hint=hint)
-            return part
+            return store.resolve(manifest.sdk, language)
         return None
+
+    def advise_pin(self, part: store.Part) -> None:
+        manifest = self.project.manifest
+        if not (manifest.sdk or manifest.sdk_path or self.options.sdk_path):
+            why, hint = f"not set, so {part.version} is used", f'Add "sdk": "{part.version}".'
+            self.report.warning("sdk-unpinned", why, file=PLG_JSON, field="sdk", hint=hint)
 
 
 def _part_at(root: Path, language: store.Language) -> store.Part:
