@@ -11,14 +11,15 @@ def parse_json(data: bytes, source: object) -> Any:
     """Decode UTF-8 or UTF-16, with or without a BOM. `source` names the file in errors."""
 
     def refuse(word: str) -> NoReturn:
-        raise HmapError(f"{source}: {word} is not a JSON value")
+        raise HmapError(f"{word} is not a JSON value", file=source)
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
             [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
             raise HmapError(
-                f"{source}: the key {json.dumps(key, ensure_ascii=False)} is given twice",
+                f"the key {json.dumps(key, ensure_ascii=False)} is given twice",
+                file=source,
                 hint="Merge the two, since only one of them could count.",
             )
         return found
@@ -28,15 +29,18 @@ def parse_json(data: bytes, source: object) -> Any:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise HmapError(
-            f"{source}:{line}: the text is not UTF-8", hint="Save the file as UTF-8."
+            "the text is not UTF-8", file=source, line=line, hint="Save the file as UTF-8."
         ) from None
     except json.JSONDecodeError as error:
         raise HmapError(
-            f"{source}:{error.lineno}:{error.colno}: not valid JSON: {error.msg}",
+            f"not valid JSON: {error.msg}",
+            file=source,
+            line=error.lineno,
+            column=error.colno,
             hint=_likely_cause(error),
         ) from None
     except (RecursionError, ValueError):
-        raise HmapError(f"{source}: a value is nested too deeply or is too long") from None
+        raise HmapError("a value is nested too deeply or is too long", file=source) from None
 
 
 def parse_versioned(data: bytes, source: object, newest: int) -> dict[str, Any]:

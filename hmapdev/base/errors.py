@@ -6,10 +6,22 @@ class HmapError(Exception):
 
     exit_code = 1
 
-    def __init__(self, message: str, *, hint: str = "") -> None:
-        super().__init__(message)
-        self.message = message
+    def __init__(
+        self,
+        reason: str,
+        *,
+        hint: str = "",
+        file: object = "",
+        line: int | None = None,
+        column: int | None = None,
+    ) -> None:
+        self.reason = reason
         self.hint = hint
+        self.file = str(file)
+        self.line = line
+        place = ":".join(str(part) for part in (self.file, line, column) if part)
+        self.message = f"{place}: {reason}" if place else reason
+        super().__init__(self.message)
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}" if self.hint else self.message

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,9 +27,10 @@ def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Yield a new file that takes the place of `path` only if the block succeeds."""
     draft = draft_of(path)
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with _open_held(draft, mode) as file:
             yield file
-        draft.replace(path)
+            file.flush()
+            draft.replace(path)
     except OSError as error:
         if error.filename in (None, draft, str(draft)):
             error.filename, error.filename2 = str(path), None
@@ -38,6 +40,25 @@ def replacing(path: Path, *, mode: int = 0o666) -> Iterator[BinaryIO]:
             draft.unlink()
 
 
+def _open_held(draft: Path, mode: int) -> BinaryIO:
+    """Create a draft and lock it, which tells `clear_drafts` that its writer lives."""
+    while True:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with suppress(OSError):  # A disk with no locks also keeps `clear_drafts` off.
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        if draft.exists():
+            return open(descriptor, "wb")
+        os.close(descriptor)  # It was cleared in the moment before the lock.
+
+
+def clear_drafts(folder: Path, names: str) -> None:
+    """Delete what killed runs left half written, of the files that the regex `names` matches."""
+    is_draft = re.compile(rf"\.(?:{names})\.[0-9a-f]{{8}}\.tmp").fullmatch
+    for name in filter(is_draft, os.listdir(folder)):
+        with suppress(OSError), locked(folder / name, wait=False):
+            (folder / name).unlink()
+
+
 def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> None:
     with replacing(path, mode=mode) as file:
         file.write(data)
@@ -45,7 +66,7 @@ def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> None:
 
 @contextmanager
 def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold an existing folder against other processes. The lock dies with its holder.
+    """Hold a folder or a file against other processes. The lock dies with its holder.
 
     Without `wait`, raises `BlockingIOError` if another process holds it.
     """

@@ -12,7 +12,7 @@ def decode_text(data: bytes, source: object) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise HmapError(
-            f"{source}:{line}: the text is not UTF-8", hint="Save the file as UTF-8."
+            "the text is not UTF-8", file=source, line=line, hint="Save the file as UTF-8."
         ) from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from hmapdev.base.files import locked, write_atomic
+from hmapdev.base.files import clear_drafts, locked, write_atomic
 from hmapdev.project.model import Project
 
 SUMS = "SHA256SUMS"
@@ -40,10 +40,8 @@ def _read_sums(folder: Path) -> tuple[dict[str, str], list[str]]:
 
 
 def remove_drafts(folder: Path, plugin: str) -> None:
-    """Delete what a killed build left half written. The caller holds the folder's lock."""
-    draft = re.compile(rf"\.(?:{re.escape(plugin)}{_ENDING}|{SUMS})\.[0-9a-f]{{8}}\.tmp")
-    for name in filter(draft.fullmatch, os.listdir(folder)):
-        (folder / name).unlink()
+    """Those of every target, since a killed build may have had others than this one."""
+    clear_drafts(folder, f"{re.escape(plugin)}{_ENDING}|{SUMS}")
 
 
 def clean(folder: Path, plugin: str) -> list[Path]:

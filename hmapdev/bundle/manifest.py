@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
+from hmapdev.base.validation import validate
 from hmapdev.bundle.violations import Violation, enforce
 
 MANIFEST = "plugin.json"
@@ -12,6 +13,7 @@ BINARY = "plugin.bin"
 ENTRY_FILES = (BINARY, "main.lua", "SKILL.md")
 MAX_MANIFEST_SIZE = 1 << 20
 
+_REQUIRED = ("name", "version", "entry")
 _USUAL_HANDSHAKE_TIMEOUT = 10
 _LONGEST_HANDSHAKE_TIMEOUT = 300
 
@@ -60,23 +62,23 @@ def parse_manifest(data: bytes, source: object = MANIFEST) -> Manifest:
 
 def to_manifest(document: dict[str, Any]) -> Manifest:
     """Convert a document that has no violations."""
-    known = _known(document).items()
-    fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in known}
-    return Manifest(**fields)
+    return Manifest(**validate(_known(document), Manifest)[0])
 
 
 def manifest_violations(document: Any, file: str = MANIFEST) -> list[Violation]:
     if not isinstance(document, dict):
         return [Violation("manifest-invalid", file, "must be a JSON object")]
-    fields = _known(document)
+    values, flaws = validate(_known(document), Manifest)
     found = []
-    for key, kind in Manifest.__annotations__.items():
-        if key not in Manifest._field_defaults and fields.get(key, "") == "":
-            found.append(Violation("manifest-missing-field", file, f'"{key}" is missing or empty'))
-        elif key in fields and (wanted := _type_wanted(fields[key], kind)):
-            found.append(Violation("manifest-wrong-type", file, f'"{key}" must be {wanted}'))
-    name = fields.get("name")
-    if name and isinstance(name, str) and not is_plugin_name(name):
+    for kind, field, why, _ in flaws:
+        if kind == "missing":
+            found.append(
+                Violation("manifest-missing-field", file, f'"{field}" is missing or empty')
+            )
+        else:
+            found.append(Violation("manifest-wrong-type", file, f'"{field}": {why}'))
+    name = values.get("name")
+    if name and not is_plugin_name(name):
         message = f'"name" becomes a folder, so it cannot be {name!r}'
         hint = "Use up to 64 letters, digits, '_', '-' and single dots, starting with a letter."
         found.append(Violation("manifest-bad-name", file, message, hint))
@@ -95,17 +97,7 @@ def is_plugin_name(name: str) -> bool:
 
 
 def _known(document: dict[str, Any]) -> dict[str, Any]:
-    """Go matches keys in any case, and takes null as absent."""
-    folded = {key.casefold(): value for key, value in document.items() if value is not None}
-    return {key: folded[key] for key in Manifest._fields if key in folded}
-
-
-def _type_wanted(value: object, kind: object) -> str:
-    if kind is str:
-        return "" if isinstance(value, str) else "a string"
-    if kind is int:
-        return "" if type(value) is int else "a whole number"
-    if kind is bool:
-        return "" if isinstance(value, bool) else "true or false"
-    fits = isinstance(value, list) and all(isinstance(item, str) for item in value)
-    return "" if fits else "a list of strings"
+    """Go matches keys in any case, and cannot tell null or "" from absent."""
+    folded = {key.casefold(): value for key, value in document.items()}
+    known = {key: folded[key] for key in Manifest._fields if folded.get(key) is not None}
+    return {key: value for key, value in known.items() if value != "" or key not in _REQUIRED}

@@ -1,19 +1,16 @@
-"""A thread pool for work that releases the GIL.
-
-`concurrent.futures` would cost a small build more to import than the work takes.
-"""
+"""Share work that releases the GIL among threads, when there is enough to be worth it."""
 
 import os
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from operator import itemgetter
 from typing import TypeVar
 
 Progress = Callable[[int, int], None]
-"""Called with the bytes done and the bytes in all, from any thread."""
+"""Called with the bytes done and the bytes in all."""
 
 _Job = TypeVar("_Job")
 _MOST_THREADS = 8
+# Less work than this takes about as long as importing the pool.
 _BYTES_PER_THREAD = 512 << 10
 # Threads that share small jobs spend their time handing over the GIL.
 _SMALL_JOB = 16 << 10
@@ -24,37 +21,37 @@ def run_jobs(
     jobs: Iterable[tuple[int, _Job]],
     progress: Progress | None = None,
 ) -> None:
-    """Do `work` on each job, given with its size in bytes. The first failure stops the rest.
+    """Do `work` on each job, given with its size in bytes. The first failure stops the rest."""
+    largest_first = sorted(jobs, key=itemgetter(0), reverse=True)
+    done, total = 0, sum(size for size, _ in largest_first)
+    for size in _finish(work, largest_first):
+        done += size
+        if progress:
+            progress(done, total)
 
-    Helpers start from the largest jobs, and the caller from the smallest.
-    """
-    waiting = deque(sorted(jobs, key=lambda job: job[0]))
-    total, done = sum(size for size, _ in waiting), 0
-    failures: list[BaseException] = []
-    lock = threading.Lock()
 
-    def drain(helper: bool) -> None:
-        nonlocal done
-        size = 0
-        try:
-            while not failures:
-                with lock:
-                    done += size
-                    if progress:
-                        progress(done, total)
-                    if not waiting or (helper and waiting[-1][0] < _SMALL_JOB):
-                        return
-                    size, job = waiting.pop() if helper else waiting.popleft()
-                work(job)
-        except BaseException as failure:
-            failures.append(failure)
+def _finish(work: Callable[[_Job], object], jobs: list[tuple[int, _Job]]) -> Iterator[int]:
+    """Yield the size of each job when it is done."""
+    large = [(size, job) for size, job in jobs if size >= _SMALL_JOB]
+    worth = sum(size for size, _ in large) // _BYTES_PER_THREAD
+    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(jobs), worth)
+    if threads < 2:
+        yield from _in_turn(work, jobs)
+        return
+    from concurrent.futures import ThreadPoolExecutor, as_completed
 
-    count = min(os.cpu_count() or 1, _MOST_THREADS, len(waiting), total // _BYTES_PER_THREAD)
-    helpers = [threading.Thread(target=drain, args=(True,)) for _ in range(count - 1)]
-    for thread in helpers:
-        thread.start()
-    drain(helper=False)
-    for thread in helpers:
-        thread.join()
-    if failures:
-        raise failures[0]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        sizes = {pool.submit(work, job): size for size, job in large}
+        yield from _in_turn(work, jobs[len(large) :])
+        for future in as_completed(sizes):
+            future.result()
+            yield sizes[future]
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _in_turn(work: Callable[[_Job], object], jobs: list[tuple[int, _Job]]) -> Iterator[int]:
+    for size, job in jobs:
+        work(job)
+        yield size

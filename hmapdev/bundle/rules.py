@@ -96,7 +96,7 @@ def _manifest_file_violations(names: Collection[str], data: bytes | None) -> lis
     try:
         document = parse_json(data, MANIFEST)
     except HmapError as error:
-        message = error.message.removeprefix(f"{MANIFEST}:").strip()
+        message = f"line {error.line}: {error.reason}" if error.line else error.reason
         return [Violation("manifest-invalid", MANIFEST, message, error.hint)]
     found = manifest_violations(document)
     found = found or layout_violations(to_manifest(document), names)

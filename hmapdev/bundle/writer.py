@@ -1,13 +1,13 @@
 """The one writer of bundles: reproducible, atomic, and within the kernel's rules."""
 
 import hashlib
-import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from hmapdev.base.files import locked, replacing
+from hmapdev.base.files import clear_drafts, replacing
 from hmapdev.bundle import rules, zipformat
 from hmapdev.bundle.blobs import Blobs
 from hmapdev.bundle.entries import Entry
@@ -62,12 +62,11 @@ class Writer:
         """Write several bundles. None replaces an older file until all are complete."""
         archives = [(plan.path, self._assemble(plan)) for plan in plans]
         written = []
-        with ExitStack() as locks, ExitStack() as drafts:
+        with ExitStack() as drafts:
             for path, pieces in archives:
                 path.parent.mkdir(parents=True, exist_ok=True)
-                _clear_abandoned_drafts(path)
+                clear_drafts(path.parent, re.escape(path.name))
                 draft = drafts.enter_context(replacing(path))
-                locks.enter_context(locked(Path(draft.name)))
                 written.append(Written(path, *_pour(pieces, draft)))
         self._blobs.save()
         return written
@@ -94,19 +93,6 @@ class Writer:
         sizes = {name: len(blob.payload) for name, _, blob in files}
         enforce(rules.size_violations(sizes, sum(map(len, pieces))), heading)
         return pieces
-
-
-def _clear_abandoned_drafts(path: Path) -> None:
-    """A live writer locks its draft before it writes to it."""
-    prefix = f".{path.name}."
-    for name in os.listdir(path.parent):
-        mark = name[len(prefix) : -len(".tmp")]
-        if name == f"{prefix}{mark}.tmp" and len(mark) == 8:
-            draft = path.with_name(name)
-            with suppress(OSError):
-                if draft.stat().st_size:
-                    with locked(draft, wait=False):
-                        draft.unlink()
 
 
 def _pour(pieces: list[bytes | memoryview], file: BinaryIO) -> tuple[int, str]:

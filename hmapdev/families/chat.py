@@ -1,9 +1,10 @@
 """What XiaoQing and MaiBot plugins share: a source archive, and loosely declared packages."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
@@ -13,6 +14,7 @@ from hmapdev.build.builder import Output
 from hmapdev.build.known_imports import KNOWN_IMPORTS
 from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import SOURCE, Targets
+from hmapdev.bundle.entries import Entry
 from hmapdev.project import ignore
 from hmapdev.project.fields import UNKNOWN_KEY
 from hmapdev.project.imports import top_modules
@@ -30,6 +32,13 @@ _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-
 class ChatBuilder(PythonBuilder):
     targets = (*PythonBuilder.targets, SOURCE)
     framework_manifest: ClassVar[str]
+    outline_format: ClassVar[int]
+    """Of the outline. Raise it, here and in the adapter, when an old one would be misread."""
+
+    def outline_entry(self, outline: Mapping[str, object]) -> Entry:
+        """What the builder has learnt of the plugin, for its adapter to read at each start."""
+        content = json.dumps({"format": self.outline_format, **outline}, ensure_ascii=False)
+        return Entry(f".hmap/{self.project.kind}.json", content.encode())
 
     def outputs(self, targets: Targets) -> list[Output]:
         outputs = super().outputs(targets)

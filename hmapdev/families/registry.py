@@ -39,7 +39,8 @@ def family_of(root: Path) -> Family:
     if len(possible) > 1:
         names = " or ".join(family.language for family in possible)
         raise HmapError(
-            f"{PLG_JSON}: language: the files could be {names}",
+            f"language: the files could be {names}",
+            file=PLG_JSON,
             hint=f'Say which, as in "language": "{possible[0].language}".',
         )
     return possible[0] if possible else python.PythonFamily()

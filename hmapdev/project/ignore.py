@@ -59,7 +59,7 @@ def read_lines(path: Path, name: str) -> list[str]:
         if line.strip() and not line.startswith("#"):
             if "\N{REPLACEMENT CHARACTER}" in line:
                 raise HmapError(
-                    f"{name}:{number}: the text is not UTF-8", hint="Save the file as UTF-8."
+                    "the text is not UTF-8", file=name, line=number, hint="Save the file as UTF-8."
                 )
             lines.append(line if line.endswith("\\ ") else line.rstrip())
     return lines

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -11,6 +10,7 @@ from msgspec import Meta
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
+from hmapdev.project.fields import Fields
 from hmapdev.project.problems import Report
 
 PLG_JSON = "plg.json"
@@ -65,7 +65,7 @@ class ProjectManifest(msgspec.Struct, frozen=True):
 
     language: Annotated[
         Literal["python", "go", "lua"] | None,
-        Meta(description='"python", "go" or "lua". When absent, the files decide.'),
+        Meta(description="When absent, the files decide."),
     ] = None
     entry: Annotated[str, Meta(description='"main.lua" for Lua, else "plugin.bin".')] = ""
     sdk: Annotated[str, Meta(description='A full SDK version, such as "1.2.0".')] = ""
@@ -140,7 +140,7 @@ def read_object(root: Path, name: str) -> dict[str, Any]:
     """The JSON object in a project's file."""
     content = parse_json((root / name).read_bytes(), name)
     if not isinstance(content, dict):
-        raise HmapError(f"{name}: not a JSON object", hint="Put its keys between { and }.")
+        raise HmapError("not a JSON object", file=name, hint="Put its keys between { and }.")
     return content
 
 
@@ -160,12 +160,11 @@ def read_manifest(
 
     A wrong value is reported and left out, so that the other checks can still run.
     """
-    values = {**(defaults or {}), **read_settings(root)}
-    for key in ("name", "version"):
-        if key not in values:
-            report.error("manifest-field", "is missing", file=PLG_JSON, field=key, hint=_rule(key))
-    usable = {key: value for key, value in values.items() if _accepts(key, value, report)}
-    return msgspec.convert(_PLACEHOLDERS | usable, ProjectManifest)
+    given = {**(defaults or {}), **read_settings(root)}
+    values = Fields(PLG_JSON, "", report).usable(given, ProjectManifest)
+    values.setdefault("name", "unnamed")
+    values.setdefault("version", "0")
+    return ProjectManifest(**values)
 
 
 def read_under(root: Path, report: Report, defaults: Mapping[str, object]) -> ProjectManifest:
@@ -175,39 +174,6 @@ def read_under(root: Path, report: Report, defaults: Mapping[str, object]) -> Pr
         why = f"differs from {defaults['name']}, which the plugin's own manifest gives"
         report.error("manifest-field", why, file=PLG_JSON, field="name", hint="Remove it.")
     return found
-
-
-_PLACEHOLDERS: dict[str, object] = {"name": "unnamed", "version": "0"}
-
-
-def _accepts(key: str, value: object, report: Report) -> bool:
-    if key not in ProjectManifest.__struct_fields__:
-        near = get_close_matches(key, ProjectManifest.__struct_fields__, n=1)
-        hint = f'Did you mean "{near[0]}"?' if near else "Remove it."
-        report.warning("manifest-key", "unknown key", file=PLG_JSON, field=key, hint=hint)
-        return False
-    try:
-        msgspec.json.encode(value)
-        msgspec.convert(_PLACEHOLDERS | {key: value}, ProjectManifest)
-    except UnicodeEncodeError:
-        why, where = "holds half of a surrogate pair", key
-    except msgspec.ValidationError as error:
-        why, _, where = str(error).removesuffix("`").rpartition(" - at `$.")
-        if "regex" in why:
-            why = f"{json.dumps(value, ensure_ascii=False)} is not allowed"
-    else:
-        return True
-    report.error("manifest-field", why, file=PLG_JSON, field=where or key, hint=_rule(key))
-    return False
-
-
-def _rule(key: str) -> str:
-    field = json_schema()["properties"][key]
-    rule = next(
-        part["description"] for part in [field, *field.get("anyOf", ())] if "description" in part
-    )
-    choices = field.get("items", {}).get("enum")
-    return f"{rule} Choose from: {', '.join(choices)}." if choices else str(rule)
 
 
 def json_schema() -> dict[str, Any]:

@@ -1,14 +1,10 @@
 """What checks find. Nothing stops at the first problem: all go into one `Report`."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple, TypedDict, Unpack
 
 from hmapdev.base.errors import HmapError, UsageError
-
-# How an error that is about one file begins: `plg.json:3:14: `.
-_PLACE = r"([^\s:]*\.[^\s:]+)(?::(\d+))?(?::\d+)?: "
 
 
 class Problem(NamedTuple):
@@ -64,15 +60,13 @@ class Report:
         """Record a failure of the block as an error, and carry on after it."""
         try:
             yield
+        except UsageError:
+            raise
+        except CheckError:
+            pass  # Its problems are here already.
         except HmapError as error:
-            if isinstance(error, UsageError):
-                raise
-            if not isinstance(error, CheckError):
-                message, line = error.message, None
-                if place := re.match(_PLACE, message):
-                    message = message[place.end() :]
-                    file, line = place[1], int(place[2]) if place[2] else None
-                self.error(code, message, file=file, line=line, field=field, hint=error.hint)
+            file = error.file or file
+            self.error(code, error.reason, file=file, line=error.line, field=field, hint=error.hint)
 
     def stop_on_errors(self) -> None:
         if self.errors:

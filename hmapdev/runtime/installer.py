@@ -6,7 +6,6 @@ An upgrade renames the plugin's folder to `.work/previous/NAME`, then the new on
 
 import asyncio
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.versions import version_order
 from hmapdev.bundle.keys import PublicKey
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.unpack import unpack
@@ -41,15 +41,8 @@ class Installed(NamedTuple):
     def action(self) -> str:
         if self.previous_version is None:
             return "installed"
-        old, new = _numbers(self.previous_version), _numbers(self.manifest.version)
+        old, new = version_order(self.previous_version), version_order(self.manifest.version)
         return "upgraded" if new > old else "downgraded" if new < old else "reinstalled"
-
-
-def _numbers(version: str) -> list[int]:
-    parts = [
-        int(p) if re.fullmatch("[0-9]{1,18}", p) else 0 for p in version.lstrip("v").split(".")
-    ]
-    return parts + [0] * (8 - len(parts))
 
 
 class Installer:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from hmapdev.base.errors import HmapError
-from hmapdev.sdk.store import version_order
+from hmapdev.base.versions import version_order
 
 DEFAULT_REMOTE = "https://gitcode.com/JianFeeeee/homeagent-sdk.git"
 REMOTE_VARIABLE = "HMAPDEV_SDK_REMOTE"

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import shipped
+from hmapdev.base.versions import version_order
 
 Language = Literal["python", "go", "lua"]
 LANGUAGES: tuple[Language, ...] = ("python", "go", "lua")
@@ -99,18 +100,7 @@ def available() -> list[Sdk]:
     for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):
         twin = found.get(bare(path.name))
         found[bare(path.name)] = Sdk(path.name, path, twin.built_in if twin else None)
-    if len(found) < 2:  # Spares most builds the import of `packaging`.
-        return list(found.values())
     return sorted(found.values(), key=lambda sdk: version_order(sdk.name), reverse=True)
-
-
-def version_order(name: str) -> tuple[bool, Any]:
-    from packaging.version import InvalidVersion, Version
-
-    try:
-        return True, Version(name)
-    except InvalidVersion:
-        return False, name
 
 
 def _folders(root: Path) -> list[Path]:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from homeagent import Plugin, PluginError
 from homeagent.chat import Chat
 from homeagent.handlers import asynchronous
+from homeagent.outlines import read_outline
 from homeagent.wire import extensions as x
-from homeagent.wire import frames
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
@@ -63,7 +63,7 @@ class Host:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.outline = Outline(**frames.loads((root / ".hmap/maibot.json").read_bytes()))
+        self.outline = Outline(**read_outline(root / ".hmap/maibot.json", known_format=1))
         self.folder = root / self.outline.folder
         self.plugin = Plugin()
         self.chat = Chat(self.plugin)

@@ -45,6 +45,7 @@ def test_names(names, expected):
         (manifest().decode().encode("utf-16"), ["manifest-encoding"]),
         (b"{}", ["manifest-missing-field"] * 3),
         (manifest(version=1, deprecated="no", tags="a"), ["manifest-wrong-type"] * 3),
+        (manifest(auto_start=0, handshake_timeout_sec=1.5), ["manifest-wrong-type"] * 2),
         (manifest(entry="plugin.so"), ["entry-unknown"]),
         (manifest(entry="main.lua"), ["entry-missing"]),
         (manifest(platforms=["linux"]), ["platforms-without-binary"]),
@@ -71,3 +72,12 @@ def test_read_manifest(tmp_path):
     write_tree(tmp_path, {"plugin.json": manifest(name="小青", capabilities=["io"])})
     read = read_manifest(tmp_path)
     assert (read.name, read.capabilities, read.platforms) == ("小青", ("io",), ())
+
+
+@pytest.mark.parametrize(("declared", "seconds"), [(None, 10), (-1, 10), (45, 45), (86400, 300)])
+def test_the_handshake_timeout_is_mended_as_the_kernel_does(tmp_path, declared, seconds):
+    write_tree(
+        tmp_path, {"plugin.json": manifest(handshake_timeout_sec=declared, auto_start=False)}
+    )
+    read = read_manifest(tmp_path)
+    assert (read.handshake_timeout, read.auto_start) == (seconds, False)

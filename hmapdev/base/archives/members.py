@@ -53,7 +53,7 @@ class Archive(ABC):
         return b"".join(self.chunks(name))
 
     def refusal(self, reason: str, hint: str = "") -> ArchiveError:
-        return ArchiveError(f"{self.path}: {reason}", hint=hint)
+        return ArchiveError(reason, file=self.path, hint=hint)
 
     def _check_count(self, count: int) -> None:
         if count > MAX_ENTRIES:

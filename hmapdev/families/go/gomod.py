@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hmapdev.base.text import decode_text
+from hmapdev.base.versions import release_numbers
 
 _WORD = re.compile(r'//.*|"(?:[^"\\]|\\.)*"|`[^`]*`|[()]|(?:(?!//)[^\s()])+')
 
@@ -41,7 +42,7 @@ class GoMod:
 
     def require_go(self, version: str) -> None:
         """Go refuses a module that names an older version than one that it depends on."""
-        if _numbers(version) > _numbers(self.go):
+        if release_numbers(version) > release_numbers(self.go):
             for index, _ in self._directives("go"):
                 self._lines[index] = ""
             self._lines.append(f"go {version}")
@@ -72,7 +73,3 @@ class GoMod:
 def quote(text: str) -> str:
     """A string literal, for go.mod or for Go."""
     return json.dumps(text, ensure_ascii=False)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"(?<![a-z0-9])[0-9]+", version)]

@@ -1,10 +1,10 @@
 """Build a MaiBot plugin: its folder as it is, the real SDK, and the adapter that hosts it."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from hmapdev.base.versions import version_order
 from hmapdev.build.builder import Options, Output
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
@@ -12,7 +12,7 @@ from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.maibot.code import GUIDES_CAPABILITY, check_code
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE
-from hmapdev.families.maibot.reader import bundle_name, numbers, read_plugin
+from hmapdev.families.maibot.reader import bundle_name, read_plugin
 from hmapdev.project.imports import Scan
 from hmapdev.project.model import Project
 
@@ -26,6 +26,7 @@ class MaiBotBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
+    outline_format = 1
 
     def __init__(self, project: Project, options: Options) -> None:
         super().__init__(project, options)
@@ -46,11 +47,13 @@ class MaiBotBuilder(ChatBuilder):
 
     def framework_requirements(self) -> Iterable[str]:
         span, versions = self._plugin.sdk, f">={OLDEST_SDK},<3"
-        if span and numbers(span.max_version) < numbers(OLDEST_SDK):
+        if span and version_order(span.max_version) < version_order(OLDEST_SDK):
             why = f"ends before {OLDEST_SDK}, the oldest that hmapdev can host, so a newer is used"
             self.report.warning("sdk-range", why, file=FILE, field="sdk")
         elif span:
-            versions = f">={max(span.min_version, OLDEST_SDK, key=numbers)},<={span.max_version}"
+            versions = (
+                f">={max(span.min_version, OLDEST_SDK, key=version_order)},<={span.max_version}"
+            )
         return [f"maibot-plugin-sdk{versions}", "tomli-w", *self._plugin.packages]
 
     def manifest_extras(self) -> Mapping[str, object]:
@@ -66,7 +69,7 @@ class MaiBotBuilder(ChatBuilder):
         outline["granted"] = [
             "send.*" if c == GUIDES_CAPABILITY else c for c in plugin.capabilities if "*" not in c
         ]
-        return [Entry(".hmap/maibot.json", json.dumps(outline, ensure_ascii=False).encode())]
+        return [self.outline_entry(outline)]
 
     def own_files(self) -> Iterable[str]:
         """A config.toml often holds its author's keys, and so do its backups."""

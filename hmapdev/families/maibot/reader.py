@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.versions import version_order
 from hmapdev.families.maibot import model
 from hmapdev.families.maibot.model import FILE
 from hmapdev.project.fields import UNKNOWN_KEY, Fields, Model
@@ -46,15 +47,12 @@ def bundle_name(plugin_id: str) -> str:
     )
 
 
-def numbers(version: str) -> tuple[int, ...]:
-    return tuple(map(int, version.split(".")))
-
-
 def read_plugin(root: Path, report: Report) -> Plugin:
     document = _trimmed(read_object(root, FILE))
     if document.get("manifest_version") == 1:
         raise HmapError(
-            f"{FILE}: this is a version 1 plugin, which imports MaiBot's own code",
+            "this is a version 1 plugin, which imports MaiBot's own code",
+            file=FILE,
             hint="MaiBot 1.0 and later refuse it too. Port it to maibot-plugin-sdk: "
             "`hmapdev init NAME --template maibot` shows the form.",
         )
@@ -99,14 +97,16 @@ def _trimmed(value: Any, depth: int = 0) -> Any:
 
 
 def _ordered(span: model.Range | None, field: str, fields: Fields) -> model.Range | None:
-    if span and numbers(span.min_version) > numbers(span.max_version):
+    if span and version_order(span.min_version) > version_order(span.max_version):
         fields.refuse(field, "min_version is above max_version")
         return None
     return span
 
 
 def _check_host(span: model.Range | None, report: Report) -> None:
-    if span and not numbers(span.min_version) <= numbers(HOST_VERSION) <= numbers(span.max_version):
+    if span and not version_order(span.min_version) <= version_order(HOST_VERSION) <= version_order(
+        span.max_version
+    ):
         why = f"does not include MaiBot {HOST_VERSION}, which hmapdev follows"
         report.warning("host-range", why, file=FILE, field="host_application")
 

@@ -1,6 +1,5 @@
 """Build a XiaoQing plugin: its folder as it is under `plugins/`, and the adapter that runs it."""
 
-import json
 import symtable
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -34,6 +33,7 @@ class XiaoQingBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
+    outline_format = 1
 
     def __init__(self, project: Project, options: Options) -> None:
         super().__init__(project, options)
@@ -47,8 +47,7 @@ class XiaoQingBuilder(ChatBuilder):
         return super().outputs(targets)
 
     def generated_entries(self) -> Sequence[Entry]:
-        content = json.dumps(outline(self._plugin, self.report), ensure_ascii=False)
-        return [Entry(".hmap/xiaoqing.json", content.encode())]
+        return [self.outline_entry(outline(self._plugin, self.report))]
 
     def provided_modules(self) -> Iterable[str]:
         return (*self.sdk_packages, "core", "plugins")
