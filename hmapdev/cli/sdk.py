@@ -10,14 +10,14 @@ from hmapdev.cli import output
 from hmapdev.cli.output import JsonOption
 from hmapdev.cli.progress import progress_bar
 from hmapdev.sdk import changes, store
-from hmapdev.sdk.remote import DEFAULT_REMOTE, REMOTE_VARIABLE, Remote
+from hmapdev.sdk.remote import REMOTE_VARIABLE, Remote, Remotes
 
 command = typer.Typer(help="Manage the store of SDK versions.", no_args_is_help=True)
 
 VersionArgument = Annotated[str, typer.Argument(help="A version, such as v1.2.0.")]
 RemoteOption = Annotated[
-    str,
-    typer.Option(envvar=REMOTE_VARIABLE, metavar="URL", help="The SDK's repository, or a mirror."),
+    str | None,
+    typer.Option(envvar=REMOTE_VARIABLE, metavar="URL", help="A mirror of upstream's repository."),
 ]
 
 
@@ -72,9 +72,12 @@ def path(as_json: JsonOption = False) -> None:
 
 
 @command.command()
-def latest(remote: RemoteOption = DEFAULT_REMOTE, as_json: JsonOption = False) -> None:
+def latest(remote: RemoteOption = None, as_json: JsonOption = False) -> None:
     """Print the newest release that can be downloaded."""
-    name = Remote(remote).latest()
+    remotes = Remotes(remote)
+    name = remotes.ask(Remote.latest)
+    for warning in remotes.warnings:
+        output.warning(warning)
     if as_json:
         output.result_json({"name": name, "version": store.bare(name)})
     else:
@@ -91,7 +94,7 @@ def install(
     sha256: Annotated[
         str | None, typer.Option("--sha256", metavar="HEX", help="The archive's expected digest.")
     ] = None,
-    remote: RemoteOption = DEFAULT_REMOTE,
+    remote: RemoteOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Download a version, or install one from a folder or an archive."""
@@ -104,12 +107,13 @@ def install(
         sdk, is_new, warnings = install_from(source, version, sha256)
     elif version:
         with progress_bar("Downloading") as progress:
-            sdk, is_new, warnings = download(version, Remote(remote), sha256, progress)
+            sdk, is_new, warnings = download(version, Remotes(remote), sha256, progress)
     else:
         raise UsageError("no version was given", hint="For example: hmapdev sdk install latest")
     for warning in warnings:
         output.warning(warning)
-    _report(sdk, f"{'Installed' if is_new else 'Already installed:'} SDK {sdk.name}", as_json)
+    shown = sdk.name if sdk.is_release else f"{sdk.name}, version {sdk.version}"
+    _report(sdk, f"{'Installed' if is_new else 'Already installed:'} SDK {shown}", as_json)
     if sdk != store.active():
         output.note(f"To make it the active one, run: hmapdev sdk use {sdk.name}")
 

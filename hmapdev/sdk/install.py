@@ -11,7 +11,7 @@ from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.sdk import changes, store
-from hmapdev.sdk.remote import Remote
+from hmapdev.sdk.remote import Remote, Remotes
 from hmapdev.sdk.store import Sdk
 
 _DROPPED = (".git", "dist", "build", "__MACOSX")
@@ -49,27 +49,33 @@ def install_from(source: Path, version: str | None = None, sha256: str | None = 
 
 def download(
     version: str,
-    remote: Remote,
+    remotes: Remotes,
     sha256: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> Installed:
     """Install a tag, a branch or `latest`, unless it is there. It is made active if none is."""
-    name = changes.folder_name(remote.latest() if version == "latest" else version)
+    name = changes.folder_name(remotes.ask(Remote.latest) if version == "latest" else version)
     sdk = store.find(name)
     warnings: list[str] = []
     is_new = not (sdk and sdk.installed)
     if sdk is None or is_new:
-        with changes.scratch_folder() as scratch:
-            draft = scratch / "sdk"
-            origin, warnings = _fetch(name, remote, draft, sha256, progress)
-            _require_sdk(draft, f"{name} of {remote}")
-            sdk = changes.add(draft, name, origin, replace=False)
+        sdk, warnings = remotes.ask(lambda remote: _add_from(remote, name, sha256, progress))
     if sha256 and sdk.origin().get("sha256") != sha256.lower():
         raise HmapError(
             f"SDK {sdk.name} is already installed, and not from an archive with that SHA-256",
             hint=f"To fetch it again, first run: hmapdev sdk remove {sdk.name}",
         )
-    return Installed(sdk, is_new, warnings)
+    return Installed(sdk, is_new, warnings + remotes.warnings)
+
+
+def _add_from(
+    remote: Remote, name: str, sha256: str | None, progress: Callable[[int, int], None] | None
+) -> tuple[Sdk, list[str]]:
+    with changes.scratch_folder() as scratch:
+        draft = scratch / "sdk"
+        origin, warnings = _fetch(name, remote, draft, sha256, progress)
+        _require_sdk(draft, f"{name} of {remote}")
+        return changes.add(draft, name, origin, replace=False), warnings
 
 
 def _fetch(

@@ -6,20 +6,26 @@ import re
 import subprocess
 import time
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import version_order
 
-DEFAULT_REMOTE = "https://gitcode.com/JianFeeeee/homeagent-sdk.git"
+# Upstream's repository, and the one that it left. Some networks reach only one of them.
+UPSTREAM = "https://github.com/JianFeeeee/hologramagentsdk.git"
+FORMER_UPSTREAM = "https://gitcode.com/JianFeeeee/homeagent-sdk.git"
 REMOTE_VARIABLE = "HMAPDEV_SDK_REMOTE"
 
 # Seconds without a byte, so that a slow line still finishes.
 TIMEOUT = 30
 RETRY_DELAYS = (0.5, 2)
+_PROBE_TIMEOUT = 5
 _GIT_TIMEOUT = 600
 _LARGEST_DOWNLOAD = 512 << 20
+
+Answer = TypeVar("Answer")
 
 
 class Remote:
@@ -27,16 +33,27 @@ class Remote:
 
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
+        self._refs_url = f"{self._url}/info/refs?service=git-upload-pack"
         self.is_http = url.startswith(("http://", "https://"))
 
     def __str__(self) -> str:
         return _redact(self._url)
 
+    def answers(self) -> bool:
+        """One quick try at its list of tags, over HTTP."""
+        import httpx
+
+        try:
+            reply = httpx.get(self._refs_url, timeout=_PROBE_TIMEOUT, follow_redirects=True)
+        except (httpx.HTTPError, ImportError, ValueError):
+            return False
+        return reply.is_success
+
     def latest(self) -> str:
         """The highest release tag. Over HTTP, git itself is not needed."""
         if self.is_http:
             answer = io.BytesIO()
-            _get(f"{self._url}/info/refs?service=git-upload-pack", answer)
+            _get(self._refs_url, answer)
             refs = answer.getvalue().decode(errors="replace")
         else:
             refs = _git("ls-remote", "--tags", "--", self._url)
@@ -50,7 +67,10 @@ class Remote:
     def download(self, ref: str, path: Path, progress: Callable[[int, int], None] | None) -> str:
         """Save the archive of a tag or branch, and return its address."""
         base = self._url.removesuffix(".git")
-        url = f"{base}/-/archive/{ref}/{base.rpartition('/')[2]}-{ref}.tar.gz"
+        if "/github.com/" in base:
+            url = f"{base}/archive/{ref}.tar.gz"
+        else:
+            url = f"{base}/-/archive/{ref}/{base.rpartition('/')[2]}-{ref}.tar.gz"
         with path.open("wb") as file:
             _get(url, file, progress)
         with path.open("rb") as file:
@@ -63,6 +83,37 @@ class Remote:
         options = ("--quiet", "--depth=1", f"--branch={ref}", "--config=core.autocrlf=false")
         _git("clone", *options, "--", self._url, str(folder))
         return _git("-C", str(folder), "rev-parse", "HEAD").strip()
+
+
+class Remotes:
+    """Where the SDK may come from: the remote that the user gave, or else upstream's two."""
+
+    def __init__(self, chosen: str | None) -> None:
+        self._chosen = chosen
+        self.warnings: list[str] = []
+
+    def ask(self, request: Callable[[Remote], Answer]) -> Answer:
+        """The answer of the first that gives one."""
+        failures = []
+        for remote in self._in_order:
+            try:
+                answer = request(remote)
+            except HmapError as error:
+                failures.append(error)
+                continue
+            if not self._chosen and str(remote) == FORMER_UPSTREAM:
+                self.warnings = [f"used {remote}, which upstream no longer updates"]
+            return answer
+        messages = "\n".join(failure.message for failure in failures)
+        raise HmapError(messages, hint=failures[0].hint)
+
+    @cached_property
+    def _in_order(self) -> list[Remote]:
+        if self._chosen:
+            return [Remote(self._chosen)]
+        current, former = Remote(UPSTREAM), Remote(FORMER_UPSTREAM)
+        # A blocked host takes minutes to fail every download and clone.
+        return [current, former] if current.answers() else [former, current]
 
 
 def _redact(text: str) -> str:

@@ -19,6 +19,16 @@ BUILT_IN_CHOICE = ".built-in.json"
 ORIGIN = ".origin.json"
 FORMAT = 1
 
+# In the order in which upstream's tool looks. Both the product and the tool have been renamed.
+_PLACES = (
+    ".hologram/hmapdev/sdk",
+    ".hologram/plugindev/sdk",
+    ".homeagent/hmapdev/sdk",
+    ".homeagent/plugindev/sdk",
+)
+# The one that both its released tool and its main branch can find.
+_NEW_PLACE = ".homeagent/hmapdev/sdk"
+
 _FULL_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+")
 
 
@@ -63,10 +73,12 @@ class Part(NamedTuple):
 
 def store_root() -> Path:
     """It may not exist yet."""
-    if chosen := os.environ.get("HOMEAGENT_SDK_DIR"):
+    if chosen := os.environ.get("HOLOGRAM_SDK_DIR") or os.environ.get("HOMEAGENT_SDK_DIR"):
         return Path(chosen).absolute()
-    usual, older = (Path.home() / ".homeagent" / tool / "sdk" for tool in ("hmapdev", "plugindev"))
-    return older if older.is_dir() and not usual.exists() else usual
+    for place in _PLACES:
+        if (Path.home() / place).is_dir():
+            return Path.home() / place
+    return Path.home() / _NEW_PLACE
 
 
 def bare(name: str) -> str:
@@ -91,10 +103,15 @@ def declared_version(root: Path) -> str | None:
     return bare(found[1]) if found else None
 
 
+def _built_in_pins() -> list[str]:
+    """The versions that the one tree in `sdk_store` serves."""
+    return (shipped("sdk_store") / "pins.txt").read_text("utf-8").split()
+
+
 def available() -> list[Sdk]:
     """Every version, the newest first and branches last."""
     tree = shipped("sdk_store")
-    found = {pin: Sdk(f"v{pin}", None, tree) for pin in (tree / "pins.txt").read_text().split()}
+    found = {pin: Sdk(f"v{pin}", None, tree) for pin in _built_in_pins()}
     current = current_name()
     # Upstream's tool can install both spellings. The active one wins, and then the one with `v`.
     for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):
@@ -154,11 +171,13 @@ def resolve(pin: str | None, language: Language) -> Part:
     if not pin:
         return _first_with(language, [*chosen(), *available()])
     version = check_pin(pin)
-    sdk = find(version)
+    sdk = _pinned(version)
     if sdk and (folder := sdk.part(language)):
         return Part(version, folder)
     having = [other.name for other in available() if other.is_release and other.part(language)]
-    hints = [f"Versions here with a {language.title()} part: {', '.join(having)}."] * bool(having)
+    hints = (
+        [f"Versions here with a {language.title()} part: {', '.join(having)}."] if having else []
+    )
     if sdk and sdk.installed:
         message = f"SDK v{version} has no {language.title()} part"
     else:
@@ -166,6 +185,13 @@ def resolve(pin: str | None, language: Language) -> Part:
         message = f"{what} v{version} is not installed"
         hints.insert(0, install_hint(version))
     raise HmapError(message, hint="\n".join(hints))
+
+
+def _pinned(version: str) -> Sdk | None:
+    """The release or, until that is installed, a branch that gives itself the version."""
+    if release := find(version):
+        return release
+    return next((sdk for sdk in (*chosen(), *available()) if sdk.version == version), None)
 
 
 def release_of(name: str) -> str | None:
@@ -178,13 +204,26 @@ def install_hint(name: str) -> str:
     if not (release := release_of(name)):
         return f"Run: hmapdev sdk install {name}"
     advice = "" if bare(name) == release else f"SDK versions end in .0, so use {release}. "
-    return f"{advice}Run: hmapdev sdk install v{release}"
+    unreleased = " (or `main`, until it is released)" if _is_after_built_in(release) else ""
+    return f"{advice}Run: hmapdev sdk install v{release}{unreleased}"
+
+
+def _is_after_built_in(version: str) -> bool:
+    return all(version_order(version) > version_order(pin) for pin in _built_in_pins())
 
 
 def default_pin(language: Language) -> str:
     """What a new project pins: the active version if it has the part, else the newest that has."""
-    releases = [sdk for sdk in (*chosen(), *available()) if sdk.is_release]
-    return _first_with(language, releases).version
+    releases = [sdk for sdk in available() if sdk.is_release]
+    candidates = [sdk for sdk in (*chosen(), *releases, *available()) if _can_be_pinned(sdk)]
+    return _first_with(language, candidates).version
+
+
+def _can_be_pinned(sdk: Sdk) -> bool:
+    if sdk.is_release:
+        return True
+    version = declared_version(sdk.folder) or ""
+    return bool(_FULL_VERSION.fullmatch(version)) and _pinned(version) == sdk
 
 
 def _first_with(language: Language, candidates: list[Sdk]) -> Part:
@@ -192,6 +231,6 @@ def _first_with(language: Language, candidates: list[Sdk]) -> Part:
         if folder := sdk.part(language):
             return Part(sdk.version, folder)
     raise HmapError(
-        f"no installed SDK release has a {language.title()} part",
+        f"no installed SDK has a {language.title()} part",
         hint="Run: hmapdev sdk install latest",
     )

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from hmapdev.families.go.project import open_sdk
+from hmapdev.families.go.upstream import open_sdk
 from hmapdev.sdk.store import Part
 from tests.benchmarks.measure import at_most, medians, python, run, timed
 from tests.families.go.fixtures import OFFLINE, STAND_IN

@@ -11,7 +11,7 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.sdk import changes, remote, store
 from hmapdev.sdk.install import download
-from hmapdev.sdk.remote import Remote
+from hmapdev.sdk.remote import Remote, Remotes
 from tests.sdk.helpers import go_sdk, snapshot, tarball
 from tests.support import HMAPDEV, eventually, hmapdev, write_tree
 
@@ -79,23 +79,23 @@ def test_the_built_in_version_is_still_downloaded(root, server):
     assert report["languages"] == ["python", "go", "lua"]
     assert (report["origin"], report["sha256"]) == (server.address + PATH, DIGEST)
     assert (root / "current").read_text() == "v1.2.0"
-    assert not download("v1.2.0", Remote(server.url), DIGEST.upper()).is_new
+    assert not download("v1.2.0", Remotes(server.url), DIGEST.upper()).is_new
     with pytest.raises(HmapError, match="not from an archive with that SHA-256"):
-        download("v1.2.0", Remote(server.url), "0" * 64)
+        download("v1.2.0", Remotes(server.url), "0" * 64)
     assert server.asked == [PATH]
 
 
 def test_a_download_leaves_the_active_version(root, server):
     write_tree(root, {"v1.1.0/go.mod": "", "current": "v1.1.0"})
     seen = []
-    download("1.2.0", Remote(server.url), progress=lambda *call: seen.append(call))
+    download("1.2.0", Remotes(server.url), progress=lambda *call: seen.append(call))
     assert store.active().name == "v1.1.0"
     assert seen[-1] == (len(ARCHIVE), len(ARCHIVE))
 
 
 def test_passing_failures_are_retried(server):
     server.answers[PATH] = [503, "cut", ARCHIVE]
-    assert download("1.2.0", Remote(server.url), DIGEST).is_new
+    assert download("1.2.0", Remotes(server.url), DIGEST).is_new
 
 
 @pytest.mark.parametrize(
@@ -118,7 +118,7 @@ def test_a_bad_download_leaves_the_store(root, server, monkeypatch, answer, sha2
     before = snapshot(write_tree(root, {"v1.1.0/go.mod": "", "current": "v1.1.0"}))
     server.answers[PATH] = [answer]
     with pytest.raises(HmapError, match=reason) as caught:
-        download("1.2.0", Remote(server.url.replace("//", "//user:hunter2@")), sha256)
+        download("1.2.0", Remotes(server.url.replace("//", "//user:hunter2@")), sha256)
     assert "hunter2" not in str(caught.value)
     assert snapshot(root) == before
 
@@ -129,19 +129,55 @@ def test_a_killed_download_is_cleared_by_the_next(root, server):
         eventually(lambda: server.asked)
         process.kill()
     assert not store.find("1.2.0").installed
-    download("1.2.0", Remote(server.url))
+    download("1.2.0", Remotes(server.url))
     assert sorted(os.listdir(root)) == ["current", "v1.2.0"]
 
 
 def test_a_patch_version_points_to_its_release(server):
     with pytest.raises(HmapError, match=r"hmapdev sdk install v1\.2\.0"):
-        download("1.2.1", Remote(server.url))
+        download("1.2.1", Remotes(server.url))
+
+
+@pytest.fixture
+def upstream(server, monkeypatch):
+    """Upstream's two hosts, as paths on the server. Gives the path of the current one's archive."""
+    current = "/github.com/owner/hologramagentsdk"
+    monkeypatch.setattr(remote, "UPSTREAM", f"{server.address}{current}.git")
+    monkeypatch.setattr(remote, "FORMER_UPSTREAM", server.url)
+    server.answers[f"{current}.git/info/refs?service=git-upload-pack"] = [b"0000"]
+    server.answers[f"{current}/archive/v1.2.0.tar.gz"] = [ARCHIVE]
+    return f"{current}/archive/v1.2.0.tar.gz"
+
+
+def test_upstream_s_current_host_comes_first(server, upstream):
+    sdk, _, warnings = download("1.2.0", Remotes(None))
+    assert (sdk.origin()["source"], warnings) == (server.address + upstream, [])
+
+
+@pytest.mark.parametrize("is_reachable", [True, False])
+def test_the_former_host_serves_when_the_current_one_cannot(server, upstream, is_reachable):
+    if is_reachable:
+        del server.answers[upstream]
+    else:
+        server.answers = {PATH: [ARCHIVE]}
+    sdk, _, [warning] = download("1.2.0", Remotes(None), DIGEST)
+    assert sdk.origin()["source"] == server.address + PATH
+    assert "no longer updates" in warning
+    assert (upstream in server.asked) == is_reachable
+
+
+def test_a_failure_names_both_hosts(server, upstream):
+    server.answers = {}
+    with pytest.raises(HmapError) as caught:
+        download("1.2.0", Remotes(None), DIGEST)
+    assert upstream in str(caught.value)
+    assert PATH in str(caught.value)
 
 
 def test_proxy_settings(server, monkeypatch):
     monkeypatch.setenv("http_proxy", server.address)
     server.answers = {server.address + PATH: [ARCHIVE]}
-    assert download("1.2.0", Remote(server.url), DIGEST).is_new
+    assert download("1.2.0", Remotes(server.url), DIGEST).is_new
 
 
 @needs_git
@@ -156,7 +192,7 @@ def test_latest_over_http(server, repository):
 
 @needs_git
 def test_a_git_repository(root, repository):
-    mirror = Remote(str(repository))
+    mirror = Remotes(str(repository))
     assert len(download("latest", mirror).sdk.origin()["commit"]) == 40
     assert download("main", mirror).sdk.version == "1.10.0"
     assert sorted(os.listdir(root)) == ["current", "main", "v1.10.0"]
@@ -172,6 +208,6 @@ def test_git_is_tried_when_there_is_no_archive(server, repository, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
     monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{repository.as_uri()}.insteadOf")
     monkeypatch.setenv("GIT_CONFIG_VALUE_0", server.url)
-    sdk, _, [warning] = download("1.9.0", Remote(server.url))
+    sdk, _, [warning] = download("1.9.0", Remotes(server.url))
     assert sdk.part("go")
     assert "HTTP 404; cloned with git instead" in warning

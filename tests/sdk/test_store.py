@@ -22,9 +22,14 @@ def failure(action, *args):
 
 
 def test_python_and_lua_need_no_store(root):
-    for pin in ("1.2.0", "v1.2.0", None):
-        assert store.resolve(pin, "python") == store.resolve(pin, "lua") == ("1.2.0", BUILT_IN)
-    assert store.default_pin("python") == "1.2.0"
+    for pin, version in {
+        "1.2.0": "1.2.0",
+        "v1.2.0": "1.2.0",
+        "1.3.0": "1.3.0",
+        None: "1.3.0",
+    }.items():
+        assert store.resolve(pin, "python") == store.resolve(pin, "lua") == (version, BUILT_IN)
+    assert store.default_pin("python") == "1.3.0"
     assert not root.exists()
 
 
@@ -33,7 +38,7 @@ def test_python_and_lua_need_no_store(root):
     [
         ("1.2", "python", '"1.2.0"'),
         ("1.2.1", "python", "hmapdev sdk install v1.2.0"),
-        ("1.3.0", "lua", "hmapdev sdk install v1.3.0"),
+        ("1.9.0", "lua", "hmapdev sdk install v1.9.0 (or `main`"),
         ("1.2.0", "go", "hmapdev sdk install v1.2.0"),
         (None, "go", "hmapdev sdk install latest"),
         ("../x", "go", "not a full version"),
@@ -45,11 +50,11 @@ def test_pins_that_cannot_be_met(pin, language, advice):
 
 def test_parts(root):
     write_tree(root / "1.2.0", go_sdk())
-    write_tree(root / "v1.3.0", go_sdk("1.3.0"))
+    write_tree(root / "v1.9.0", go_sdk("1.9.0"))
     assert store.resolve("v1.2.0", "go").folder == root / "1.2.0"
     assert store.resolve("1.2.0", "python").folder == BUILT_IN
-    assert store.resolve("1.3.0", "lua").version == "1.3.0"
-    assert "with a Python part: 1.2.0" in failure(store.resolve, "1.3.0", "python")
+    assert store.resolve("1.9.0", "lua").version == "1.9.0"
+    assert "with a Python part: v1.3.0, 1.2.0" in failure(store.resolve, "1.9.0", "python")
     write_tree(root / "1.2.0", PYTHON_PART)
     assert store.resolve("1.2.0", "python").folder == root / "1.2.0/sdk/python"
 
@@ -57,24 +62,38 @@ def test_parts(root):
 def test_defaults_follow_the_active_version_if_it_has_the_part(root):
     for name in ("v1.9.0", "v1.10.0", "main"):
         write_tree(root / name, go_sdk("2.0.0"))
-    assert [sdk.name for sdk in store.available()] == ["v1.10.0", "v1.9.0", "v1.2.0", "main"]
+    names = [sdk.name for sdk in store.available()]
+    assert names == ["v1.10.0", "v1.9.0", "v1.3.0", "v1.2.0", "main"]
     assert store.default_pin("go") == "1.10.0"
     (root / "current").write_text("v1.9.0\r\n", "utf-8-sig")
-    assert (store.default_pin("go"), store.default_pin("python")) == ("1.9.0", "1.2.0")
+    assert (store.default_pin("go"), store.default_pin("python")) == ("1.9.0", "1.3.0")
     changes.use("main")
     assert store.resolve(None, "go") == ("2.0.0", root / "main")
-    assert store.default_pin("go") == "1.10.0"
 
 
-def test_the_older_folder(tmp_path, monkeypatch):
+def test_a_branch_serves_the_version_that_it_declares_until_that_is_released(root):
+    write_tree(root / "main", go_sdk("2.0.0"))
+    write_tree(root / "v1.9.0", go_sdk("1.9.0"))
+    assert store.default_pin("go") == "1.9.0"
+    changes.use("main")
+    assert store.resolve(store.default_pin("go"), "go") == ("2.0.0", root / "main")
+    write_tree(root / "v2.0.0", go_sdk("2.0.0"))
+    assert store.resolve("2.0.0", "go").folder == root / "v2.0.0"
+
+
+def test_where_the_store_is(root, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOLOGRAM_SDK_DIR", str(tmp_path / "newer"))
+    assert store.store_root() == tmp_path / "newer"
+    monkeypatch.delenv("HOLOGRAM_SDK_DIR")
+    assert store.store_root() == root
     monkeypatch.delenv("HOMEAGENT_SDK_DIR")
     monkeypatch.setenv("HOME", str(tmp_path))
-    usual, older = (tmp_path / ".homeagent" / tool / "sdk" for tool in ("hmapdev", "plugindev"))
-    assert store.store_root() == usual
-    older.mkdir(parents=True)
-    assert store.store_root() == older
-    usual.mkdir(parents=True)
-    assert store.store_root() == usual
+    (tmp_path / ".hologram").mkdir()
+    assert store.store_root() == tmp_path / ".homeagent/hmapdev/sdk"
+    for product in (".homeagent", ".hologram"):
+        for tool in ("plugindev", "hmapdev"):
+            (tmp_path / product / tool / "sdk").mkdir(parents=True)
+            assert store.store_root() == tmp_path / product / tool / "sdk"
 
 
 def test_choosing_the_built_in_version_leaves_upstream_s_view_alone(root):
@@ -102,7 +121,7 @@ def test_from_the_command_line(root, tmp_path):
     assert hmapdev("sdk", "current").stdout == "v1.3.0\n"
     assert hmapdev("sdk", "path").stdout == f"{root / 'v1.3.0'}\n"
     assert [line.split() for line in hmapdev("sdk", "list").stdout.splitlines()[1:]] == [
-        ["*", "v1.3.0", "go,", "lua", str(source)],
+        ["*", "v1.3.0", "python,", "go,", "lua", str(source)],
         ["v1.2.0", "python,", "lua", "built", "in"],
     ]
     assert json.loads(hmapdev("sdk", "use", "1.3.0", "--json").stdout)["active"]
@@ -112,7 +131,7 @@ def test_from_the_command_line(root, tmp_path):
 
 
 def test_what_cannot_be_used_or_removed():
-    assert "hmapdev sdk install v1.3.0" in failure(changes.use, "1.3.0")
+    assert "hmapdev sdk install v1.9.0" in failure(changes.use, "1.9.0")
     assert "built in" in failure(changes.remove, "1.2.0")
     assert "not installed" in failure(changes.remove, "..")
 

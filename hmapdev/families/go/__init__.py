@@ -30,6 +30,6 @@ class GoFamily(Family):
         return GoBuilder(project, options)
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
-        from hmapdev.families.go.project import basic_skeleton, qq_skeleton
+        from hmapdev.families.go.skeletons import go_skeleton
 
-        return qq_skeleton(name, sdk) if template == "qq" else basic_skeleton(name, sdk)
+        return go_skeleton(template, name, sdk)

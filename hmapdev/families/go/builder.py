@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 
+from hmapdev.base.errors import HmapError
 from hmapdev.build.assets import asset_names
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.manifest import BINARY, MANIFEST
-from hmapdev.families.go.compiler import compile_all
+from hmapdev.families.go.compiler import compile_all, find_go
+from hmapdev.families.go.missing import later_sdk_hint
 from hmapdev.families.go.overlay import make_overlay
-from hmapdev.families.go.project import GoSdk, find_go, open_sdk
+from hmapdev.families.go.upstream import GoSdk, open_sdk
+from hmapdev.sdk import store
 
 
 class GoBuilder(Builder):
@@ -23,7 +26,7 @@ class GoBuilder(Builder):
         return asset_names(self.project)
 
     def outputs(self, targets: Targets) -> list[Output]:
-        assets, part, go = self.own_entries(), self.sdk("go"), find_go()
+        assets, part, go = self.own_entries(), self.find_sdk("go"), find_go()
         if not part:
             return []
         with self.report.catching("sdk"):
@@ -36,7 +39,12 @@ class GoBuilder(Builder):
         overlay = make_overlay(self.project, sdk, self.options.replaces)
         if overlay is None:
             return []
-        binaries = compile_all(go, self.project.root, overlay, targets.platforms, self.options)
+        try:
+            binaries = compile_all(go, self.project.root, overlay, targets.platforms, self.options)
+        except HmapError as error:
+            hint = f"{error.hint}\n{later_sdk_hint(error.hint, sdk)}".strip()
+            raise HmapError(error.message, hint=hint) from None
+        self.advise_pin(store.Part(sdk.version, sdk.folder))
         used = [Entry(name, path) for name, path in overlay.sdk_files.items()]
         outputs = []
         for target, platforms in targets.groups.items():

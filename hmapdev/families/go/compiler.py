@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
@@ -16,6 +17,14 @@ from hmapdev.build.builder import Options
 from hmapdev.families.go.overlay import Overlay
 
 
+def find_go() -> str:
+    if go := shutil.which("go"):
+        return go
+    raise HmapError(
+        "Go plugins need `go`, which is not on PATH", hint="Install it from https://go.dev/dl/"
+    )
+
+
 def compile_all(
     go: str, root: Path, overlay: Overlay, platforms: Sequence[Platform], options: Options
 ) -> dict[Platform, bytes]:
@@ -24,7 +33,9 @@ def compile_all(
     work.mkdir(parents=True, exist_ok=True, mode=0o700)
     # -modfile cannot be used in a workspace.
     environment = os.environ | {"CGO_ENABLED": "0", "GOWORK": "off", "GO111MODULE": "on"}
-    environment |= {"PWD": str(root), **({"GOPROXY": "off"} if options.offline else {})}
+    environment["PWD"] = str(root)
+    if options.offline:
+        environment["GOPROXY"] = "off"
     kept = {platform: work / "-".join(platform) for platform in platforms}
     if fresh := [str(platform) for platform in platforms if not kept[platform].exists()]:
         options.notify(f"Compiling for {', '.join(fresh)}")
@@ -69,14 +80,17 @@ def _lay_out(overlay: Overlay, root: Path, work: Path) -> list[str]:
     """Write the overlay into `work`, and return the options that apply it."""
     sources: dict[str, Path | str] = {**dict.fromkeys(overlay.hidden, ""), **overlay.sdk_files}
     for name, content in overlay.generated.items():
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_bytes(content)
         sources[name] = work / name
     replace = {str(root / name): str(source) for name, source in sources.items()}
     listing = json.dumps({"Replace": replace}, ensure_ascii=False)
     (work / "overlay.json").write_text(listing, "utf-8", "surrogateescape")
-    # A vendor folder would not match our go.mod. Elsewhere the option only hides Go's advice.
-    unvendored = ["-mod=readonly"] * (root / "vendor").is_dir()
-    return [*unvendored, f"-modfile={work}/go.mod", f"-overlay={work}/overlay.json"]
+    options = [f"-modfile={work}/go.mod", f"-overlay={work}/overlay.json"]
+    # Our go.mod reaches vendor/ by replacements. Elsewhere the option only hides Go's advice.
+    if (root / "vendor").is_dir():
+        options.append("-mod=readonly")
+    return options
 
 
 def _in_authors_terms(text: str, root: Path, work: Path) -> str:

@@ -30,7 +30,11 @@ class GoMod:
 
     def subjects(self, verb: str) -> list[str]:
         """The first word after `verb` in each such directive."""
-        return [subject for _, subject in self._directives(verb)]
+        return [words[0] for _, words in self._directives(verb)]
+
+    def requirements(self) -> dict[str, str]:
+        """Each required module's version."""
+        return {words[0]: words[-1] for _, words in self._directives("require")}
 
     @property
     def module(self) -> str:
@@ -47,17 +51,25 @@ class GoMod:
                 self._lines[index] = ""
             self._lines.append(f"go {version}")
 
-    def replace(self, module: str, folder: str) -> None:
-        """Take `module` from `folder`, whatever the file says of it."""
-        for index, subject in self._directives("replace"):
-            if subject == module:
+    def drop(self, verb: str, module: str) -> None:
+        for index, words in self._directives(verb):
+            if words[0] == module:
                 self._lines[index] = ""
+
+    def replace(self, module: str, folder: str, version: str = "") -> None:
+        """Take `module` from `folder`, whatever the file says of it.
+
+        If nothing requires it yet, `version` is required, or else the lowest that its path allows.
+        """
+        self.drop("replace", module)
         if module not in self.subjects("require"):
             major = re.search(r"[./](v[0-9]+)$", module)
-            self._lines.append(f"require {quote(module)} {major[1] if major else 'v0'}.0.0")
+            lowest = f"{major[1] if major else 'v0'}.0.0"
+            self._lines.append(f"require {quote(module)} {version or lowest}")
         self._lines.append(f"replace {quote(module)} => {quote(folder)}")
 
-    def _directives(self, verb: str) -> Iterator[tuple[int, str]]:
+    def _directives(self, verb: str) -> Iterator[tuple[int, list[str]]]:
+        """Each one's line, and its words after the verb."""
         block: list[str] = []
         for index, line in enumerate(self._lines):
             words = [word for word in _WORD.findall(line) if not word.startswith("//")]
@@ -66,8 +78,8 @@ class GoMod:
                     block = [opened]
                 case [*_, ")"]:
                     block = []
-                case [first, subject, *_] if first == verb:
-                    yield index, subject.strip('"`')
+                case [first, *rest] if first == verb and rest:
+                    yield index, [word.strip('"`') for word in rest]
 
 
 def quote(text: str) -> str:

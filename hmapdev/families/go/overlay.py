@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.families.go.gomod import GoMod, quote
-from hmapdev.families.go.project import GoSdk
+from hmapdev.families.go.upstream import MODULE_PATH, GoSdk
+from hmapdev.families.go.vendor import use_vendor
 from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
@@ -17,11 +18,11 @@ from hmapdev.project.problems import Report
 _SDK_FOLDER = ".hmap/go-sdk"
 # What an interrupted build by upstream's tool leaves in a project.
 _LEFTOVERS = ("z_bridge_gen.go", "z_entry.c", "z_proc_shm_windows.go", "z_thirdpart.go")
-_ANY_SDK = re.compile(r".*/(?:homeagent|hologramagent)-?sdk")
+_SDK_IMPORT = re.compile(rf'"({MODULE_PATH.pattern})/sdk"')
 _COMMENT_OR_TEXT = re.compile(
-    rb"//[^\n]*|/\*.*?\*/|`[^`]*`|\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*'", re.DOTALL
+    r"//[^\n]*|/\*.*?\*/|`[^`]*`|\"(?:[^\"\\\n]|\\.)*\"|'(?:[^'\\\n]|\\.)*'", re.DOTALL
 )
-_FACTORY = re.compile(rb"\b(?:func|var)\s+(NewPlugin(?:Factory)?)\b")
+_FACTORY = re.compile(r"\b(?:func|var)\s+(NewPlugin(?:Factory)?)\b")
 _ADAPTER = """
 import hmapdevSDK %s
 
@@ -35,7 +36,7 @@ class Overlay(NamedTuple):
     """Files by their names in the project."""
 
     generated: dict[str, bytes]
-    """go.mod, go.sum and Go files."""
+    """go.mod, go.sum and Go files. They take the place of any of `sdk_files`."""
     sdk_files: dict[str, Path]
     hidden: Sequence[str] = _LEFTOVERS
 
@@ -46,35 +47,63 @@ def make_overlay(project: Project, sdk: GoSdk, asked: Sequence[str]) -> Overlay 
     earlier = len(report.errors)
     has_own = (root / "go.mod").is_file()
     gomod = GoMod.read(root / "go.mod") if has_own else GoMod("module homeagent-plugin")
-    _check_sdk_module(gomod, sdk, report)
+    sources = _own_sources(root, sdk)
+    sdk_module = _sdk_path_in_use(sources, gomod, sdk)
+    replacements = _replacements(project, asked)
+    vendored = use_vendor(root, gomod, {sdk_module, *replacements})
     gomod.require_go(sdk.go)
-    gomod.replace(sdk.module, f"./{_SDK_FOLDER}")
+    for required in filter(MODULE_PATH.fullmatch, gomod.subjects("require")):
+        if required != sdk_module:
+            gomod.drop("require", required)
+    for replaced in filter(MODULE_PATH.fullmatch, gomod.subjects("replace")):
+        gomod.drop("replace", replaced)
+    gomod.replace(sdk_module, f"./{_SDK_FOLDER}")
     imports = [f"{gomod.module}/{folder}" for folder in _linked_folders(project, report)]
-    for module, folder in _replacements(project, asked).items():
+    for module, folder in replacements.items():
         with report.catching("manifest-field", field="replaces"):
-            gomod.replace(module, _replacement_path(root, module, folder, sdk))
-            imports += [module] * bool(_go_files(root / folder))
+            gomod.replace(module, _replacement_path(root, module, folder, sdk_module))
+            if _go_files(root / folder):
+                imports.append(module)
     code = "package main\n\n" + "".join(f"import _ {quote(path)}\n" for path in imports)
-    if _needs_adapter(root, sdk, report):
-        code += _ADAPTER % quote(f"{sdk.module}/sdk")
+    if _needs_adapter(sources, report):
+        code += _ADAPTER % quote(f"{sdk_module}/sdk")
     if len(report.errors) > earlier:
         return None
     sums = (folder / "go.sum" for folder in (root, sdk.folder))
+    sdk_files = dict(_module_files(sdk.folder)) | sdk.wrapper
+    # A wrapper does not always import the path that its own SDK declares.
+    misnamed = sdk.wrapper if sdk_module == sdk.module else sdk_files
     generated = {
         "go.mod": str(gomod).encode("utf-8", "surrogateescape"),
         "go.sum": b"\n".join(path.read_bytes() for path in sums if path.is_file()),
         "z_hmapdev.go": code.encode(),
     }
-    return Overlay(generated, dict(_module_files(sdk.folder)) | sdk.wrapper)
+    for name, path in misnamed.items():
+        generated[name] = MODULE_PATH.sub(sdk_module, _read(path)).encode("latin-1")
+    return Overlay(generated | vendored, sdk_files)
 
 
-def _check_sdk_module(gomod: GoMod, sdk: GoSdk, report: Report) -> None:
-    required = gomod.subjects("require")
-    if sdk.module not in required:
-        for other in filter(_ANY_SDK.fullmatch, required):
-            why = f"requires {other}, but SDK v{sdk.version} is the module {sdk.module}"
-            hint = "Use that path in go.mod and in your imports, or pin the earlier SDK."
-            report.error("sdk", why, file="go.mod", hint=hint)
+def _read(path: Path) -> str:
+    """Go's syntax is ASCII, and Latin-1 keeps every other byte as it is."""
+    return path.read_bytes().decode("latin-1")
+
+
+def _own_sources(root: Path, sdk: GoSdk) -> list[str]:
+    """The author's files in the package `main`."""
+    not_own = (*_LEFTOVERS, *sdk.wrapper)
+    sources = [_read(path) for path in sorted(_go_files(root)) if path.name not in not_own]
+    return [text for text in sources if not re.search(r"(?m)^//go:build ignore\s*$", text)]
+
+
+def _sdk_path_in_use(sources: list[str], gomod: GoMod, sdk: GoSdk) -> str:
+    """The path under which the project expects the SDK: its imports decide, then its go.mod."""
+    if not MODULE_PATH.fullmatch(sdk.module):
+        return sdk.module
+    imported = [path for text in sources for path in _SDK_IMPORT.findall(text)]
+    required = [path for path in gomod.subjects("require") if MODULE_PATH.fullmatch(path)]
+    agreed = [path for path in imported if path in required]
+    candidates: list[str] = [*agreed, *imported, *required, sdk.module]
+    return candidates[0]
 
 
 def _linked_folders(project: Project, report: Report) -> Iterator[str]:
@@ -104,29 +133,27 @@ def _replacements(project: Project, asked: Sequence[str]) -> dict[str, Path]:
     return found
 
 
-def _replacement_path(root: Path, module: str, folder: Path, sdk: GoSdk) -> str:
-    if module == sdk.module:
+def _replacement_path(root: Path, module: str, folder: Path, sdk_module: str) -> str:
+    if module == sdk_module or MODULE_PATH.fullmatch(module):
         raise HmapError(f"cannot replace the SDK, {module}", hint='Use "sdk_path" or --sdk-path.')
     if not (root / folder / "go.mod").is_file():
         raise HmapError(f"cannot replace {module} with {folder}, which has no go.mod")
     return os.path.join(".", folder)
 
 
-def _needs_adapter(root: Path, sdk: GoSdk, report: Report) -> bool:
+def _needs_adapter(sources: list[str], report: Report) -> bool:
     """Whether the plugin has only the `NewPlugin` of upstream's guide."""
-    own = [path for path in _go_files(root) if path.name not in (*_LEFTOVERS, *sdk.wrapper)]
-    sources = [source for path in own if b"NewPlugin" in (source := path.read_bytes())]
-    sources = [text for text in sources if not re.search(rb"(?m)^//go:build ignore\s*$", text)]
-    names = {
-        name for text in sources for name in _FACTORY.findall(_COMMENT_OR_TEXT.sub(b" ", text))
-    }
+    names = set()
+    for text in sources:
+        if "NewPlugin" in text:
+            names.update(_FACTORY.findall(_COMMENT_OR_TEXT.sub(" ", text)))
     if not names:
         hint = (
             "Add, in a UTF-8 file: func NewPluginFactory(name string, "
             "config map[string]interface{}) (sdk.Plugin, error)"
         )
         report.error("entry", "no Go file at the top declares NewPluginFactory", hint=hint)
-    return names == {b"NewPlugin"}
+    return names == {"NewPlugin"}
 
 
 def _go_files(folder: Path) -> list[Path]:

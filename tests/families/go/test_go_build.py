@@ -8,7 +8,7 @@ import pytest
 
 from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.binaries import binary_platforms
-from tests.families.go.standins import MODULES, STAND_IN
+from tests.families.go.standins import MODULES, STAND_IN, rename_module, write_stand_in
 from tests.sdk.helpers import snapshot
 from tests.support import hmapdev, write_tree
 
@@ -133,32 +133,79 @@ def test_the_bytes_depend_on_the_sources_alone(tmp_path):
     assert build(here)["bundles"][0]["sha256"] != first
 
 
-def test_the_module_path_and_the_wrapper_come_from_the_sdk(tmp_path):
-    renamed = "github.com/JianFeeeee/homeagentsdk"
-    files = {name: data for name, data in snapshot(STAND_IN).items() if data}
-    write_tree(
-        tmp_path / "sdk",
-        {
-            name.replace("hmapdev", "plugindev"): data.replace(MODULE.encode(), renamed.encode())
-            for name, data in files.items()
-        },
-    )
-    root = project(tmp_path / "demo", sdk="9.9.0", sdk_path="../sdk")
-    (problem,) = problems(root)
-    assert (problem["file"], renamed in problem["message"]) == ("go.mod", True)
-    (root / "go.mod").unlink()
-    write_tree(root, {"plugin.go": PLUGIN % renamed})
+@pytest.mark.parametrize("module", MODULES)
+def test_a_project_keeps_its_module_path_whatever_the_sdk_s(tmp_path, module):
+    sdk = write_stand_in("main", tmp_path / "sdk")
+    tool = (sdk / "tools/hmapdev").rename(sdk / "tools/plugindev")
+    rename_module(tool.rglob("*.tmpl"), MODULES[2], MODULES[1])
+    files = {"plugin.go": PLUGIN % module, "go.mod": GO_MOD.replace(MODULE, module)}
+    root = project(tmp_path / "demo", files, sdk="9.9.0", sdk_path="../sdk")
     assert build(root)["ok"]
 
 
-@pytest.mark.parametrize("wrapper", ["const procProtocolVersion = 1\n", None])
-def test_an_sdk_from_before_protocol_2_is_refused(tmp_path, wrapper):
+@pytest.mark.parametrize("gomod", [None, f"{GO_MOD}replace {MODULE} => ~/sdk\n"])
+def test_imports_decide_the_module_path_when_go_mod_does_not(tmp_path, gomod):
+    root = project(tmp_path, {"plugin.go": PLUGIN % MODULES[2], "go.mod": gomod or ""})
+    if not gomod:
+        (root / "go.mod").unlink()
+    assert build(root)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "why"),
+    [
+        (None, "before protocol 2"),
+        ("const procProtocolVersion = 1\nconst shmVersion = 1\n", "before protocol 2"),
+        ("const procProtocolVersion = 2\nconst (\n\tshmVersion = 2\n)\n", "never released"),
+        ("// const arenaVersionWant = 3\nconst (\n\tshmOffFieldCount = 4\n)\n", "never released"),
+    ],
+)
+def test_an_sdk_of_another_wire_is_refused(tmp_path, wrapper, why):
     sdk = shutil.copytree(STAND_IN, tmp_path / "sdk")
     main = sdk / "tools/hmapdev/templates/proc_main.go.tmpl"
     main.write_text(wrapper) if wrapper else main.unlink()
     (problem,) = problems(project(tmp_path / "demo"), "--sdk-path", sdk)
-    assert problem["code"] == "sdk"
-    assert "hmapdev sdk install latest" in problem["hint"]
+    assert (problem["code"], why in problem["message"]) == ("sdk", True)
+    assert "hmapdev sdk install v1.3.0" in problem["hint"]
+    assert "hmapdev sdk install main" in problem["hint"]
+
+
+def test_a_project_that_needs_a_later_sdk_is_told_which(tmp_path):
+    later = f'package main\nimport "{MODULE}/sdk"\nvar _ = sdk.PriorityL3\n'
+    (problem,) = problems(project(tmp_path, {"later.go": later}, sdk=None))
+    assert problem["hint"].endswith(
+        'has no PriorityL3. v1.4.0 does: set "sdk": "1.4.0" in plg.json.'
+    )
+    assert build(project(tmp_path, sdk="1.4.0"))["problems"] == []
+    later += "var _, _ = sdk.ToolDef{Serial: true}, new(sdk.PluginSDK).Security\n"
+    (problem,) = problems(project(tmp_path, {"later.go": later}, sdk="1.4.0"))
+    assert "v1.4.0 has no Security, Serial" in problem["hint"]
+    assert "hmapdev sdk install main" in problem["hint"]
+
+
+def test_vendored_modules_are_used_but_not_a_vendored_sdk(tmp_path):
+    # The module in example.com/lib/v2 lies inside the other's folder, and needs a later Go.
+    modules = {
+        "example.com/lib": ("v1.2.3", "1.16", "A"),
+        "example.com/lib/v2": ("v2.0.1", "1.21", "B"),
+    }
+    gomod, imports = f"{GO_MOD}replace {MODULE} => {json.dumps(str(STAND_IN))}\n", ""
+    for module, (version, go, letter) in modules.items():
+        files = {"go.mod": f"module {module}\ngo {go}\n", "p.go": marker(letter)}
+        write_tree(tmp_path / "libs" / letter, files)
+        gomod += f"require {module} {version}\nreplace {module} => ../libs/{letter}\n"
+        imports += f'import _ "{module}"\n'
+    write_tree(tmp_path, {"libs/B/new.go": "package p\nvar x = 1\nvar _ = min(x, 2)\n"})
+    root = project(tmp_path / "demo", {"go.mod": gomod, "libs.go": f"package main\n{imports}"})
+    subprocess.run(["go", "mod", "tidy"], cwd=root, check=True)
+    subprocess.run(["go", "mod", "vendor"], cwd=root, check=True)
+    shutil.rmtree(tmp_path / "libs")
+    write_tree(root, {f"vendor/{MODULE}/sdk/plugin.go": "stale"})
+    assert json.loads(hmapdev("call", root, "linked").stdout) == "AB"
+    write_tree(root, {"go.mod": gomod.replace("v1.2.3", "v1.2.4")})
+    (problem,) = problems(root)
+    assert "example.com/lib v1.2.4" in problem["message"]
+    assert "go mod vendor" in problem["hint"]
 
 
 @pytest.mark.parametrize(
