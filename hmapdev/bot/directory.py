@@ -1,10 +1,12 @@
-"""Who has declared what. Made anew whenever a plugin comes, goes or declares."""
+"""Who has declared what. It follows the plugins as they come, go and declare."""
 
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
+from hmapdev.bot.events import Message
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
 
@@ -14,6 +16,14 @@ Item = TypeVar("Item")
 class Owned(NamedTuple, Generic[Item]):
     slot: Slot
     item: Item
+
+
+class Builtin(NamedTuple):
+    """A command of the bot's own. A plugin may take any of its triggers."""
+
+    node: CommandNode
+    # Given the message and the text after the trigger.
+    run: Callable[[Message, str], Awaitable[str]]
 
 
 def triggers(node: CommandNode) -> list[str]:
@@ -27,7 +37,16 @@ def _declared(slot: Slot) -> x.Declaration:
 
 
 class Directory:
-    def __init__(self, slots: Iterable[Slot]) -> None:
+    """`refresh` replaces each table and changes none, since others may be looping over them."""
+
+    def __init__(self, supervisor: Supervisor) -> None:
+        self.watchers: list[Callable[[], None]] = []
+        self.builtins: dict[str, Builtin] = {}
+        self._supervisor = supervisor
+        self._last_commands: dict[str, list[x.Command]] = {}
+        self.refresh()
+
+    def refresh(self) -> None:
         self.declarations: dict[str, x.Declaration] = {}
         self.commands: list[Owned[x.Command]] = []
         self.patterns: list[Owned[x.Command]] = []
@@ -37,19 +56,27 @@ class Directory:
         self.services: list[Owned[x.Service]] = []
         self.tools: list[Owned[x.Tool]] = []
         self.gateways: list[Owned[x.Gateway]] = []
-        self._slots = {slot.name: slot for slot in slots}
-        for slot in self._slots.values():
+        # The commands of plugins that should be running and are not, as after a crash.
+        self.absent_triggers: set[str] = set()
+        self.absent_patterns: list[Owned[x.Command]] = []
+        for slot in self._supervisor.slots.values():
             if declaration := _declared(slot):
                 self._add(slot, declaration)
+            self._note_absence(slot)
         for hooks in self.hooks.values():
             hooks.sort(key=lambda hook: (not hook.item.get("blocking"), hook.item.get("order", 0)))
         for command in sorted(self.commands, key=lambda owned: owned.item.get("priority", 0)):
             self.by_trigger |= dict.fromkeys(triggers(command.item["node"]), command)
+        for name in self._last_commands.keys() - self._supervisor.slots.keys():
+            del self._last_commands[name]
+        for watcher in self.watchers:
+            watcher()
 
     def _add(self, slot: Slot, declaration: x.Declaration) -> None:
         self.declarations[slot.name] = declaration
         for command in declaration.get("commands", ()):
-            (self.patterns if "pattern" in command else self.commands).append(Owned(slot, command))
+            table = self.patterns if "pattern" in command else self.commands
+            table.append(Owned(slot, command))
         for hook in declaration.get("hooks", ()):
             self.hooks.setdefault(hook["name"], []).append(Owned(slot, hook))
         self.schedules += [Owned(slot, item) for item in declaration.get("schedules", ())]
@@ -57,9 +84,48 @@ class Directory:
         self.tools += [Owned(slot, item) for item in declaration.get("tools", ())]
         self.gateways += [Owned(slot, item) for item in declaration.get("gateways", ())]
 
+    def _note_absence(self, slot: Slot) -> None:
+        if slot.process:
+            self._last_commands[slot.name] = slot.offers.chat.get("commands", [])
+        elif not self._supervisor.is_disabled(slot.name):
+            for command in self._last_commands.get(slot.name, ()):
+                if "pattern" in command:
+                    self.absent_patterns.append(Owned(slot, command))
+                else:
+                    self.absent_triggers.update(triggers(command["node"]))
+
+    def add_builtin(self, builtin: Builtin) -> None:
+        self.builtins |= dict.fromkeys(triggers(builtin.node), builtin)
+
     def playing(self, plugin: str, role: x.Role) -> Slot | None:
         has_role = role in self.declarations.get(plugin, {}).get("roles", ())
-        return self._slots[plugin] if has_role else None
+        return self._supervisor.slots.get(plugin) if has_role else None
+
+    def catalog(self) -> list[CommandNode]:
+        nodes = [item["node"] for _, item in (*self.commands, *self.patterns) if "node" in item]
+        nodes += self._builtin_nodes()
+        return sorted(nodes, key=lambda node: (node["plugin"], node["code"]))
+
+    def _builtin_nodes(self) -> Iterator[CommandNode]:
+        """Each built-in command, with the triggers that plugins have left it."""
+        for node in {each.node["code"]: each.node for each in self.builtins.values()}.values():
+            if free := [trigger for trigger in triggers(node) if trigger not in self.by_trigger]:
+                yield {**node, "name": free[0], "aliases": free[1:]}
+
+    def plugins(self) -> list[x.PluginInfo]:
+        return [self._about(slot) for slot in self._supervisor.slots.values()]
+
+    def _about(self, slot: Slot) -> x.PluginInfo:
+        process, declared = slot.starting or slot.process, self.declarations.get(slot.name, {})
+        return x.PluginInfo(
+            name=slot.name,
+            version=process.manifest.version if process else "",
+            description=process.manifest.description if process else "",
+            running=process is not None,
+            parked=bool(declared.get("parked")),
+            services=declared.get("services", []),
+            about=declared.get("about", {}),
+        )
 
     def refuse_conflicts(self, plugin: str, declaration: x.Declaration) -> None:
         taken = {

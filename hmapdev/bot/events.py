@@ -1,67 +1,137 @@
-"""Check an incoming OneBot event, and work out how its text addresses the bot."""
+"""What happens in a chat, as typed values, and reading them from OneBot events."""
 
 import re
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from hmapdev.runtime import codec
-from hmapdev.runtime.config import Config
 from hmapdev.runtime.errors import CallError
 from homeagent.onebot import messages
+from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
+QQ = "qq"
 REMEMBERED_IDS = 20_000
 
-_URL = re.compile(r"https?://\S+")
-_AFTER_NAME = re.compile(r"[\s,，.。!！?？]*")
 _DIGITS = re.compile(r"-?[0-9]{1,19}")
-_MEDIA = ("image", "mface", "face")
+_ID_KEYS = ("user_id", "group_id", "self_id", "message_id")
+_ROLES = ("owner", "admin", "member")
 
 
 class BadEventError(CallError):
     pass
 
 
-def normalised(event: Any, *, cq: bool = True, any_ids: bool = False) -> Json:
-    """Give ids as ints and the message as segments. Without `cq`, a string is plain text."""
-    if not isinstance(event, dict):
+class Speaker(NamedTuple):
+    """One user in one chat. A private chat has no group."""
+
+    platform: str
+    user_id: x.Id
+    group_id: x.Id | None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    speaker: Speaker
+    # The bot's own account.
+    self_id: x.Id | None
+    segments: x.Segments
+    # The speaker's role in the group, or "unknown".
+    role: str
+    # The whole event, keys that we do not know included, for plugins. Nothing changes it.
+    payload: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something other than a message, such as a new member or a friend request."""
+
+    # Its user is 0 if it concerns nobody in particular.
+    speaker: Speaker
+    # OneBot's `notice_type` or `request_type`.
+    kind: str
+    payload: Json
+
+
+Event = Message | Notice
+
+
+def read(given: Any, *, cq: bool = True, any_ids: bool = False) -> Event | None:
+    """None is an event that concerns no plugin, such as a heartbeat.
+
+    Without `cq`, a string is plain text. With `any_ids`, an id need not be a number.
+    """
+    if not isinstance(given, dict):
         raise BadEventError("Payload must be a JSON object")
-    if not (event.get("post_type") and isinstance(event["post_type"], str)):
+    post_type = given.get("post_type")
+    if not (post_type and isinstance(post_type, str)):
         raise BadEventError("Missing or invalid post_type")
-    if event["post_type"] != "message":
-        return event
-    if event.get("message_type") not in ("private", "group"):
+    if post_type == "message":
+        return read_message(given, cq=cq, any_ids=any_ids)
+    if post_type in ("notice", "request"):
+        return _read_notice(given)
+    return None
+
+
+def read_message(given: Json, *, cq: bool = True, any_ids: bool = False) -> Message:
+    if given.get("message_type") not in ("private", "group"):
         raise BadEventError("Missing or invalid message_type")
-    sender = event["sender"] = event["sender"] if isinstance(event.get("sender"), dict) else {}
-    # Another platform's ids stay text, so that none is taken for the same number on QQ.
-    if not any_ids or event.get("platform", "qq") == "qq":
-        _convert_ids(event, ("user_id", "group_id", "self_id", "message_id"))
-        _convert_ids(sender, ("user_id",))
-    if event["message_type"] == "private":
-        # A temporary chat names the group that it was opened from.
-        event["group_id"] = None
-    for key in ("user_id", "group_id")[: 1 + (event["message_type"] == "group")]:
-        value = event.get(key)
-        if not ((type(value) is int and value > 0) or (any_ids and value and type(value) is str)):
-            raise BadEventError(f"Missing or invalid {key}")
-    event["message"] = _segments(event, cq)
-    if not isinstance(event.get("raw_message"), str):
-        event["raw_message"] = messages.to_cq(event["message"])
-    return event
+    platform = str(given.get("platform") or QQ)
+    sender = given["sender"] if isinstance(given.get("sender"), dict) else {}
+    payload = _with_numeric_ids(given, platform)
+    payload["sender"] = sender = _with_numeric_ids(sender, platform)
+    user_id, group_id = _required_id(payload, "user_id", any_ids), None
+    # A temporary chat is private, although it names the group that it was opened from.
+    if given["message_type"] == "group":
+        group_id = _required_id(payload, "group_id", any_ids)
+    payload["group_id"] = group_id
+    payload["message"] = segments = _segments(given, cq)
+    if not isinstance(given.get("raw_message"), str):
+        payload["raw_message"] = messages.to_cq(segments)
+    role = "unknown"
+    if group_id is not None and sender.get("user_id") == user_id and sender.get("role") in _ROLES:
+        role = sender["role"]
+    speaker = Speaker(platform, user_id, group_id)
+    return Message(speaker, payload.get("self_id"), segments, role, payload)
 
 
-def _convert_ids(record: Json, keys: tuple[str, ...]) -> None:
-    for key in keys:
-        value = record.get(key)
-        # A gateway's "007" must come back as it went.
-        if type(value) is str and _DIGITS.fullmatch(value) and str(int(value)) == value:
-            record[key] = int(value)
+def _read_notice(given: Json) -> Notice:
+    platform = str(given.get("platform") or QQ)
+    payload = _with_numeric_ids(given, platform)
+    user_id, group_id = payload.get("user_id"), payload.get("group_id")
+    speaker = Speaker(
+        platform,
+        user_id if isinstance(user_id, int | str) else 0,
+        group_id if group_id and isinstance(group_id, int | str) else None,
+    )
+    return Notice(speaker, str(given.get(f"{given['post_type']}_type", "")), payload)
 
 
-def _segments(event: Json, cq: bool) -> list[Json]:
-    message, raw = event.get("message"), event.get("raw_message")
+def _with_numeric_ids(record: Json, platform: str) -> Json:
+    """A copy. Another platform's ids stay text, so that none is taken for a number on QQ."""
+    copy = dict(record)
+    if platform == QQ:
+        for key in _ID_KEYS:
+            value = record.get(key)
+            # A gateway's "007" must come back as it went.
+            if type(value) is str and _DIGITS.fullmatch(value) and str(int(value)) == value:
+                copy[key] = int(value)
+    return copy
+
+
+def _required_id(payload: Json, key: str, any_ids: bool) -> x.Id:
+    value = payload.get(key)
+    if type(value) is int and value > 0:
+        return value
+    if type(value) is str and value and any_ids:
+        return value
+    raise BadEventError(f"Missing or invalid {key}")
+
+
+def _segments(given: Json, cq: bool) -> x.Segments:
+    message, raw = given.get("message"), given.get("raw_message")
     if message is None and not isinstance(raw, str):
         raise BadEventError("Missing message or raw_message")
     if message in (None, "", []):
@@ -81,57 +151,15 @@ class Duplicates:
     def __init__(self) -> None:
         self._seen: OrderedDict[str, None] = OrderedDict()
 
-    def check(self, event: Json) -> bool:
+    def check(self, message: Message) -> bool:
         """Whether this message was among the latest. It is from now on."""
-        identity = "dedupe_key" if event.get("dedupe_key") else "message_id"
-        if event.get(identity) is None:
+        identity = message.payload.get("dedupe_key") or message.payload.get("message_id")
+        if identity is None:
             return False
-        parts = ("platform", "self_id", "group_id", "user_id", identity)
-        key = " ".join([str(event.get(part))[:128] for part in parts])
+        key = " ".join([str(part)[:128] for part in (*message.speaker, message.self_id, identity)])
         if key in self._seen:
             return True
         self._seen[key] = None
         if len(self._seen) > REMEMBERED_IDS:
             self._seen.popitem(last=False)
         return False
-
-
-@dataclass(slots=True)
-class Parsed:
-    text: str
-    # What patterns search.
-    plain_text: str
-    clean_text: str
-    has_command_prefix: bool
-    # By its name, a command prefix or an @.
-    is_addressed: bool
-    is_only_bot_name: bool
-    is_url_only: bool
-    is_empty: bool
-
-
-def parse(event: Json, config: Config) -> Parsed:
-    segments, name, prefixes = event["message"], config.bot_name, config.command_prefixes
-    text = messages.plain_text(segments).strip()
-    at_code = f"[CQ:at,qq={event.get('self_id')}]"
-    at_me = event.get("self_id") is not None and (
-        at_code in event["raw_message"] or messages.mentions(segments, event["self_id"])
-    )
-    plain_text = str(event.get("plain_text") or text)
-    clean = text.replace(at_code, "").strip()
-    if name and clean[: len(name)].lower() == name.lower():
-        clean = _AFTER_NAME.sub("", clean[len(name) :], count=1)
-    prefix = next((prefix for prefix in prefixes if clean.startswith(prefix)), "")
-    clean = clean.removeprefix(prefix).strip()
-    has_prefix = text.startswith(tuple(prefixes))
-    is_named = bool(event.get("mentioned") or (name and name.lower() in text.lower()))
-    return Parsed(
-        text=text,
-        plain_text=plain_text,
-        clean_text=clean,
-        has_command_prefix=has_prefix,
-        is_addressed=has_prefix or at_me or is_named,
-        is_only_bot_name=bool(name and text == name) or (at_me and not clean),
-        is_url_only=bool(_URL.fullmatch(clean)),
-        is_empty=not (plain_text or at_me or any(item["type"] in _MEDIA for item in segments)),
-    )

@@ -1,20 +1,25 @@
-"""Admit events, and keep those of one user in one chat in order."""
+"""Admit events, within each user's share, and keep those of one user in one chat in order."""
 
 import asyncio
 import traceback
-from typing import TYPE_CHECKING
+from collections import Counter
 
 from hmapdev.bot import events
-from hmapdev.bot.dispatcher import Dispatch
-from hmapdev.bot.requests import Link, Request
-from hmapdev.bot.sessions import Key
+from hmapdev.bot.admins import Admins
+from hmapdev.bot.dispatcher import Dispatcher
+from hmapdev.bot.events import Event, Message, Speaker
+from hmapdev.bot.policy import Interceptor
+from hmapdev.bot.requests import Link, OpenRequests, Request
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import method, serving
+from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
+# One user's events that may be waiting, in all chats. It is never over half of the whole queue.
+USER_SHARE = 100
 
 
 class OverloadedError(CallError):
@@ -31,65 +36,101 @@ class _Line:
 
 
 class Inbox:
-    def __init__(self, chat: "Chat") -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        admins: Admins,
+        requests: OpenRequests,
+        interceptor: Interceptor,
+        dispatcher: Dispatcher,
+        tasks: Tasks,
+        journal: Journal,
+    ) -> None:
         self.pending = 0
-        self._chat = chat
+        self._settings = settings
+        self._admins = admins
+        self._requests = requests
+        self._interceptor = interceptor
+        self._dispatcher = dispatcher
+        self._tasks = tasks
+        self._journal = journal
         self._duplicates = events.Duplicates()
-        self._lines: dict[Key, _Line] = {}
-        self._places = asyncio.Semaphore(chat.settings.config.max_concurrency)
+        # Without the platform, so that a session's ids mean one speaker at a time.
+        self._lines: dict[tuple[x.Id, x.Id | None], _Line] = {}
+        self._shares: Counter[tuple[str, x.Id]] = Counter()
+        self._places = asyncio.Semaphore(settings.config.max_concurrency)
 
-    @property
-    def full(self) -> bool:
-        config = self._chat.settings.config
-        return self.pending >= config.inbound_ws_max_workers + config.ws_queue_size
-
-    def _admit(self, event: Json) -> bool:
-        """Whether a normalised event is to be handled. If so, `_handle` must follow."""
-        if event["post_type"] != "message" or event["user_id"] == event.get("self_id"):
-            return False
-        # Before the check for duplicates, so that the sender can try again.
-        if self.full:
-            raise OverloadedError
-        if self._duplicates.check(event):
-            return False
-        self.pending += 1
-        return True
-
-    async def answer(self, event: Json) -> list[Json]:
+    async def answer(self, event: Event | None) -> list[Json]:
         """Handle an event, and give the actions for its sender to carry out."""
         actions: list[Json] = []
-        if self._admit(event):
-            await self._handle(event, actions, None)
+        if event and self._admit(event):
+            await self._handle(event, Request(self.context_of(event), collected=actions))
         return actions
 
-    def accept(self, event: Json, link: Link | None = None) -> bool:
-        """Handle an event in the background, sending the replies."""
-        if admitted := self._admit(event):
-            self._chat.tasks.start(self._handle(event, None, link))
-        return admitted
+    def accept(self, event: Event | None, link: Link | None = None) -> bool:
+        """Handle an event in the background, sending the replies. Tell whether it will be."""
+        if not (event and self._admit(event)):
+            return False
+        self._tasks.start(self._handle(event, Request(self.context_of(event), link=link)))
+        return True
 
     @method(x.RECEIVE.name)
     def receive(self, params: x.Received) -> bool:
-        return self.accept(events.normalised(params["event"], any_ids=True))
+        return self.accept(events.read(params["event"], any_ids=True))
 
-    async def _handle(self, event: Json, collected: list[Json] | None, link: Link | None) -> None:
+    def context_of(self, event: Event) -> x.Context:
+        role = event.role if isinstance(event, Message) else "unknown"
+        is_admin = event.speaker in self._admins
+        return x.Context(kind="user", event=event.payload, is_admin=is_admin, group_role=role)
+
+    def _admit(self, event: Event) -> bool:
+        """Whether an event is to be handled. If so, `_handle` must follow."""
+        if isinstance(event, Message) and event.speaker.user_id == event.self_id:
+            return False
+        config, user = self._settings.config, _user(event.speaker)
+        capacity = config.inbound_ws_max_workers + config.ws_queue_size
+        # Before the check for duplicates, so that the sender can try again.
+        if self.pending >= capacity or self._shares[user] >= min(USER_SHARE, capacity // 2):
+            raise OverloadedError
+        if isinstance(event, Message) and self._duplicates.check(event):
+            return False
+        self.pending += 1
+        self._shares[user] += 1
+        return True
+
+    async def _handle(self, received: Event, request: Request) -> None:
         serving.set(None)
-        chat, key = self._chat, (event["user_id"], event["group_id"])
-        request = Request(chat.context_of(event), collected, link)
-        line = self._lines.get(key) or self._lines.setdefault(key, _Line())
+        self._requests[request.id] = request
+        try:
+            if event := await self._interceptor.receive(request, received):
+                await self._dispatch_in_order(event, request)
+        except Exception as error:
+            self._journal.record("error", "", "".join(traceback.format_exception(error)))
+            if request.collected is not None:
+                raise
+        finally:
+            self._requests.pop(request.id, None)
+            request.collected = None
+            self.pending -= 1
+            user = _user(received.speaker)
+            self._shares[user] -= 1
+            if not self._shares[user]:
+                del self._shares[user]
+
+    async def _dispatch_in_order(self, event: Event, request: Request) -> None:
+        ids = event.speaker.user_id, event.speaker.group_id
+        if ids not in self._lines:
+            self._lines[ids] = _Line()
+        line = self._lines[ids]
         line.length += 1
         try:
             async with line.turn, self._places:
-                chat.requests[request.id] = request
-                await Dispatch(chat, request).run()
-        except Exception as error:
-            chat.journal.record("error", "", "".join(traceback.format_exception(error)))
-            if collected is not None:
-                raise
+                await self._dispatcher.handle(request, event)
         finally:
-            self.pending -= 1
-            chat.requests.pop(request.id, None)
-            request.collected = None
             line.length -= 1
             if not line.length:
-                del self._lines[key]
+                del self._lines[ids]
+
+
+def _user(speaker: Speaker) -> tuple[str, x.Id]:
+    return speaker.platform, speaker.user_id

@@ -62,7 +62,9 @@ class Invoker:
         return await self._call(process, handler, context, arguments, timeout)
 
     def _load(self, process: PluginProcess) -> _Load:
-        return self._loads.get(process) or self._loads.setdefault(process, _Load(process))
+        if process not in self._loads:
+            self._loads[process] = _Load(process)
+        return self._loads[process]
 
     async def _call(
         self, process: PluginProcess, handler: str, context: x.Context, arguments: Json, wait: float

@@ -2,15 +2,14 @@
 
 import itertools
 import time
-from typing import TYPE_CHECKING
 
 from hmapdev.bot import events
+from hmapdev.bot.inbox import Inbox
+from hmapdev.bot.links import Links
+from hmapdev.runtime.journal import Journal
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
 
 BOT_ID = 10000
 USER_ID = 10001
@@ -45,16 +44,18 @@ class LocalChat:
     account = ""
     confirms = False
 
-    def __init__(self, chat: "Chat") -> None:
-        self._chat = chat
+    def __init__(self, inbox: Inbox, links: Links, journal: Journal) -> None:
+        self._inbox = inbox
+        self._links = links
+        self._journal = journal
         self._ids = itertools.count(time.time_ns() // 1000)
 
     def take_sends(self) -> None:
         """From now on, what is sent outside any answer goes to the journal."""
-        self._chat.outbox.links.append(self)
+        self._links.add(self)
 
     async def send(self, action: Json) -> x.Sent:
-        self._chat.journal.record("send", "", shown(action), action)
+        self._journal.record("send", "", shown(action), action)
         return {"status": "sent"}
 
     async def say(
@@ -77,4 +78,4 @@ class LocalChat:
             "sender": {"user_id": user, "nickname": f"user{user}", "card": "", "role": role},
             "message": [messages.text(message)] if isinstance(message, str) else message,
         }
-        return await self._chat.inbox.answer(events.normalised(event))
+        return await self._inbox.answer(events.read(event))

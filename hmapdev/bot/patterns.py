@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from hmapdev.bot.directory import Owned
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from homeagent.wire import extensions as x
 
 if TYPE_CHECKING:
     import regex
-
-    from hmapdev.bot.hub import Chat
 
 # A search that outlasts the first moves to a thread, and one that outlasts the second is no match.
 _ON_LOOP_SECONDS = 0.002
@@ -31,15 +30,17 @@ def compiled(pattern: str) -> "regex.Pattern[str]":
         raise CallError(f"the pattern {pattern!r} is not valid: {error}") from None
 
 
-async def first_match(chat: "Chat", text: str) -> tuple[Owned[x.Command], Groups] | None:
-    for command in chat.directory.patterns:
+async def first_match(
+    commands: list[Owned[x.Command]], text: str, journal: Journal
+) -> tuple[Owned[x.Command], Groups] | None:
+    for command in commands:
         pattern = command.item["pattern"]
         try:
             if pattern and (match := await _search(compiled(pattern), text)):
                 return command, dict(match.groupdict())
         except TimeoutError:
             problem = f"the pattern of {command.item['name']} was too slow, and was skipped"
-            chat.journal.record("error", command.slot.name, problem)
+            journal.record("error", command.slot.name, problem)
         if text.startswith(tuple(command.item.get("prefixes", ()))):
             return command, {}
     return None

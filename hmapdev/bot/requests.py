@@ -1,4 +1,4 @@
-"""A message being handled, and the ways out for what is sent in answer."""
+"""A piece of work on someone's behalf, and the way back for what is sent in answer."""
 
 import os
 from dataclasses import dataclass, field
@@ -6,9 +6,6 @@ from typing import Protocol
 
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-
-ROUTE_KEYS = ("platform", "self_id", "scope")
-SEND_ACTIONS = ("send_private_msg", "send_group_msg", "send_msg")
 
 
 class Link(Protocol):
@@ -24,11 +21,21 @@ class Link(Protocol):
 
 @dataclass(slots=True)
 class Request:
+    # What every handler that works on it is told.
     context: x.Context
     # Where actions go if they are to be returned with the response, rather than sent.
     collected: list[Json] | None = None
+    # The connection that its event came by.
     link: Link | None = None
     id: str = field(default_factory=lambda: os.urandom(4).hex())
 
     def __post_init__(self) -> None:
         self.context["request_id"] = self.id
+
+
+# The requests in progress, by id. A plugin names one to act on its behalf.
+OpenRequests = dict[str, Request]
+
+
+def context_of(request: Request | None) -> x.Context:
+    return request.context if request else x.Context(kind="system")

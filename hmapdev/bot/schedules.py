@@ -1,19 +1,22 @@
 """Run plugins' cron jobs in the configured time zone."""
 
 import asyncio
+import time
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 from zoneinfo import ZoneInfo
 
-from hmapdev.bot.directory import Owned
+from hmapdev.bot.directory import Directory, Owned
+from hmapdev.bot.invoker import Invoker
+from hmapdev.bot.outbox import Outbox
 from hmapdev.bot.requests import Request
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import serving
+from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
-
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
 
 # The wall clock may jump, and the machine may sleep.
 _LONGEST_SLEEP = 30
@@ -28,9 +31,40 @@ def cron_trigger(schedule: x.Schedule, zone: str) -> Any:
         raise CallError(f"the schedule {schedule['name']} is not valid: {error}") from None
 
 
+def _next_time(trigger: Any, last_run: datetime | None) -> datetime | None:
+    """The first time from now on. If the clock has gone back, the last run is not repeated."""
+    due = trigger.get_next_fire_time(None, datetime.fromtimestamp(time.time(), UTC))
+    if due and last_run and due.timestamp() == last_run.timestamp():
+        due = trigger.get_next_fire_time(None, due.astimezone(UTC) + timedelta(milliseconds=1))
+    return cast(datetime | None, due)
+
+
+async def _sleep_until(due: datetime) -> bool:
+    """False as soon as the clock has gone back, since an earlier time may then be due."""
+    while (wait := due.timestamp() - time.time()) > 0:
+        before = time.time()
+        await asyncio.sleep(min(wait, _LONGEST_SLEEP))
+        if time.time() < before:
+            return False
+    return True
+
+
 class Scheduler:
-    def __init__(self, chat: "Chat") -> None:
-        self._chat = chat
+    def __init__(
+        self,
+        settings: Settings,
+        directory: Directory,
+        invoker: Invoker,
+        outbox: Outbox,
+        tasks: Tasks,
+        journal: Journal,
+    ) -> None:
+        self._settings = settings
+        self._directory = directory
+        self._invoker = invoker
+        self._outbox = outbox
+        self._tasks = tasks
+        self._journal = journal
         self._running = False
         self._timers: dict[bytes, asyncio.Task[None]] = {}
 
@@ -45,8 +79,8 @@ class Scheduler:
 
     def refresh(self) -> None:
         """Follow the declarations. A job that is unchanged keeps its timer, and misses nothing."""
-        zone = self._chat.settings.config.timezone
-        jobs = self._chat.directory.schedules if self._running else []
+        zone = self._settings.config.timezone
+        jobs = self._directory.schedules if self._running else []
         wanted = {codec.dumps([job.slot.name, id(job.slot), job.item, zone]): job for job in jobs}
         for key in self._timers.keys() - wanted.keys():
             self._timers.pop(key).cancel()
@@ -55,25 +89,24 @@ class Scheduler:
 
     async def _keep(self, job: Owned[x.Schedule], zone: str) -> None:
         serving.set(None)
-        trigger, after = cron_trigger(job.item, zone), datetime.now(UTC)
-        while due := trigger.get_next_fire_time(None, after):
-            while (wait := due.timestamp() - datetime.now(UTC).timestamp()) > 0:
-                await asyncio.sleep(min(wait, _LONGEST_SLEEP))
-            await asyncio.shield(self._chat.tasks.start(self._attempt(job)))
-            after = max(datetime.now(UTC), due.astimezone(UTC) + timedelta(milliseconds=1))
+        trigger, last_run = cron_trigger(job.item, zone), None
+        while due := _next_time(trigger, last_run):
+            if await _sleep_until(due):
+                await asyncio.shield(self._tasks.start(self._attempt(job)))
+                last_run = due
 
     async def _attempt(self, job: Owned[x.Schedule]) -> None:
         try:
             await self.run(job)
         except CallError as error:
             problem = f"the schedule {job.item['name']} failed: {error}"
-            self._chat.journal.record("error", job.slot.name, problem)
+            self._journal.record("error", job.slot.name, problem)
 
     async def run(self, job: Owned[x.Schedule]) -> None:
-        chat, groups = self._chat, job.item.get("group_ids")
-        targets = chat.settings.config.default_group_ids if groups is None else groups
+        groups = job.item.get("group_ids")
+        targets = self._settings.config.default_group_ids if groups is None else groups
         request = Request({"kind": "schedule", "targets": targets})
-        outcome = await chat.invoker.in_turn(job.slot, job.item["handler"], request.context, {})
+        outcome = await self._invoker.in_turn(job.slot, job.item["handler"], request.context, {})
         if reply := outcome.get("reply"):
             for group_id in targets:
-                await chat.outbox.send(x.message_to(None, group_id, reply), request)
+                await self._outbox.send(x.message_to(None, group_id, reply), request, job.slot.name)

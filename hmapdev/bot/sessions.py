@@ -1,58 +1,95 @@
 """Conversations in progress: one for each user in each chat, whichever plugin holds it."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
+from hmapdev.bot.events import QQ, Speaker
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x
 
 MAX_SESSIONS = 100_000
 
-Key = tuple[x.Id, x.Id | None]
+
+@dataclass(slots=True)
+class _Kept:
+    session: x.Session
+    # Monotonic, so that setting the clock neither ends a session nor prolongs it.
+    deadline: float
+
+    @classmethod
+    def of(cls, session: x.Session) -> "_Kept":
+        idle = max(0, time.time() - session["updated_at"])
+        return cls(session, time.monotonic() + session["timeout"] - idle)
 
 
 class Sessions:
     def __init__(self) -> None:
-        self._sessions: dict[Key, x.Session] = {}
+        self._kept: dict[Speaker, _Kept] = {}
         self._sweep_at = 64
+        self._speaking: dict[tuple[x.Id, x.Id | None], Speaker] = {}
+        self._platforms = {QQ: None}
 
     def count(self) -> int:
-        for key in list(self._sessions):
-            self.active(key)
-        return len(self._sessions)
+        for speaker in list(self._kept):
+            self.active(speaker)
+        return len(self._kept)
 
-    def active(self, key: Key) -> x.Session | None:
-        session = self._sessions.get(key)
-        if session and time.time() - session["updated_at"] > session["timeout"]:
-            del self._sessions[key]
+    def active(self, speaker: Speaker) -> x.Session | None:
+        kept = self._kept.get(speaker)
+        if kept and time.monotonic() > kept.deadline:
+            del self._kept[speaker]
             return None
-        return session
+        return kept.session if kept else None
 
-    def end(self, key: Key) -> None:
-        self._sessions.pop(key, None)
+    def end(self, speaker: Speaker) -> None:
+        self._kept.pop(speaker, None)
+
+    @contextmanager
+    def attending(self, speaker: Speaker) -> Iterator[None]:
+        """Plugins name a session by its ids alone. In this block, those ids mean `speaker`."""
+        ids = speaker.user_id, speaker.group_id
+        self._speaking[ids] = speaker
+        try:
+            yield
+        finally:
+            del self._speaking[ids]
+
+    def _speaker(self, key: x.SessionKey) -> Speaker:
+        ids = key["user_id"], key["group_id"]
+        if ids in self._speaking:
+            return self._speaking[ids]
+        candidates = [Speaker(platform, *ids) for platform in self._platforms]
+        return next((speaker for speaker in candidates if speaker in self._kept), candidates[0])
 
     @method(x.READ_SESSION.name)
     def read(self, params: x.SessionRead) -> x.Session | None:
-        session = self.active((params["user_id"], params["group_id"]))
+        speaker = self._speaker(params)
+        session = self.active(speaker)
         if session and params["touch"]:
             session["updated_at"] = time.time()
+            self._kept[speaker] = _Kept.of(session)
         return session
 
     @method(x.WRITE_SESSION.name)
     def write(self, params: x.SessionWrite) -> bool:
         """Tell whether there was a session before."""
-        key = params["user_id"], params["group_id"]
+        speaker = self._speaker(params)
         # Its idle time may have run out while its own handler was working.
-        stored, expected = self._sessions.get(key), params["replaces"]
-        if expected and not (stored and (stored["session_id"], stored["version"]) == expected):
+        kept, expected = self._kept.get(speaker), params["replaces"]
+        found = (kept.session["session_id"], kept.session["version"]) if kept else None
+        if expected and found != expected:
             raise CallError("the session was changed or ended meanwhile")
-        current = self.active(key)
+        existed = self.active(speaker) is not None
         if params["session"] is None:
-            self.end(key)
-            return bool(current)
-        if not current and len(self._sessions) >= self._sweep_at:
+            self.end(speaker)
+            return existed
+        if not existed and len(self._kept) >= self._sweep_at:
             if self.count() >= MAX_SESSIONS:
                 raise CallError(f"{MAX_SESSIONS} sessions are already open")
-            self._sweep_at = min(MAX_SESSIONS, 2 * len(self._sessions) + 64)
-        self._sessions[key] = params["session"]
-        return bool(current)
+            self._sweep_at = min(MAX_SESSIONS, 2 * len(self._kept) + 64)
+        self._kept[speaker] = _Kept.of(params["session"])
+        self._platforms[speaker.platform] = None
+        return existed

@@ -3,19 +3,19 @@
 import asyncio
 import itertools
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from aiohttp import ClientWebSocketResponse, WSMsgType, web
 
 from hmapdev.bot import events
+from hmapdev.bot.inbox import Inbox
+from hmapdev.bot.links import Links
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from homeagent.onebot import results
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
 
 ANSWER_SECONDS = 30
 
@@ -26,24 +26,31 @@ class SocketLink:
     """A QQ client `confirms` by `echo`. Any other client gets bare actions."""
 
     def __init__(
-        self, chat: "Chat", socket: WebSocket, *, confirms: bool, account: str = ""
+        self,
+        socket: WebSocket,
+        inbox: Inbox,
+        journal: Journal,
+        *,
+        confirms: bool,
+        account: str = "",
     ) -> None:
         self.account, self.confirms = account, confirms
-        self._chat = chat
+        self._inbox = inbox
+        self._journal = journal
         self._socket = socket
         self._echoes = itertools.count(1)
         self._waiting: dict[str, asyncio.Future[x.Sent]] = {}
 
-    async def serve(self, *, preferred: bool = False, takes_actions: bool = True) -> None:
-        links = self._chat.outbox.links
-        if takes_actions:
-            links.insert(0 if preferred else len(links), self)
+    async def serve(self, links: Links | None, *, preferred: bool = False) -> None:
+        """Until the socket closes, take its events, and be one of `links`."""
+        if links:
+            links.add(self, preferred=preferred)
         try:
             async for frame in self._socket:
                 if frame.type is WSMsgType.TEXT:
                     await self._receive(frame.data)
         finally:
-            with suppress(ValueError):
+            if links:
                 links.remove(self)
             for waiter in self._waiting.values():
                 if not waiter.done():
@@ -75,11 +82,11 @@ class SocketLink:
                 waiter.set_result(results.of_answer(frame))
             return
         try:
-            self._chat.inbox.accept(events.normalised(frame, cq=self.confirms), self)
+            self._inbox.accept(events.read(frame, cq=self.confirms), self)
         except CallError as error:
             if self.confirms:
                 # It would take anything that we wrote for an action.
-                self._chat.journal.record("error", "", f"dropped an event: {error}")
+                self._journal.record("error", "", f"dropped an event: {error}")
             else:
                 with suppress(ConnectionError):
                     await self._socket.send_str(codec.as_text({"error": error.message}))

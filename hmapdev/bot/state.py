@@ -1,13 +1,13 @@
 """Push to each chat plugin what it must be able to read without asking."""
 
 import asyncio
-import time
-from collections.abc import Callable
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
 import msgspec
 
+from hmapdev.bot.directory import Directory
+from hmapdev.bot.mutes import Mutes
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.errors import CallError
@@ -30,12 +30,13 @@ _GATHER_SECONDS = 0.05
 
 
 class SharedState:
-    def __init__(self, settings: Settings, models: Models, listing: Callable[[], x.State]) -> None:
-        """`listing` gives the plugins and the catalog."""
+    def __init__(
+        self, settings: Settings, models: Models, directory: Directory, mutes: Mutes
+    ) -> None:
         self._settings = settings
         self._models = models
-        self._listing = listing
-        self._mutes: dict[str, float] = {}
+        self._directory = directory
+        self._mutes = mutes
         self._common: x.State | None = None
         self._told: WeakKeyDictionary[PluginProcess, Json] = WeakKeyDictionary()
         self._behind: set[PluginProcess] = set()
@@ -53,13 +54,11 @@ class SharedState:
             return
         self._behind.remove(process)
         state, told = cast(Json, self._state(process)), self._told[process]
-        if process.alive and (update := {k: v for k, v in state.items() if told.get(k) != v}):
+        update = {key: value for key, value in state.items() if told.get(key) != value}
+        if update and process.alive:
             told |= update
             sent = process.call_extension(x.UPDATE.name, update, process.timeout)
             sent.add_done_callback(asyncio.Future.exception)
-
-    def is_muted(self, group_id: x.Id | None) -> bool:
-        return bool(self._mutes) and self._mutes.get(str(group_id), 0) > time.time()
 
     @method(x.JOIN.name)
     def join(self, caller: PluginProcess) -> x.State:
@@ -67,10 +66,7 @@ class SharedState:
         self._told[caller] = dict(state)
         return state
 
-    @method(x.MUTE.name)
-    def mute(self, params: x.Mute) -> None:
-        mutes = self._mutes | {str(params["group_id"]): params["until"]}
-        self._mutes = {group: until for group, until in mutes.items() if until > time.time()}
+    def mutes_changed(self) -> None:
         # A plugin has already changed its own copy, so no earlier message describes that.
         for told in self._told.values():
             told.pop("mutes", None)
@@ -87,9 +83,12 @@ class SharedState:
     def _state(self, process: PluginProcess) -> x.State:
         config, name = self._settings.config, process.name
         if self._common is None:
-            self._common = self._listing()
-            self._common["bot"] = {key: getattr(config, key) for key in _PUBLIC_KEYS}
-            self._common["mutes"] = self._mutes
+            self._common = x.State(
+                plugins=self._directory.plugins(),
+                catalog=self._directory.catalog(),
+                bot={key: getattr(config, key) for key in _PUBLIC_KEYS},
+                mutes=self._mutes.ends(),
+            )
         limits: dict[str, Any] = msgspec.structs.asdict(process.limits)
         del limits["overrides"]
         return self._common | x.State(

@@ -1,67 +1,73 @@
 """Let the model answer a message that no plugin took."""
 
-import random
 from collections import OrderedDict
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hmapdev.base.errors import HmapError
-from hmapdev.bot.directory import Owned
-from hmapdev.bot.requests import Request
+from hmapdev.bot.directory import Directory, Owned
+from hmapdev.bot.invoker import Invoker
+from hmapdev.bot.policy import Heard, Interceptor
+from hmapdev.bot.replier import Replier
 from hmapdev.runtime.agent.toolbox import Tool
 from hmapdev.runtime.agent.turn import Conversation, Input, Turn
+from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.process.registrations import Offer
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
-
-# As `plugins.smalltalk_provider`, this opens every plugin's tools to chat.
-PROVIDER = "agent"
 MAX_CONVERSATIONS = 1000
 
 
 class Talk:
     """Each user in each chat has a history of their own, and none reaches the agent's memory."""
 
-    def __init__(self, chat: "Chat") -> None:
-        # How likely an answer is, for the chats where a plugin has changed that.
-        self.chances: dict[str, float] = {}
-        self._chat = chat
+    def __init__(
+        self,
+        runtime: Runtime,
+        directory: Directory,
+        invoker: Invoker,
+        replier: Replier,
+        interceptor: Interceptor,
+    ) -> None:
+        self._runtime = runtime
+        self._directory = directory
+        self._invoker = invoker
+        self._replier = replier
+        self._interceptor = interceptor
         self._conversations: OrderedDict[tuple[Address, str], Conversation] = OrderedDict()
 
-    async def reply(self, request: Request, text: str) -> str | None:
-        chat, event = self._chat, request.context["event"]
-        if not (text and chat.runtime.models.configured):
-            return None
-        if not (self._is_provider or chat.directory.tools):
-            return None
-        address = Address.of(event)
-        if random.random() >= self.chances.get(address.session_id, 1):
-            return None
-        key = address, str(event["user_id"])
-        name = chat.settings.config.bot_name or "a chat bot"
+    async def answer(self, heard: Heard, *, chosen: bool) -> None:
+        """Unless the owner has `chosen` the model for small talk, it needs a tool to offer."""
+        text, context = heard.wording.clean_text, heard.request.context
+        if not (text and self._runtime.models.configured and (chosen or self._directory.tools)):
+            return
+        if not self._interceptor.wants_talk(heard.message):
+            return
+        address, user = Address.of(heard.message.payload), str(heard.message.speaker.user_id)
+        conversation = self._conversation(address, user)
+        conversation.tools = partial(self._tools, context, chosen and context["is_admin"])
+        given = Input(text, user, "chat", group_id=address.group_id)
+        try:
+            reply = await Turn(self._runtime.agent.world, conversation, given).run()
+        except HmapError as error:
+            reply = self._replier.record_failure(heard.request, "", error)
+        if reply:
+            await self._replier.say(heard, reply)
+
+    def _conversation(self, address: Address, user: str) -> Conversation:
+        name = self._runtime.settings.config.bot_name or "a chat bot"
         fresh = Conversation(f"You are {name}. Your text is sent to the chat.", dict, False)
-        conversation = self._conversations[key] = self._conversations.pop(key, fresh)
+        conversation = self._conversations.setdefault((address, user), fresh)
+        self._conversations.move_to_end((address, user))
         if len(self._conversations) > MAX_CONVERSATIONS:
             self._conversations.popitem(last=False)
-        conversation.tools = partial(self._tools, request.context)
-        given = Input(text, key[1], "chat", group_id=address.group_id)
-        try:
-            return await Turn(chat.runtime.agent.world, conversation, given).run()
-        except HmapError as error:
-            chat.journal.record("error", "", f"request {request.id}: {error}")
-            return None
+        return conversation
 
-    @property
-    def _is_provider(self) -> bool:
-        return self._chat.settings.config.plugins.get("smalltalk_provider") == PROVIDER
-
-    def _tools(self, context: x.Context) -> dict[str, Tool]:
-        tools = self._chat.runtime.toolbox.of_plugins() if self._is_provider else {}
-        for tool in reversed(self._chat.directory.tools):
+    def _tools(self, context: x.Context, every_tool: bool) -> dict[str, Tool]:
+        tools = self._runtime.toolbox.of_plugins() if every_tool else {}
+        for tool in reversed(self._directory.tools):
             item = tool.item
             offer = Offer(item["name"], item.get("description", ""), item.get("parameters", {}))
             tools[offer.name] = Tool(offer, tool.slot.name, partial(self._use, tool, context))
@@ -69,6 +75,7 @@ class Talk:
 
     async def _use(self, tool: Owned[x.Tool], context: x.Context, arguments: Json) -> Any:
         slot, item = tool
-        invoke = self._chat.invoker.at_once
-        outcome = await invoke(slot, item["handler"], context, arguments, item.get("timeout", 0))
+        outcome = await self._invoker.at_once(
+            slot, item["handler"], context, arguments, item.get("timeout", 0)
+        )
         return outcome.get("value")

@@ -19,32 +19,32 @@ def command(
     """Rebuild and reload on every save, with a console to try the plugin."""
     import asyncio
 
-    from hmapdev.cli.console import Console
+    from hmapdev.cli.terminal import Terminal
     from hmapdev.runtime.core import run
-    from hmapdev.runtime.network import Address
-    from hmapdev.workbench.service import Service
+    from hmapdev.runtime.network import HostPort
+    from hmapdev.workbench.daemon import Daemon
     from hmapdev.workbench.watcher import Watcher
 
     projects = folders or [Path()]
     if strays := [folder for folder in projects if not folder.is_dir()]:
         raise UsageError(f"{strays[0]} is not a project folder")
     overrides = dict(map(trial.parse_setting, settings or ()))
-    chat_at = Address.parse(onebot) if onebot else None
+    chat_at = HostPort.parse(onebot) if onebot else None
 
     async def develop() -> None:
         hidden = {"stage"}
         async with trial.workbench(home, hidden, serving=True) as bench, AsyncExitStack() as stack:
-            service, console = Service(bench.runtime, stack), Console(bench, hidden)
+            daemon, terminal = Daemon(bench, stack), Terminal(bench, hidden)
             watchers = [Watcher(bench, projects[0], overrides)]
             watchers += [Watcher(bench, folder, {}) for folder in projects[1:]]
             if chat_at:
-                await service.chat(chat_at)
+                await daemon.chat(chat_at)
             else:
                 bench.chat.take_sends()
             for watcher in watchers:
                 await watcher.update()
-            service.start()
-            work = [console.run(), trial.until_signalled(), *(w.watch() for w in watchers)]
+            daemon.start()
+            work = [terminal.run(), trial.until_signalled(), *(w.watch() for w in watchers)]
             tasks = list(map(asyncio.create_task, work))
             done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in running:

@@ -29,10 +29,10 @@ def command(
     from hmapdev.bundle.keys import load_public_key
     from hmapdev.runtime.core import run
     from hmapdev.runtime.home import default_home
-    from hmapdev.runtime.network import Address
-    from hmapdev.workbench.service import Service
+    from hmapdev.runtime.network import HostPort
+    from hmapdev.workbench.daemon import Daemon
 
-    manage_at, chat_at = Address.parse(manage), Address.parse(onebot) if onebot else None
+    manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
     keys = list(map(load_public_key, trust or ()))
 
     async def serve() -> None:
@@ -40,13 +40,13 @@ def command(
             trial.workbench(home or default_home(), hidden=("stage",), serving=True) as bench,
             AsyncExitStack() as stack,
         ):
-            runtime, service = bench.runtime, Service(bench.runtime, stack)
+            runtime, daemon = bench.runtime, Daemon(bench, stack)
             runtime.installer.trusted = keys
-            await service.manage(manage_at, needs_token=not no_auth)
+            await daemon.manage(manage_at, needs_token=not no_auth)
             await bench.load(plugins or (), {})
-            await runtime.chat.reload_plugins()
-            await service.chat(chat_at)
-            service.start()
+            await runtime.reload_plugins()
+            await daemon.chat(chat_at)
+            daemon.start()
             await trial.until_signalled()
 
     run(serve())

@@ -42,7 +42,7 @@ def command(
         async with trial.workbench(home, hidden=("status", "stage", "send")) as bench:
             bench.runtime.journal.watchers.append(watch)
             bench.chat.take_sends()
-            bench.runtime.chat.extra_admins += [user] if admin else []
+            bench.bot.admins.appoint(user, admin)
             await trial.start(bench, [plugin, *(others or ())], overrides)
             for text in texts:
                 before = len(actions)

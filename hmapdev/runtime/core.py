@@ -4,9 +4,8 @@ import asyncio
 import tempfile
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import uvloop
 
@@ -28,9 +27,6 @@ from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.web import Clients
-
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
 
 Result = TypeVar("Result")
 
@@ -63,31 +59,27 @@ class Runtime:
             SettingTables(self.settings, home.data, self.journal),
             *(self.supervisor, self.models, self.texts, self.agent),
         )
-        self.methods.load_extensions = lambda: self.chat
-
-    @cached_property
-    def chat(self) -> "Chat":
-        """Loaded on first use, since most plugins never touch it."""
-        from hmapdev.bot.hub import Chat
-
-        return Chat(self)
+        # What is built on the runtime closes here, while the plugins still run.
+        self.layers = AsyncExitStack()
 
     async def call(self, tool: str, arguments: Any) -> Any:
-        """Call a tool by hand, so that no stage runs around it."""
+        """Call any tool by hand, so that no stage runs around it."""
         try:
-            slot = self.supervisor.owner(tool)
+            return await self.supervisor.call_tool(tool, arguments)
         except NotFoundError:
-            if found := self.toolbox.everything().get(tool):
-                return await found.run(arguments)
+            if own := self.toolbox.everything().get(tool):
+                return await own.run(arguments)
             raise
-        process = slot.ready_now() or await slot.ready()
-        if process.offers.chat:
-            self.chat.state.catch_up(process)
-        return await process.call_tool(tool, arguments)
+
+    async def reload_plugins(self) -> bool:
+        """Tell whether all went well. What did not is in the journal."""
+        failed = (await self.supervisor.reload()).failed
+        for name, problem in failed.items():
+            self.journal.record("error", name, problem)
+        return not failed
 
     async def close(self) -> None:
-        if "chat" in vars(self):
-            await self.chat.stop()
+        await self.layers.aclose()
         await self.agent.stop()
         await self.supervisor.stop()
         await self.clients.close()

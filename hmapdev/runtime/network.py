@@ -7,12 +7,12 @@ from hmapdev.base.errors import UsageError
 from homeagent.onebot.auth import is_loopback
 
 
-class Address(NamedTuple):
+class HostPort(NamedTuple):
     host: str
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> "HostPort":
         """Read `HOST:PORT`, or a URL that has both."""
         try:
             parts = urlsplit(text if "//" in text else f"//{text}")

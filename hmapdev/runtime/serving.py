@@ -9,7 +9,7 @@ from aiohttp import web
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
-from hmapdev.runtime.network import Address
+from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.process.plugin import STOP_SECONDS
 
 
@@ -18,7 +18,7 @@ def json_response(value: Any, status: int = 200) -> web.Response:
 
 
 @asynccontextmanager
-async def listening(app: web.Application, address: Address) -> AsyncIterator[Address]:
+async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=STOP_SECONDS)
     await runner.setup()
@@ -31,6 +31,6 @@ async def listening(app: web.Application, address: Address) -> AsyncIterator[Add
                 f"cannot listen on {address}: {reason}",
                 hint="Stop what is using it, or choose another address.",
             ) from None
-        yield Address(address.host, runner.addresses[0][1])
+        yield HostPort(address.host, runner.addresses[0][1])
     finally:
         await runner.cleanup()

@@ -39,6 +39,8 @@ class Supervisor:
     ) -> None:
         self.slots: dict[str, Slot] = {}
         self.watchers: list[Callable[[], None]] = []
+        # Told of the process just before any of its tools is called.
+        self.call_watchers: list[Callable[[PluginProcess], None]] = []
         self.journal = journal
         self.tasks = Tasks()
         self._home = home
@@ -146,7 +148,11 @@ class Supervisor:
         )
 
     async def call_tool(self, name: str, arguments: Any) -> Any:
-        return await (await self.owner(name).ready()).call_tool(name, arguments)
+        slot = self.owner(name)
+        process = slot.ready_now() or await slot.ready()
+        for watcher in self.call_watchers:
+            watcher(process)
+        return await process.call_tool(name, arguments)
 
     def publish(self, kind: EventType, source: str, payload: Json) -> None:
         event = {"type": kind, "source": source, "payload": payload, "timestamp": int(time.time())}

@@ -13,6 +13,7 @@ from typing import Any, Self, TypeVar
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.files import write_atomic
+from hmapdev.bot.assembly import Bot
 from hmapdev.bot.local import USER_ID, shown
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.agent.turn import Input
@@ -36,6 +37,7 @@ class Harness:
     """
 
     runtime: Runtime
+    bot: Bot
     # The first plugin's name.
     name: str
 
@@ -62,7 +64,8 @@ class Harness:
             self._bench = Workbench(self.runtime)
             self.runtime.journal.watchers.append(self._record)
             self.configure(config, secrets)
-            self.do(lambda: self._bench.chat.take_sends())
+            self.bot = self.do(lambda: self._bench.bot)
+            self.do(self._bench.chat.take_sends)
             names = self.run(self._bench.load(list(map(Path, plugins)), settings or {}))
             self.name = names[0] if names else ""
             self.do(self.runtime.agent.start)
@@ -131,15 +134,15 @@ class Harness:
 
     def fire(self, hook: str, /, **arguments: Any) -> tuple[bool, Json]:
         """Fire a hook. Gives whether a handler stopped it, and the arguments afterwards."""
-        return self.run(self.runtime.chat.hooks.fire(hook, arguments, {"kind": "system"}))
+        return self.run(self.bot.hooks.fire(hook, arguments, {"kind": "system"}))
 
     def run_schedule(self, name: str) -> list[Json]:
         """Run a scheduled job now, and give the actions that it sent."""
-        chat, before = self.runtime.chat, len(self.sent)
-        jobs = {job.item["name"]: job for job in chat.directory.schedules}
+        bot, before = self.bot, len(self.sent)
+        jobs = {job.item["name"]: job for job in bot.directory.schedules}
         if name not in jobs:
             raise NotFoundError(f"there is no schedule {name!r}, only: {', '.join(jobs)}")
-        self.run(chat.scheduler.run(jobs[name]))
+        self.run(bot.scheduler.run(jobs[name]))
         return self.sent[before:]
 
     def set(self, key: str, value: Any, *, plugin: str = "") -> None:

@@ -15,6 +15,7 @@ from hmapdev.runtime.errors import StartError
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
+    from hmapdev.bot.assembly import Bot
     from hmapdev.bot.local import LocalChat
 
 
@@ -24,12 +25,22 @@ class Workbench:
         # Each project's files that a local run has but its bundle does not.
         self.local_files: dict[Path, list[Path]] = {}
         self._sources: dict[str, str] = {}
+        runtime.methods.load_extensions = lambda: self.bot
+
+    @cached_property
+    def bot(self) -> "Bot":
+        """Loaded on first use, since most plugins never touch it."""
+        from hmapdev.bot.assembly import Bot
+
+        bot = Bot(self.runtime)
+        self.runtime.layers.push_async_callback(bot.stop)
+        return bot
 
     @cached_property
     def chat(self) -> "LocalChat":
         from hmapdev.bot.local import LocalChat
 
-        return LocalChat(self.runtime.chat)
+        return LocalChat(self.bot.inbox, self.bot.links, self.runtime.journal)
 
     async def load(self, plugins: Sequence[Path], settings: Json) -> list[str]:
         """Install and start them all, or raise. `settings` are for the first, and for this run."""

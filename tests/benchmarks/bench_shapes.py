@@ -68,7 +68,7 @@ def stored(scratch):
             for n in range(STORED):
                 message = [{"type": "text", "data": {"text": prose(10)}}]
                 event = {"post_type": "message", "message_id": n, "message": message}
-                bot.runtime.chat.note_message(
+                bot.bot.maibot.history.record_message(
                     event | {"user_id": n % 999, "group_id": 1 + n % 50}, {}
                 )
                 bot.runtime.texts.add_knowledge(str(n), prose(50))

@@ -6,9 +6,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hmapdev.bot import replies
+from hmapdev.bot.events import read
 from hmapdev.bot.local import LocalChat
 from hmapdev.bot.schedules import cron_trigger
+from hmapdev.bot.xiaoqing import replies
 from hmapdev.testing import CallError, StartError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled, subcommand
@@ -69,10 +70,11 @@ def test_permissions_follow_the_deepest_subcommand(bot):
 
 
 def test_a_role_counts_only_for_its_sender_and_an_admin_only_on_qq(bot):
-    chat = bot(p=ECHO).runtime.chat
+    chat = bot(p=ECHO).bot.inbox
     event = {"user_id": 1, "group_id": 5, "sender": {"user_id": 2, "role": "owner"}}
-    assert chat.context_of(event)["group_role"] == "unknown"
-    assert not chat.context_of(event | {"platform": "discord"})["is_admin"]
+    event |= {"post_type": "message", "message_type": "group", "message": "hi"}
+    assert chat.context_of(read(event))["group_role"] == "unknown"
+    assert not chat.context_of(read(event | {"platform": "discord"}))["is_admin"]
 
 
 def test_failures_never_show_the_exception(bot):
@@ -170,7 +172,7 @@ def test_one_user_is_served_in_order_and_others_in_parallel(bot):
     chat = bot(p=ECHO)
 
     async def race():
-        local, finished = LocalChat(chat.runtime.chat), []
+        local, finished = LocalChat(chat.bot.inbox, chat.bot.links, chat.runtime.journal), []
 
         async def say(message, user):
             await local.say(message, user=user)
@@ -271,7 +273,7 @@ def test_schedules_go_to_their_groups_by_the_clock(bot):
     chat = bot({"default_group_ids": [5, 6]}, p={"schedules": jobs})
     assert [action["params"]["group_id"] for action in chat.run_schedule("yearly")] == [5, 6]
     assert chat.run_schedule("quiet") == []
-    chat.do(chat.runtime.chat.scheduler.start)
+    chat.do(chat.bot.scheduler.start)
     chat.wait_for(lambda: len(chat.sent) >= 4)
     assert chat.sent[-1]["params"] == {"group_id": 7, "message": [text("tick:")]}
     with pytest.raises(StartError, match="schedule bad is not valid"):

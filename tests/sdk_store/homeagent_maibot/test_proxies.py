@@ -9,7 +9,7 @@ import pytest
 
 import homeagent_maibot
 from hmapdev.bot import urls
-from hmapdev.bot.services import tables
+from hmapdev.bot.maibot import tables
 from hmapdev.runtime.errors import CallError
 from hmapdev.testing import Harness
 from homeagent.onebot.messages import segment, text

@@ -167,7 +167,7 @@ def test_secrets_and_mutes_change_at_once_and_reach_the_runtime(bot, run):
     )
     assert "x" not in saved().plugins["demo"]
     assert run("c.mute_group(9, 10)\nround(c.get_mute_remaining(9))") == 10
-    assert bot.runtime.chat.state.is_muted(9)
+    assert 9 in bot.bot.mutes
     assert run("c.unmute_group(9), c.unmute_group(9), c.is_group_muted(9)") == (True, False, False)
     assert run("c.mute_group(9, float('inf'))") == run("c.mute_group('9', 1)") == "ValueError"
 

@@ -7,26 +7,27 @@ from pathlib import Path
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
-from hmapdev.bot.server import Endpoint, stay_connected
-from hmapdev.runtime.core import Runtime
+from hmapdev.bot.endpoint import Endpoint, stay_connected
 from hmapdev.runtime.manage.server import Management
-from hmapdev.runtime.network import Address
+from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.serving import listening
 from hmapdev.runtime.tasks import Tasks
+from hmapdev.workbench.bench import Workbench
 from homeagent.onebot.auth import is_loopback
 
 _CHECK_FILES_SECONDS = 1
 
 
-class Service:
-    def __init__(self, runtime: Runtime, stack: AsyncExitStack) -> None:
+class Daemon:
+    def __init__(self, bench: Workbench, stack: AsyncExitStack) -> None:
         """All that is started here stops when `stack` closes."""
-        self._runtime = runtime
+        self._bench = bench
+        self._runtime = bench.runtime
         self._stack = stack
         self._tasks = Tasks()
         stack.push_async_callback(self._tasks.cancel)
 
-    async def manage(self, address: Address, *, needs_token: bool) -> None:
+    async def manage(self, address: HostPort, *, needs_token: bool) -> None:
         if needs_token:
             self._ensure_token("manage_token")
         elif not is_loopback(address.host):
@@ -39,11 +40,11 @@ class Service:
         self._stack.callback(address_file.unlink, missing_ok=True)
         self._announce(f"management API on http://{bound}")
 
-    async def chat(self, address: Address | None) -> None:
+    async def chat(self, address: HostPort | None) -> None:
         """Listen at `address`, or else where the config says, and connect out if it says to."""
         runtime, config = self._runtime, self._runtime.settings.config
         if not address and config.enable_inbound_server and config.inbound_http_base:
-            address = Address.parse(config.inbound_http_base)
+            address = HostPort.parse(config.inbound_http_base)
         if address:
             if not (is_loopback(address.host) or config.inbound_trusted_tls_proxy):
                 raise HmapError(
@@ -52,15 +53,20 @@ class Service:
                     f'"inbound_trusted_tls_proxy": true in {runtime.home.config_file}.',
                 )
             self._ensure_token("inbound_token")
-            bound = await self._stack.enter_async_context(Endpoint(runtime.chat).listening(address))
+            endpoint = Endpoint(self._bench.bot, runtime.settings, runtime.journal)
+            bound = await self._stack.enter_async_context(endpoint.listening(address))
             self._announce(f"OneBot endpoint on http://{bound}")
         if config.enable_ws_client and config.onebot_ws_uri:
-            self._tasks.start(stay_connected(runtime.chat, config.onebot_ws_uri))
+            self._tasks.start(
+                stay_connected(
+                    config.onebot_ws_uri, self._bench.bot, runtime.settings, runtime.journal
+                )
+            )
 
     def start(self) -> None:
         """Begin the work that nobody asks for: turns, schedules and following the config."""
         self._runtime.agent.start()
-        self._runtime.chat.scheduler.start()
+        self._bench.bot.scheduler.start()
         self._tasks.start(self._follow_config())
         self._announce("ready")
 
@@ -71,12 +77,15 @@ class Service:
         seen = [_stamp(path) for path in files]
         while True:
             await asyncio.sleep(_CHECK_FILES_SECONDS)
-            if seen != (seen := [_stamp(path) for path in files]):
-                try:
-                    runtime.settings.reread()
-                    self._announce("settings reloaded")
-                except (HmapError, OSError) as error:
-                    runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
+            stamps = [_stamp(path) for path in files]
+            if stamps == seen:
+                continue
+            seen = stamps
+            try:
+                runtime.settings.reread()
+                self._announce("settings reloaded")
+            except (HmapError, OSError) as error:
+                runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
 
     def _ensure_token(self, key: str) -> None:
         runtime = self._runtime

@@ -5,22 +5,21 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import aiohttp
 from aiohttp import web
 
 from hmapdev import __version__
 from hmapdev.bot import events
+from hmapdev.bot.assembly import Bot
 from hmapdev.bot.inbox import OverloadedError
 from hmapdev.bot.sockets import SocketLink
 from hmapdev.runtime import codec
-from hmapdev.runtime.network import Address
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.network import HostPort
+from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.serving import json_response, listening
 from homeagent.onebot import auth
-
-if TYPE_CHECKING:
-    from hmapdev.bot.hub import Chat
 
 MAX_EVENT = 1 << 20
 # The answers to some actions, such as a member list, are far larger than any event.
@@ -38,17 +37,19 @@ def _error(message: str, status: int) -> web.Response:
 
 
 class Endpoint:
-    def __init__(self, chat: "Chat") -> None:
-        self._chat = chat
+    def __init__(self, bot: Bot, settings: Settings, journal: Journal) -> None:
+        self._bot = bot
+        self._settings = settings
+        self._journal = journal
         self._started = time.monotonic()
         self._request_count = 0
         self._stopping = False
         # Each open socket, and the token that it gave.
         self._sockets: dict[web.WebSocketResponse, str] = {}
-        chat.settings.watchers.append(self._drop_stale_sockets)
+        settings.watchers.append(self._drop_stale_sockets)
 
     @asynccontextmanager
-    async def listening(self, address: Address) -> AsyncIterator[Address]:
+    async def listening(self, address: HostPort) -> AsyncIterator[HostPort]:
         app = web.Application(client_max_size=MAX_EVENT)
         app.add_routes(
             [
@@ -62,13 +63,13 @@ class Endpoint:
                 yield bound
             finally:
                 self._stopping = True
-                await self._chat.stop()
+                await self._bot.stop()
                 closing = [socket.close(code=1001) for socket in self._sockets]
                 await asyncio.gather(*closing)
 
     @property
     def _token(self) -> str:
-        return self._chat.settings.secrets.inbound_token
+        return self._settings.secrets.inbound_token
 
     def _has_token(self, request: web.Request) -> bool:
         return auth.bears_token(request.headers.get("Authorization", ""), self._token)
@@ -90,16 +91,16 @@ class Endpoint:
         # A QQ client names its account or signs, and ignores the actions in a response.
         is_qq = bool(signature) or "X-Self-ID" in headers
         try:
-            event = events.normalised(codec.loads_event(body), cq=is_qq)
+            event = events.read(codec.loads_event(body), cq=is_qq)
         except (ValueError, RecursionError):
             return _error("Invalid JSON", 400)
         except events.BadEventError as error:
             return _error(error.message, 400)
         try:
-            if is_qq and headers.get("X-XiaoQing-Response-Mode") != "actions":
-                self._chat.inbox.accept(event)
+            if is_qq and headers.get(self._bot.response_mode_header) != "actions":
+                self._bot.inbox.accept(event)
                 return json_response({})
-            return json_response({"actions": await self._chat.inbox.answer(event)})
+            return json_response({"actions": await self._bot.inbox.answer(event)})
         except OverloadedError as error:
             return _error(error.message, 503)
         except Exception:  # The inbox has recorded it.
@@ -112,10 +113,12 @@ class Endpoint:
         token = self._token
         await socket.prepare(request)
         account, role = request.headers.get("X-Self-ID", ""), request.headers.get("X-Client-Role")
-        link = SocketLink(self._chat, socket, confirms=bool(account or role), account=account)
+        link = SocketLink(
+            socket, self._bot.inbox, self._journal, confirms=bool(account or role), account=account
+        )
         self._sockets[socket] = token
         try:
-            await link.serve(takes_actions=role != "Event")
+            await link.serve(None if role == "Event" else self._bot.links)
         finally:
             del self._sockets[socket]
         return socket
@@ -132,33 +135,37 @@ class Endpoint:
                 "uptime_human": str(timedelta(seconds=uptime)),
                 "request_count": self._request_count,
                 "ws_connections": len(self._sockets),
-                "plugins_loaded": sum(plugin["running"] for plugin in self._chat.plugins()),
-                "active_sessions": self._chat.sessions.count(),
-                "pending_jobs": self._chat.inbox.pending,
+                "plugins_loaded": sum(
+                    plugin["running"] for plugin in self._bot.directory.plugins()
+                ),
+                "active_sessions": self._bot.sessions.count(),
+                "pending_jobs": self._bot.inbox.pending,
             }
         )
 
     def _drop_stale_sockets(self) -> None:
         for socket, token in self._sockets.items():
             if token != self._token:
-                self._chat.tasks.start(socket.close(code=1008))
+                self._bot.tasks.start(socket.close(code=1008))
 
 
-async def stay_connected(chat: "Chat", uri: str) -> None:
+async def stay_connected(uri: str, bot: Bot, settings: Settings, journal: Journal) -> None:
     """Hold a socket open to a QQ client that is itself the server."""
     last_problem = ""
     async with aiohttp.ClientSession() as session:
         while True:
-            token = chat.settings.secrets.onebot_token
+            token = settings.secrets.onebot_token
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             try:
                 async with session.ws_connect(
                     uri, headers=headers, heartbeat=60, max_msg_size=MAX_SOCKET_FRAME
                 ) as socket:
                     last_problem = ""
-                    chat.journal.record("status", "", "connected to onebot_ws_uri")
-                    await SocketLink(chat, socket, confirms=True).serve(preferred=True)
+                    journal.record("status", "", "connected to onebot_ws_uri")
+                    await SocketLink(socket, bot.inbox, journal, confirms=True).serve(
+                        bot.links, preferred=True
+                    )
             except (aiohttp.ClientError, OSError) as error:
                 if last_problem != (last_problem := f"cannot reach onebot_ws_uri: {error}"):
-                    chat.journal.record("error", "", last_problem)
+                    journal.record("error", "", last_problem)
             await asyncio.sleep(_RECONNECT_SECONDS)

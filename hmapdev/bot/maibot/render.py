@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from hmapdev.bot.services import chromium
+from hmapdev.bot.maibot import chromium
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import method

@@ -3,8 +3,8 @@
 import sqlite3
 import time
 
-from hmapdev.bot.services.media import MediaCache
-from hmapdev.bot.services.tables import Tables
+from hmapdev.bot.maibot.media import MediaCache
+from hmapdev.bot.maibot.tables import Tables
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.database import Database
 from homeagent.onebot import messages

@@ -1,4 +1,4 @@
-"""The console of `hmapdev dev`."""
+"""The prompt of `hmapdev dev`."""
 
 import asyncio
 import inspect
@@ -31,7 +31,7 @@ class _History(FileHistory):
             super().store_string(string)
 
 
-class Console:
+class Terminal:
     """Each `do_NAME` method is a command, and its docstring is the help."""
 
     def __init__(self, bench: Workbench, hidden: set[str]) -> None:
@@ -40,7 +40,7 @@ class Console:
         self._hidden = hidden
         self._commands: dict[str, Callable[[str], Awaitable[None]]] = {
             name.removeprefix("do_"): getattr(self, name)
-            for name in vars(Console)
+            for name in vars(Terminal)
             if name.startswith("do_")
         }
 

@@ -1,0 +1,73 @@
+"""The bot, put together on a runtime. Each part is made from parts that stand above it."""
+
+from hmapdev.bot.admins import Admins
+from hmapdev.bot.commands import Commands
+from hmapdev.bot.directory import Directory
+from hmapdev.bot.dispatcher import Dispatcher
+from hmapdev.bot.hooks import Hooks
+from hmapdev.bot.hosting import Hosting
+from hmapdev.bot.inbox import Inbox
+from hmapdev.bot.invoker import Invoker
+from hmapdev.bot.links import Links
+from hmapdev.bot.maibot.interceptor import HookInterceptor
+from hmapdev.bot.maibot.provider import Provider
+from hmapdev.bot.mutes import Mutes
+from hmapdev.bot.outbox import Outbox
+from hmapdev.bot.replier import Replier
+from hmapdev.bot.requests import OpenRequests
+from hmapdev.bot.schedules import Scheduler
+from hmapdev.bot.sessions import Sessions
+from hmapdev.bot.state import SharedState
+from hmapdev.bot.switchboard import Switchboard
+from hmapdev.bot.talk import Talk
+from hmapdev.bot.xiaoqing import replies
+from hmapdev.bot.xiaoqing.builtin import CoreCommands
+from hmapdev.bot.xiaoqing.responder import SmallTalk
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.process.plugin import STOP_SECONDS
+from hmapdev.runtime.tasks import Tasks
+
+
+class Bot:
+    def __init__(self, runtime: Runtime) -> None:
+        settings, journal, supervisor = runtime.settings, runtime.journal, runtime.supervisor
+        self.tasks = tasks = Tasks()
+        self.admins = admins = Admins(settings)
+        self.mutes = mutes = Mutes()
+        self.sessions = sessions = Sessions()
+        self.links = links = Links(settings, runtime.clients)
+        self.directory = directory = Directory(supervisor)
+        requests: OpenRequests = {}
+        state = SharedState(settings, runtime.models, directory, mutes)
+        invoker = Invoker(state)
+        switchboard = Switchboard(directory, invoker, state, requests)
+        self.hooks = Hooks(directory, invoker, tasks, journal)
+
+        self.maibot = Provider(runtime, directory, admins, switchboard)
+        interceptor = HookInterceptor(self.hooks, self.maibot, journal)
+        self.outbox = outbox = Outbox(directory, invoker, links, requests, interceptor, journal)
+        replier = Replier(directory, invoker, outbox, journal, replies.PHRASES)
+        talk = Talk(runtime, directory, invoker, replier, interceptor)
+        responder = SmallTalk(settings, directory, mutes, replier, talk)
+        for builtin in CoreCommands(runtime, directory, mutes).all():
+            directory.add_builtin(builtin)
+        # The header by which a QQ client can ask for the actions in the response.
+        self.response_mode_header = replies.RESPONSE_MODE_HEADER
+
+        commands = Commands(directory, invoker, replier, interceptor, journal)
+        dispatcher = Dispatcher(settings, directory, sessions, commands, replier, responder)
+        self.inbox = Inbox(settings, admins, requests, interceptor, dispatcher, tasks, journal)
+        self.scheduler = Scheduler(settings, directory, invoker, outbox, tasks, journal)
+
+        hosting = Hosting(runtime, directory)
+        runtime.methods.add(hosting, switchboard, sessions, state, mutes, self.inbox, outbox)
+        supervisor.watchers.append(directory.refresh)
+        supervisor.call_watchers.append(state.catch_up)
+        directory.watchers += [self.maibot.start_if_wanted, self.scheduler.refresh, state.changed]
+        settings.watchers += [self.scheduler.refresh, state.changed]
+        mutes.watchers.append(state.mutes_changed)
+
+    async def stop(self) -> None:
+        self.scheduler.stop()
+        await self.tasks.wait(STOP_SECONDS)
+        await self.tasks.cancel()

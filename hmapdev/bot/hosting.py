@@ -1,0 +1,60 @@
+"""The `x.` methods that ask the runtime for something: to declare, use a model, or reload."""
+
+from hmapdev.bot import patterns
+from hmapdev.bot.directory import Directory
+from hmapdev.bot.schedules import cron_trigger
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.methods import method
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class Hosting:
+    def __init__(self, runtime: Runtime, directory: Directory) -> None:
+        self._runtime = runtime
+        self._directory = directory
+
+    @method(x.DECLARE.name)
+    def declare(self, caller: PluginProcess, params: x.Declaration) -> None:
+        self._directory.refuse_conflicts(caller.name, params)
+        for command in params.get("commands", ()):
+            if pattern := command.get("pattern"):
+                patterns.compiled(pattern)
+        for schedule in params.get("schedules", ()):
+            cron_trigger(schedule, self._runtime.settings.config.timezone)
+        if "parked" in params:
+            params["parked"] = self._runtime.journal.redact(params["parked"])
+        caller.offers.chat = params
+        self._directory.refresh()
+
+    @method(x.CALL_MODEL.name)
+    async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> x.ModelAnswer:
+        return await self._runtime.models.call(caller.name, params)
+
+    @method(x.WRITE_SECRET.name)
+    def write_secret(self, caller: PluginProcess, params: x.SecretWrite) -> None:
+        if not params["path"]:
+            raise CallError("a secret needs a path")
+        *parents, last = params["path"]
+
+        def edit(document: Json) -> None:
+            for key in ("plugins", caller.name, *parents):
+                document = document.setdefault(key, {})
+                if not isinstance(document, dict):
+                    raise CallError(f"the secret {key} is not an object")
+            if params["delete"]:
+                document.pop(last, None)
+            else:
+                document[last] = params["value"]
+
+        self._runtime.home.edit_secrets(edit)
+        self._runtime.settings.reread()
+
+    @method(x.RELOAD.name)
+    def reload(self, params: x.Reload) -> None:
+        self._runtime.settings.reread()
+        if params["plugins"]:
+            # Not awaited: the plugin that asks may be one that has to stop.
+            self._runtime.supervisor.tasks.start(self._runtime.reload_plugins())

@@ -1,0 +1,77 @@
+"""What the core leaves to a framework: its words, its say in each step, and its small talk."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from hmapdev.bot.addressing import Wording
+from hmapdev.bot.events import Event, Message
+from hmapdev.bot.outgoing import Outgoing
+from hmapdev.bot.requests import Request
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class Phrases(NamedTuple):
+    """What the core says for itself."""
+
+    forbidden: str
+    wrong_chat: str
+    not_group_admin: str
+    unavailable: str
+    session_unavailable: str
+
+
+@dataclass(frozen=True, slots=True)
+class Heard:
+    """A message that is being routed."""
+
+    request: Request
+    message: Message
+    wording: Wording
+    in_session: bool
+
+    @property
+    def is_for_bot(self) -> bool:
+        return self.in_session or self.wording.is_for_bot
+
+
+class CommandCall(NamedTuple):
+    plugin: str
+    name: str
+    arguments: Json
+
+
+class CommandResult(NamedTuple):
+    success: bool
+    value: object
+    # Whether the message needs nothing more.
+    stop: bool
+
+
+RunCommand = Callable[[Json], Awaitable[CommandResult]]
+Deliver = Callable[[Outgoing], Awaitable[x.Sent]]
+
+
+class Interceptor(Protocol):
+    """Stands around the core's steps, and may watch, change or stop each."""
+
+    async def receive(self, request: Request, event: Event) -> Event | None:
+        """The event to route, or None to drop it. The speaker's next does not wait for this."""
+
+    async def command(self, heard: Heard, call: CommandCall, run: RunCommand) -> bool:
+        """Await `run(arguments)`, or do not. Tell whether the message needs nothing more."""
+
+    async def send(self, outgoing: Outgoing, context: x.Context, deliver: Deliver) -> x.Sent:
+        """Await `deliver(outgoing)`, or do not."""
+
+    def wants_talk(self, message: Message) -> bool:
+        """Whether the model may answer this message."""
+
+
+class Responder(Protocol):
+    async def respond(self, heard: Heard, *, matched: bool) -> None:
+        """Answer, or not, a message that no session or command has taken.
+
+        It is `matched` if a command's pattern ran on it and let it go on.
+        """

@@ -1,0 +1,74 @@
+"""The commands that every bot has, unless a plugin takes their triggers."""
+
+import time
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bot.directory import Builtin, Directory
+from hmapdev.bot.events import Message
+from hmapdev.bot.mutes import Mutes
+from hmapdev.bot.xiaoqing import help_pages
+from hmapdev.runtime.core import Runtime
+from homeagent.wire.commands import CommandNode, Permission, leaf
+
+PLUGIN = "bot_core"
+
+_DEFAULT_MUTE_MINUTES = 10
+_LONGEST_MUTE_MINUTES = 24 * 60
+
+
+def _node(names: str, text: str, permission: Permission = "public") -> CommandNode:
+    triggers = names.split()
+    return leaf(PLUGIN, triggers[0], triggers, text, permission)
+
+
+def _group_node(names: str, text: str) -> CommandNode:
+    return {**_node(names, text, "bot_admin"), "contexts": ["group"]}
+
+
+class CoreCommands:
+    def __init__(self, runtime: Runtime, directory: Directory, mutes: Mutes) -> None:
+        self._runtime = runtime
+        self._directory = directory
+        self._mutes = mutes
+
+    def all(self) -> list[Builtin]:
+        return [
+            Builtin(_node("help h 帮助", "查看命令: /help [json] [关键词] [page N]"), self._help),
+            Builtin(_node("plugins", "列出已加载的插件"), self._plugins),
+            Builtin(_node("reload", "重载配置和有改动的插件", "bot_admin"), self._reload),
+            Builtin(_group_node("mute", "在本群停止闲聊: /mute [分钟]"), self._mute),
+            Builtin(_group_node("unmute", "解除本群的静音"), self._unmute),
+        ]
+
+    async def _help(self, message: Message, args: str) -> str:
+        return help_pages.answer(self._directory.catalog(), args)
+
+    async def _plugins(self, message: Message, args: str) -> str:
+        running = [plugin for plugin in self._directory.plugins() if plugin["running"]]
+        lines = [f"{plugin['name']} {plugin['version']}" for plugin in running]
+        return "\n".join([f"已加载 {len(lines)} 个插件", *lines])
+
+    async def _reload(self, message: Message, args: str) -> str:
+        try:
+            self._runtime.settings.reread()
+            if await self._runtime.reload_plugins():
+                return "已重载配置和插件"
+        except HmapError as error:
+            self._runtime.journal.record("error", "", str(error))
+        return "重载失败，详情见日志"
+
+    async def _mute(self, message: Message, args: str) -> str:
+        try:
+            minutes = float(args or _DEFAULT_MUTE_MINUTES)
+        except ValueError:
+            minutes = 0
+        if not 0 < minutes <= _LONGEST_MUTE_MINUTES:
+            return f"用法: /mute [分钟]，最多 {_LONGEST_MUTE_MINUTES} 分钟"
+        until = time.time() + minutes * 60
+        self._mutes.mute({"group_id": str(message.speaker.group_id), "until": until})
+        return f"已静音 {minutes:g} 分钟"
+
+    async def _unmute(self, message: Message, args: str) -> str:
+        was_muted = message.speaker.group_id in self._mutes
+        self._mutes.mute({"group_id": str(message.speaker.group_id), "until": 0})
+        return "已解除静音" if was_muted else "本群未静音"
