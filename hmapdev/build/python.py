@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from hmapdev.base.errors import UsageError
+from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
+from hmapdev.base.pythons import spell
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.lock import current_lock
 from hmapdev.build.dependencies.vendor import Vendored, arrange, vendor
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.launcher import SCRIPTS_FOLDER, SDK_FOLDER, Launch
 from hmapdev.bundle.manifest import BINARY, MANIFEST
+from hmapdev.bundle.needs import HostNeeds
 from hmapdev.project.imports import Scan, report_missing, scan_code
-from hmapdev.project.manifest import NEWEST_MINOR, OLDEST_MINOR
+from hmapdev.project.manifest import NEWEST_MINOR
 
-SDK_FOLDER = ".hmap/sdk"
 DECLARE_IT = 'Add the package that has it to "dependencies" in plg.json.'
 
 
@@ -75,6 +78,7 @@ class PythonBuilder(Builder):
             *self.own_entries(self.code_root),
             *self.generated_entries(),
             *sdk_files,
+            *_launcher_files(),
         ]
         floor = self.scan.minor
         outputs = []
@@ -83,8 +87,9 @@ class PythonBuilder(Builder):
         for target, platforms in targets.groups.items():
             sets = {platform: vendored[platform] for platform in platforms if platform in vendored}
             libraries, portable = arrange(sets, self.report)
-            entries = common + libraries if libraries else common
-            launcher = partial(_launcher, self.module, self._python_needed(sets.values(), floor))
+            python = spell(self._python_needed(sets.values(), floor))
+            launch = Launch(self.module, HostNeeds(python=python))
+            entries, launcher = [*common, *libraries, launch.record()], launch.script
             outputs.append(
                 Output(target, entries, () if portable else platforms, sdk_files, launcher)
             )
@@ -104,7 +109,6 @@ class PythonBuilder(Builder):
         return vendored
 
     def _sdk_entries(self, folder: Path) -> Iterator[Entry]:
-        yield Entry(f"{SDK_FOLDER}/launch.py", folder / "launch.py")
         for package in self.sdk_packages:
             if not (folder / package).is_dir():
                 self.report.error("sdk", f"the SDK in {folder} has no {package}")
@@ -114,24 +118,24 @@ class PythonBuilder(Builder):
                     if "__pycache__" not in inside and not name.startswith("."):
                         yield Entry(f"{inside}/{name}", f"{top}/{name}")
 
-    def _python_needed(self, sets: Iterable[Vendored], floor: int) -> str:
-        """The launcher's last word: `3.X`, `3.X+`, or none if any Python will do."""
+    def _python_needed(self, sets: Iterable[Vendored], floor: int) -> set[int]:
         usable, chosen = set(range(floor, NEWEST_MINOR + 1)), floor
         for found in sets:
             usable, chosen = usable & set(found.minors), found.minor
         if usable and usable == set(range(min(usable), NEWEST_MINOR + 1)):
-            return f" 3.{min(usable)}+" if min(usable) > OLDEST_MINOR else ""
+            return usable
         if chosen < floor:
             why = f"the code needs Python 3.{floor}, but the dependencies are for 3.{chosen}"
             self.report.error("python-version", why, hint=f'Set "python": "3.{floor}" in plg.json.')
-        return f" 3.{chosen}"
+        return {chosen}
 
 
-def _launcher(module: str, python: str, digest: str) -> Entry:
-    # The kernel reloads a plugin only when this file changes, hence the digest.
-    script = (
-        f"#!/bin/sh\n# sha256:{digest}\n"
-        'exec "${HOMEAGENT_PYTHON:-python3}" -I -S -X utf8 '
-        f'"${{0%/*}}/{SDK_FOLDER}/launch.py" {module}{python}\n'
-    )
-    return Entry(BINARY, script.encode(), executable=True)
+def _launcher_files() -> list[Entry]:
+    """Always hmapdev's own, whatever the SDK: they read the record that this builder writes."""
+    store = shipped("sdk_store")
+    modules = sorted(f"launching/{path.name}" for path in store.glob("launching/*.py"))
+    return [
+        *(Entry(f"{SDK_FOLDER}/{name}", store / name) for name in ("launch.py", *modules)),
+        Entry(f"{SCRIPTS_FOLDER}/python", store / "launching/python", executable=True),
+        Entry(f"{SCRIPTS_FOLDER}/python3", store / "launching/python", executable=True),
+    ]

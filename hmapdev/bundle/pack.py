@@ -11,7 +11,7 @@ from hmapdev.base.archives import open_archive
 from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, create_file, make_folders
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
-from hmapdev.bundle import rules
+from hmapdev.bundle import launcher, rules
 from hmapdev.bundle.binaries import HEADER_SIZE, binary_platforms
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
@@ -28,7 +28,6 @@ _LITTER = frozenset(
         *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
     }
 )
-_LAUNCHER_DIGEST = re.compile(rb"\A(#!.*\n# sha256:)[0-9a-f]{64}\n")
 
 
 def _is_litter(base: str) -> bool:
@@ -97,11 +96,11 @@ class BuiltPlugin:
     def write(self, writer: Writer, path: Path) -> Written:
         """A Python launcher gets a fresh digest, or the kernel would not notice edited files."""
         others = [entry for entry in self._entries if entry.name != BINARY]
-        launcher = self._files.get(BINARY)
-        if not launcher or not (found := _LAUNCHER_DIGEST.match(_head(launcher))):
+        script = self._files.get(BINARY)
+        if not script or not launcher.is_script(_head(script)):
             return writer.write(path, self._entries, self.record)
-        script = found[1] + writer.digest(others).encode() + launcher.read()[found.end() - 1 :]
-        return writer.write(path, [*others, Entry(BINARY, script, True)], self.record)
+        renewed = launcher.with_digest(script.read(), writer.digest(others))
+        return writer.write(path, [*others, renewed], self.record)
 
     def _walk(self, folder: str, prefix: str, parents: tuple[str, ...]) -> None:
         with os.scandir(folder) as found:

@@ -17,7 +17,9 @@ from hmapdev.bundle.filelist import (
     FileList,
     parse_file_list,
 )
+from hmapdev.bundle.launcher import Launch, parse_launch
 from hmapdev.bundle.manifest import BINARY, MANIFEST, MAX_MANIFEST_SIZE, Manifest, parse_manifest
+from hmapdev.bundle.needs import HostNeeds
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.violations import BundleError, Violation
 
@@ -76,9 +78,22 @@ class Bundle:
         if self.file_list and self.file_list.record.targets:
             return list(self.file_list.record.targets)
         if self.manifest.entry == BINARY and BINARY in self.members:
-            start = next(filter(None, self.archive.chunks(BINARY)), b"")
-            return [str(platform) for platform in binary_platforms(start)]
+            return [str(platform) for platform in binary_platforms(self._head(BINARY))]
         return []
+
+    @cached_property
+    def launch(self) -> Launch | None:
+        """None unless it is a Python bundle."""
+        return parse_launch(self._head, self.path)
+
+    @property
+    def needs(self) -> HostNeeds:
+        needs = self.launch.needs if self.launch else HostNeeds()
+        return needs._replace(platforms=tuple(self.targets()))
+
+    def _head(self, name: str) -> bytes:
+        chunks = self.archive.chunks(name) if name in self.members else ()
+        return next(filter(None, chunks), b"")
 
     def violations(self) -> list[Violation]:
         """Every reason that the kernel would have to refuse it."""

@@ -10,6 +10,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.files import draft_of
 from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.manifest import BINARY, Manifest
+from hmapdev.bundle.needs import unmet_need
 from hmapdev.bundle.parallel import run_jobs
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.bundle.signing import PublicKey, require_trusted
@@ -24,7 +25,8 @@ def unpack(bundle: Path, destination: Path, *, trusted: Sequence[PublicKey] = ()
         enforce(opened.violations(), f"{bundle} is not a valid bundle")
         if trusted:
             require_trusted(opened, trusted)
-        _require_runnable(opened)
+        if unmet := unmet_need(opened.needs, bundle):
+            raise unmet
         # Built beside the first folder that is missing, so that a refusal leaves no parents.
         top = next(p for p in (destination, *destination.parents) if p.parent.exists())
         draft = draft_of(top)
@@ -38,15 +40,6 @@ def unpack(bundle: Path, destination: Path, *, trusted: Sequence[PublicKey] = ()
             shutil.rmtree(draft, ignore_errors=True)
             raise
         return opened.manifest
-
-
-def _require_runnable(bundle: Bundle) -> None:
-    host, targets = str(host_platform()), bundle.targets()
-    if targets and host not in targets:
-        raise HmapError(
-            f"{bundle.path} is built for {', '.join(targets)}, and this machine is {host}",
-            hint=f"Use the bundle that `hmapdev build --target {host}` makes.",
-        )
 
 
 def _extract(bundle: Bundle, root: Path) -> dict[str, str]:

@@ -2,6 +2,7 @@ import hashlib
 import json
 import os
 import random
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -40,10 +41,11 @@ def test_build_describes_its_bundles_and_leaves_the_source_alone(tmp_path):
 def test_the_layout_of_a_bundle(tmp_path):
     left_over = {"plugin.json": '{"entry": "plugin.bin"}', "plugin.bin": "old"}
     files = contents(build_one(make_project(tmp_path, {"assets/a.txt": "a"} | left_over)))
-    outside_sdk = {name for name in files if not name.startswith(".hmap/sdk/homeagent/")}
+    outside_sdk = {name for name in files if not re.match(r"\.hmap/sdk/\w+/", name)}
     assert outside_sdk == {
         *("plugin.json", "plugin.bin", "plugin.py", "assets/a.txt"),
-        *(".hmap/files.json", ".hmap/sdk/launch.py"),
+        *(".hmap/files.json", ".hmap/sdk/launch.py", ".hmap/launch.json"),
+        *(".hmap/bin/python", ".hmap/bin/python3"),
     }
     assert not any("__pycache__" in name for name in files)
     assert files["plugin.bin"].endswith(b'/.hmap/sdk/launch.py" homeagent.main\n')

@@ -2,23 +2,22 @@
 
 import re
 
+from hmapdev.base.pythons import minors_in
 from hmapdev.build.audit import UnpackedBundle
-from hmapdev.build.python import DECLARE_IT, SDK_FOLDER, PythonBuilder
+from hmapdev.build.python import DECLARE_IT, PythonBuilder
 from hmapdev.bundle.manifest import BINARY
 from hmapdev.project.imports import report_missing, scan_code, top_modules
 from hmapdev.project.problems import Report
 
-_ON_THE_PATH = re.compile(r"\.hmap/(?:sdk|lib|lib-\w+-\w+)/(.+)")
-_LAUNCH = re.compile(rb'/launch\.py" ([\w.]+)(?: (3\.\d+))?')
+_ON_THE_PATH = re.compile(r"\.hmap/(?:sdk|lib[\w-]*)/(.+)")
 
 
 def check_code(unpacked: UnpackedBundle, report: Report) -> None:
     bundle, root, files = unpacked
-    is_python = BINARY in files and f"{SDK_FOLDER}/launch.py" in bundle.members
-    if is_python and (launch := _LAUNCH.search(bundle.read(BINARY))):
-        python = launch[2].decode() if launch[2] else None
+    if launch := bundle.launch:
+        python = f"3.{min(minors_in(launch.needs.python))}"
         # An adapter decides what its plugins can import, so only their syntax is judged here.
-        is_plain = launch[1].decode() == PythonBuilder.module
+        is_plain = launch.module == PythonBuilder.module
         entry = PythonBuilder.entry_file if is_plain else BINARY
         scan = scan_code(root, files, report, entry=entry, python=python)
         if is_plain:

@@ -47,7 +47,7 @@ def locked(root):
 
 
 def python_needed(bundle):
-    return contents(bundle)["plugin.bin"].decode().partition("homeagent.main")[2].strip()
+    return " ".join(json.loads(contents(bundle)[".hmap/launch.json"])["python"])
 
 
 def recorded_targets(bundle):
@@ -94,13 +94,17 @@ def test_each_target_gets_its_own_wheels(wheels, needing):
 @pytest.mark.parametrize(
     ("wheel", "needed", "portable"),
     [
-        ({}, "", True),
+        ({}, "3.10+", True),
         ({"headers": ["Requires-Python: >=3.11"]}, "3.11+", True),
         ({"headers": ["Requires-Python: <3.14"]}, "3.12", True),
         ({"headers": ["Requires-Dist: other; python_version < '3.11'"]}, "3.11+", True),
         ({"headers": ["Requires-Dist: other; python_version >= '3.13'"]}, "3.12", True),
-        ({"headers": ["Requires-Dist: other; python_version > '3.12' and extra == 'x'"]}, "", True),
-        ({"headers": ["Requires-Dist: other; sys_platform == 'darwin'"]}, "", False),
+        (
+            {"headers": ["Requires-Dist: other; python_version > '3.12' and extra == 'x'"]},
+            "3.10+",
+            True,
+        ),
+        ({"headers": ["Requires-Dist: other; sys_platform == 'darwin'"]}, "3.10+", False),
         ({"tag": "cp311-abi3-manylinux_2_17_x86_64"}, "3.11+", False),
     ],
 )

@@ -1,0 +1,117 @@
+"""What a bundle needs of its host, and whether this machine has it."""
+
+import os
+import re
+import sys
+from typing import NamedTuple, Self
+
+from hmapdev.base import pythons
+from hmapdev.base.errors import HmapError
+from hmapdev.base.platforms import Platform, host_platform
+
+_FORMS = {
+    "platforms": r"\w+/\w+",
+    "python": r"3\.\d\d?\+?",
+    "glibc": r"(\d{1,4}\.\d{1,4})?",
+    "macos": r"(\d{1,4}\.\d{1,4})?",
+}
+
+
+class HostNeeds(NamedTuple):
+    """An empty field asks for nothing."""
+
+    platforms: tuple[str, ...] = ()
+    """Each is `os/arch`, and any one will do."""
+    python: tuple[str, ...] = ()
+    """Each is `3.X`, or `3.X+` for that one and all later, and any one will do."""
+    glibc: str = ""
+    """The oldest version, on Linux."""
+    macos: str = ""
+    """The oldest version, on a Mac."""
+
+    @classmethod
+    def parse(cls, document: object, source: object) -> Self:
+        """From JSON that `_asdict` gave, but that nobody has vouched for."""
+        if isinstance(document, dict):
+            match cls()._asdict() | document:
+                case {
+                    "platforms": [*platforms],
+                    "python": [*python],
+                    "glibc": glibc,
+                    "macos": macos,
+                } if (
+                    _are("platforms", *platforms)
+                    and _are("python", *python)
+                    and _are("glibc", glibc)
+                    and _are("macos", macos)
+                ):
+                    return cls(tuple(platforms), tuple(python), glibc, macos)
+        raise HmapError(f"{source} is damaged")
+
+    def __str__(self) -> str:
+        """All but the platforms, which a bundle's name already tells."""
+        parts = [f"Python {pythons.in_prose(self.python)}"] if self.python else []
+        floors = {"glibc": self.glibc, "macOS": self.macos}
+        parts += [f"{system} {floor} or later" for system, floor in floors.items() if floor]
+        return "; ".join(parts)
+
+
+def _are(field: str, *values: object) -> bool:
+    return all(isinstance(value, str) and re.fullmatch(_FORMS[field], value) for value in values)
+
+
+class Machine(NamedTuple):
+    platform: Platform
+    version: str
+    """Of glibc on Linux, where it is empty for another C library, and of macOS on a Mac."""
+
+
+def this_machine() -> Machine:
+    if sys.platform == "darwin":
+        import platform
+
+        return Machine(host_platform(), platform.mac_ver()[0])
+    try:
+        return Machine(host_platform(), str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1])
+    except (OSError, ValueError, IndexError):
+        return Machine(host_platform(), "")
+
+
+def unmet_need(
+    needs: HostNeeds, subject: object, machine: Machine | None = None
+) -> HmapError | None:
+    """Why the bundle `subject` cannot run here, or None if it can."""
+    platform, version = machine or this_machine()
+    if needs.platforms and str(platform) not in needs.platforms:
+        return HmapError(
+            f"{subject} is built for {', '.join(needs.platforms)}, and this machine is {platform}",
+            hint=f"Use the bundle that `hmapdev build --target {platform}` makes.",
+        )
+    system, floor = ("macOS", needs.macos) if platform.os == "darwin" else ("glibc", needs.glibc)
+    if floor and not version and system == "glibc":
+        return HmapError(
+            f"{subject} needs glibc {floor} or later, and this machine has another C library",
+            hint="Its packages do not run on musl, as in Alpine. Use Debian, Ubuntu or the like.",
+        )
+    # A Python that was built for macOS 10 is told 10.16 by every later one.
+    if floor and version not in ("", "10.16") and _numbers(version) < _numbers(floor):
+        return HmapError(
+            f"{subject} needs {system} {floor} or later, and this machine has {version}",
+            hint="Upgrade the system, or build with older versions of the packages.",
+        )
+    if needs.python and not pythons.find_python(pythons.minors_in(needs.python)):
+        return missing_python(needs, subject)
+    return None
+
+
+def missing_python(needs: HostNeeds, subject: object) -> HmapError:
+    program = f"python{needs.python[0].removesuffix('+')}"
+    return HmapError(
+        f"{subject} needs Python {pythons.in_prose(needs.python)}, "
+        f"and there is no working {program} on PATH",
+        hint=f"Install it, or use a bundle that was built with --python 3.{sys.version_info[1]}.",
+    )
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")[:2]]

@@ -1,0 +1,1 @@
+"""The parts of the launcher that a plain start does not need."""
