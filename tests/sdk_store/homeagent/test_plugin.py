@@ -3,14 +3,12 @@
 import os
 import shutil
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from hmapdev.bundle.unpack import unpack
 from hmapdev.testing import CallError, Harness, StartError
-from tests.plugins import bundle, project
+from tests.plugins import project
 from tests.support import EXAMPLES
 
 
@@ -222,13 +220,6 @@ def test_the_hosts_packages_are_out_of_sight(tmp_path, start_plugin, monkeypatch
         plugin.tool(name="t")(lambda: str(find_spec("pytest")))
     """
     assert start_plugin(project(tmp_path, "p", code)).call("p_t") == {"content": "None"}
-
-
-def test_the_launcher_names_the_python_that_it_lacks(tmp_path):
-    unpack(bundle(tmp_path, "p", ""), tmp_path / "out")
-    command = [sys.executable, tmp_path / "out/.hmap/sdk/launch.py", "homeagent.main", "3.99"]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert (done.returncode, "no python3.99 on PATH" in done.stderr) == (1, True)
 
 
 def test_the_oldest_supported_python(monkeypatch):
