@@ -10,6 +10,7 @@ from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.platforms import Platform
 from hmapdev.build.targets import ALL, Targets, refuse_windows
 from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.needs import HostNeeds
 from hmapdev.project.manifest import PLG_JSON, PYTHON_PATTERN
 from hmapdev.project.model import Project
 from hmapdev.sdk import store
@@ -21,7 +22,7 @@ class Options(NamedTuple):
     targets: Sequence[str] = ()
     outdir: Path | None = None
     bundle: bool | None = None
-    python: str | None = None
+    pythons: Sequence[str] = ()
     frozen: bool = False
     offline: bool = False
     sdk_path: Path | None = None
@@ -35,8 +36,9 @@ class Options(NamedTuple):
     def validate(self) -> None:
         """Refuse what no project could be built with."""
         refuse_windows(self.targets)
-        if self.python and not re.match(PYTHON_PATTERN, self.python):
-            raise UsageError(f"--python {self.python}: give 3.10 or later, as in --python 3.12")
+        for python in self.pythons:
+            if not re.match(PYTHON_PATTERN, python):
+                raise UsageError(f"--python {python}: give 3.10 or later, as in --python 3.12")
 
 
 class Output(NamedTuple):
@@ -51,6 +53,8 @@ class Output(NamedTuple):
     """What the SDK's digest is taken of."""
     launcher: Callable[[str], Entry] | None = None
     """Makes one more file, from the digest of `entries`."""
+    needs: HostNeeds = HostNeeds()
+    """What it needs of its host, besides the platform."""
 
 
 class Builder(ABC):

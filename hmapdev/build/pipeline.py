@@ -34,6 +34,8 @@ class Built(NamedTuple):
     path: Path
     size: int
     sha256: str
+    needs: str = ""
+    """Of its host, in words."""
 
 
 def prepare(builder: Builder) -> Prepared:
@@ -98,7 +100,9 @@ def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
         unpacked.sync(project.root, local.entries, writer.digests(local.entries), local.record)
     elif plans:
         unpacked.remove(project.root)
-    return [Built(name, *file) for name, file in zip(names, written, strict=True)]
+    needs = {output.target: str(output.needs) for output in outputs}
+    files = zip(names, written, strict=True)
+    return [Built(name, *file, needs.get(name, "")) for name, file in files]
 
 
 def check(builder: Builder) -> None:

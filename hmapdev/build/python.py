@@ -9,7 +9,7 @@ from typing import ClassVar
 from hmapdev.base.errors import UsageError
 from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
-from hmapdev.base.pythons import spell
+from hmapdev.base.pythons import NEWEST_MINOR, spell
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.lock import current_lock
 from hmapdev.build.dependencies.vendor import Vendored, arrange, vendor
@@ -19,7 +19,6 @@ from hmapdev.bundle.launcher import SCRIPTS_FOLDER, SDK_FOLDER, Launch
 from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.bundle.needs import HostNeeds
 from hmapdev.project.imports import Scan, report_missing, scan_code
-from hmapdev.project.manifest import NEWEST_MINOR
 
 DECLARE_IT = 'Add the package that has it to "dependencies" in plg.json.'
 
@@ -62,7 +61,7 @@ class PythonBuilder(Builder):
             self.report,
             entry=self.entry_file,
             packages=self.own_packages,
-            python=self.options.python or self.project.manifest.python,
+            python=min(self.options.pythons or self.project.manifest.pythons, default=None),
         )
 
     def outputs(self, targets: Targets) -> list[Output]:
@@ -91,7 +90,14 @@ class PythonBuilder(Builder):
             launch = Launch(self.module, HostNeeds(python=python))
             entries, launcher = [*common, *libraries, launch.record()], launch.script
             outputs.append(
-                Output(target, entries, () if portable else platforms, sdk_files, launcher)
+                Output(
+                    target,
+                    entries,
+                    () if portable else platforms,
+                    sdk_files,
+                    launcher,
+                    launch.needs,
+                )
             )
         return outputs
 

@@ -40,7 +40,7 @@ def command(
             targets=targets or (),
             outdir=outdir,
             bundle=bundle,
-            python=python,
+            pythons=python or (),
             frozen=frozen,
             offline=offline,
             sdk_path=sdk_path,
@@ -50,7 +50,8 @@ def command(
         built = build(open_builder(folder, options, report), progress)
         described += [file._asdict() for file in built]
     for file in [] if as_json else built:
-        output.result(f"{output_path(file.path)}  {human_size(file.size)}")
+        needs = f"  needs {file.needs}" if file.needs else ""
+        output.result(f"{output_path(file.path)}  {human_size(file.size)}{needs}")
 
 
 def output_path(path: Path) -> str:

@@ -19,7 +19,8 @@ TargetOption = Annotated[
     ),
 ]
 PythonOption = Annotated[
-    str | None, typer.Option(metavar="3.X", help="The Python to choose native wheels for.")
+    list[str] | None,
+    typer.Option(metavar="3.X", help="A Python to choose native wheels for. Repeatable."),
 ]
 FrozenOption = Annotated[bool, typer.Option("--frozen", help="Fail if plg.lock is stale.")]
 OfflineOption = Annotated[bool, typer.Option("--offline", help="Use only cached packages.")]
@@ -66,7 +67,11 @@ def command(
             from hmapdev.build.pipeline import check
 
             options = Options(
-                targets or (), python=python, frozen=frozen, offline=offline, notify=output.note
+                targets or (),
+                pythons=python or (),
+                frozen=frozen,
+                offline=offline,
+                notify=output.note,
             )
             check(open_builder(plugin, options, report))
     if not as_json:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.pythons import OLDEST_MINOR
 from hmapdev.project.files import File
 from hmapdev.project.ignore import HMAPIGNORE, is_raw
-from hmapdev.project.manifest import OLDEST_MINOR
 from hmapdev.project.memo import remembering
 from hmapdev.project.problems import Report
 from hmapdev.project.syntax import Parsed, Statement, parse_file

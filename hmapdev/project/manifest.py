@@ -18,9 +18,8 @@ PLG_JSON = "plg.json"
 # `output_send__<name>` has to fit the 64 characters of a model's function name.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_-]{0,50}$(?!\n)"
 NAME_RULE = "Up to 51 ASCII letters, digits, '_' and '-', starting with a letter or digit."
-# The versions of Python 3 that a bundle can be meant for.
-OLDEST_MINOR, NEWEST_MINOR = 10, 20
 PYTHON_PATTERN = r"^3\.(1[0-9]|20)$(?!\n)"
+_Python = Annotated[str, Meta(pattern=PYTHON_PATTERN)]
 
 Capability = Literal[
     "io",
@@ -80,16 +79,13 @@ class ProjectManifest(msgspec.Struct, frozen=True):
     dependencies: Annotated[
         tuple[str, ...], Meta(description='Python packages to vendor, such as ["httpx>=0.28"].')
     ] = ()
-    python: (
-        Annotated[
-            str,
-            Meta(
-                pattern=PYTHON_PATTERN,
-                description='The CPython version to build for, in quotes: "3.10" or later.',
-            ),
-        ]
-        | None
-    ) = None
+    exclude_dependencies: Annotated[
+        tuple[str, ...], Meta(description='Indirect packages to leave out, such as ["scipy"].')
+    ] = ()
+    python: Annotated[
+        _Python | tuple[_Python, ...],
+        Meta(description='The CPython to build for, in quotes: "3.11", or ["3.11", "3.12"].'),
+    ] = ()
 
     replaces: Annotated[
         dict[str, str], Meta(description="Go modules, each with the folder that replaces it.")
@@ -118,6 +114,10 @@ class ProjectManifest(msgspec.Struct, frozen=True):
     proxies: Annotated[
         tuple[Proxy, ...], Meta(description='A list of objects, each with a "target".')
     ] = ()
+
+    @property
+    def pythons(self) -> tuple[str, ...]:
+        return (self.python,) if isinstance(self.python, str) else self.python
 
     def plugin_json(self, entry: str, **extra: object) -> bytes:
         """The manifest that the kernel reads. Empty `extra` values are left out."""

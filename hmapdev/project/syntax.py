@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from hmapdev.project.manifest import OLDEST_MINOR
+from hmapdev.base.pythons import OLDEST_MINOR
 
 _FSTRING = re.compile(rb"[fF][rR]?[\"']")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")

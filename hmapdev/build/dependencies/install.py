@@ -16,6 +16,7 @@ from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked
 from hmapdev.base.platforms import Platform
+from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR
 from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.lock import Lock
 from hmapdev.build.dependencies.reach import Wheel, read_wheel, satisfies
@@ -24,7 +25,6 @@ from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
 from hmapdev.build.dependencies.vendor import FILES, INDEX, Distribution, Vendored, load
 from hmapdev.build.targets import ALL
 from hmapdev.project.imports import top_modules
-from hmapdev.project.manifest import NEWEST_MINOR, OLDEST_MINOR
 
 _INSTALLER_NOTES = {"INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"}
 _NOT_LIBRARY = ("tests/", "test/", "docs/", "examples/")

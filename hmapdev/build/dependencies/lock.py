@@ -45,7 +45,7 @@ def current_lock(project: Project, requirements: Sequence[str], options: Options
         return None
     wanted = tuple(sorted({requirement.strip() for requirement in requirements}))
     running = f"3.{sys.version_info.minor}"
-    python = options.python or project.manifest.python or (old.python if old else running)
+    python = min(options.pythons or project.manifest.pythons or [old.python if old else running])
     if old and (old.dependencies, old.python) == (wanted, python):
         return old
     why = "does not match the dependencies and the Python version" if old else "is missing"

@@ -111,7 +111,7 @@ def test_each_target_gets_its_own_wheels(wheels, needing):
 def test_a_bundle_asks_for_no_more_than_it_needs(wheels, needing, wheel, needed, portable):
     write_wheel(wheels, "other")
     write_wheel(wheels, "lib", **wheel)
-    bundle = build_one(needing("lib"), "linux/amd64", python="3.12")
+    bundle = build_one(needing("lib"), "linux/amd64", pythons=["3.12"])
     assert (python_needed(bundle), not recorded_targets(bundle)) == (needed, portable)
 
 
@@ -140,7 +140,7 @@ def test_the_lock_holds_versions_until_they_no_longer_fit(wheels, needing):
     assert "is missing" in problems(root, frozen=True)["lock-stale"]
     assert set(problems(root, action=pipeline.check)) == {"lock-stale"}
     assert not (root / "plg.lock").exists()
-    build(root, python="3.13")
+    build(root, pythons=["3.13"])
     assert problems(root, frozen=True) == {}
 
     write_wheel(wheels, "a", "2.0")
