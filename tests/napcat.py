@@ -9,38 +9,14 @@ import threading
 import time
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urlsplit
 
-BOT, ADMIN, USER, GROUP = 10000, 20001, 30001, 40001
-GROUPS = [
-    {"group_id": GROUP, "group_name": "Python 学习群", "member_count": 3},
-    {"group_id": GROUP + 1, "group_name": "Family", "member_count": 2},
-]
-FRIENDS = [{"user_id": ADMIN, "nickname": "管理员"}, {"user_id": USER, "nickname": "小明"}]
-MEMBERS = [
-    {"user_id": ADMIN, "nickname": "管理员", "card": "", "role": "owner"},
-    {"user_id": USER, "nickname": "小明", "card": "明明", "role": "member"},
-    {"user_id": BOT, "nickname": "bot", "card": "", "role": "admin"},
-]
+from tests.qq_account import ADMIN as ADMIN
+from tests.qq_account import BOT, USER, Account, failure
+from tests.qq_account import GROUP as GROUP
 
-# Each action's required params, and its data.
-_ACTIONS = {
-    "send_private_msg": ("user_id message", {"message_id": 7001}),
-    "send_group_msg": ("group_id message", {"message_id": 7002}),
-    "delete_msg": ("message_id", None),
-    "get_login_info": ("", {"user_id": BOT, "nickname": "bot"}),
-    "get_friend_list": ("", FRIENDS),
-    "get_group_list": ("", GROUPS),
-    "get_group_member_list": ("group_id", MEMBERS),
-    "set_group_kick": ("group_id user_id", None),
-    "set_group_ban": ("group_id user_id duration", None),
-    "set_group_whole_ban": ("group_id enable", None),
-    "set_group_admin": ("group_id user_id enable", None),
-    "set_group_card": ("group_id user_id card", None),
-    "set_group_name": ("group_id group_name", None),
-    "set_group_leave": ("group_id", None),
-    "upload_group_file": ("group_id file name", None),
-    "upload_private_file": ("user_id file name", None),
-}
+# What one packet carries. NapCat decodes each piece of a request by itself.
+_PACKET = 1460
 _message_ids = itertools.count(1)
 
 
@@ -74,15 +50,19 @@ def message(text, *, user=USER, group=None, at=BOT, cq=False, sender=None, **fie
 
 
 def post(address, event, *, secret="", headers=None, path="/", method="POST"):
-    """Post an event (or bytes) to `host:port`, and give the HTTP status. None drops a header."""
-    body = event if isinstance(event, bytes) else json.dumps(event).encode()
+    """Post an event (or bytes) to `host:port`, and give the HTTP status. None drops a header.
+
+    An event goes as NapCat sends it: in chunks, with no length, and only once.
+    """
+    is_raw = isinstance(event, bytes)
+    body = event if is_raw else json.dumps(event).encode()
     sent = {"Content-Type": "application/json", "X-Self-ID": str(BOT)}
     if secret:
         sent["X-Signature"] = f"sha1={hmac.new(secret.encode(), body, 'sha1').hexdigest()}"
     sent = {name: value for name, value in (sent | (headers or {})).items() if value is not None}
     connection = http.client.HTTPConnection(address, timeout=60)
     try:
-        connection.request(method, path, body, sent)
+        connection.request(method, path, body if is_raw else iter([body]), sent)
         return connection.getresponse().status
     finally:
         connection.close()
@@ -91,12 +71,14 @@ def post(address, event, *, secret="", headers=None, path="/", method="POST"):
 class NapCat:
     """Use it in a `with`. `actions` holds (name, params) of each request that had the token.
 
-    `fail`, `queue`, `hang`, `drop` and `respond` each script the answer to one coming action.
+    `account` carries them out, and knows what reached each chat. Instead, `fail`, `queue`, `hang`,
+    `drop` and `respond` each script the answer to one coming action.
     """
 
     def __init__(self, token=""):
         self.token = token
         self.actions = []
+        self.account = Account()
         self._script = deque()
         self._closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -113,9 +95,10 @@ class NapCat:
         self._server.server_close()
 
     def fail(self, reason="it did not work"):
-        self.respond(200, {"status": "failed", "retcode": 1200, "data": None, "message": reason})
+        self.respond(200, failure(reason, 200))
 
     def queue(self):
+        """Answer as OneBot allows, and as other clients do."""
         self.respond(200, {"status": "async", "retcode": 1, "data": None})
 
     def hang(self):
@@ -129,28 +112,27 @@ class NapCat:
     def respond(self, status, body=None, headers=None):
         self._script.append(lambda: (status, body, headers or {}))
 
-    def _answer(self, name, authorization, body):
-        if self.token and authorization != f"Bearer {self.token}":
-            return 403 if authorization else 401, None, {}
+    def _answer(self, target, authorization, body):
+        pieces = (body[start : start + _PACKET] for start in range(0, len(body), _PACKET))
         try:
-            params = json.loads(body or "{}")
+            params = json.loads("".join(piece.decode(errors="replace") for piece in pieces) or "{}")
         except ValueError:
             return 400, None, {}
+        if self.token and authorization != f"Bearer {self.token}":
+            return 403, {"message": "wrong token"}, {}
+        name = urlsplit(target).path.split("/")[1]
         self.actions.append((name, params))
         if self._script:
             return self._script.popleft()()
-        if name not in _ACTIONS:
-            return 404, None, {}
-        required, data = _ACTIONS[name]
-        if missing := [key for key in required.split() if key not in params]:
-            return 200, {"status": "failed", "retcode": 1400, "message": f"no {missing[0]}"}, {}
-        return 200, {"status": "ok", "retcode": 0, "data": data}, {}
+        if not name:
+            return 200, {"status": "ok", "retcode": 0, "data": {}, "message": "running"}, {}
+        return 200, self.account.answer_request(name, params), {}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        answer = self.server.napcat._answer(self.path[1:], self.headers["Authorization"], body)
+        answer = self.server.napcat._answer(self.path, self.headers["Authorization"], body)
         if answer is None:
             return
         status, document, headers = answer

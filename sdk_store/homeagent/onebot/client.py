@@ -1,6 +1,7 @@
 """Call actions over HTTP: once, with no proxy and no redirect, so the token goes to one place."""
 
 import asyncio
+import json
 import socket
 from contextlib import closing, suppress
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
@@ -9,7 +10,6 @@ from urllib.parse import urlsplit
 
 from homeagent.errors import PluginError
 from homeagent.onebot import results
-from homeagent.wire import frames
 from homeagent.wire.extensions import Sent
 from homeagent.wire.frames import Json
 
@@ -66,6 +66,7 @@ class Client(NamedTuple):
             headers["Authorization"] = f"Bearer {self.token}"
         path = f"{urlsplit(self.url).path.rstrip('/')}/{action}"
         with closing(connection):
-            connection.request("POST", path, frames.dumps(params), headers)
+            # ASCII only: NapCat garbles a character that is split between two packets.
+            connection.request("POST", path, json.dumps(params).encode(), headers)
             with connection.getresponse() as response:
                 return results.of_http(response.status, response.read(MAX_ANSWER))

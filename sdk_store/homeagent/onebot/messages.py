@@ -29,11 +29,13 @@ def mentions(segments: Iterable[Json], user_id: object) -> bool:
 
 
 def segments_of(message: Any) -> list[Json]:
-    """An event's `message`, in either form. Raises ValueError if it is neither."""
+    """An event's `message`, in any of its three forms. Raises ValueError if it is in none."""
     if isinstance(message, str):
         return parse_cq(message)
+    if isinstance(message, dict):
+        message = [message]
     if not isinstance(message, list):
-        raise ValueError("a message is a string or a list of segments")
+        raise ValueError("a message is a string, a segment or a list of segments")
     for item in message:
         if not (isinstance(item, dict) and isinstance(item.get("type"), str)):
             raise ValueError("a segment is an object with a type")

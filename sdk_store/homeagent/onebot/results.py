@@ -5,7 +5,14 @@ from typing import Any
 from homeagent.wire import frames
 from homeagent.wire.extensions import Sent
 
-_REFUSALS = {401: "no token was given", 403: "the token is wrong", 404: "the action is unknown"}
+_REFUSALS = {
+    401: "no token was given",
+    403: "the token is wrong or missing",
+    404: "the action is unknown",
+    426: "that address is a WebSocket server's, and not an HTTP server's",
+}
+# NapCat calls this a failure, but the message often arrives.
+_NAPCAT_TIMEOUT = "Timeout: NTEvent"
 
 
 def of_answer(answer: Any) -> Sent:
@@ -14,6 +21,8 @@ def of_answer(answer: Any) -> Sent:
         return {"status": "sent", "data": answer.get("data")}
     if status == "failed":
         reason = answer.get("wording") or answer.get("message") or answer.get("msg") or "failed"
+        if str(reason).startswith(_NAPCAT_TIMEOUT):
+            return {"status": "unconfirmed", "error": "QQ did not answer NapCat in time"}
         return {"status": "failed", "error": f"{reason} (retcode {answer.get('retcode')})"}
     why = "it was queued" if status == "async" else "the answer was not a OneBot result"
     return {"status": "unconfirmed", "error": why}

@@ -188,6 +188,7 @@ def test_http(lua):
         answer = lua.lua("return sdk.http.post(..., '{\"a\": 1}')", f"{server.url}/get_login_info")
         assert (answer["status"], json.loads(answer["body"])["status"]) == (200, "ok")
         assert server.actions == [("get_login_info", {"a": 1})]
+        server.respond(404)
         answer = lua.lua("return sdk.http.get(...)", f"{server.url}/没有")
         assert (answer["status"], answer["headers"]["Content-Length"]) == (404, "0")
     assert "refused" in lua.lua("return select(2, sdk.http.get(...))", f"http://{free_address()}")

@@ -64,6 +64,7 @@ def test_without_confirm_both_the_stage_and_the_tool_refuse(bot):
 def test_each_command_with_approval_turned_off(bot):
     bot.set("admin_approval", "false")
     group = {"group_id": GROUP}
+    bot.napcat.account.seen.append(message("spam", group=GROUP, message_id=-5))
     for command, action, params in [
         ("kick", *KICK),
         ("ban", "set_group_ban", MEMBER | {"duration": 0}),

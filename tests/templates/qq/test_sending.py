@@ -6,7 +6,8 @@ import pytest
 
 from hmapdev.runtime.errors import CallError
 from homeagent.onebot.media import MAX_FILE
-from tests.napcat import FRIENDS, GROUP, GROUPS, MEMBERS, USER, NapCat, message
+from tests.napcat import GROUP, USER, NapCat, message
+from tests.qq_account import FRIENDS, GROUPS, MEMBERS
 from tests.templates.qq.conftest import Bot
 
 PICTURE = f"base64://{base64.b64encode(b'picture').decode()}"
@@ -32,7 +33,7 @@ def test_a_bad_request_sends_nothing(bot):
 def test_a_send_is_tried_once_and_reported_as_it_went(bot):
     napcat = bot.napcat
     napcat.fail("muted")
-    assert "muted (retcode 1200)" in bot.send("x")["content"]
+    assert "muted (retcode 200)" in bot.send("x")["content"]
     for trouble in (napcat.queue, napcat.drop, lambda: napcat.respond(502)):
         trouble()
         assert bot.send("x")["status"] == "unconfirmed"
