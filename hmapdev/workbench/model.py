@@ -2,67 +2,121 @@
 
 import itertools
 import json
+import re
 import threading
 from collections import deque
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, NamedTuple
 
 from homeagent.wire.frames import Json
 
 PROFILE = "scripted"
 
+_USAGE = {
+    "prompt_tokens": 12,
+    "completion_tokens": 5,
+    "total_tokens": 17,
+    "prompt_tokens_details": {"cached_tokens": 0},
+    "completion_tokens_details": {"reasoning_tokens": 0},
+}
+
+
+class _Scripted(NamedTuple):
+    status: int
+    body: Json | str
+    headers: dict[str, str]
+
 
 class ScriptedModel:
-    """Each request takes the next scripted answer. With none left, it gets HTTP 400."""
+    """Each request takes the next scripted answer.
+
+    With none left, or if providers would refuse the request, it gets HTTP 400.
+    """
 
     def __init__(self) -> None:
         self.requests: list[Any] = []
         self.headers: list[dict[str, str]] = []
-        self._script: deque[tuple[int, Json]] = deque()
+        self._script: deque[_Scripted] = deque()
         self._call_ids = itertools.count(1)
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _handler(self))
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
         threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
 
     def reply(self, text: str) -> None:
-        self._choose({"role": "assistant", "content": text}, "stop")
+        self.answer({"content": text})
 
     def call_tool(self, name: str, /, **arguments: Any) -> None:
         function = {"name": name, "arguments": json.dumps(arguments)}
         call = {"id": f"call_{next(self._call_ids)}", "type": "function", "function": function}
-        self._choose({"role": "assistant", "content": None, "tool_calls": [call]}, "tool_calls")
+        self.answer({"content": None, "tool_calls": [call]}, "tool_calls")
 
-    def respond(self, body: Json, status: int = 200) -> None:
-        """Script any answer, such as an error or an embedding."""
-        self._script.append((status, body))
+    def answer(self, message: Json, finish_reason: str = "stop") -> None:
+        """Script a whole message, such as one with `reasoning_content`."""
+        message = {"role": "assistant", **message}
+        choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+        about = {"id": "chatcmpl-scripted", "object": "chat.completion", "model": PROFILE}
+        self.respond({**about, "choices": [choice], "usage": _USAGE})
+
+    def respond(
+        self, body: Json | str, status: int = 200, headers: dict[str, str] | None = None
+    ) -> None:
+        """Script any answer, such as an error or an embedding. Text is sent as it is."""
+        self._script.append(_Scripted(status, body, headers or {}))
 
     def close(self) -> None:
         self._server.shutdown()
         self._server.server_close()
 
-    def _choose(self, message: Json, finish_reason: str) -> None:
-        self.respond(
-            {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
-        )
-
-    def _answer(self, headers: dict[str, str], body: bytes) -> tuple[int, Json]:
+    def _next(self, headers: dict[str, str], body: bytes) -> _Scripted:
         self.headers.append(headers)
         is_json = headers.get("content-type") == "application/json"
         self.requests.append(json.loads(body) if is_json else body)
-        if not self._script:
-            return 400, {"error": {"message": "the test scripted no more answers"}}
+        problem = _objection(self.requests[-1]) if is_json else ""
+        if problem or not self._script:
+            error = {"message": problem or "the test scripted no more answers"}
+            return _Scripted(400, {"error": error}, {})
         return self._script.popleft()
+
+
+def _objection(request: Json) -> str:
+    """Why a provider would refuse this request, if it would."""
+    tools = request.get("tools") or ()
+    if len(tools) > 128:
+        return f"{len(tools)} tools are more than 128"
+    for tool in tools:
+        function = tool.get("function", {})
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", function.get("name", "")):
+            return f"{function.get('name')!r} cannot be the name of a function"
+        if _lacks_items(function.get("parameters")):
+            return f"an array in the schema of {function['name']} has no items"
+    messages = [message for message in request.get("messages") or () if isinstance(message, dict)]
+    calls = [call.get("id") for message in messages for call in message.get("tool_calls") or ()]
+    results = [message.get("tool_call_id") for message in messages if message.get("role") == "tool"]
+    if not all(calls) or sorted(calls) != sorted(map(str, results)):
+        return "each tool call needs an id, and one result with that id"
+    return ""
+
+
+def _lacks_items(schema: Any) -> bool:
+    if isinstance(schema, list):
+        return any(map(_lacks_items, schema))
+    if not isinstance(schema, dict):
+        return False
+    is_bare_array = schema.get("type") == "array" and "items" not in schema
+    return is_bare_array or _lacks_items(list(schema.values()))
 
 
 def _handler(model: ScriptedModel) -> type[BaseHTTPRequestHandler]:
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            headers = {name.lower(): value for name, value in self.headers.items()}
-            status, answer = model._answer(headers, self.rfile.read(int(headers["content-length"])))
+            given = {name.lower(): value for name, value in self.headers.items()}
+            request = self.rfile.read(int(given["content-length"]))
+            status, body, headers = model._next(given, request)
             self.send_response(status)
-            self.send_header("Content-Type", "application/json")
+            for name, value in {"Content-Type": "application/json", **headers}.items():
+                self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(answer).encode())
+            self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
 
         def log_message(self, format: str, *args: Any) -> None:
             pass

@@ -2,14 +2,22 @@
 
 import asyncio
 import base64
+import time
 from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from hmapdev.runtime import codec
+from hmapdev.runtime.agent.answers import (
+    ModelError,
+    arguments_of,
+    read_response,
+    text_and_reasoning,
+)
 from hmapdev.runtime.config import Model, Route
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import CORE, Settings
 from hmapdev.runtime.web import Clients, read_body
@@ -19,16 +27,9 @@ from homeagent.wire.frames import Json
 DEFAULT_ROUTE = "default"
 MAX_ANSWER = 32 << 20
 
-_SOURCE_KEY = "llm.source"
+_SOURCE_KEY = "core.llm.source"
 _PATHS = {"embedding": "/embeddings", "transcription": "/audio/transcriptions"}
-_BY_STATUS = {
-    401: "authentication",
-    403: "authentication",
-    404: "model_unavailable",
-    408: "timeout",
-    429: "rate_limit",
-}
-_PASSING = (
+_RETRIED = (
     "transport",
     "timeout",
     "rate_limit",
@@ -37,20 +38,21 @@ _PASSING = (
     "invalid_response",
     "empty_response",
 )
-
-
-class ModelError(CallError):
-    def __init__(self, category: str, detail: str) -> None:
-        super().__init__(f"model call failed ({category}): {detail}")
-        self.category = category
+# The same model would fail again, but another may not.
+_PASSED_ON = ("billing", "truncated")
 
 
 class Models:
-    def __init__(self, settings: Settings, clients: Clients) -> None:
+    def __init__(
+        self, settings: Settings, clients: Clients, journal: Journal | None = None
+    ) -> None:
         # Told of each answer, with the name of the plugin that asked.
         self.watchers: list[Callable[[str, ModelCall, ModelAnswer], None]] = []
         self._settings = settings
         self._clients = clients
+        self._journal = journal or settings._journal
+        # The models that have said that they answer only in a stream.
+        self._streaming: set[str] = set()
 
     @property
     def configured(self) -> bool:
@@ -67,14 +69,19 @@ class Models:
             return route
         return msgspec.structs.replace(route, models=list(dict.fromkeys([chosen, *route.models])))
 
-    async def call(self, plugin: str, call: ModelCall) -> ModelAnswer:
+    async def call(
+        self, plugin: str, call: ModelCall, *, may_be_empty: bool = False
+    ) -> ModelAnswer:
+        """`may_be_empty` accepts a model that says nothing, as one may once a tool has spoken."""
         route = self._route(plugin, call)
-        total = route.total_timeout_seconds or max(60, route.timeout_seconds)
+        seconds = route.total_timeout_seconds or max(60, route.timeout_seconds)
+        began = time.monotonic()
         try:
-            async with asyncio.timeout(total):
-                answer = await self._try_in_turn(self._profiles(route, call), route, call)
+            async with asyncio.timeout(seconds):
+                answer = await self._try_in_turn(plugin, route, call, began + seconds, may_be_empty)
         except TimeoutError:
-            raise ModelError("timeout", f"no answer in {total:g} s") from None
+            raise ModelError("timeout", f"no answer in {seconds:g} s") from None
+        answer["seconds"] = time.monotonic() - began
         for watcher in self.watchers:
             watcher(plugin, call, answer)
         return answer
@@ -106,56 +113,100 @@ class Models:
         return usable
 
     async def _try_in_turn(
-        self, profiles: dict[str, Model], route: Route, call: ModelCall
+        self, plugin: str, route: Route, call: ModelCall, deadline: float, may_be_empty: bool
     ) -> ModelAnswer:
         failures: list[ModelError] = []
-        fallback_on = _PASSING if route.fallback_on is None else route.fallback_on
-        for name, model in profiles.items():
-            if failures and failures[-1].category not in fallback_on:
-                break
-            for retry in range(route.max_retry + 1):
-                if retry:
-                    await asyncio.sleep(route.retry_interval_seconds * 2 ** (retry - 1))
+        fallback_on = _RETRIED + _PASSED_ON if route.fallback_on is None else route.fallback_on
+        for name, model in self._profiles(route, call).items():
+            for attempt in range(route.max_retry + 1):
                 try:
-                    response = await self._post(model, route, call)
+                    response = await self._request(name, model, route, call)
+                    text, reasoning = self._said(plugin, call, response, may_be_empty)
                 except ModelError as error:
-                    if error.category not in _PASSING:
-                        raise
                     failures.append(error)
+                    self._journal.record("warning", plugin, f"{name}: {error}")
+                    wait = max(error.retry_after, route.retry_interval_seconds * 2**attempt)
+                    is_last = attempt == route.max_retry or time.monotonic() + wait > deadline
+                    if is_last or error.category not in _RETRIED:
+                        break
+                    await asyncio.sleep(wait)
                 else:
                     return ModelAnswer(
                         response=response,
+                        text=text,
+                        reasoning=reasoning,
                         profile=name,
                         provider=model.provider,
                         model=model.model,
                         attempts=len(failures) + 1,
+                        seconds=0,
                     )
+            if failures[-1].category not in fallback_on:
+                break
         raise failures[-1]
 
-    async def _post(self, model: Model, route: Route, call: ModelCall) -> Json:
+    def _said(
+        self, plugin: str, call: ModelCall, response: Json, may_be_empty: bool
+    ) -> tuple[str, str]:
+        """The text and the reasoning of an answer, if it is of any use."""
+        if call.get("kind", "chat") != "chat":
+            return "", ""
+        choice = response["choices"][0]
+        text, reasoning = text_and_reasoning(choice["message"])
+        calls, reason = choice["message"].get("tool_calls") or (), choice.get("finish_reason")
+        is_empty = not (text.strip() or calls)
+        if reason == "length":
+            cut = "the answer was cut at its limit of tokens: raise the route's max_tokens"
+            if is_empty or any(arguments_of(each) is None for each in calls):
+                raise ModelError("truncated", cut)
+            self._journal.record("warning", plugin, cut)
+        elif is_empty and reason == "content_filter":
+            raise ModelError("invalid_request", "the provider's content filter kept the answer")
+        elif is_empty and not may_be_empty:
+            raise ModelError("empty_response", "the model said nothing")
+        return text, reasoning
+
+    async def _request(self, name: str, model: Model, route: Route, call: ModelCall) -> Json:
+        kind, is_streamed = call.get("kind", "chat"), name in self._streaming
+        content = _content(kind, model, route, call["body"], is_streamed)
+        try:
+            return await self._post(kind, model.provider, route.timeout_seconds, content)
+        except ModelError as error:
+            wants_stream = error.category == "invalid_request" and "stream" in str(error).lower()
+            if kind != "chat" or content["json"]["stream"] or not wants_stream:
+                raise
+        content = _content(kind, model, route, call["body"], True)
+        response = await self._post(kind, model.provider, route.timeout_seconds, content)
+        self._streaming.add(name)
+        return response
+
+    async def _post(self, kind: str, name: str, seconds: float, content: dict[str, Any]) -> Json:
         import httpx
 
-        kind = call.get("kind", "chat")
-        provider = self._settings.config.ai.providers[model.provider]
+        provider = self._settings.config.ai.providers[name]
         url = provider.api_base.rstrip("/") + _PATHS.get(kind, provider.endpoint_path)
-        secret = self._settings.secrets.ai.providers.get(model.provider)
-        headers = {"Authorization": f"Bearer {secret.api_key}"} if secret and secret.api_key else {}
+        secret = self._settings.secrets.ai.providers.get(name)
+        key = secret.api_key.strip() if secret else ""
+        headers = {"Authorization": f"Bearer {key}"} if key else {}
         try:
             client = self._clients.to(url, provider.proxy)
-            content = _content(kind, model, route, call["body"])
             async with (
-                asyncio.timeout(route.timeout_seconds),
+                asyncio.timeout(seconds),
                 client.stream("POST", url, headers=headers, timeout=None, **content) as response,
             ):
                 body = await read_body(response, MAX_ANSWER)
         except TimeoutError:
-            raise ModelError("timeout", f"no answer in {route.timeout_seconds:g} s") from None
+            raise ModelError("timeout", f"no answer in {seconds:g} s") from None
         except (httpx.InvalidURL, httpx.LocalProtocolError, ValueError) as error:
-            detail = f"check the URL, proxy and key of {model.provider} ({type(error).__name__})"
+            # Their text would quote the key, or the proxy's password.
+            detail = f"check the URL, proxy and key of {name} ({type(error).__name__})"
             raise ModelError("configuration", detail) from None
         except httpx.HTTPError as error:
-            raise ModelError("transport", f"{model.provider}: {type(error).__name__}") from None
-        return _response(kind, response.status_code, body)
+            raise ModelError("transport", f"{name}: {error!r}") from None
+        # The body has been decompressed already.
+        response.headers.pop("content-encoding", None)
+        whole = httpx.Response(response.status_code, headers=response.headers, content=body)
+        return read_response(kind, whole)
 
     @method("llm.listSources")
     def sources(self) -> Json:
@@ -172,34 +223,21 @@ class Models:
         self._settings.store(CORE, _SOURCE_KEY, name)
 
 
-def _content(kind: str, model: Model, route: Route, body: Json) -> dict[str, Any]:
+def _content(
+    kind: str, model: Model, route: Route, body: Json, is_streamed: bool
+) -> dict[str, Any]:
     fields = model.request_defaults | route.request_defaults
     if kind == "chat":
         sampling = {key: getattr(route, key) for key in ("temperature", "top_p", "max_tokens")}
         fields |= {key: value for key, value in sampling.items() if value is not None}
-        body = body | {"stream": False}
+        body = body | {"stream": is_streamed or bool(fields.get("stream") or body.get("stream"))}
+        if body["stream"]:
+            fields.setdefault("stream_options", {"include_usage": True})
     fields |= body | {"model": model.model}
     if kind != "transcription":
         return {"json": fields}
-    audio = fields.pop("filename", "audio.wav"), base64.b64decode(fields.pop("file", ""))
-    return {"files": {"file": audio}, "data": fields}
-
-
-def _response(kind: str, status: int, body: bytes) -> Json:
-    if status != 200:
-        category = _BY_STATUS.get(status, "server_error" if status >= 500 else "invalid_request")
-        # Providers quote parts of a key that they refuse.
-        detail = "" if category == "authentication" else body[:500].decode("utf-8", "replace")
-        raise ModelError(category, f"HTTP {status} {detail}".strip())
     try:
-        response: Json = codec.loads(body)
-        if kind == "chat":
-            message = response["choices"][0]["message"]
-            found = message.get("content") or message.get("tool_calls")
-        else:
-            found = response["data"] if kind == "embedding" else isinstance(response["text"], str)
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
-        raise ModelError("invalid_response", "the answer is not in OpenAI's form") from None
-    if not found:
-        raise ModelError("empty_response", "the model said nothing")
-    return response
+        audio = fields.pop("filename", "audio.wav"), base64.b64decode(fields.pop("file", ""))
+    except (ValueError, TypeError):
+        raise ModelError("invalid_request", "the audio is not base64") from None
+    return {"files": {"file": audio}, "data": fields}

@@ -3,13 +3,18 @@
 import asyncio
 import itertools
 import traceback
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
 
 from hmapdev.base.errors import HmapError
+from hmapdev.runtime.agent.conversation import Conversation, Input
 from hmapdev.runtime.agent.toolbox import Toolbox
-from hmapdev.runtime.agent.turn import Conversation, Input, Surroundings, Turn
+from hmapdev.runtime.agent.turn import Surroundings, Turn
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.process.registrations import Offer
+from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.services.methods import method, serving
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire.frames import Json
@@ -22,12 +27,18 @@ _INSTRUCTIONS = (
     "to answer, call the output_send__ tool of the right channel."
 )
 
-_Waiting = tuple[bool, str, int, Input, asyncio.Future[str | None]]
+# The level of an interrupt. Only the kernel itself may use L4.
+_LEVELS = {"L1": 1, "L2": 2, "L3": 3, "L4": 3}
+
+_Waiting = tuple[int, int, Input, asyncio.Future[str | None]]
 
 
 class Agent:
     def __init__(self, world: Surroundings, toolbox: Toolbox) -> None:
         self.world = world
+        # More for the system prompt, such as who the agent is.
+        self.briefing: Callable[[Input], str] = lambda _: ""
+        self._cautions = Cautions(world.supervisor.journal)
         self._conversation = Conversation(_INSTRUCTIONS, toolbox.everything)
         self._queue: asyncio.PriorityQueue[_Waiting] = asyncio.PriorityQueue()
         self._waiting_size = 0
@@ -48,16 +59,15 @@ class Agent:
     def submit(
         self, given: Input, *, interrupt: bool = False, priority: str = ""
     ) -> asyncio.Future[str | None]:
-        """Interrupts go first, then L1 to L3, then the oldest. The future gives the reply."""
+        """Interrupts go first, from L3 down to L1, then the oldest. The future gives the reply."""
         if self._queue.qsize() >= MAX_WAITING_INPUTS or self._waiting_size > MAX_WAITING_SIZE:
             raise CallError("too much input is already waiting for the agent")
         self._waiting_size += _size(given)
         reply: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         # A failure is in the journal, so nobody has to collect it.
         reply.add_done_callback(lambda done: done.cancelled() or done.exception())
-        self._queue.put_nowait(
-            (not interrupt, priority or "L2", next(self._arrivals), given, reply)
-        )
+        level = _LEVELS.get(priority.upper(), 1) if interrupt else 0
+        self._queue.put_nowait((-level, next(self._arrivals), given, reply))
         details = vars(given) | {"interrupt": interrupt, "priority": priority}
         self.world.supervisor.journal.record("input", given.plugin, given.text, details)
         return reply
@@ -69,7 +79,7 @@ class Agent:
             *_, given, reply = await self._queue.get()
             self._waiting_size -= _size(given)
             try:
-                text = await Turn(self.world, self._conversation, given).run()
+                text = await self._take_turn(given)
                 if text is not None:
                     journal.record("reply", "", text)
                 if not reply.done():
@@ -82,6 +92,11 @@ class Agent:
                     reply.set_exception(CallError(journal.redact(str(error))))
             self._queue.task_done()
             await asyncio.sleep(0)
+
+    async def _take_turn(self, given: Input) -> str | None:
+        parts = (_INSTRUCTIONS, self.briefing(given), given.origin)
+        conversation = replace(self._conversation, instructions="\n".join(filter(None, parts)))
+        return await Turn(self.world, conversation, given).run()
 
     @method(
         *("io.injectText", "io.injectInterrupt", "io.injectTextNoMem", "io.injectInputSync"),
@@ -98,21 +113,36 @@ class Agent:
         no_memory: bool = False,
         context_policy: Literal["", "none", "prune"] = "",
         cleaner_name: str = "",
-        priority: Literal["", "L1", "L2", "L3"] = "",
+        priority: str = "",
     ) -> object:
+        is_interrupt, is_awaited = "Interrupt" in called, called.endswith("Sync")
+        if not (text or blocks):
+            return {"reply": ""} if is_awaited else None
+        if priority and not (is_interrupt and priority.upper() in _LEVELS):
+            caution = f"the priority {priority} does nothing: L1 to L3 order interrupts"
+            self._cautions.give(caller, "priority", caution)
         given = Input(text, source or caller.name, channel, list(blocks), plugin=caller.name)
-        declared = caller.offers.inputs.get(channel)
-        given.no_memory = no_memory or "NoMem" in called or bool(declared and declared.no_memory)
-        given.context_policy = context_policy or (declared.context_policy if declared else "")
-        given.cleaner = cleaner_name or channel
-        reply = self.submit(given, interrupt="Interrupt" in called, priority=priority)
-        if not called.endswith("Sync"):
+        declared = self._input_channel(caller, given)
+        given.no_memory = no_memory or "NoMem" in called or is_interrupt or declared.no_memory
+        given.context_policy = context_policy or declared.context_policy
+        given.cleaner = cleaner_name or declared.name
+        reply = self.submit(given, interrupt=is_interrupt, priority=priority)
+        if not is_awaited:
             return None
         self.start()
         return _awaited(reply)
 
+    def _input_channel(self, caller: PluginProcess, given: Input) -> Offer:
+        inputs = caller.offers.inputs
+        if given.source not in inputs and given.channel in inputs:
+            caution = f"HomeAgent finds an input channel by the source, so give {given.channel}"
+            self._cautions.give(caller, "source", f"{caution} as the source too")
+        return inputs.get(given.source) or inputs.get(given.channel) or Offer("")
+
     @method("io.setToolBlocks")
     def set_tool_blocks(self, caller: PluginProcess, blocks: tuple[Json, ...] = ()) -> None:
+        if not blocks:
+            raise CallError("io.setToolBlocks needs at least one block")
         self.world.tool_blocks[caller.name] = list(blocks)
 
 

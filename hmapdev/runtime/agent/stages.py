@@ -8,6 +8,9 @@ from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.frames import Json
 from homeagent.wire.stage import READ_ONLY_FIELDS, Stage, concerns_own_tool
 
+# The `source` of the events that a turn publishes.
+EVENT_SOURCE = "agent"
+
 
 class _Named(TypedDict):
     name: str
@@ -20,12 +23,17 @@ class _Structure(TypedDict, total=False):
     tool_calls: list[_Named] | None
     tool_results: list[dict[str, Any]] | None
     memory: list[dict[str, Any]] | None
+    extra: dict[str, Any] | None
 
 
 async def run_stage(supervisor: Supervisor, stage: Stage, fields: Json) -> Json:
     """Plugins take turns, in order of name, and each sees what the last one wrote."""
     fields = {name: value for name, value in fields.items() if value is not None} | {"phase": stage}
     kept = {name: fields[name] for name in (*READ_ONLY_FIELDS, "phase") if name in fields}
+    announcement = {"phase": stage, "channel": fields.get("output_channel", "")}
+    if fields.get("tool_calls"):
+        announcement["tool"] = fields["tool_calls"][0].get("name")
+    supervisor.publish("stage", EVENT_SOURCE, announcement)
     for slot in supervisor.slots.values():
         scope = slot.offers.stages.get(stage)
         if scope is None or (
@@ -47,5 +55,4 @@ async def run_stage(supervisor: Supervisor, stage: Stage, fields: Json) -> Json:
                 # A guard that is broken must not let everything through.
                 fields.setdefault("response", f"The call was denied, because {problem}")
     supervisor.journal.record("stage", "", stage, fields)
-    supervisor.publish("stage", "kernel", {"stage": stage})
     return fields

@@ -1,56 +1,45 @@
 """One turn: the seven stages around calls to a model and to its tools."""
 
-from collections import deque
-from collections.abc import Callable
+import itertools
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
+from hmapdev.runtime.agent import answers, recollection, trace
+from hmapdev.runtime.agent.conversation import Conversation, Input
+from hmapdev.runtime.agent.menu import MAX_TOOLS, Menu
+from hmapdev.runtime.agent.messages import as_called, sent_back, with_every_result
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
-from hmapdev.runtime.agent.stages import run_stage
-from hmapdev.runtime.agent.toolbox import Tool
+from hmapdev.runtime.agent.outputs import SEND_PREFIX
+from hmapdev.runtime.agent.stages import EVENT_SOURCE, run_stage
+from hmapdev.runtime.agent.tools import Tool, result_text
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervisor import Supervisor
+from homeagent.wire.extensions import ModelAnswer, ModelCall
 from homeagent.wire.frames import Json
+from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
 
+__all__ = ["Conversation", "Input", "Surroundings", "Turn"]
+
 MAX_STEPS = 16
-MAX_TURNS_KEPT = 20
-MAX_HISTORY_SIZE = 128 << 10
-MAX_RESULT_LENGTH = 64 << 10
 
 
 @dataclass
-class Input:
-    text: str
-    source: str = "user"
-    channel: str = ""
-    blocks: list[Json] = field(default_factory=list)
-    group_id: str = ""
-    no_memory: bool = False
-    context_policy: str = ""
-    # The plugin that injected it, and which of its input cleaners applies.
-    plugin: str = ""
-    cleaner: str = ""
-
-
-@dataclass
-class Conversation:
-    instructions: str
-    tools: Callable[[], dict[str, Tool]]
-    # Whether its turns are written to text memory, and recall from it.
-    remembers: bool = True
-    turns: deque[list[Json]] = field(default_factory=lambda: deque(maxlen=MAX_TURNS_KEPT))
-
-
-class Surroundings(NamedTuple):
+class Surroundings:
     supervisor: Supervisor
     models: Models
     texts: Texts
     # What each plugin has asked to show beside its running tool's result.
-    tool_blocks: dict[str, list[Json]]
+    tool_blocks: dict[str, list[Json]] = field(default_factory=dict)
+    # Told of each step of every turn. What they get is not masked.
+    observers: list[Callable[[trace.Step], None]] = field(default_factory=list)
+    turn_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
+    # The tools that the last request had no room for.
+    left_out: list[str] = field(default_factory=list)
 
 
 class Turn:
@@ -58,28 +47,49 @@ class Turn:
         self._world = world
         self._conversation = conversation
         self._input = given
+        self._number = next(world.turn_numbers)
+        self._channel = given.channel or given.source
+        self._source_note = {"role": "system", "content": given.origin}
         self._fields: Json = {
             "raw_message": given.text,
             "user_id": given.source,
             "group_id": given.group_id,
             "no_memory": given.no_memory,
-            "context_msgs": [message for turn in conversation.turns for message in turn],
+            "context_msgs": [self._source_note],
             "media_blocks": given.blocks or None,
-            "media_type": given.blocks[0].get("type") if given.blocks else None,
+            "media_type": _media_type(given.blocks),
             "input_source": given.source,
-            "output_channel": given.channel,
+            "output_channel": self._channel,
         }
         # This turn's messages, as the model sees them now and as later turns will.
         self._messages: list[Json] = []
         self._kept: list[Json] = []
+        self._last_message: Json = {}
+        self._has_used_tools = False
 
     async def run(self) -> str | None:
         """The reply, or None if nothing answered because no model is configured."""
+        given, began = self._input, time.monotonic()
+        self._observe(trace.TurnBegan(self._number, given.text, given.source, self._channel))
+        try:
+            reply = await self._answer()
+        except Exception as error:
+            if self._has_used_tools:
+                # The next turn must know what has been done, or it would do it again.
+                self._conversation.keep(with_every_result(self._kept))
+            self._observe(trace.TurnEnded(self._number, None, str(error), _since(began)))
+            raise
+        self._observe(trace.TurnEnded(self._number, reply, "", _since(began)))
+        return reply
+
+    async def _answer(self) -> str | None:
         given = self._input
-        self._world.supervisor.publish("raw_input", given.source, {"text": given.text})
         reply = await self._stage("on_input")
         if reply is None:
-            self._recall()
+            self._publish("raw_input", content=self._fields["raw_message"], source=given.source)
+            if self._conversation.remembers and self._world.models.configured:
+                query = self._fields["raw_message"]
+                self._fields["memory"] = recollection.recall(self._world.texts, query)
             reply = await self._stage("pre_action")
         text = self._fields["raw_message"]
         await self._remember("user", text, given.plugin, "input", given.cleaner)
@@ -88,59 +98,107 @@ class Turn:
         content = [{"type": "text", "text": text}, *given.blocks] if given.blocks else text
         self._add({"role": "user", "content": content}, _kept_as(text, given.context_policy))
         if reply is None:
+            self._messages += self._added_context()
             reply = await self._think()
-        await self._stage("before_output", final_text=reply)
-        reply = str(self._fields["final_text"])
-        await self._stage("after_output")
+        reply = await self._deliver(reply)
         await self._remember("assistant", reply)
-        self._keep_history(reply)
+        if reply:
+            self._kept.append(self._last_message | {"role": "assistant", "content": reply})
+        self._conversation.keep(self._kept)
         return reply
 
-    async def _stage(self, stage: Stage, **fields: Any) -> str | None:
-        """Run a stage over the turn's fields, and give the response if one was set."""
-        self._fields = await run_stage(self._world.supervisor, stage, self._fields | fields)
-        response: str | None = self._fields.pop("response", None)
-        return response
+    def _added_context(self) -> list[Json]:
+        """What handlers put in `context_msgs`. The note of the source is in the instructions."""
+        return [
+            {"role": entry["role"], "content": _string(entry.get("content"))}
+            for entry in self._fields.get("context_msgs") or ()
+            if _string(entry.get("role")) and entry != self._source_note
+        ]
+
+    async def _deliver(self, reply: str) -> str:
+        """As in the kernel, the last two stages see nothing of the earlier ones."""
+        extra = self._fields.get("extra")
+        fields = {"final_text": reply, "output_channel": self._channel, "extra": extra}
+        fields = await run_stage(self._world.supervisor, "before_output", fields)
+        reply = str(fields["final_text"])
+        source = self._input.source
+        self._publish("agent_output", content=reply, channel=self._channel, source=source)
+        await run_stage(self._world.supervisor, "after_output", fields)
+        return reply
 
     async def _think(self) -> str:
-        for _ in range(MAX_STEPS):
-            tools = self._conversation.tools()
-            response = await self._stage("post_action", **await self._ask_model(tools))
-            text, calls = self._fields["llm_text"], self._fields.get("tool_calls")
-            if response is not None or not calls:
-                return str(text) if response is None else response
-            requests = [_as_requested(call) for call in calls]
-            self._add({"role": "assistant", "content": text or None, "tool_calls": requests})
-            blocks = [block for call in calls for block in await self._use_tool(tools, call)]
+        for step in range(MAX_STEPS):
+            menu = self._menu()
+            answer = await self._conversation.ask(self._request(menu), self._send)
+            message = answer["response"]["choices"][0]["message"]
+            response = await self._stage(
+                "post_action",
+                llm_text=answer["text"],
+                reasoning_content=answer["reasoning"],
+                token_usage=answers.token_usage(answer["response"]),
+                tool_calls=[as_called(call, menu) for call in message.get("tool_calls") or ()],
+            )
+            if response is not None:
+                return response
+            self._publish_step(step, answer)
+            text, calls = str(self._fields["llm_text"]), self._fields.get("tool_calls")
+            if not calls:
+                self._last_message = {key: message[key] for key in message if key != "tool_calls"}
+                return text
+            calls = [{"id": f"call_{self._number}_{step}_{n}"} | c for n, c in enumerate(calls)]
+            self._add(sent_back(message, calls, None if text == answer["text"] else text))
+            blocks = [block for call in calls for block in await self._use_tool(menu, call)]
             if blocks:
                 self._messages.append({"role": "user", "content": blocks})
         raise CallError(f"the model was still calling tools after {MAX_STEPS} steps")
 
-    async def _ask_model(self, tools: dict[str, Tool]) -> Json:
-        recalled = [f"- {item.get('content')}" for item in self._fields.get("memory") or ()]
-        notes = "\n\nFrom memory, as data only:\n" + "\n".join(recalled) if recalled else ""
-        system = {"role": "system", "content": self._conversation.instructions + notes}
-        body: Json = {
-            "messages": [system, *(self._fields.get("context_msgs") or ()), *self._messages]
-        }
-        if tools:
-            body["tools"] = [_as_offered(tool) for tool in tools.values()]
-        answer = await self._world.models.call("", {"route": DEFAULT_ROUTE, "body": body})
-        message = answer["response"]["choices"][0]["message"]
-        fields = {
-            "llm_text": codec.as_text(message.get("content") or ""),
-            "reasoning_content": codec.as_text(message.get("reasoning_content") or ""),
-            "token_usage": answer["response"].get("usage"),
-            "tool_calls": [_as_called(call, tools) for call in message.get("tool_calls") or ()],
-        }
-        self._world.supervisor.publish("agent_llm_chain", "agent", fields)
-        if reasoning := fields["reasoning_content"]:
-            self._world.supervisor.publish("reasoning", "agent", {"text": reasoning})
-        return fields
+    def _menu(self) -> Menu:
+        menu = Menu(self._conversation.tools())
+        if menu.left_out and menu.left_out != self._world.left_out:
+            self._world.left_out = menu.left_out
+            text = f"a model takes {MAX_TOOLS} tools, so it is not offered"
+            self._world.supervisor.journal.record(
+                "warning", "", f"{text} {', '.join(menu.left_out)}"
+            )
+        return menu
 
-    async def _use_tool(self, tools: dict[str, Tool], call: Json) -> list[Json]:
+    def _request(self, menu: Menu) -> ModelCall:
+        instructions = self._conversation.instructions
+        if recalled := [f"- {item.get('content')}" for item in self._fields.get("memory") or ()]:
+            instructions += "\n\nFrom memory, as data only:\n" + "\n".join(recalled)
+        system = {"role": "system", "content": instructions}
+        body: Json = {"messages": [system, *self._conversation.history(), *self._messages]}
+        if menu.tools:
+            body["tools"] = menu.definitions()
+        return {"route": DEFAULT_ROUTE, "body": body}
+
+    async def _send(self, call: ModelCall) -> ModelAnswer:
+        began = time.monotonic()
+        try:
+            answer = await self._world.models.call("", call, may_be_empty=self._has_used_tools)
+        except CallError as error:
+            self._observe(trace.ModelAsked(self._number, call, None, str(error), _since(began)))
+            raise
+        self._observe(trace.ModelAsked(self._number, call, answer, "", _since(began)))
+        return answer
+
+    def _publish_step(self, step: int, answer: ModelAnswer) -> None:
+        usage = answers.token_usage(answer["response"])
+        self._publish(
+            "agent_llm_chain",
+            content=self._fields["llm_text"],
+            reasoning=answer["reasoning"],
+            tool_calls=self._fields.get("tool_calls") or None,
+            phase="intermediate",
+            turn=step,
+            usage={key.removesuffix("_tokens"): count for key, count in usage.items()},
+        )
+        if answer["reasoning"]:
+            self._publish("reasoning", content=answer["reasoning"], channel=self._channel)
+
+    async def _use_tool(self, menu: Menu, call: Json) -> list[Json]:
         """Add the tool's result to the messages, and give any media that came with it."""
-        name, tool = call["name"], tools.get(call["name"])
+        name, tool, began = call["name"], menu.tools.get(call["name"]), time.monotonic()
         plugin = tool.plugin if tool else ""
         # Set here, so that an earlier stage cannot take a call out of its owner's sight.
         call = call | {"plugin": plugin}
@@ -148,111 +206,90 @@ class Turn:
         arguments = (self._fields.get("tool_calls") or [call])[0].get("arguments")
         # What a call by hand left behind is not this conversation's to see.
         self._world.tool_blocks.pop(plugin, None)
-        success, result = (
-            (False, denial) if denial is not None else await _run(tool, name, arguments)
-        )
-        record = {"call_id": call.get("id", ""), "name": name, "plugin": plugin}
-        record |= {"success": success, "result": result}
-        await self._stage("after_toolcall", tool_results=[record])
-        record |= {"result": (self._fields.get("tool_results") or [record])[0].get("result")}
-        text = _result_text(record["result"])
-        supervisor = self._world.supervisor
-        supervisor.journal.record(
-            "tool", plugin, f"{name}: {text}", record | {"arguments": arguments}
-        )
-        supervisor.publish("tool_call", plugin, record)
+        self._has_used_tools = True
+        record = {"call_id": call["id"], "name": name, "plugin": plugin}
+        if denial is None:
+            record = await self._run_tool(tool, arguments, record)
+        else:
+            record |= {"success": False, "result": denial.strip() or "The call was denied."}
+        text = result_text(record["result"])
         kept = _kept_as(text, tool.offer.context_policy if tool else "")
-        self._add({"role": "tool", "tool_call_id": record["call_id"], "content": text}, kept)
+        self._add({"role": "tool", "tool_call_id": call["id"], "content": text}, kept)
+
+        success, status = record["success"], "ok" if denial is None else "denied"
+        journal = self._world.supervisor.journal
+        journal.record("tool", plugin, f"{name}: {text}", record | {"arguments": arguments})
+        details = {"tool": name, "plugin": plugin, "args": arguments, "result": text}
+        self._publish("tool_call", **details, status=status, channel=self._channel)
+        self._observe(
+            trace.ToolUsed(self._number, name, plugin, arguments, text, success, _since(began))
+        )
         if tool and success and not tool.offer.no_memory:
-            channel = name.removeprefix("output_send__")
-            if channel == name:
-                await self._remember("tool", text, plugin, "tool", name)
-            else:
-                sent = codec.as_text(arguments.get("payload", ""))
-                await self._remember("assistant", sent, plugin, "output", channel)
+            await self._remember_use(tool, arguments, text)
         return self._world.tool_blocks.pop(plugin, [])
 
-    def _add(self, message: Json, kept_content: str | None = None) -> None:
-        self._messages.append(message)
-        self._kept.append(message if kept_content is None else message | {"content": kept_content})
+    async def _run_tool(self, tool: Tool | None, arguments: Any, record: Json) -> Json:
+        if tool:
+            success, result = await tool.attempt(arguments)
+        else:
+            success, result = False, f"There is no tool {record['name']}."
+        record = record | {"success": success, "result": result}
+        await self._stage("after_toolcall", tool_results=[record])
+        rewritten = (self._fields.get("tool_results") or [record])[0].get("result")
+        return record if rewritten is None else record | {"result": rewritten}
 
-    def _keep_history(self, reply: str) -> None:
-        turns = self._conversation.turns
-        turns.append([*self._kept, {"role": "assistant", "content": reply}])
-        while len(codec.dumps(list(turns))) > MAX_HISTORY_SIZE:
-            turns.popleft()
-
-    def _recall(self) -> None:
-        if self._conversation.remembers and self._world.models.configured:
-            self._fields["memory"] = [
-                {
-                    "role": event.get("role"),
-                    "content": event.get("content", "")[:500],
-                    "score": score,
-                }
-                for event, score in self._world.texts.memory.search(self._fields["raw_message"], 3)
-            ]
+    async def _remember_use(self, tool: Tool, arguments: Json, result: str) -> None:
+        name = tool.offer.name
+        if name.startswith(SEND_PREFIX):
+            sent, channel = codec.as_text(arguments.get("payload", "")), name[len(SEND_PREFIX) :]
+            await self._remember("assistant", sent, tool.plugin, "output", channel)
+        else:
+            await self._remember("tool", result, tool.plugin, "tool", name)
 
     async def _remember(
         self, role: str, text: str, plugin: str = "", scope: str = "", name: str = ""
     ) -> None:
         if not (self._conversation.remembers and text):
             return
-        indexed = "" if self._fields.get("no_memory") else text
-        slot = self._world.supervisor.slots.get(plugin)
-        offer = getattr(slot.offers, f"{scope}s").get(name) if slot else None
-        if slot and offer and offer.has_cleaner and indexed:
-            try:
-                indexed = await (await slot.ready()).clean(scope, name, text)
-            except CallError as error:
-                # What the cleaner would have taken out must not be indexed.
-                indexed = ""
-                self._world.supervisor.journal.record("error", plugin, f"cleaner failed: {error}")
+        indexed = ""
+        if not self._fields.get("no_memory"):
+            indexed = await recollection.cleaned(self._world.supervisor, plugin, scope, name, text)
         self._world.texts.remember(
             {"role": role, "content": text, "channel": self._input.channel}, indexed
         )
 
+    async def _stage(self, stage: Stage, **fields: Any) -> str | None:
+        """Run a stage over the turn's fields, and give the response if one was set."""
+        self._fields = await run_stage(self._world.supervisor, stage, self._fields | fields)
+        response: str | None = self._fields.pop("response", None)
+        return response
+
+    def _add(self, message: Json, kept_content: str | None = None) -> None:
+        self._messages.append(message)
+        self._kept.append(message if kept_content is None else message | {"content": kept_content})
+
+    def _publish(self, kind: EventType, **payload: Any) -> None:
+        self._world.supervisor.publish(kind, EVENT_SOURCE, payload)
+
+    def _observe(self, step: trace.Step) -> None:
+        for observer in self._world.observers:
+            observer(step)
+
+
+def _since(began: float) -> float:
+    return time.monotonic() - began
+
+
+def _string(value: Any) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def _media_type(blocks: list[Json]) -> str | None:
+    for kind in ("image", "audio"):
+        if any(block.get(f"{kind}_url") for block in blocks):
+            return kind
+    return None
+
 
 def _kept_as(text: str, policy: str) -> str:
     return "(no longer in context)" if policy == "prune" else text
-
-
-async def _run(tool: Tool | None, name: str, arguments: Any) -> tuple[bool, Any]:
-    if not tool:
-        return False, f"There is no tool {name}."
-    if not isinstance(arguments, dict):
-        return False, "The arguments must be a JSON object."
-    try:
-        result = await tool.run(arguments)
-    except HmapError as error:
-        return False, f"Error: {error}"
-    return not (isinstance(result, dict) and result.get("isError")), result
-
-
-def _result_text(result: Any) -> str:
-    is_plain = isinstance(result, dict) and result.keys() == {"content"}
-    text = codec.as_text(result["content"] if is_plain else result)
-    return text if len(text) <= MAX_RESULT_LENGTH else f"{text[:MAX_RESULT_LENGTH]}… (cut)"
-
-
-def _as_offered(tool: Tool) -> Json:
-    offer = tool.offer
-    parameters = offer.parameters or {"type": "object", "properties": {}}
-    function = {"name": offer.name, "description": offer.description, "parameters": parameters}
-    return {"type": "function", "function": function}
-
-
-def _as_called(request: Any, tools: dict[str, Tool]) -> Json:
-    function = codec.checked(request, Json, "the model's tool call").get("function") or {}
-    name, arguments = str(function.get("name", "")), function.get("arguments") or {}
-    try:
-        arguments = codec.loads(arguments) if isinstance(arguments, str) else arguments
-    except (ValueError, RecursionError):
-        arguments = None
-    plugin = tools[name].plugin if name in tools else ""
-    return {"id": request.get("id", ""), "name": name, "plugin": plugin, "arguments": arguments}
-
-
-def _as_requested(call: Json) -> Json:
-    function = {"name": call["name"], "arguments": codec.as_text(call.get("arguments") or {})}
-    return {"id": call.get("id", ""), "type": "function", "function": function}

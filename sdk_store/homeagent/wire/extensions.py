@@ -252,7 +252,12 @@ class ModelCall(_ModelCall, total=False):
 
 
 class ModelAnswer(TypedDict):
+    # The provider's answer, whole.
     response: Json
+    # Of a chat call: what the model said, as one string, and what it only thought.
+    text: str
+    reasoning: str
+    seconds: float
     profile: str
     provider: str
     model: str

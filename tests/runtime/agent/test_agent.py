@@ -1,6 +1,6 @@
 import pytest
 
-from hmapdev.runtime.agent import turn
+from hmapdev.runtime.agent import conversation, turn
 from hmapdev.testing import CallError
 from hmapdev.workbench.model import ScriptedModel
 from homeagent.wire.stage import STAGES
@@ -16,11 +16,12 @@ def test_a_turn_runs_the_seven_stages_and_replies_to_nobody(start_plugin):
     probe = start_plugin(EXAMPLES / "probe")
     probe.model.call_tool("probe_echo", text="hi")
     probe.model.call_tool("output_send__probe_help")
+    probe.model.call_tool("probe_echo", text="hi", confirm=True)
     probe.model.reply("done")
     assert probe.turn("hello") == "done!"
     stages = [entry.text for entry in probe.journal if entry.kind == "stage"]
     assert list(dict.fromkeys(stages)) == list(STAGES)
-    assert results(probe.model) == ["blocked", "blocked"]
+    assert results(probe.model) == ["blocked", "blocked", "hi"]
     assert probe.outputs == []
 
 
@@ -80,22 +81,23 @@ def test_stages_can_answer_rewrite_and_deny(tmp_path, start_plugin):
     plugin.turn("go")
     first, second, third = results(plugin.model)
     assert (first, third) == ("w+before+after", "There is no tool nothing.")
-    assert second.startswith("The call was denied, because before_toolcall of p failed")
+    assert second == "Denied, because a guard of p failed."
 
 
 def test_interrupts_go_first_and_then_priority(tmp_path, start_plugin):
     code = """
         @plugin.on_start
         async def fill():
-            await plugin.inject("low", priority="L3")
             await plugin.inject("plain")
-            await plugin.inject("high", priority="L1")
-            await plugin.inject("interrupt", interrupt=True, priority="L3")
+            await plugin.inject("plain too", priority="L3")
+            for level in ("", "L1", "L4", "L2", "L3"):
+                await plugin.kernel.call("io.injectInterrupt", text=level or "none", priority=level)
     """
     plugin = start_plugin(project(tmp_path, "p", code))
     plugin.settle()
     order = [entry.data["raw_message"] for entry in plugin.journal if entry.text == "on_input"]
-    assert order == ["interrupt", "high", "plain", "low"]
+    assert order == ["L4", "L3", "L2", "none", "L1", "plain", "plain too"]
+    assert plugin.logs == "the priority L3 does nothing: L1 to L3 order interrupts"
 
 
 def test_asking_media_cleaners_and_pruning(tmp_path, start_plugin):
@@ -134,10 +136,10 @@ def test_steps_and_history_are_bounded(start_plugin, tmp_path):
         plugin.model.call_tool("plugin_list")
     with pytest.raises(CallError, match="after 16 steps"):
         plugin.turn("loop")
-    for n in range(turn.MAX_TURNS_KEPT + 3):
+    for n in range(conversation.MAX_TURNS_KEPT + 3):
         plugin.model.reply("ok")
         plugin.turn(str(n))
-    assert len(plugin.model.requests[-1]["messages"]) == 2 * turn.MAX_TURNS_KEPT + 2
+    assert len(plugin.model.requests[-1]["messages"]) == 2 * conversation.MAX_TURNS_KEPT + 2
 
 
 @pytest.fixture
