@@ -6,6 +6,7 @@ from hmapdev.bot.schedules import cron_trigger
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.cautions import has_first_sdk
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -30,8 +31,11 @@ class Hosting:
         self._directory.refresh()
 
     @method(x.CALL_MODEL.name)
-    async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> x.ModelAnswer:
-        return await self._runtime.models.call(caller.name, params)
+    async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> Json:
+        answer = await self._runtime.models.call(caller.name, params)
+        # An adapter from 0.1.0 fails on any key that it does not know.
+        unknown = ("text", "reasoning", "seconds") if has_first_sdk(caller) else ()
+        return {key: value for key, value in answer.items() if key not in unknown}
 
     @method(x.WRITE_SECRET.name)
     def write_secret(self, caller: PluginProcess, params: x.SecretWrite) -> None:

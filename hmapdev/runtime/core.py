@@ -48,10 +48,10 @@ class Runtime:
         self.settings = Settings(home, self.database, self.journal)
         self.supervisor = Supervisor(home, self.settings, self.methods, self.journal, keep_spares)
         self.installer = Installer(home, self.supervisor, self.settings)
-        self.models = Models(self.settings, self.clients)
+        self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
         self.toolbox = Toolbox(self.supervisor)
-        self.agent = Agent(Surroundings(self.supervisor, self.models, self.texts, {}), self.toolbox)
+        self.agent = Agent(Surroundings(self.supervisor, self.models, self.texts), self.toolbox)
         self.methods.add(
             Registration(self.supervisor),
             GraphMemory(self.database),

@@ -60,11 +60,15 @@ class AI:
         if pinned_model:
             call["pinned_model"] = pinned_model
         answer = await self._chat.call(x.CALL_MODEL, call)
-        choice = answer["response"]["choices"][0]
-        content = choice["message"].get("content") or ""
-        if isinstance(content, list):
-            content = "".join(part.get("text", "") for part in content)
-        return AICompletionResult(content, choice.get("finish_reason") or "", **answer)
+        return AICompletionResult(
+            answer["text"],
+            answer["response"]["choices"][0].get("finish_reason") or "",
+            response=answer["response"],
+            profile=answer["profile"],
+            provider=answer["provider"],
+            model=answer["model"],
+            attempts=answer["attempts"],
+        )
 
     def list_models(
         self, route: str, *, required_modalities: Sequence[str] = ("text",)

@@ -43,14 +43,12 @@ _PASSED_ON = ("billing", "truncated")
 
 
 class Models:
-    def __init__(
-        self, settings: Settings, clients: Clients, journal: Journal | None = None
-    ) -> None:
+    def __init__(self, settings: Settings, clients: Clients, journal: Journal) -> None:
         # Told of each answer, with the name of the plugin that asked.
         self.watchers: list[Callable[[str, ModelCall, ModelAnswer], None]] = []
         self._settings = settings
         self._clients = clients
-        self._journal = journal or settings._journal
+        self._journal = journal
         # The models that have said that they answer only in a stream.
         self._streaming: set[str] = set()
 

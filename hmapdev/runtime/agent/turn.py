@@ -251,9 +251,8 @@ class Turn:
     ) -> None:
         if not (self._conversation.remembers and text):
             return
-        indexed = ""
-        if not self._fields.get("no_memory"):
-            indexed = await recollection.cleaned(self._world.supervisor, plugin, scope, name, text)
+        cleaned = await recollection.cleaned(self._world.supervisor, plugin, scope, name, text)
+        indexed = "" if self._fields.get("no_memory") else cleaned
         self._world.texts.remember(
             {"role": role, "content": text, "channel": self._input.channel}, indexed
         )

@@ -1,19 +1,14 @@
 """What a plugin declares of a setting, and which values fit that."""
 
-import math
 import re
-import unicodedata
-from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from msgspec import Struct
 
 from hmapdev.runtime import codec
+from homeagent.wire.settings import KINDS, from_text, to_text
 
-_FLAGS = dict.fromkeys(("true", "1", "yes", "on"), True) | dict.fromkeys(
-    ("false", "0", "no", "off"), False
-)
 _DURATION = re.compile(r"0|(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+")
 
 
@@ -55,13 +50,13 @@ class Definition(Struct, omit_defaults=True):
 
     def read(self, given: Any) -> Any:
         """The value in the declared type. A `ValueError` says what it must be."""
-        expected, convert = _KINDS.get(self.kind, ("", _as_given))
         try:
-            value = convert(given)
-        except (ValueError, LookupError, RecursionError):
+            value = _converted(given, self.kind)
+        except ValueError as expected:
             raise ValueError(f"must be {expected}") from None
-        options = [codec.as_text(option) for option in self.options]
-        if options and self.kind != "list" and codec.as_text(value) not in options:
+        options = [to_text(option) for option in self.options]
+        chosen = value if self.kind == "list" else [value]
+        if options and not all(to_text(each) in options for each in chosen):
             raise ValueError(f"must be one of {', '.join(options)}")
         if self.kind in ("int", "float"):
             if self.min is not None and value < self.min:
@@ -72,10 +67,11 @@ class Definition(Struct, omit_defaults=True):
 
     def as_text(self, value: Any) -> str:
         """A setting that is declared as text holds a list with commas between its items."""
-        if isinstance(value, list) and self.kind == "string":
-            items = [codec.as_text(item) for item in value]
-            if not any("," in item for item in items):
-                return ",".join(items)
+        if not isinstance(value, list):
+            return to_text(value)
+        is_flat = not any(isinstance(item, dict | list) for item in value)
+        if is_flat and self.kind in ("string", "password", "text"):
+            return to_text([to_text(item) for item in value])
         return codec.as_text(value)
 
 
@@ -99,54 +95,17 @@ def go_text(value: Any) -> str:
     return str(value)
 
 
-def _as_given(given: Any) -> Any:
+def _converted(given: Any, kind: str) -> Any:
+    text = codec.as_text(given)
+    if kind == "duration" and not _DURATION.fullmatch(text):
+        raise ValueError("a duration such as 90s or 1h30m")
+    if kind == "json":
+        try:
+            return codec.loads(text)
+        except (ValueError, RecursionError):
+            raise ValueError("JSON") from None
+    if kind == "list" and isinstance(given, list):
+        return given
+    if kind != "string" and kind in KINDS.values():
+        return from_text(text, kind)
     return given
-
-
-def _typed(given: Any) -> str:
-    """Text as a person typed it, perhaps on a Chinese keyboard."""
-    return unicodedata.normalize("NFKC", codec.as_text(given)).strip()
-
-
-def _integer(given: Any) -> int:
-    return int(re.sub(r"\.0*$", "", _typed(given)))
-
-
-def _number(given: Any) -> float:
-    number = float(_typed(given))
-    if not math.isfinite(number):
-        raise ValueError(given)
-    return number
-
-
-def _flag(given: Any) -> bool:
-    return _FLAGS[_typed(given).lower()]
-
-
-def _duration(given: Any) -> str:
-    if not _DURATION.fullmatch(_typed(given)):
-        raise ValueError(given)
-    return _typed(given)
-
-
-def _json(given: Any) -> Any:
-    return codec.loads(given) if isinstance(given, str) else given
-
-
-def _items(given: Any) -> list[Any]:
-    if isinstance(given, dict):
-        raise ValueError(given)
-    text = codec.as_text(given).strip()
-    if text.startswith("["):
-        return list(codec.loads(text))
-    return [item.strip() for item in re.split(r"[,，\n]", text) if item.strip()]
-
-
-_KINDS: dict[str, tuple[str, Callable[[Any], Any]]] = {
-    "int": ("a whole number", _integer),
-    "float": ("a number", _number),
-    "bool": ("true or false", _flag),
-    "duration": ("a duration such as 90s or 1h30m", _duration),
-    "json": ("JSON", _json),
-    "list": ("a list, with commas or as JSON", _items),
-}

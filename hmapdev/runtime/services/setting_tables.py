@@ -10,7 +10,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.cautions import Cautions
+from hmapdev.runtime.services.cautions import Cautions, has_first_sdk
 from hmapdev.runtime.services.definitions import Definition, go_text
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import CORE, Settings
@@ -51,7 +51,8 @@ class SettingTables:
         definition = self._settings.definitions(table).get(key)
         if table not in (CORE, caller.name) and self._settings.holds_secret(table, key, value):
             raise CallError(f"the setting {key} of {table} is secret")
-        if _takes_whole_values(caller):
+        if has_first_sdk(caller):
+            # It expects any JSON value, and null for a missing one.
             return {"value": value}
         if value is None:
             self._require_table(caller, table)
@@ -73,7 +74,7 @@ class SettingTables:
         if table not in (CORE, caller.name) and self._has_secrets(table):
             # Changing an address would be enough to have the secret sent there.
             raise CallError(f"{table} has secret settings, so no other plugin may change any")
-        if not _takes_whole_values(caller):
+        if not has_first_sdk(caller):
             self._require_table(caller, table)
             value = go_text(value)
         secret = [key] if called == "settings.setSecret" else []
@@ -86,7 +87,7 @@ class SettingTables:
             keys = set(self._core())
         else:
             keys = {key for layer in self._settings.layers(table).values() for key in layer}
-        if not _takes_whole_values(caller):
+        if not has_first_sdk(caller):
             self._require_table(caller, table)
             keys.update(self._settings.definitions(table))
         return {"keys": sorted(key for key in keys if key.startswith(prefix))}
@@ -122,8 +123,8 @@ class SettingTables:
 
     def _short_key(self, caller: PluginProcess, table: str, key: str) -> str:
         short = key.removeprefix(f"plugin.{table}.")
-        if short != key and not _is_from_first_release(caller):
-            cure = "Rebuild the plugin" if _is_from_first_release(caller) else f"Call it {short}"
+        if short != key:
+            cure = "Rebuild the plugin" if has_first_sdk(caller) else f"Call it {short}"
             text = f"the setting {key} has a long key, which works here but not in HomeAgent"
             self._cautions.give(caller, "long key", f"{text}. {cure}.")
         return short
@@ -140,15 +141,6 @@ class SettingTables:
 
     def _has_secrets(self, plugin: str) -> bool:
         return any(self._settings.is_secret(plugin, key) for key in self._settings.shown(plugin))
-
-
-def _is_from_first_release(process: PluginProcess) -> bool:
-    return True
-
-
-def _takes_whole_values(process: PluginProcess) -> bool:
-    """The SDK in 0.1.0's bundles expects any JSON value, and null for a missing one."""
-    return _is_from_first_release(process)
 
 
 def _default_text(definition: Definition) -> str:

@@ -88,7 +88,7 @@ def test_wrong_params_and_unknown_methods_are_errors(kernel):
 def test_capabilities_are_enforced(tmp_path, start_plugin):
     kernel = caller(start_plugin(project(tmp_path, "k", KERNEL_TOOL, capabilities=["knowledge"])))
     assert kernel("knowledge.list") == {"names": []}
-    assert kernel("settings.get", key="k") == {"value": None}
+    assert kernel("settings.defs") == {"defs": []}
     refused = {"io.injectText": "io", "settings.dump": "settings_cross", "doc.stats": "doc_memory"}
     for method, group in refused.items():
         with pytest.raises(CallError, match=f'needs "{group}"'):
@@ -117,17 +117,19 @@ def test_secrets_are_never_printed(tmp_path, start_plugin):
 def test_a_home_keeps_what_was_stored_and_refuses_a_newer_format(tmp_path):
     plugin, home = project(tmp_path, "k", KERNEL_TOOL), tmp_path / "我的 home"
     with Harness(plugin, home=home, settings={"once": 1}) as first:
+        caller(first)("settings.registerDef", **{"def": {"key": "k"}})
         caller(first)("settings.set", key="kept", value=[1])
         with pytest.raises(HmapError, match="another runtime"):
             Harness(home=home)
     with Harness(plugin, home=home) as second:
-        assert caller(second)("settings.list") == {"keys": ["kept"]}
+        caller(second)("settings.registerDef", **{"def": {"key": "k"}})
+        assert caller(second)("settings.list") == {"keys": ["k", "kept"]}
     assert (home / "runtime.db").stat().st_mode & 0o777 == 0o600
     with sqlite3.connect(home / "runtime.db") as database:
         database.execute("PRAGMA user_version = 2")
     database.close()
     with Harness(plugin, home=home) as third, pytest.raises(CallError, match="format 2"):
-        caller(third)("settings.list")
+        caller(third)("knowledge.list")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

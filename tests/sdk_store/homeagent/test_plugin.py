@@ -23,7 +23,8 @@ def test_large_values_travel_both_ways(probe, size):
     text = "你" * size
     assert probe.call("probe_echo", text=text) == {"content": text}
     probe.call("probe_inject", text=text)
-    assert probe.injections[-1]["text"] == text
+    # Like the kernel, the runtime skips empty input.
+    assert [given["text"] for given in probe.injections[-1:]] == ([text] if text else [])
     probe.settle()
     assert not probe.runtime.supervisor.slot("probe").process.memory.live_blocks
 
@@ -148,7 +149,7 @@ def test_every_client_reaches_its_service(tmp_path, start_plugin):
             await plugin.knowledge.add("k", "black tea")
             await plugin.text_memory.append("user", "hello")
             await plugin.settings.set_core("a", 1)
-            await plugin.settings.set_plugin("q", "b", 2)
+            await plugin.settings.set("b", 2)
             await plugin.register_api("api")
             return [
                 len((await plugin.memory.recall("An"))["relations"]),
@@ -167,9 +168,9 @@ def test_every_client_reaches_its_service(tmp_path, start_plugin):
                 await plugin.knowledge.names(),
                 [await plugin.llm.sources(), await plugin.llm.current()],
                 [await plugin.plugins.loaded(), await plugin.plugins.is_disabled("p")],
-                [await plugin.settings.core_keys("a"), await plugin.settings.plugin_keys("q")],
-                [await plugin.settings.get_plugin("q", "b"),
-                 "q" in await plugin.settings.plugins()],
+                [await plugin.settings.core_keys("a"), await plugin.settings.plugin_keys("p")],
+                [await plugin.settings.get_plugin("p", "b"),
+                 "p" in await plugin.settings.plugins()],
                 (await plugin.settings.dump())["core.a"],
                 (await plugin.data_dir()).is_dir(),
             ]
