@@ -6,7 +6,7 @@ from typing import Any
 
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Component, Host, plain
+from homeagent_maibot.host import Component, MaiBotHost, plain
 
 PREFIX = "API:"
 
@@ -25,7 +25,7 @@ def declaration(component: Component) -> x.Service:
     )
 
 
-async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     arguments = unpack(given["packed"])
     if component.metadata.get("dynamic"):
         arguments["__maibot_api_name__"] = component.name

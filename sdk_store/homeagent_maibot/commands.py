@@ -8,7 +8,7 @@ from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
-from homeagent_maibot.host import Component, Host
+from homeagent_maibot.host import Component, MaiBotHost
 
 
 def require_valid(component: Component) -> None:
@@ -18,7 +18,7 @@ def require_valid(component: Component) -> None:
         raise PluginError(f"the pattern of the command {component.name}: {error}") from None
 
 
-def declaration(host: Host, component: Component) -> x.Command:
+def declaration(host: MaiBotHost, component: Component) -> x.Command:
     about, name = component.metadata, component.name
     pattern, aliases = about["command_pattern"], list(filter(None, about["aliases"]))
     admin_only = about.get("permission", "public") != "public"
@@ -38,7 +38,7 @@ def declaration(host: Host, component: Component) -> x.Command:
     )
 
 
-async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     event = context["event"]
     address = Address.of(event)
     arguments = {

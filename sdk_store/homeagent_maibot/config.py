@@ -1,4 +1,4 @@
-"""The plugin's config.toml, and the values that the host lays over it."""
+"""The plugin's config.toml."""
 
 import json
 import os
@@ -12,7 +12,6 @@ import tomllib
 
 from homeagent import PluginError, dotted
 from homeagent.files import write_atomic
-from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot.host import log, plain
 
@@ -54,7 +53,7 @@ class ConfigFile:
             return found
         if not self.path.exists():
             self._write(defaults)
-        elif () < _version(found) < _version(defaults):
+        elif _version(found) and _version(found) < _version(defaults):
             name = f"config_back/{NAME}.{time.strftime('%Y%m%d-%H%M%S')}.{os.urandom(2).hex()}"
             write_atomic(self.path.parent / name, self.path.read_bytes(), like=self.path)
             version = dotted.look_up(defaults, VERSION)
@@ -79,17 +78,6 @@ class ConfigFile:
         elif self.path.exists():
             write_atomic(copy, self.path.read_bytes(), like=self.path)
         marker.touch()
-
-
-def overlaid(config: Json, state: x.State, defaults: Json) -> Json:
-    """config.json wins over the file, secrets.json over that, and stored settings over all."""
-    layers = [*_leaves(state.get("config", {})), *_leaves(state.get("secrets", {}))]
-    layers += [(key.split("."), value) for key, value in sorted(state.get("stored", {}).items())]
-    for path, value in layers:
-        # `--set admin=10001` cannot tell that the field is text.
-        is_text = type(value) in (int, float) and all(path) and _is_text(defaults or config, path)
-        config = dotted.with_value(config, path, str(value) if is_text else value)
-    return config
 
 
 def is_enabled(config: Json) -> bool:
@@ -119,7 +107,7 @@ def normalised(instance: Any, config: Json, source: str = NAME) -> Json:
 
 def ignored_keys(given: Json, kept: Json) -> list[str]:
     """Those that the model dropped, as it would a misspelt one, but for the host's own."""
-    lost = {".".join(path) for path, _ in _leaves(given) if not _has(kept, path)}
+    lost = {".".join(path) for path, _ in leaves(given) if not _has(kept, path)}
     return sorted(key for key in lost - {"plugin.enabled", VERSION} if not key.startswith("ai."))
 
 
@@ -134,13 +122,12 @@ def _unversioned(model: Any, config: Json | None) -> tuple[Json, bool]:
     return result, result != config
 
 
-def _is_text(config: Json, path: list[str]) -> bool:
-    return isinstance(dotted.look_up(config, ".".join(path)), str)
-
-
 def _version(config: Json) -> tuple[int, ...]:
     parts = str(dotted.look_up(config, VERSION)).split(".")
-    return tuple(map(int, [*parts, "0", "0"][:3])) if all(map(str.isdecimal, parts)) else ()
+    if not all(part.isdecimal() for part in parts):
+        return ()
+    major, minor, patch, *_ = map(int, [*parts, "0", "0"])
+    return major, minor, patch
 
 
 def _upgraded(old: Any, default: Any) -> Any:
@@ -155,10 +142,11 @@ def _kind(value: Any) -> type:
     return float if kind is int else kind
 
 
-def _leaves(document: Json) -> Iterator[tuple[list[str], Any]]:
+def leaves(document: Json) -> Iterator[tuple[list[str], Any]]:
     for key, value in document.items():
         if isinstance(value, dict):
-            yield from (([key, *path], leaf) for path, leaf in _leaves(value))
+            for path, leaf in leaves(value):
+                yield [key, *path], leaf
         else:
             yield [key], value
 

@@ -10,15 +10,15 @@ from homeagent.handlers import report
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot import apis, commands, gateways, hooks, management, streams
-from homeagent_maibot.host import Component, Host, context, log
+from homeagent_maibot.host import Component, MaiBotHost, context, log
 from homeagent_maibot.tools import Tools
 
-Run = Callable[[Host, Component, x.Context, Json], Awaitable[x.Outcome]]
+Run = Callable[[MaiBotHost, Component, x.Context, Json], Awaitable[x.Outcome]]
 
 _SUPPORTED = ("TOOL", "COMMAND", "HOOK_HANDLER", "EVENT_HANDLER", "API", "MESSAGE_GATEWAY")
 
 
-def components_of(host: Host, instance: Any) -> dict[str, Component]:
+def components_of(host: MaiBotHost, instance: Any) -> dict[str, Component]:
     """Raises for what MaiBot would refuse, and for what is newer than this host."""
     found = [Component(c["name"], c["type"], c["metadata"]) for c in instance.get_components()]
     newer = [f"the {each.type} {each.name}" for each in found if each.type not in _SUPPORTED]
@@ -35,7 +35,7 @@ def components_of(host: Host, instance: Any) -> dict[str, Component]:
 
 
 class Declarations:
-    def __init__(self, host: Host, before_tool: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, host: MaiBotHost, before_tool: Callable[[], Awaitable[None]]) -> None:
         self._host = host
         self._tools = Tools(host, before_tool)
         host.declare = self.send

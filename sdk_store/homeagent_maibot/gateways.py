@@ -5,12 +5,12 @@ from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
-from homeagent_maibot.host import Component, Host, plain
+from homeagent_maibot.host import Component, MaiBotHost, plain
 
 _ROUTE = ("platform", "account_id", "scope")
 
 
-def declarations(host: Host, component: Component) -> list[x.Gateway]:
+def declarations(host: MaiBotHost, component: Component) -> list[x.Gateway]:
     route = host.routes.get(component.name)
     if not route or component.metadata["route_type"] == "receive":
         return []
@@ -19,7 +19,7 @@ def declarations(host: Host, component: Component) -> list[x.Gateway]:
     return [gateway]
 
 
-async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     route = host.routes[component.name]
     event = {"self_id": route.account_id, "scope": route.scope} | given["message"]
     message = messages.from_event(host, event)
@@ -32,7 +32,7 @@ async def run(host: Host, component: Component, context: x.Context, given: Json)
     return {"value": {"data": {"message_id": result if type(result) in (str, int) else None}}}
 
 
-async def update_state(host: Host, payload: Json) -> Json:
+async def update_state(host: MaiBotHost, payload: Json) -> Json:
     gateway = _named(host, payload["gateway_name"])
     platform, account, scope = (str(payload.get(k) or gateway.metadata[k]) for k in _ROUTE)
     route = Address(platform, account, scope, "", "")
@@ -47,7 +47,7 @@ async def update_state(host: Host, payload: Json) -> Json:
     return {"accepted": True, "ready": payload["ready"], "route_key": _key(route)}
 
 
-async def route_message(host: Host, payload: Json) -> Json:
+async def route_message(host: MaiBotHost, payload: Json) -> Json:
     gateway = _named(host, payload["gateway_name"])
     if gateway.metadata["route_type"] == "send":
         raise PluginError(f"the gateway {gateway.name} only sends")
@@ -67,7 +67,7 @@ async def route_message(host: Host, payload: Json) -> Json:
     return {"accepted": accepted, "route_key": _key(claimed)}
 
 
-def _named(host: Host, name: str) -> Component:
+def _named(host: MaiBotHost, name: str) -> Component:
     found = host.components.get(f"MESSAGE_GATEWAY:{name}")
     if not (found and found.enabled):
         raise PluginError(f"there is no enabled gateway {name}")

@@ -6,14 +6,14 @@ from homeagent import PluginError
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages, streams
-from homeagent_maibot.host import Component, Host, log, plain
+from homeagent_maibot.host import Component, MaiBotHost, log, plain
 
 _ORDERS = {"early": -1, "normal": 0, "late": 1}
 _EVENT_SECONDS = 30
 _SEND_OPTIONS = {"typing": False, "set_reply": False, "storage_message": True, "show_log": True}
 
 
-def require_valid(host: Host, component: Component) -> None:
+def require_valid(host: MaiBotHost, component: Component) -> None:
     hook = component.metadata["hook"]
     if hook not in host.outline.hooks:
         raise PluginError(f"{component.name}: MaiBot has no hook {hook}")
@@ -21,7 +21,7 @@ def require_valid(host: Host, component: Component) -> None:
         raise PluginError(f"{component.name}: its error_policy is abort, but {hook} cannot abort")
 
 
-def declaration(host: Host, component: Component) -> x.Hook:
+def declaration(host: MaiBotHost, component: Component) -> x.Hook:
     about = component.metadata
     if component.type == "EVENT_HANDLER":
         return x.Hook(
@@ -41,7 +41,7 @@ def declaration(host: Host, component: Component) -> x.Hook:
     )
 
 
-async def run(host: Host, component: Component, context: x.Context, given: Json) -> x.Outcome:
+async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     # A test that fires a hook may give the message in either form.
     event = given.get("message")
     event = event if isinstance(event, dict) and "post_type" in event else None
@@ -58,7 +58,7 @@ async def run(host: Host, component: Component, context: x.Context, given: Json)
     return {"stop": stop, "arguments": changed}
 
 
-async def _run_event(host: Host, component: Component, arguments: Json) -> tuple[bool, Any]:
+async def _run_event(host: MaiBotHost, component: Component, arguments: Json) -> tuple[bool, Any]:
     given = {"event_type": component.metadata["event_type"], "message": arguments.get("message")}
     result = await host.invoke(component, given)
     if not isinstance(result, dict):
@@ -68,7 +68,7 @@ async def _run_event(host: Host, component: Component, arguments: Json) -> tuple
     return bool(stop), message and arguments | {"message": message}
 
 
-async def _run_hook(host: Host, component: Component, arguments: Json) -> tuple[bool, Any]:
+async def _run_hook(host: MaiBotHost, component: Component, arguments: Json) -> tuple[bool, Any]:
     hook = component.metadata["hook"]
     result = await host.invoke(component, {"hook_name": hook} | _for(host, hook, arguments))
     if not isinstance(result, dict):
@@ -83,7 +83,7 @@ async def _run_hook(host: Host, component: Component, arguments: Json) -> tuple[
     return stop, changed
 
 
-def _for(host: Host, hook: str, arguments: Json) -> Json:
+def _for(host: MaiBotHost, hook: str, arguments: Json) -> Json:
     """The runtime's arguments, with those that MaiBot adds for this hook."""
     if hook.startswith("chat.command.") and (name := arguments.pop("plugin", None)):
         known = (each for each in host.chat.state["plugins"] if each["name"] == name)

@@ -57,7 +57,7 @@ class Component(NamedTuple):
         return float(self.metadata.get("timeout_ms") or 0) / 1000 or default
 
 
-class Host:
+class MaiBotHost:
     # Sends the components to the runtime, after they have changed.
     declare: Callable[[], Awaitable[None]]
 
@@ -89,6 +89,9 @@ class Host:
     async def service(self, name: str, /, **arguments: Any) -> Any:
         """Call one of the runtime's own services."""
         return await self.chat.call(x.CALL_SERVICE, x.ServiceCall(name=name, arguments=arguments))
+
+    async def select(self, table: str, filters: Json, **options: Any) -> list[Json]:
+        return list(await self.service("table.select", table=table, filters=filters, **options))
 
     async def ask(self, plugin: str, name: str, arguments: Json) -> Any:
         """Call a service of a plugin, which may be this one while it is still loading."""

@@ -14,9 +14,12 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot import config, rpc
 from homeagent_maibot.declarations import Declarations, components_of
-from homeagent_maibot.host import Host, log, plain
+from homeagent_maibot.host import MaiBotHost, log, plain
+from homeagent_maibot.overlay import Overlay
 
 POLL_SECONDS = 0.6
+# The real kernel tells nobody of a change in its WebUI.
+KERNEL_POLL_SECONDS = 3
 
 _REQUIRED = ("on_load", "on_unload", "on_config_update")
 _SCOPES = {"bot": "bot", "routes": "model"}
@@ -31,12 +34,15 @@ class Lifecycle:
     """A plugin that is disabled, or whose config is wrong, is parked until that changes."""
 
     _paths: Paths
+    _overlay: Overlay
     _starting: asyncio.Task[None]
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: MaiBotHost) -> None:
         self._host = host
         self._file = config.ConfigFile(host.folder)
-        self._declarations = Declarations(host, self._read_stored)
+        self._declarations = Declarations(host, self._follow_kernel)
+        # What the file held when it was last read, and the config that the plugin has.
+        self._written: Json = {}
         self._applied: Json = {}
         self._ignored: list[str] = []
         self._parked_for = ""
@@ -51,13 +57,14 @@ class Lifecycle:
         self._paths = Paths(await host.plugin.data_dir(), host.root / ".hmap/temp")
         for folder in self._paths:
             folder.mkdir(parents=True, exist_ok=True)
-        if not host.chat.available:
-            await host.chat.read_stored()
+        self._overlay = Overlay(host, self._paths.data_dir)
         self._keep_copy()
         stamp = self._file.stamp()
         host.chat.watchers.append(self._host_changed)
         await self._load()
         self._tasks = [host.plugin.background(work) for work in (self._work(), self._watch(stamp))]
+        if not host.chat.available:
+            self._tasks.append(host.plugin.background(self._watch_kernel()))
 
     async def _stop(self) -> None:
         for task in self._tasks:
@@ -70,32 +77,40 @@ class Lifecycle:
         while True:
             await _attempt(await self._steps.get())
 
-    async def _watch(self, seen: object) -> None:
+    async def _watch(self, handled: object) -> None:
         """A change counts once the file has stayed the same for a whole interval."""
-        handled = seen
+        previous = handled
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            before, seen = seen, self._file.stamp()
-            if handled != seen == before:
-                handled = seen
+            stamp = self._file.stamp()
+            if stamp == previous and stamp != handled:
+                handled = stamp
                 self._reconfigure()
                 self._keep_copy()
+                await _attempt(self._sync)
+            previous = stamp
+
+    async def _watch_kernel(self) -> None:
+        while True:
+            await asyncio.sleep(KERNEL_POLL_SECONDS)
+            await _attempt(self._sync)
 
     def _keep_copy(self) -> None:
         if not self._host.chat.available:
             self._file.keep_copy(self._paths.data_dir, self._host.root / ".hmap/started")
 
-    async def _read_stored(self) -> None:
+    async def _follow_kernel(self) -> None:
         if not self._host.chat.available:
-            before = self._host.chat.state["stored"]
-            await self._host.chat.read_stored()
-            if self._host.chat.state["stored"] != before:
-                self._reconfigure()
+            await self._sync()
+
+    async def _sync(self) -> None:
+        if await self._overlay.sync(self._written):
+            self._reconfigure()
 
     def _host_changed(self, update: x.State) -> None:
-        concerns_us = {"config", "secrets", "stored"} | (
-            {"plugins"} if self._host.outline.needs else set()
-        )
+        concerns_us = {"config", "secrets", "stored"}
+        if self._host.outline.needs:
+            concerns_us.add("plugins")
         if update.keys() & concerns_us:
             self._reconfigure()
         for key in update.keys() & _SCOPES:
@@ -114,17 +129,18 @@ class Lifecycle:
             log.error("%s; the last good config stays in use", report(error))
 
     def _obstacle(self) -> str:
-        state = self._host.chat.state
-        if not config.is_enabled(config.overlaid(self._file.read(), state, {})):
+        self._written = self._file.read()
+        if not config.is_enabled(self._overlay.over(self._written)):
             return "plugin.enabled is false"
-        parked = {each["about"]["id"] for each in state.get("plugins", ()) if each["parked"]}
-        needed = parked.intersection(self._host.outline.needs)
-        return f"it needs {min(needed)}, which is not loaded" if needed else ""
+        plugins = self._host.chat.state.get("plugins", ())
+        parked = {each["about"].get("id") for each in plugins if each["parked"]}
+        needed = [plugin_id for plugin_id in self._host.outline.needs if plugin_id in parked]
+        return f"it needs {needed[0]}, which is not loaded" if needed else ""
 
     def _config_for(self, instance: Any) -> Json:
-        defaults = instance.get_default_config()
-        written = self._file.complete(defaults)
-        given = config.overlaid(written, self._host.chat.state, defaults)
+        self._written = written = self._file.complete(instance.get_default_config())
+        self._overlay.describe(instance, written)
+        given = self._overlay.over(written)
         source = config.NAME if given == written else f"{config.NAME}, or a setting laid over it"
         current = config.normalised(instance, given, source)
         if (ignored := config.ignored_keys(given, plain(current))) and ignored != self._ignored:
@@ -146,9 +162,14 @@ class Lifecycle:
     async def _load(self) -> None:
         host = self._host
         try:
+            self._written = self._file.read()
+            await self._overlay.sync(self._written)
             if obstacle := self._obstacle():
                 raise PluginError(obstacle)
             instance = self._create()
+            self._written = self._file.complete(instance.get_default_config())
+            self._overlay.describe(instance, self._written)
+            await self._overlay.sync(self._written)
             current = self._config_for(instance)
             if not config.is_enabled(current):
                 raise PluginError("plugin.enabled is false")

@@ -3,10 +3,10 @@
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot.config import ConfigFile, normalised
-from homeagent_maibot.host import Host, plain
+from homeagent_maibot.host import MaiBotHost, plain
 
 
-async def _components(host: Host, context: x.Context, given: Json) -> x.Outcome:
+async def _components(host: MaiBotHost, context: x.Context, given: Json) -> x.Outcome:
     listed = [
         each._asdict()
         | {"key": key, "full_name": f"{host.outline.id}.{each.name}", "enabled": each.enabled}
@@ -15,13 +15,13 @@ async def _components(host: Host, context: x.Context, given: Json) -> x.Outcome:
     return {"value": plain(listed)}
 
 
-async def _switch(host: Host, context: x.Context, given: Json) -> x.Outcome:
+async def _switch(host: MaiBotHost, context: x.Context, given: Json) -> x.Outcome:
     host.components[given["key"]].metadata["enabled"] = given["enabled"]
     await host.declare()
     return {}
 
 
-async def _schema(host: Host, context: x.Context, given: Json) -> x.Outcome:
+async def _schema(host: MaiBotHost, context: x.Context, given: Json) -> x.Outcome:
     outline = host.outline
     schema = host.instance.get_webui_config_schema(
         plugin_id=outline.id,
@@ -35,7 +35,7 @@ async def _schema(host: Host, context: x.Context, given: Json) -> x.Outcome:
     }
 
 
-async def _config(host: Host, context: x.Context, given: Json) -> x.Outcome:
+async def _config(host: MaiBotHost, context: x.Context, given: Json) -> x.Outcome:
     """Only the file's values: those in secrets.json are for this plugin alone."""
     return {"value": plain(normalised(host.instance, ConfigFile(host.folder).read()))}
 

@@ -7,7 +7,7 @@ from homeagent.onebot import messages
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import segments
-from homeagent_maibot.host import Host
+from homeagent_maibot.host import MaiBotHost
 
 _FLAGS = ("is_mentioned", "is_at", "is_emoji", "is_picture", "is_command", "is_notify")
 _PLACEHOLDERS = {"image": "[图片]", "emoji": "[表情包]", "voice": "[语音]"}
@@ -17,7 +17,7 @@ _REQUIRED = (
 )
 
 
-def from_event(host: Host, event: Json, *, binary: bool = True) -> Json:
+def from_event(host: MaiBotHost, event: Json, *, binary: bool = True) -> Json:
     address, extra = Address.of(event), dict(event.get("extra") or {})
     raw = segments.from_onebot(event["message"], binary=binary)
     kinds = [item["type"] for item in raw]
@@ -84,7 +84,7 @@ def to_event(message: Any) -> Json:
     }
 
 
-def edited(host: Host, event: Json, changed: Json) -> Json:
+def edited(host: MaiBotHost, event: Json, changed: Json) -> Json:
     """The event with a handler's changes. What it left alone stays just as it came."""
     before = from_event(host, event)
     changed, result = before | changed, dict(event)

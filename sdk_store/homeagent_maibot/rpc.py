@@ -2,18 +2,37 @@
 
 import asyncio
 from collections.abc import Awaitable
+from importlib import import_module
 from typing import Any
 
 from homeagent import KernelError, PluginError
 from homeagent.wire.frames import Json
 from homeagent_maibot import gateways
-from homeagent_maibot.host import Host, log, plain
+from homeagent_maibot.host import MaiBotHost, log, plain
+from homeagent_maibot.proxies.registry import CAPABILITIES
 
 DEFAULT_SECONDS = 30
 
 _GATEWAY_METHODS = {
     "host.route_message": gateways.route_message,
     "host.update_message_gateway_state": gateways.update_state,
+}
+# The module under `proxies` for the first word of each capability's name.
+_MODULES = {
+    "api": "apis",
+    "chat": "chats",
+    "component": "components",
+    "config": "settings",
+    "database": "database",
+    "emoji": "emojis",
+    "frequency": "chats",
+    "knowledge": "helpers",
+    "llm": "models",
+    "message": "history",
+    "person": "chats",
+    "render": "helpers",
+    "send": "sending",
+    "tool": "helpers",
 }
 
 
@@ -22,7 +41,7 @@ class HostError(RuntimeError):
 
 
 async def call(
-    host: Host, method: str, plugin_id: str, payload: Json, timeout_ms: float | None = None
+    host: MaiBotHost, method: str, plugin_id: str, payload: Json, timeout_ms: float | None = None
 ) -> Any:
     work: Awaitable[Json]
     if method in _GATEWAY_METHODS:
@@ -48,12 +67,13 @@ async def call(
         return {"success": False, "error": str(error)}
 
 
-def _begin(host: Host, name: str, arguments: Json) -> Awaitable[Json]:
-    from homeagent_maibot.proxies import find
-
-    if not (capability := find(name)):
+def _begin(host: MaiBotHost, name: str, arguments: Json) -> Awaitable[Json]:
+    proxy = name.partition(".")[0]
+    if name not in CAPABILITIES and proxy in _MODULES:
+        import_module(f"homeagent_maibot.proxies.{_MODULES[proxy]}")
+    if name not in CAPABILITIES:
         raise HostError(f"E_METHOD_NOT_ALLOWED: hmapdev does not support {name}")
     granted = (*host.outline.granted, "api.replace_dynamic")
-    if name not in granted and f"{name.partition('.')[0]}.*" not in granted:
+    if name not in granted and f"{proxy}.*" not in granted:
         raise HostError(f"E_CAPABILITY_DENIED: {name} is not in the manifest's capabilities")
-    return capability(host, arguments)
+    return CAPABILITIES[name](host, arguments)

@@ -4,7 +4,7 @@ from collections import OrderedDict
 
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host
+from homeagent_maibot.host import MaiBotHost
 
 _REMEMBERED = 1000
 
@@ -14,17 +14,15 @@ _recent: OrderedDict[str, Address] = OrderedDict()
 
 def note(event: Json) -> None:
     address = Address.of(event)
-    _recent[key := address.session_id] = address
+    key = address.session_id
+    _recent[key] = address
     _recent.move_to_end(key)
     if len(_recent) > _REMEMBERED:
         _recent.popitem(last=False)
 
 
-async def find(host: Host, stream_id: str) -> Address | None:
+async def find(host: MaiBotHost, stream_id: str) -> Address | None:
     if stream_id in _recent or not host.chat.available:
         return _recent.get(stream_id)
-    filters = {"session_id": stream_id}
-    rows = await host.service(
-        "table.select", table="chats", filters=filters, columns=Address._fields
-    )
+    rows = await host.select("chats", {"session_id": stream_id}, columns=Address._fields)
     return Address(**rows[0]) if rows else None

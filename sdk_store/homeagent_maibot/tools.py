@@ -15,7 +15,7 @@ from homeagent.wire import frames
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent.wire.records import Block
-from homeagent_maibot.host import Component, Host, plain
+from homeagent_maibot.host import Component, MaiBotHost, plain
 
 # No platform has this name, so a tool that is called outside a chat never acts as a real user.
 CALLER = Address("homeagent", "", "", "", "1")
@@ -47,7 +47,7 @@ def valid_name(plugin: str, tool: str) -> str:
 
 
 class Tools:
-    def __init__(self, host: Host, before_call: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, host: MaiBotHost, before_call: Callable[[], Awaitable[None]]) -> None:
         self._host = host
         self._before_call = before_call
 
@@ -67,7 +67,7 @@ class Tools:
         return [tool]
 
     async def run_in_chat(
-        self, host: Host, component: Component, context: x.Context, given: Json
+        self, host: MaiBotHost, component: Component, context: x.Context, given: Json
     ) -> x.Outcome:
         address = Address.of(context["event"])
         if address.platform not in (component.metadata.get("platforms") or [address.platform]):

@@ -61,14 +61,19 @@ class MaiBotBuilder(ChatBuilder):
 
     def generated_entries(self) -> Sequence[Entry]:
         plugin = self._plugin
+        granted = [name for name in plugin.capabilities if "*" not in name]
         outline = {
-            key: getattr(plugin, key) for key in ("id", "version", "title", "description", "author")
+            "id": plugin.id,
+            "version": plugin.version,
+            "title": plugin.title,
+            "description": plugin.description,
+            "author": plugin.author,
+            "folder": self.code_root,
+            "package": self.own_packages[0],
+            "hooks": HOOKS,
+            "needs": list(plugin.plugins),
+            "granted": ["send.*" if name == GUIDES_CAPABILITY else name for name in granted],
         }
-        outline |= {"folder": self.code_root, "package": self.own_packages[0], "hooks": HOOKS}
-        outline["needs"] = list(plugin.plugins)
-        outline["granted"] = [
-            "send.*" if c == GUIDES_CAPABILITY else c for c in plugin.capabilities if "*" not in c
-        ]
         return [self.outline_entry(outline)]
 
     def own_files(self) -> Iterable[str]:

@@ -5,11 +5,11 @@ from typing import Any
 from homeagent import PluginError
 from homeagent.wire.frames import Json
 from homeagent_maibot import apis
-from homeagent_maibot.host import Component, Host
-from homeagent_maibot.proxies import capability
+from homeagent_maibot.host import Component, MaiBotHost
+from homeagent_maibot.proxies.registry import capability
 
 
-async def _visible(host: Host) -> list[tuple[str, str, Json]]:
+async def _visible(host: MaiBotHost) -> list[tuple[str, str, Json]]:
     """Each API that this plugin may call: its plugin's name, its service's, and its record."""
     found = []
     for plugin_id, plugin in (await host.plugins()).items():
@@ -30,7 +30,7 @@ def _record(plugin_id: str, name: str, metadata: Json) -> Json:
     )
 
 
-async def _resolve(host: Host, api_name: str, version: str) -> tuple[str, str, Json] | None:
+async def _resolve(host: MaiBotHost, api_name: str, version: str) -> tuple[str, str, Json] | None:
     name, _, suffix = api_name.partition("@")
     found = [
         each
@@ -46,25 +46,25 @@ async def _resolve(host: Host, api_name: str, version: str) -> tuple[str, str, J
 
 
 @capability("api.call", "result")
-async def call(host: Host, api_name: str, version: str = "", args: Json | None = None) -> Any:
+async def call(host: MaiBotHost, api_name: str, version: str = "", args: Json | None = None) -> Any:
     if not (found := await _resolve(host, api_name, version)):
         raise PluginError(f"no loaded plugin has a public API {api_name}")
     return apis.unpack(await host.ask(found[0], found[1], {"packed": apis.pack(args or {})}))
 
 
 @capability("api.get", "api")
-async def get(host: Host, api_name: str, version: str = "") -> Json | None:
+async def get(host: MaiBotHost, api_name: str, version: str = "") -> Json | None:
     found = await _resolve(host, api_name, version)
     return found[2] if found else None
 
 
 @capability("api.list", "apis")
-async def list_all(host: Host, plugin_id: str = "") -> list[Json]:
+async def list_all(host: MaiBotHost, plugin_id: str = "") -> list[Json]:
     return [each for *_, each in await _visible(host) if plugin_id in ("", each["plugin_id"])]
 
 
 @capability("api.replace_dynamic")
-async def replace_dynamic(host: Host, apis: list[Json], offline_reason: str = "") -> None:
+async def replace_dynamic(host: MaiBotHost, apis: list[Json], offline_reason: str = "") -> None:
     for old in host.components.values():
         if old.metadata.get("dynamic"):
             old.metadata.update(enabled=False, offline_reason=offline_reason)

@@ -7,8 +7,8 @@ from typing import Any
 from homeagent import KernelError, PluginError
 from homeagent.wire.chats import Address, person_id
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host
-from homeagent_maibot.proxies import capability, select
+from homeagent_maibot.host import MaiBotHost
+from homeagent_maibot.proxies.registry import capability
 
 _AVATARS = {
     "user": "https://q1.qlogo.cn/g?b=qq&nk={0}&s=640",
@@ -17,33 +17,35 @@ _AVATARS = {
 _DAY = 24 * 3600
 
 
-async def _streams(host: Host, platform: str, filters: Json, **options: Any) -> list[Json]:
+async def _streams(host: MaiBotHost, platform: str, filters: Json, **options: Any) -> list[Json]:
     place = {} if platform == "all_platforms" else {"platform": platform}
     return [
         {key: value or None for key, value in row.items() if key != "id"}
         | {"stream_id": row["session_id"], "is_group_session": bool(row["group_id"])}
         | {"chat_type": "group" if row["group_id"] else "private"}
-        for row in await select(host, "chats", place | filters, **options)
+        for row in await host.select("chats", place | filters, **options)
     ]
 
 
 @capability("chat.get_all_streams", "streams", filters={})
 @capability("chat.get_group_streams", "streams", filters={"user_id": ""})
 @capability("chat.get_private_streams", "streams", filters={"group_id": ""})
-async def list_streams(host: Host, filters: Json, platform: str = "qq", **_: Any) -> list[Json]:
+async def list_streams(
+    host: MaiBotHost, filters: Json, platform: str = "qq", **_: Any
+) -> list[Json]:
     return await _streams(host, platform, filters)
 
 
 @capability("chat.get_stream_by_group_id", "stream")
 @capability("chat.get_stream_by_user_id", "stream")
-async def find_stream(host: Host, platform: str = "qq", **given: Any) -> Json | None:
+async def find_stream(host: MaiBotHost, platform: str = "qq", **given: Any) -> Json | None:
     filters = {key: str(given.get(key, "")) for key in ("group_id", "user_id")}
     filters |= {key: str(given[key]) for key in ("account_id", "scope") if given.get(key)}
     return next(iter(await _streams(host, platform, filters, order_by=["-id"], limit=1)), None)
 
 
 @capability("chat.open_session")
-async def open_session(host: Host, platform: str, chat_type: str, **given: Any) -> Json:
+async def open_session(host: MaiBotHost, platform: str, chat_type: str, **given: Any) -> Json:
     """With no account named, a chat that is already known on any account will do."""
     key = {"group": "group_id", "private": "user_id"}.get(chat_type)
     if not (platform and key and given.get(key)):
@@ -62,7 +64,9 @@ async def open_session(host: Host, platform: str, chat_type: str, **given: Any) 
 
 
 @capability("chat.get_avatar", "avatar")
-async def avatar(host: Host, platform: str, target_id: str, target_type: str, **_: Any) -> Json:
+async def avatar(
+    host: MaiBotHost, platform: str, target_id: str, target_type: str, **_: Any
+) -> Json:
     if platform != "qq" or target_type not in _AVATARS:
         return {"status": "unsupported", "url": None, "expires_at": 0.0}
     if not str(target_id).isdecimal():
@@ -72,20 +76,20 @@ async def avatar(host: Host, platform: str, target_id: str, target_type: str, **
 
 
 @capability("person.get_id", "person_id")
-async def id_of(host: Host, platform: str, user_id: str) -> str:
+async def id_of(host: MaiBotHost, platform: str, user_id: str) -> str:
     return person_id(platform, str(user_id))
 
 
 @capability("person.get_id_by_name", "person_id")
-async def id_by_name(host: Host, person_name: str) -> str:
-    rows = await select(host, "persons", {"person_name": person_name}, limit=1)
+async def id_by_name(host: MaiBotHost, person_name: str) -> str:
+    rows = await host.select("persons", {"person_name": person_name}, limit=1)
     return str(rows[0]["person_id"]) if rows else ""
 
 
 @capability("person.get_value", "value")
-async def value_of(host: Host, person_id: str, field_name: str) -> Any:
+async def value_of(host: MaiBotHost, person_id: str, field_name: str) -> Any:
     column = "user_nickname" if field_name == "nickname" else field_name
-    rows = await select(host, "persons", {"person_id": person_id}, columns=[column])
+    rows = await host.select("persons", {"person_id": person_id}, columns=[column])
     return rows[0][column] if rows else None
 
 
@@ -93,5 +97,5 @@ async def value_of(host: Host, person_id: str, field_name: str) -> Any:
 @capability("frequency.get_current_talk_value", "value")
 @capability("frequency.get_adjust", "value")
 @capability("frequency.set_adjust", "value")
-async def adjustment(host: Host, chat_id: str, value: float | None = None) -> float:
+async def adjustment(host: MaiBotHost, chat_id: str, value: float | None = None) -> float:
     return float(await host.service("bot.chance", session_id=chat_id, value=value))

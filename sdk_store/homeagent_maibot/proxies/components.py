@@ -5,32 +5,32 @@ from typing import Any
 from homeagent import PluginError
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host
-from homeagent_maibot.proxies import capability
+from homeagent_maibot.host import MaiBotHost
+from homeagent_maibot.proxies.registry import capability
 
 
 def _is_loaded(plugin: x.PluginInfo) -> bool:
     return plugin["running"] and not plugin["parked"]
 
 
-async def ask(host: Host, plugin: x.PluginInfo, service: str, otherwise: Any) -> Any:
+async def ask(host: MaiBotHost, plugin: x.PluginInfo, service: str, otherwise: Any) -> Any:
     """A plugin that is not MaiBot's, or is not loaded, has none of these services."""
     is_offered = any(each["name"] == service for each in plugin["services"])
     return await host.ask(plugin["name"], service, {}) if is_offered else otherwise
 
 
-async def named(host: Host, plugin_id: str) -> x.PluginInfo:
+async def named(host: MaiBotHost, plugin_id: str) -> x.PluginInfo:
     if plugin_id not in (plugins := await host.plugins()):
         raise PluginError(f"there is no plugin {plugin_id}")
     return plugins[plugin_id]
 
 
-async def _schema(host: Host, plugin: x.PluginInfo) -> Json:
+async def _schema(host: MaiBotHost, plugin: x.PluginInfo) -> Json:
     return dict(await ask(host, plugin, "maibot.schema", {"schema": {}, "default_config": {}}))
 
 
 @capability("component.get_all_plugins", "plugins")
-async def all_plugins(host: Host) -> Json:
+async def all_plugins(host: MaiBotHost) -> Json:
     return {
         plugin_id: {
             "name": plugin_id,
@@ -46,12 +46,12 @@ async def all_plugins(host: Host) -> Json:
 
 
 @capability("component.get_plugin_config_schema")
-async def config_schema(host: Host, plugin_name: str) -> Json:
+async def config_schema(host: MaiBotHost, plugin_name: str) -> Json:
     return await _schema(host, await named(host, plugin_name)) | {"plugin_id": plugin_name}
 
 
 @capability("component.get_plugin_info", "plugin")
-async def plugin_info(host: Host, plugin_name: str) -> Json:
+async def plugin_info(host: MaiBotHost, plugin_name: str) -> Json:
     plugin = await named(host, plugin_name)
     config = await _schema(host, plugin)
     about = {"name": plugin_name, "version": plugin["version"], "enabled": _is_loaded(plugin)}
@@ -60,14 +60,16 @@ async def plugin_info(host: Host, plugin_name: str) -> Json:
 
 @capability("component.list_loaded_plugins", "plugins", loaded_only=True)
 @capability("component.list_registered_plugins", "plugins", loaded_only=False)
-async def list_plugins(host: Host, loaded_only: bool) -> list[str]:
+async def list_plugins(host: MaiBotHost, loaded_only: bool) -> list[str]:
     plugins = await host.plugins()
     return sorted(key for key in plugins if not loaded_only or _is_loaded(plugins[key]))
 
 
 @capability("component.enable", enabled=True)
 @capability("component.disable", enabled=False)
-async def switch(host: Host, name: str, component_type: str, enabled: bool, **given: Any) -> None:
+async def switch(
+    host: MaiBotHost, name: str, component_type: str, enabled: bool, **given: Any
+) -> None:
     if given.get("scope", "global") != "global":
         raise PluginError("only the global scope is supported")
     found = [
@@ -85,7 +87,7 @@ async def switch(host: Host, name: str, component_type: str, enabled: bool, **gi
 
 @capability("component.load_plugin", if_running=False)
 @capability("component.reload_plugin", if_running=True)
-async def reload(host: Host, plugin_name: str, if_running: bool) -> None:
+async def reload(host: MaiBotHost, plugin_name: str, if_running: bool) -> None:
     plugins = await host.plugins()
     # A plugin that is not running has told nobody its id, but its name is made from that.
     plugin = plugins.get(plugin_name) or await named(host, plugin_name.replace(".", "_"))
@@ -97,5 +99,5 @@ async def reload(host: Host, plugin_name: str, if_running: bool) -> None:
 
 
 @capability("component.unload_plugin")
-async def unload(host: Host, plugin_name: str) -> None:
+async def unload(host: MaiBotHost, plugin_name: str) -> None:
     raise PluginError("as in MaiBot, one plugin cannot unload another")

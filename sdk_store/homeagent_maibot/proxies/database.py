@@ -4,8 +4,8 @@ from typing import Any
 
 from homeagent import PluginError
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host, plain
-from homeagent_maibot.proxies import capability, select
+from homeagent_maibot.host import MaiBotHost, plain
+from homeagent_maibot.proxies.registry import capability
 
 _TABLES = {"Messages": "messages", "PersonInfo": "persons", "ModelUsage": "model_usage"}
 
@@ -20,7 +20,7 @@ def _table(model_name: str) -> str:
 @capability("database.get", "result", query_type="get")
 @capability("database.delete", "result", query_type="delete")
 @capability("database.count", "count", query_type="count")
-async def query(host: Host, model_name: str, query_type: str, **given: Any) -> Any:
+async def query(host: MaiBotHost, model_name: str, query_type: str, **given: Any) -> Any:
     table, filters = _table(model_name), plain(given.get("filters", {}))
     data, single = plain(given.get("data", {})), given.get("single_result")
     if query_type in ("count", "delete", "update"):
@@ -31,13 +31,13 @@ async def query(host: Host, model_name: str, query_type: str, **given: Any) -> A
         raise PluginError(f"there is no query_type {query_type}")
     order = given.get("order_by", [])
     options = {"order_by": [order] if isinstance(order, str) else order}
-    rows = await select(host, table, filters, limit=1 if single else given.get("limit"), **options)
+    rows = await host.select(table, filters, limit=1 if single else given.get("limit"), **options)
     return next(iter(rows), None) if single else rows
 
 
 @capability("database.save", "result")
 async def save(
-    host: Host, model_name: str, data: Json, key_field: str = "", key_value: Any = None
+    host: MaiBotHost, model_name: str, data: Json, key_field: str = "", key_value: Any = None
 ) -> Any:
     """Update the row with that key, or else make one."""
     key = {key_field: key_value} if key_field and key_value is not None else {}

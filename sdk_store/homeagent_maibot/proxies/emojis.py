@@ -8,9 +8,9 @@ from typing import Any
 from homeagent import PluginError
 from homeagent.onebot import inline
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host
-from homeagent_maibot.proxies import capability, select
+from homeagent_maibot.host import MaiBotHost
 from homeagent_maibot.proxies.models import generate
+from homeagent_maibot.proxies.registry import capability
 from homeagent_maibot.tools import data_url
 
 MAX_COUNT = 200
@@ -20,33 +20,33 @@ _ROUTE = "vlm"
 _PROMPT = "用一句话描述这个表情包。然后另起一行，用逗号分隔，写出它表达的一到三种情绪。"
 
 
-async def _index(host: Host) -> list[Json]:
-    return await select(host, "emojis", {}, columns=["hash", "description", "emotion"])
+async def _index(host: MaiBotHost) -> list[Json]:
+    return await host.select("emojis", {}, columns=["hash", "description", "emotion"])
 
 
-async def _whole(host: Host, entries: list[Json]) -> list[Json]:
+async def _whole(host: MaiBotHost, entries: list[Json]) -> list[Json]:
     """One at a time, since all of them may not fit a single answer."""
     columns = ["hash", "base64", "description", "emotion"]
     return [
         row
         for entry in entries
-        for row in await select(host, "emojis", {"hash": entry["hash"]}, columns=columns)
+        for row in await host.select("emojis", {"hash": entry["hash"]}, columns=columns)
     ]
 
 
 @capability("emoji.get_all", "emojis")
-async def everything(host: Host) -> list[Json]:
+async def everything(host: MaiBotHost) -> list[Json]:
     return await _whole(host, await _index(host))
 
 
 @capability("emoji.get_random", "emojis")
-async def some(host: Host, count: int = 1) -> list[Json]:
+async def some(host: MaiBotHost, count: int = 1) -> list[Json]:
     index = await _index(host)
     return await _whole(host, random.sample(index, max(0, min(count, len(index)))))
 
 
 @capability("emoji.get_by_description", "emoji")
-async def nearest(host: Host, description: str, **_: Any) -> Json | None:
+async def nearest(host: MaiBotHost, description: str, **_: Any) -> Json | None:
     def likeness(entry: Json) -> int:
         text = f"{entry['emotion']} {entry['description']}"
         return SequenceMatcher(None, description, text, autojunk=False).find_longest_match().size
@@ -57,23 +57,23 @@ async def nearest(host: Host, description: str, **_: Any) -> Json | None:
 
 
 @capability("emoji.get_count", "count")
-async def count_all(host: Host) -> int:
+async def count_all(host: MaiBotHost) -> int:
     return len(await _index(host))
 
 
 @capability("emoji.get_info", "info")
-async def info(host: Host) -> Json:
+async def info(host: MaiBotHost) -> Json:
     count = await count_all(host)
     return {"current_count": count, "max_count": MAX_COUNT, "available_emojis": count}
 
 
 @capability("emoji.get_emotions", "emotions")
-async def emotions(host: Host) -> list[str]:
+async def emotions(host: MaiBotHost) -> list[str]:
     return sorted({word for entry in await _index(host) for word in _words(entry["emotion"])})
 
 
 @capability("emoji.register")
-async def register(host: Host, emoji_base64: str) -> Json:
+async def register(host: MaiBotHost, emoji_base64: str) -> Json:
     digest = len(emoji_base64) <= MAX_SIZE * 4 / 3 and inline.digest(emoji_base64)
     if not (emoji_base64 and digest):
         raise PluginError(f"an emoji is up to {MAX_SIZE >> 20} MiB, as base64")
@@ -93,13 +93,13 @@ async def register(host: Host, emoji_base64: str) -> Json:
 
 
 @capability("emoji.delete")
-async def delete(host: Host, emoji_hash: str, **_: Any) -> Json:
+async def delete(host: MaiBotHost, emoji_hash: str, **_: Any) -> Json:
     if not await host.service("table.delete", table="emojis", filters={"hash": emoji_hash}):
         raise PluginError(f"there is no emoji {emoji_hash}")
     return {"message": "deleted", "hash": emoji_hash}
 
 
-async def _describe(host: Host, image: str) -> tuple[str, list[str]]:
+async def _describe(host: MaiBotHost, image: str) -> tuple[str, list[str]]:
     routes = host.chat.state["routes"]
     if not any("image" in m["modalities"] for m in routes.get(_ROUTE) or routes.get("default", [])):
         return "", []

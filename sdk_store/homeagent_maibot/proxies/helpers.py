@@ -3,17 +3,17 @@
 from typing import Any
 
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host
-from homeagent_maibot.proxies import capability
+from homeagent_maibot.host import MaiBotHost
+from homeagent_maibot.proxies.registry import capability
 
 
 @capability("knowledge.search", "content")
-async def search(host: Host, query: str, limit: int = 5) -> str:
+async def search(host: MaiBotHost, query: str, limit: int = 5) -> str:
     return "\n".join(each["content"] for each in await host.plugin.knowledge.search(query, limit))
 
 
 @capability("tool.get_definitions", "tools")
-async def definitions(host: Host) -> list[Json]:
+async def definitions(host: MaiBotHost) -> list[Json]:
     tools = await host.service("bot.tools")
     for tool in tools:
         tool["parameters_schema"] = tool.pop("parameters")
@@ -21,5 +21,5 @@ async def definitions(host: Host) -> list[Json]:
 
 
 @capability("render.html2png", "result")
-async def render(host: Host, **job: Any) -> Any:
+async def render(host: MaiBotHost, **job: Any) -> Any:
     return await host.service("render.png", **job)

@@ -8,15 +8,15 @@ from homeagent.onebot import inline
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
-from homeagent_maibot.host import Host, log
-from homeagent_maibot.proxies import capability, select
+from homeagent_maibot.host import MaiBotHost, log
+from homeagent_maibot.proxies.registry import capability
 from homeagent_maibot.segments import MEDIA
 
 _DAY = 24 * 3600
 _TRUNCATED_AT = 200
 
 
-def _message(host: Host, row: Json) -> Json:
+def _message(host: MaiBotHost, row: Json) -> Json:
     nickname = row["user_nickname"] or (row["is_bot"] and host.chat.state["bot"]["bot_name"])
     event = row | {
         "post_type": "message",
@@ -40,7 +40,7 @@ def _seconds(value: Any) -> float:
 @capability("message.get_by_time", "messages")
 @capability("message.get_by_time_in_chat", "messages")
 async def between(
-    host: Host, start_time: Any, end_time: Any, chat_id: str | None = None, **given: Any
+    host: MaiBotHost, start_time: Any, end_time: Any, chat_id: str | None = None, **given: Any
 ) -> list[Json]:
     """Oldest first. A limit keeps the latest, unless `limit_mode` is `earliest`."""
     filters: Json = {"timestamp >=": _seconds(start_time), "timestamp <=": _seconds(end_time)}
@@ -48,26 +48,26 @@ async def between(
     filters |= {"is_bot": 0} if given.get("filter_mai") else {}
     order = "" if given.get("limit_mode") == "earliest" else "-"
     options = {"order_by": [f"{order}timestamp"], "limit": given.get("limit", 0)}
-    rows = await select(host, "messages", filters, **options)
+    rows = await host.select("messages", filters, **options)
     return [_message(host, row) for row in (reversed(rows) if order else rows)]
 
 
 @capability("message.get_recent", "messages")
-async def recent(host: Host, chat_id: str, **given: Any) -> list[Json]:
+async def recent(host: MaiBotHost, chat_id: str, **given: Any) -> list[Json]:
     return await between(host, time.time() - _DAY, time.time(), chat_id, **given)
 
 
 @capability("message.count_new", "count")
-async def count_new(host: Host, chat_id: str, since: Any) -> int:
+async def count_new(host: MaiBotHost, chat_id: str, since: Any) -> int:
     filters = {"session_id": chat_id, "timestamp >": _seconds(since)}
     return int(await host.service("table.count", table="messages", filters=filters))
 
 
 @capability("message.get_by_id", "message")
-async def by_id(host: Host, message_id: str, **given: Any) -> Json | None:
+async def by_id(host: MaiBotHost, message_id: str, **given: Any) -> Json | None:
     chat = given.get("chat_id") or given.get("stream_id")
     filters = {"message_id": str(message_id)} | ({"session_id": chat} if chat else {})
-    if not (rows := await select(host, "messages", filters, order_by=["-id"], limit=1)):
+    if not (rows := await host.select("messages", filters, order_by=["-id"], limit=1)):
         return None
     message = _message(host, rows[0])
     for item in message["raw_message"] if given.get("include_binary_data") else ():
@@ -81,7 +81,7 @@ async def by_id(host: Host, message_id: str, **given: Any) -> Json | None:
 
 
 @capability("message.build_readable", "text")
-async def readable(host: Host, messages: list[Json] | None = None, **given: Any) -> str:
+async def readable(host: MaiBotHost, messages: list[Json] | None = None, **given: Any) -> str:
     lines = []
     for message in await between(host, **given) if messages is None else messages:
         user, text = message["message_info"]["user_info"], message.get("processed_plain_text", "")

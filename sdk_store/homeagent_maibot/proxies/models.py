@@ -7,8 +7,8 @@ from homeagent import PluginError
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
-from homeagent_maibot.host import Host, plain
-from homeagent_maibot.proxies import capability
+from homeagent_maibot.host import MaiBotHost, plain
+from homeagent_maibot.proxies.registry import capability
 
 _TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
 _AT_ONCE = 4
@@ -23,7 +23,7 @@ def _call(given: Json, body: Json) -> x.ModelCall:
 
 @capability("llm.generate")
 @capability("llm.generate_with_tools")
-async def generate(host: Host, prompt: Any, **given: Any) -> Json:
+async def generate(host: MaiBotHost, prompt: Any, **given: Any) -> Json:
     prompt, given = plain(prompt), plain(given)
     messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     body = {"messages": list(map(_for_the_provider, messages))}
@@ -72,7 +72,9 @@ def _tool_call(call: Json) -> Json:
 
 
 @capability("llm.embed")
-async def embed(host: Host, text: str = "", texts: list[str] | None = None, **given: Any) -> Json:
+async def embed(
+    host: MaiBotHost, text: str = "", texts: list[str] | None = None, **given: Any
+) -> Json:
     places = asyncio.Semaphore(given.get("max_concurrent") or _AT_ONCE)
 
     async def one(each: str) -> Json:
@@ -87,7 +89,7 @@ async def embed(host: Host, text: str = "", texts: list[str] | None = None, **gi
 
 
 @capability("llm.transcribe_audio")
-async def transcribe(host: Host, **given: Any) -> Json:
+async def transcribe(host: MaiBotHost, **given: Any) -> Json:
     if not (audio := given.get("audio_base64") or given.get("voice_base64")):
         raise PluginError("there is no audio")
     call = _call(given, {"file": audio})
@@ -97,6 +99,6 @@ async def transcribe(host: Host, **given: Any) -> Json:
 
 
 @capability("llm.get_available_models", "models")
-async def routes(host: Host) -> list[str]:
+async def routes(host: MaiBotHost) -> list[str]:
     host.chat.require_runtime("a model")
     return list(host.chat.state["routes"])

@@ -9,8 +9,8 @@ from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import streams
-from homeagent_maibot.host import Host, context, plain
-from homeagent_maibot.proxies import capability
+from homeagent_maibot.host import MaiBotHost, context, plain
+from homeagent_maibot.proxies.registry import capability
 from homeagent_maibot.segments import to_onebot
 from homeagent_maibot.tools import collector
 
@@ -22,19 +22,21 @@ _OPTIONS = ("typing", "set_reply", "reply_message_id", "storage_message", "show_
 @capability("send.emoji", kind="emoji", source="emoji_base64")
 @capability("send.command", kind="command", source="command")
 @capability("send.forward", kind="forward", source="messages")
-async def send_one(host: Host, kind: str, source: str, **given: Any) -> Json:
+async def send_one(host: MaiBotHost, kind: str, source: str, **given: Any) -> Json:
     if given.get(source) in (None, "", []):
         raise PluginError(f"{source} is empty")
     return await send_segments(host, [{"type": kind, "data": given[source]}], **given)
 
 
 @capability("send.custom")
-async def send_custom(host: Host, message_type: str, content: Any = None, **given: Any) -> Json:
+async def send_custom(
+    host: MaiBotHost, message_type: str, content: Any = None, **given: Any
+) -> Json:
     return await send_segments(host, [{"type": message_type, "data": content}], **given)
 
 
 @capability("send.hybrid")
-async def send_segments(host: Host, segments: Any, stream_id: str = "", **given: Any) -> Json:
+async def send_segments(host: MaiBotHost, segments: Any, stream_id: str = "", **given: Any) -> Json:
     message, current = to_onebot(plain(segments)), context.get() or x.Context()
     address = await streams.find(host, stream_id)
     if not address:
