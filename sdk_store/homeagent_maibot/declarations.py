@@ -19,12 +19,13 @@ _SUPPORTED = ("TOOL", "COMMAND", "HOOK_HANDLER", "EVENT_HANDLER", "API", "MESSAG
 
 
 def components_of(host: MaiBotHost, instance: Any) -> dict[str, Component]:
-    """Raises for what MaiBot would refuse, and for what is newer than this host."""
-    found = [Component(c["name"], c["type"], c["metadata"]) for c in instance.get_components()]
-    newer = [f"the {each.type} {each.name}" for each in found if each.type not in _SUPPORTED]
-    newer += [f"the LLMProvider {each['client_type']}" for each in instance.get_llm_providers()]
-    if newer:
-        raise PluginError(f"hmapdev does not support {', '.join(newer)}")
+    """Raises for what MaiBot would refuse. What only its dashboard or core uses is skipped."""
+    every = [Component(c["name"], c["type"], c["metadata"]) for c in instance.get_components()]
+    found = [each for each in every if each.type in _SUPPORTED]
+    skipped = [f"the {each.type} {each.name}" for each in every if each.type not in _SUPPORTED]
+    skipped += [f"the LLMProvider {each['client_type']}" for each in instance.get_llm_providers()]
+    if skipped:
+        log.warning("only MaiBot itself can use %s; the rest runs", ", ".join(skipped))
     for each in found:
         if each.type == "HOOK_HANDLER":
             hooks.require_valid(host, each)
@@ -45,7 +46,8 @@ class Declarations:
         declared = host.chat.declaration.copy()
         declared["parked"] = parked
         declared |= {"commands": [], "hooks": [], "services": [], "tools": [], "gateways": []}
-        for name, serve in management.SERVICES.items() if host.instance else ():
+        services = management.SERVICES if host.instance else {}
+        for name, serve in services.items():
             declared["services"].append({"name": name, "handler": name, "public": True})
             host.chat.handlers[name] = partial(serve, host)
         for each in sorted(host.components.values(), key=_by_handler):

@@ -1,54 +1,122 @@
-"""What a plugin's code shows, without running it, that MaiBot or hmapdev would trip over."""
+"""What a plugin's code and config.toml show that MaiBot or hmapdev would trip over."""
 
-import ast
+import json
+import re
+import tomllib
+import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
+from hmapdev.families.maibot.facts import LIFECYCLE, Fact, facts_in
 from hmapdev.families.maibot.hooks import HOOKS, NEVER_FIRED
 from hmapdev.families.maibot.model import FILE
 from hmapdev.project.memo import remembering
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
+CONFIG = "config.toml"
 # What MaiBot's guide puts in `capabilities`, where it grants nothing.
 GUIDES_CAPABILITY = "send_message"
 
-_PROXIES = {
-    *("api", "send", "db", "llm", "config", "emoji", "message", "frequency", "component"),
-    *("chat", "person", "render", "knowledge", "tool"),
-}
-_NEWER_PROXIES = ("statistics", "maisaka", "market", "webui")
-_NEWER_COMPONENTS = ("ReplyExtension", "LLMProvider", "HomeCard")
+_UNSUPPORTED_CALLS = ("market.", "webui.", "maisaka.reply.", "maisaka.context.resolve_image")
 _FIRED_EVENTS = ("on_start", "on_stop", "on_message")
-_REQUIRED = ("create_plugin", "on_load", "on_unload", "on_config_update")
+_ERRORS = ("hook-unknown", "hook-policy", "pattern")
 
-# A kind, a name and a line.
-Fact = tuple[str, str, int]
+
+class Finding(NamedTuple):
+    code: str
+    why: str
+    hint: str = ""
 
 
 def check_code(project: Project, granted: list[str]) -> None:
-    report, facts = project.report, []
-    with remembering(project.root, "maibot", list[Fact]) as memo:
-        for name, file in project.files.items():
-            if name.endswith(".py"):
-                facts += [(name, *fact) for fact in memo.get(name, file.stamp, _facts, file.path)]
+    report = project.report
+    with remembering(project.root, "maibot facts", list[Fact]) as memo:
+        by_file = {
+            name: memo.get(name, file.stamp, facts_in, file.path)
+            for name, file in project.files.items()
+            if name.endswith(".py")
+        }
     if GUIDES_CAPABILITY in granted:
         why = f"{GUIDES_CAPABILITY} grants nothing in MaiBot; here it stands for every send.*"
         hint = 'List each call that the plugin makes, such as "send.text".'
         report.warning("capability-alias", why, file=FILE, field="capabilities", hint=hint)
-    for source, kind, name, line in facts:
-        if problem := _problem(kind, name, granted):
-            complain = report.error if problem[0] == "hook-unknown" else report.warning
-            complain(problem[0], problem[1], file=source, line=line, hint=problem[2])
-    # A file that does not parse has been reported, and may hold anything.
-    if "plugin.py" in project.files and all(kind != "unreadable" for _, kind, _, _ in facts):
-        _check_definitions(
-            {name: (file, line) for file, kind, name, line in facts if kind == "defines"}, report
-        )
+    defined: dict[str, tuple[str, int]] = {}
+    is_whole = "plugin.py" in project.files
+    for file, fact, text in _resolved(by_file):
+        if fact.kind == "defines":
+            defined[text] = file, fact.line
+        elif fact.kind == "unreadable":
+            is_whole = False  # It has been reported, and may define anything.
+        elif finding := _judge(fact, text, granted):
+            complain = report.error if finding.code in _ERRORS else report.warning
+            complain(finding.code, finding.why, file=file, line=fact.line, hint=finding.hint)
+    if is_whole:
+        _check_definitions(defined, report)
+    if (project.root / CONFIG).is_file():
+        has_version = {"config_model", "config_version"} <= defined.keys()
+        _check_config(project.root / CONFIG, has_version, report)
+
+
+def _resolved(by_file: dict[str, list[Fact]]) -> Iterator[tuple[str, Fact, str]]:
+    """Each fact with its text. A constant counts if it has one value, in its file or in all."""
+    constants: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for file, facts in by_file.items():
+        for fact in facts:
+            if fact.kind == "constant" and fact.text is not None:
+                constants[file, fact.name].add(fact.text)
+                constants["", fact.name].add(fact.text)
+    for file, facts in by_file.items():
+        for fact in facts:
+            if fact.text is not None:
+                yield file, fact, fact.text
+            elif len(values := constants[file, fact.name] or constants["", fact.name]) == 1:
+                yield file, fact, next(iter(values))
+
+
+def _judge(fact: Fact, text: str, granted: list[str]) -> Finding | None:
+    name = text.strip()
+    match fact.kind:
+        case "calls":
+            return _judge_call(name, granted)
+        case "pattern":
+            return _judge_pattern(text)
+        case "hook" if name not in HOOKS:
+            return Finding("hook-unknown", f"MaiBot has no hook {name}, and refuses the plugin")
+        case "aborts" if name in HOOKS and not HOOKS[name].can_abort:
+            why = f"{name} cannot abort, so MaiBot refuses that error_policy"
+            return Finding("hook-policy", why, "Use skip or log.")
+        case "hook" | "event" if name in NEVER_FIRED or name not in (*HOOKS, *_FIRED_EVENTS):
+            why = f"the {fact.kind} {name} is never fired here"
+            return Finding("never-fired", why, "A test can fire it.")
+        case "skipped":
+            return Finding("unsupported", f"a {name} is for MaiBot itself, and is skipped here")
+    return None
+
+
+def _judge_call(name: str, granted: list[str]) -> Finding | None:
+    if name.startswith(_UNSUPPORTED_CALLS):
+        return Finding("unsupported", f"ctx.{name} is not supported, and will fail")
+    is_by_alias = name.startswith("send.") and GUIDES_CAPABILITY in granted
+    if name in granted or name == "api.replace_dynamic" or is_by_alias:
+        return None
+    hint = f'Add "{name}" to the capabilities in {FILE}.'
+    return Finding("capability-undeclared", f"{name} will be denied", hint)
+
+
+def _judge_pattern(pattern: str) -> Finding | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, RecursionError, OverflowError) as error:
+        return Finding("pattern", f"the command's pattern is not valid: {error}")
+    return None
 
 
 def _check_definitions(defined: dict[str, tuple[str, int]], report: Report) -> None:
-    for name in _REQUIRED:
+    for name in LIFECYCLE:
         if name not in defined:
             report.error("entry", f"MaiBot refuses a plugin without {name}()", file="plugin.py")
     if "config_model" in defined and "config_version" not in defined:
@@ -58,67 +126,20 @@ def _check_definitions(defined: dict[str, tuple[str, int]], report: Report) -> N
         report.warning("config-version", why, file=file, line=line, hint=hint)
 
 
-def _problem(kind: str, name: str, granted: list[str]) -> tuple[str, str, str] | None:
-    if kind == "calls" and name not in (*granted, "api.replace_dynamic"):
-        if not (name.startswith("send.") and GUIDES_CAPABILITY in granted):
-            hint = f'Add "{name}" to the capabilities in {FILE}.'
-            return "capability-undeclared", f"{name} will be denied", hint
-    elif kind == "hook" and name not in HOOKS:
-        return "hook-unknown", f"MaiBot has no hook {name}, and refuses the plugin", ""
-    elif (kind == "hook" and name in NEVER_FIRED) or (
-        kind == "event" and name not in _FIRED_EVENTS
-    ):
-        return "never-fired", f"the {kind} {name} is never fired here", "A test can fire it."
-    elif kind == "newer":
-        return "unsupported", f"{name} is not supported, and will fail", ""
-    return None
-
-
-def _facts(path: str) -> list[Fact]:
+def _check_config(path: Path, needs_version: bool, report: Report) -> None:
+    """These are warnings, since the file may be the author's own and in no bundle."""
+    data, hint = path.read_bytes(), "The plugin does not load with this file."
     try:
-        tree = ast.parse(Path(path).read_bytes())
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return [("unreadable", "", 0)]
-    found = {(kind, name): node for node in ast.walk(tree) for kind, name in _shown_by(node)}
-    return [(kind, name, getattr(node, "lineno", 0)) for (kind, name), node in found.items()]
-
-
-def _shown_by(node: ast.AST) -> Iterator[tuple[str, str]]:
-    match node:
-        case (
-            ast.FunctionDef(name=name)
-            | ast.AsyncFunctionDef(name=name)
-            | ast.Name(id=name, ctx=ast.Store())
-        ):
-            if name in (*_REQUIRED, "config_model", "config_version"):
-                yield "defines", name
-        case ast.Call(func=ast.Attribute(value=ast.Attribute(value=owner, attr=proxy), attr=call)):
-            if _last_word(owner).lstrip("_") == "ctx":
-                if proxy in _NEWER_PROXIES:
-                    yield "newer", f"ctx.{proxy}.{call}"
-                elif proxy in _PROXIES:
-                    yield "calls", _capability(proxy, call)
-    if isinstance(node, ast.Call):
-        yield from _declared_by(node)
-
-
-def _declared_by(call: ast.Call) -> Iterator[tuple[str, str]]:
-    name, keywords = _last_word(call.func), {each.arg: each.value for each in call.keywords}
-    first = call.args[0] if call.args else keywords.get("hook")
-    if name in _NEWER_COMPONENTS:
-        yield "newer", name
-    elif name == "EventHandler" and isinstance(kind := keywords.get("event_type"), ast.Attribute):
-        yield "event", kind.attr.lower()
-    elif name in ("HookHandler", "call_capability") and isinstance(first, ast.Constant):
-        yield "hook" if name == "HookHandler" else "calls", str(first.value).strip()
-
-
-def _last_word(node: ast.AST) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
-
-
-def _capability(proxy: str, call: str) -> str:
-    """A proxy's method has the name of its capability, but for a few suffixes."""
-    if proxy in ("emoji", "component"):
-        call = call.removesuffix(f"_{proxy}")
-    return f"{'database' if proxy == 'db' else proxy}.{call.removesuffix('_apis')}"
+        config = tomllib.loads(data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        why = "this is not UTF-8; save it as UTF-8"
+        report.warning("config-file", why, file=CONFIG, line=line, hint=hint)
+        return
+    except (ValueError, RecursionError) as error:
+        report.warning("config-file", str(error), file=CONFIG, hint=hint)
+        return
+    section = config.get("plugin")
+    has_version = isinstance(section, dict) and section.get("config_version")
+    if config and needs_version and not has_version:
+        report.warning("config-file", "it has no plugin.config_version", file=CONFIG, hint=hint)

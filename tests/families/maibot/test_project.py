@@ -56,7 +56,7 @@ def test_the_code_is_checked_without_being_run(tmp_path):
     body = """
         config_model = Config
 
-        @HookHandler("maisaka.planner.before_request")
+        @HookHandler("jargon.extract.before_persist")
         async def plan(self, **_):
             await self.ctx.send.image("", "")
             await self.ctx.db.get("Messages")
@@ -75,6 +75,49 @@ def test_the_code_is_checked_without_being_run(tmp_path):
     }
     assert "database.get" in report["capability-undeclared"].message
     assert "ctx.market.search" in report["unsupported"].message
+
+
+def test_names_in_constants_long_calls_and_patterns_are_checked(tmp_path):
+    body = """
+        PATTERN = "^/roll (?P<sides"
+
+        @HookHandler(names.RECEIVE)
+        async def misspelt(self, **_):
+            await self.ctx.statistics.local.models()
+            await self.ctx.maisaka.append_context("", [])
+            await self.ctx.maisaka.proactive.trigger("", "")
+
+        @HookHandler(SENT, error_policy=ErrorPolicy.ABORT)
+        async def sent(self, **_): ...
+
+        @Command("roll", pattern=PATTERN)
+        async def roll(self, **_): ...
+    """
+    files = {"names.py": "RECEIVE: str = 'chat.recieve.before_process'"}
+    top = "from . import names\nSENT = 'send_service.after_send'"
+    root = folder(tmp_path, body, files, top, capabilities=["maisaka.proactive.trigger"])
+    assert sorted((each.code, each.message.split()[0]) for each in problems(root)) == [
+        ("capability-undeclared", "maisaka.context.append"),
+        ("capability-undeclared", "statistics.local.models"),
+        ("hook-policy", "send_service.after_send"),
+        ("hook-unknown", "MaiBot"),
+        ("pattern", "the"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("a = 1\nb = 早".encode(), "line 2"),
+        ('a = "早"'.encode("gbk"), "not UTF-8"),
+        (b"[plugin]\nenabled = true", "no plugin.config_version"),
+    ],
+)
+def test_a_config_that_would_park_the_plugin_is_reported(tmp_path, content, reason):
+    top = "class Config(PluginConfigBase):\n    config_version: str = '1'"
+    root = folder(tmp_path, "config_model = Config", {"config.toml": content}, top)
+    (problem,) = [each for each in problems(root) if each.code == "config-file"]
+    assert reason in problem.message
 
 
 def test_a_bare_import_of_a_sibling_is_not_taken_for_a_package(tmp_path):

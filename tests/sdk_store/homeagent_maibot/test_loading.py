@@ -212,16 +212,21 @@ def test_dependencies_start_first_and_cycles_are_named(tmp_path, start_plugin):
         start_plugin(first, folder(tmp_path, id="test.z", dependencies=needs("test.demo")))
 
 
+def test_what_is_only_for_maibot_itself_is_skipped(tmp_path, start_plugin):
+    plugin = start_plugin(folder(tmp_path, "@HomeCard('card', 'Title')\ndef card(self): ..."))
+    assert run(plugin, "seen") == ["load"]
+    plugin.wait_for(lambda: "only MaiBot itself can use the HOME_CARD card" in plugin.logs)
+
+
 @pytest.mark.parametrize(
     ("body", "message"),
     [
         ("on_load = MaiBotPlugin.on_load", "must define on_load"),
-        ("@Command('open', pattern='(')\ndef c(self): ...", "pattern of the command open"),
+        ("@Command('open', pattern='(' * 1)\ndef c(self): ...", "pattern of the command open"),
         ("async def on_load(self): 1 / 0", "ZeroDivisionError"),
         ("config_reload_subscriptions = ['self']", "self"),
-        ("@HomeCard('card', 'Title')\ndef card(self): ...", "does not support the HOME_CARD card"),
         (
-            "@HookHandler('send_service.after_send', error_policy='abort')\ndef h(self): ...",
+            "@HookHandler('send_service.after_send', error_policy='a' + 'bort')\ndef h(self): ...",
             "abort",
         ),
     ],
