@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
-from homeagent import PluginError
 from homeagent.handlers import report
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

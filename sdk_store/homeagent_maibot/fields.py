@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
-from homeagent.wire.settings import KINDS, Kind, from_text, to_text
-
 from homeagent import PluginError
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import KINDS, Kind, from_text, to_text
 from homeagent_maibot.host import plain
 
 _SECRET_NAME = re.compile(

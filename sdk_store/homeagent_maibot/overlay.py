@@ -9,12 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from homeagent.wire.settings import guess
-
 from homeagent import dotted
 from homeagent.files import write_atomic
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import guess
 from homeagent_maibot import config
 from homeagent_maibot.fields import ENABLED, ConfigField, fields_of
 from homeagent_maibot.host import MaiBotHost, plain
@@ -86,13 +85,14 @@ class Overlay:
                 definition["x_open"] = True
             if definition != self._defined.get(key):
                 self._defined[key] = definition
-                plugin.registry.unsent.append(("settings.registerDef", {"def": definition}))
+                plugin.registry.add_setting(definition)
         await plugin.register()
 
     async def _mirror(self, values: Json) -> None:
         tables = self._host.plugin.settings
         mirrored, chosen = dict(self._mirrored), {}
-        for key, row in (await tables.all()).items():
+        defaults = {key: definition["default"] for key, definition in self._defined.items()}
+        for key, row in (defaults | await tables.all()).items():
             field = self._fields.get(key)
             if field is None:
                 if row != mirrored.get(key, ""):
@@ -101,7 +101,7 @@ class Overlay:
             value = field.default if values[key] is None else values[key]
             # Other plugins can read the kernel's rows, so the file's secrets stay out of them.
             wanted = "" if field.is_secret else field.text_of(value)
-            if row != mirrored.get(key, self._defined[key]["default"]):
+            if row != mirrored.get(key, defaults[key]):
                 chosen[key] = row
             elif row != wanted:
                 await tables.set(key, wanted)
@@ -112,7 +112,7 @@ class Overlay:
         if mirrored != self._mirrored:
             self._mirrored = mirrored
             document = {"format": _MIRROR_FORMAT, "rows": mirrored}
-            write_atomic(self._mirror_path, frames.dumps(document))
+            write_atomic(self._mirror_path, frames.dumps(document), like=self._mirror_path)
 
 
 def _read_mirror(path: Path) -> dict[str, str]:
