@@ -34,8 +34,10 @@ _SCALARS: dict[Any, str] = {
 }
 
 
-def parameters_of(function: Callable[..., Any], descriptions: dict[str, str]) -> Shape:
-    """The shape of a function's keyword arguments."""
+def parameters_of(
+    function: Callable[..., Any], descriptions: dict[str, str], hidden: abc.Container[str] = ()
+) -> Shape:
+    """The shape of a function's keyword arguments, less those that the caller fills in itself."""
     hints = typing.get_type_hints(function, include_extras=True)
     fields, open_ended = {}, False
     for name, parameter in inspect.signature(function).parameters.items():
@@ -43,7 +45,7 @@ def parameters_of(function: Callable[..., Any], descriptions: dict[str, str]) ->
             open_ended = True
         elif parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
             raise TypeError(f"a tool's arguments are passed by name, so {name} cannot be one")
-        else:
+        elif name not in hidden:
             required = parameter.default is parameter.empty
             default = None if required else parameter.default
             fields[name] = Field(

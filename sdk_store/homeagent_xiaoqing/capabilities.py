@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.core.interfaces import AICompletionResult, AIModelInfo
@@ -20,7 +20,7 @@ _RESERVED |= {"tools", "tool_choice"}
 
 
 class AI:
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, chat: ChatLink) -> None:
         self._chat = chat
 
     async def complete(
@@ -83,7 +83,7 @@ class AI:
         )
 
 
-def services(chat: Chat, names: Sequence[str], request_id: str) -> Json:
+def services(chat: ChatLink, names: Sequence[str], request_id: str) -> Json:
     """An object for each service, with one method: the part of its name after the dot."""
 
     def client(name: str) -> SimpleNamespace:

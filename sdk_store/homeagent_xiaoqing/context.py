@@ -14,7 +14,7 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing import capabilities
 from homeagent_xiaoqing.core import interfaces, router
-from homeagent_xiaoqing.host import Host
+from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.session import Key, Session, positive_number
 from homeagent_xiaoqing.sessions import Sessions
 
@@ -39,29 +39,31 @@ class PluginContext:
     metrics = None
     config_manager = None
 
-    def __init__(self, host: Host, call: x.Context, command: tuple[str, str] | None = None) -> None:
+    def __init__(
+        self, residence: Residence, call: x.Context, command: tuple[str, str] | None = None
+    ) -> None:
         """`command` is the code of a command in the catalog, and its arguments."""
-        self._host, self._call, self._command = host, call, command
+        self._residence, self._call, self._command = residence, call, command
 
     @cached_property
     def plugin_name(self) -> str:
-        return self._host.name
+        return self._residence.name
 
     @cached_property
     def plugin_dir(self) -> Path:
-        return self._host.folder
+        return self._residence.folder
 
     @cached_property
     def data_dir(self) -> Path:
-        return self._host.data_dir
+        return self._residence.data_dir
 
     @cached_property
     def state(self) -> Json:
-        return self._host.state
+        return self._residence.state
 
     @cached_property
     def http_session(self) -> "ClientSession | None":
-        return self._host.http_session
+        return self._residence.http_session
 
     @cached_property
     def request_id(self) -> str | None:
@@ -101,7 +103,7 @@ class PluginContext:
 
     @cached_property
     def capabilities(self) -> interfaces.PluginCapabilities:
-        chat, used = self._host.chat, self._host.outline["uses_services"]
+        chat, used = self._residence.chat, self._residence.outline["uses_services"]
         return interfaces.PluginCapabilities(
             is_bot_admin=self.principal.is_bot_admin,
             is_system=self.principal.is_system,
@@ -115,12 +117,12 @@ class PluginContext:
 
     async def send_action(self, action: Json) -> bool | None:
         """Whether it was sent, or None if that is unknown."""
-        if not self._host.chat.available:
+        if not self._residence.chat.available:
             self.logger.warning("%s was not sent: this kernel has no chat", action["action"])
             return False
         send = x.Send(action=action["action"], params=action.get("params", {}))
         send["request_id"] = self.request_id or ""
-        return _OUTCOMES[(await self._host.chat.call(x.SEND, send))["status"]]
+        return _OUTCOMES[(await self._residence.chat.call(x.SEND, send))["status"]]
 
     # Settings
 
@@ -133,7 +135,7 @@ class PluginContext:
         return self.get_settings_snapshot().secrets
 
     def get_settings_snapshot(self) -> interfaces.PluginSettingsSnapshot:
-        return self._host.settings.snapshot
+        return self._residence.settings.snapshot
 
     def get_config(self, path: str) -> Any:
         return look_up(self.get_settings_snapshot().plugin_config(self.plugin_name), path)
@@ -142,7 +144,7 @@ class PluginContext:
         return look_up(self.get_settings_snapshot().plugin_secrets(self.plugin_name), path)
 
     def set_secret(self, path: str, value: Any) -> None:
-        self._host.settings.write_secret(path, value)
+        self._residence.settings.write_secret(path, value)
 
     def delete_secret(self, path: str) -> bool:
         if existed := self.get_secret(path) is not None:
@@ -158,26 +160,26 @@ class PluginContext:
         return datetime.now(ZoneInfo(self.config["timezone"]))
 
     def reload_config(self) -> None:
-        self._host.chat.notify(x.RELOAD, x.Reload(plugins=False))
+        self._residence.chat.notify(x.RELOAD, x.Reload(plugins=False))
 
     def reload_plugins(self) -> "asyncio.Task[None]":
-        return asyncio.create_task(self._host.chat.call(x.RELOAD, x.Reload(plugins=True)))
+        return asyncio.create_task(self._residence.chat.call(x.RELOAD, x.Reload(plugins=True)))
 
     # Plugins and commands
 
     def list_plugins(self) -> list[str]:
-        plugins = self._host.chat.state.get("plugins", ())
+        plugins = self._residence.chat.state.get("plugins", ())
         return sorted({self.plugin_name, *(each["name"] for each in plugins if each["running"])})
 
     def get_command_catalog(self) -> tuple[router.CommandCatalogNode, ...]:
-        return self._host.catalog
+        return self._residence.catalog
 
     def list_commands(self) -> list[str]:
-        return [f"{node.usage} - {node.help_text}" for node in self._host.catalog]
+        return [f"{node.usage} - {node.help_text}" for node in self._residence.catalog]
 
     @cached_property
     def command_invocation(self) -> router.CommandInvocation | None:
-        return self._command and router.find_invocation(self._host.catalog, *self._command)
+        return self._command and router.find_invocation(self._residence.catalog, *self._command)
 
     # Mutes
 
@@ -193,20 +195,20 @@ class PluginContext:
         return self.get_mute_remaining(group_id) > 0
 
     def get_mute_remaining(self, group_id: int) -> float:
-        until = self._host.chat.state.get("mutes", {}).get(str(group_id), 0)
+        until = self._residence.chat.state.get("mutes", {}).get(str(group_id), 0)
         return max(0.0, until - time.time()) / 60
 
     def _mute(self, group_id: int, until: float) -> None:
         if type(group_id) is not int or group_id <= 0:
             raise ValueError("group_id must be a positive integer")
-        self._host.chat.notify(x.MUTE, x.Mute(group_id=group_id, until=until))
-        self._host.chat.state["mutes"][str(group_id)] = until
+        self._residence.chat.notify(x.MUTE, x.Mute(group_id=group_id, until=until))
+        self._residence.chat.state["mutes"][str(group_id)] = until
 
     # Sessions
 
     @cached_property
     def session_manager(self) -> Sessions:
-        return self._host.sessions
+        return self._residence.sessions
 
     async def create_session(
         self, initial_data: Json | None = None, timeout: float | None = None

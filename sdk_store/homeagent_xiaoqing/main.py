@@ -10,10 +10,10 @@ from typing import Any, cast
 from homeagent import Plugin
 from homeagent.logs import set_up_logging
 from homeagent.main import bundle_root, fork_workers
+from homeagent.outlines import read_outline
 from homeagent.server import serve
-from homeagent.wire import frames
-from homeagent_xiaoqing.entry import Entry
-from homeagent_xiaoqing.host import Host
+from homeagent_xiaoqing.entry_points import EntryPoints
+from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.tools import offer_tools
 
 
@@ -37,10 +37,10 @@ def _load() -> Plugin:
     # The folder stays off `sys.path`, where a plugin's time.py would hide Python's.
     sys.modules["plugins"] = package = ModuleType("plugins")
     package.__path__ = [str(root / "plugins")]
-    outline = frames.loads((root / ".hmap/xiaoqing.json").read_bytes())
-    host = Host(outline, root / "plugins" / outline["name"])
-    offer_tools(host, Entry(host, import_module(outline["module"])))
-    return host.plugin
+    outline = read_outline(root / ".hmap/xiaoqing.json", known_format=1)
+    residence = Residence(outline, root / "plugins" / outline["name"])
+    offer_tools(residence, EntryPoints(residence, import_module(outline["module"])))
+    return residence.plugin
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from typing import Any, Protocol
 from weakref import WeakValueDictionary
 
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.session import Key, Session, from_record, to_record
@@ -25,7 +25,7 @@ class Store(Protocol):
 
 
 class RuntimeStore:
-    def __init__(self, chat: Chat) -> None:
+    def __init__(self, chat: ChatLink) -> None:
         self._chat = chat
 
     async def read(self, key: Key, touch: bool) -> x.Session | None:

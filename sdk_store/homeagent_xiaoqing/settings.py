@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from homeagent import Plugin, Setting, dotted
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
@@ -27,7 +27,7 @@ class Settings:
     snapshot = PluginSettingsSnapshot({}, {}, 0)
     session_timeout: float
 
-    def __init__(self, plugin: Plugin, chat: Chat) -> None:
+    def __init__(self, plugin: Plugin, chat: ChatLink) -> None:
         self._plugin, self._chat = plugin, chat
         self._lock = threading.RLock()
         self._unsaved: list[Future[None]] = []

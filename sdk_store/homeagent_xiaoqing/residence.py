@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from homeagent import Plugin
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing import threads
 from homeagent_xiaoqing.core.router import CommandCatalogNode, catalog_node
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 
-class Host:
+class Residence:
     data_dir: Path
 
     def __init__(self, outline: Json, folder: Path) -> None:
@@ -26,7 +26,7 @@ class Host:
         self.folder = folder
         self.name: str = outline["name"]
         self.plugin = Plugin()
-        self.chat = Chat(self.plugin)
+        self.chat = ChatLink(self.plugin)
         self.settings = Settings(self.plugin, self.chat)
         self.sessions = Sessions(RuntimeStore(self.chat), self.name, self.settings)
         self.state: Json = {}

@@ -1,14 +1,10 @@
-"""Take part in chat, under a runtime that offers it. The framework adapters are built on this."""
+"""A plugin's end of the `x.` methods. `homeagent.chat` and the adapters are built on this."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, NamedTuple, cast
+from collections.abc import Awaitable, Callable
+from typing import cast
 
-from homeagent import docstrings
 from homeagent.errors import KernelError, PluginError
-from homeagent.handlers import asynchronous
-from homeagent.onebot import messages
-from homeagent.plugin import Function, Plugin
-from homeagent.wire import commands
+from homeagent.plugin import Plugin
 from homeagent.wire import extensions as x
 from homeagent.wire.extensions import Params, Result
 from homeagent.wire.frames import Json
@@ -17,17 +13,7 @@ from homeagent.wire.settings import guess
 ChatHandler = Callable[[x.Context, Json], Awaitable[x.Outcome]]
 
 
-class Message(NamedTuple):
-    """A chat command as someone typed it. `event` is the whole OneBot event."""
-
-    args: str
-    user_id: x.Id
-    group_id: x.Id | None
-    is_admin: bool
-    event: Json
-
-
-class Chat:
+class ChatLink:
     """Joins when the plugin starts, ahead of start handlers that are declared later."""
 
     def __init__(self, plugin: Plugin) -> None:
@@ -36,41 +22,17 @@ class Chat:
         self.state = x.State()
         # Called with each update, after it has been applied to `state`.
         self.watchers: list[Callable[[x.State], None]] = []
-        self._plugin = plugin
+        self.plugin = plugin
         plugin.on_start(self._join)
 
     @property
     def available(self) -> bool:
         """False in the real HomeAgent kernel, where a plugin works through its tools alone."""
-        return self._plugin.kernel.extended
-
-    def command(
-        self, trigger: str, *aliases: str, permission: commands.Permission = "public"
-    ) -> Callable[[Function], Function]:
-        """Answer `/trigger` with a function of a `Message`, which returns text or segments."""
-
-        def declare(function: Function) -> Function:
-            call, name = asynchronous(function), function.__name__
-
-            async def run(context: x.Context, arguments: Json) -> x.Outcome:
-                event = context["event"]
-                sender = event["user_id"], event["group_id"], context["is_admin"]
-                reply: str | Sequence[Json] = await call(Message(arguments["args"], *sender, event))
-                is_text = reply and isinstance(reply, str)
-                return {"reply": [messages.text(str(reply))] if is_text else cast(Any, reply or [])}
-
-            summary = docstrings.describe(function)[0]
-            node = commands.leaf(self._plugin.name, name, [trigger, *aliases], summary, permission)
-            self.handlers[f"command:{trigger}"] = run
-            command = x.Command(name=name, handler=f"command:{trigger}", node=node)
-            self.declaration.setdefault("commands", []).append(command)
-            return function
-
-        return declare
+        return self.plugin.kernel.extended
 
     async def read_stored(self) -> None:
         """Fill `state["stored"]` from the table of a kernel that does not push it."""
-        table = await self._plugin.settings.all()
+        table = await self.plugin.settings.all()
         self.state["stored"] = {key: guess(text) for key, text in table.items() if text}
 
     async def declare(self) -> None:
@@ -79,22 +41,22 @@ class Chat:
 
     async def call(self, method: x.Method[Params, Result], params: Params) -> Result:
         self.require_runtime(method.name)
-        return cast(Result, await self._plugin.kernel.call_extension(method.name, params))
+        return cast(Result, await self.plugin.kernel.call_extension(method.name, params))
 
     def notify(self, method: x.Method[Params, None], params: Params) -> None:
         """Call without waiting, from any thread."""
         self.require_runtime(method.name)
-        self._plugin.kernel.notify(method.name, params)
+        self.plugin.kernel.notify(method.name, params)
 
     def require_runtime(self, what: str) -> None:
         if not self.available:
             raise KernelError(f"{what} needs hmapdev's runtime; this kernel has no chat")
 
     async def _join(self) -> None:
-        self._plugin.kernel.refuse_other_extensions()
+        self.plugin.kernel.refuse_other_extensions()
         if self.available:
-            self._plugin.kernel.serve_extension(x.UPDATE.name, self._update)
-            self._plugin.kernel.serve_extension(x.INVOKE.name, self._invoke)
+            self.plugin.kernel.serve_extension(x.UPDATE.name, self._update)
+            self.plugin.kernel.serve_extension(x.INVOKE.name, self._invoke)
             joined = await self.call(x.JOIN, {})
             # An update may have overtaken the answer.
             self.state.update(joined | self.state)

@@ -12,7 +12,7 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.plugin_base import segments
-from homeagent_xiaoqing.host import Host
+from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.session import Session, from_record
 
 _TEXT_ROLES: dict[x.Role, str] = {
@@ -22,15 +22,15 @@ _TEXT_ROLES: dict[x.Role, str] = {
 }
 
 
-class Entry:
-    def __init__(self, host: Host, module: ModuleType) -> None:
-        self._host, self._module = host, module
+class EntryPoints:
+    def __init__(self, residence: Residence, module: ModuleType) -> None:
+        self._residence, self._module = residence, module
         self._handle = self._optional("handle")
         self._handle_session = self._optional("handle_session")
         self._close_session = self._optional("close_session")
         self._turn = asyncio.Lock()
-        self._connect(host.chat.handlers, host.outline["declaration"])
-        host.plugin.on_start(self._start)
+        self._connect(residence.chat.handlers, residence.outline["declaration"])
+        residence.plugin.on_start(self._start)
 
     def in_turn(self, handler: AsyncHandler) -> AsyncHandler:
         """A sequential plugin takes one call at a time, be it from chat or to a tool."""
@@ -39,7 +39,7 @@ class Entry:
             async with self._turn:
                 return await handler(*arguments)
 
-        return waiting if self._host.outline["declaration"]["sequential"] else handler
+        return waiting if self._residence.outline["declaration"]["sequential"] else handler
 
     async def command(self, name: str, args: str, event: Json, context: PluginContext) -> Any:
         if not self._handle:
@@ -51,7 +51,7 @@ class Entry:
         key = event["user_id"], event["group_id"]
         async with context.session_manager.transaction(key) as transaction:
             session = transaction.session
-            if not session or session.plugin_name != self._host.name:
+            if not session or session.plugin_name != self._residence.name:
                 return None
             if self._handle_session:
                 reply = await self._handle_session(text, event, context, session)
@@ -92,47 +92,47 @@ class Entry:
         raise PluginError(f"plugin.json names the function {name}, which the entry file lacks")
 
     async def _start(self) -> None:
-        chat = self._host.chat
+        chat = self._residence.chat
         await self._run_lifecycle("init")
-        self._host.plugin.on_stop(partial(self._run_lifecycle, "shutdown"))
+        self._residence.plugin.on_stop(partial(self._run_lifecycle, "shutdown"))
         # Not before now, so that no message meets a plugin that is half set up.
-        chat.declaration = self._host.outline["declaration"]
+        chat.declaration = self._residence.outline["declaration"]
         if chat.available:
             await chat.declare()
 
     async def _run_lifecycle(self, name: str) -> None:
         """Even a plain `def` runs on the event loop here, where it can start tasks."""
         if callable(function := getattr(self._module, name, None)):
-            context = PluginContext(self._host, {"kind": "system"})
+            context = PluginContext(self._residence, {"kind": "system"})
             result = function(context) if inspect.signature(function).parameters else function()
             if inspect.isawaitable(result):
                 await result
 
     async def _on_command(self, name: str, code: str, call: x.Context, given: Json) -> x.Outcome:
         args = given["args"]
-        context = PluginContext(self._host, call, (code, args))
+        context = PluginContext(self._residence, call, (code, args))
         return {"reply": segments(await self.command(name, args, call["event"], context))}
 
     async def _on_session(self, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._host, call)
+        context = PluginContext(self._residence, call)
         return {"reply": await self.converse(given["text"], call["event"], context)}
 
     async def _on_close(self, call: x.Context, given: Json) -> x.Outcome:
         event = call["event"]
         session = from_record((event["user_id"], event["group_id"]), call["session"])
-        await self.close(event, PluginContext(self._host, call), session)
+        await self.close(event, PluginContext(self._residence, call), session)
         return {}
 
     async def _on_text(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._host, call)
+        context = PluginContext(self._residence, call)
         return {"reply": segments(await function(given["text"], call["event"], context))}
 
     async def _on_occasion(
         self, function: AsyncHandler, replies: bool, call: x.Context, given: Json
     ) -> x.Outcome:
-        result = await function(PluginContext(self._host, call))
+        result = await function(PluginContext(self._residence, call))
         return {"reply": segments(result) if replies else []}
 
     async def _on_service(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._host, call)
+        context = PluginContext(self._residence, call)
         return {"value": await function(*given["args"], context, **given["kwargs"])}

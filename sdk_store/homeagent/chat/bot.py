@@ -1,0 +1,162 @@
+"""The object that a bot's author works with."""
+
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from homeagent import docstrings, schema
+from homeagent.chat import sending
+from homeagent.chat.arguments import Signature
+from homeagent.chat.exchanges import Exchanges
+from homeagent.chat.incoming import Message, Notice
+from homeagent.chat.parts import Reply, segments_of
+from homeagent.chatlink import ChatHandler, ChatLink
+from homeagent.errors import PluginError
+from homeagent.handlers import asynchronous
+from homeagent.plugin import Function, Plugin
+from homeagent.wire import commands
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class Chat(ChatLink):
+    """A handler's result is its reply, and so is the message of a `PluginError` that it raises."""
+
+    def __init__(self, plugin: Plugin) -> None:
+        super().__init__(plugin)
+        self._exchanges = Exchanges(self)
+
+    def command(
+        self, trigger: str, *aliases: str, permission: commands.Permission = "public"
+    ) -> Callable[[Function], Function]:
+        """Answer `/trigger`. The function takes a `Message`, and then the command's arguments."""
+        for word in (trigger, *aliases):
+            if not isinstance(word, str) or word.split() != [word] or word.startswith("/"):
+                raise ValueError(f'name a command by one word, as in command("echo"), not {word!r}')
+        if permission not in typing.get_args(commands.Permission):
+            raise ValueError(f"permission is public, group_admin or bot_admin, not {permission!r}")
+
+        def declare(function: Function) -> Function:
+            call, signature = asynchronous(function), Signature(function)
+
+            async def run(context: x.Context, arguments: Json) -> x.Outcome:
+                try:
+                    values, options = signature.parse(arguments["args"])
+                except PluginError as error:
+                    usage = signature.usage(self._prefix + trigger)
+                    return {"reply": segments_of(f"{error}\n用法：{usage}")}
+                exchange = self._exchanges.open(context)
+                message = Message(self, context, arguments["args"], exchange)
+                return await exchange.begin(lambda: call(message, *values, **options))
+
+            name, summary = function.__name__, docstrings.describe(function)[0]
+            node = commands.leaf(self.plugin.name, name, [trigger, *aliases], summary, permission)
+            node["usage"] = signature.usage(f"/{trigger}")
+            handler = self._add_handler(f"command /{trigger}", run)
+            self._add_command(x.Command(name=name, handler=handler, node=node))
+            return function
+
+        return declare
+
+    def pattern(self, pattern: str) -> Callable[[Function], Function]:
+        """Answer any message in which this is found. Its named groups are the arguments."""
+
+        def declare(function: Function) -> Function:
+            call, signature = asynchronous(function), Signature(function)
+            signature.require_groups(pattern)
+
+            async def run(context: x.Context, arguments: Json) -> x.Outcome:
+                exchange = self._exchanges.open(context)
+                message = Message(self, context, arguments["text"], exchange)
+                groups = arguments["groups"]
+                return await exchange.begin(lambda: call(message, **signature.from_groups(groups)))
+
+            handler = self._add_handler(f"pattern {pattern}", run)
+            self._add_command(x.Command(name=function.__name__, handler=handler, pattern=pattern))
+            return function
+
+        return declare
+
+    def notice(self, *kinds: str) -> Callable[[Function], Function]:
+        """Run a function of a `Notice` for these OneBot notice or request types, or for all."""
+        if not all(isinstance(kind, str) for kind in kinds):
+            raise TypeError('write @chat.notice("group_increase"), or @chat.notice() for all')
+
+        def declare(function: Function) -> Function:
+            call = asynchronous(function)
+
+            async def run(context: x.Context, _: Json) -> x.Outcome:
+                notice = Notice(self, context)
+                return await self._exchanges.open(context).begin(lambda: call(notice))
+
+            notices = self.declaration.setdefault("notices", [])
+            handler = self._add_handler(f"notice {function.__name__} {len(notices)}", run)
+            for kind in kinds or ["*"]:
+                notices.append({"name": kind, "handler": handler})
+            return function
+
+        return declare
+
+    def tool(self, function: Function) -> Function:
+        """Let the model use a function for anyone in a chat.
+
+        It is described as for `Plugin.tool`. A parameter of the type `Message` is hidden from the
+        model, and given the message that is being answered.
+        """
+        summary, descriptions = docstrings.describe(function)
+        hints = typing.get_type_hints(function)
+        askers = [
+            name for name in inspect.signature(function).parameters if hints.get(name) is Message
+        ]
+        shape = schema.parameters_of(function, descriptions, hidden=askers)
+        call = asynchronous(function)
+
+        async def run(context: x.Context, arguments: Json) -> x.Outcome:
+            given = shape.convert(arguments, "") | dict.fromkeys(askers, Message(self, context))
+            result = await call(**given)
+            is_text = isinstance(result, str | None)
+            return {"value": {"content": result or ""} if is_text else result}
+
+        name = f"{self.plugin.name}_{function.__name__}"
+        handler = self._add_handler(f"tool {name}", run)
+        tool = x.Tool(name=name, handler=handler, description=summary, parameters=shape.schema)
+        self.declaration.setdefault("tools", []).append(tool)
+        return function
+
+    async def send(self, chat_id: str, *parts: Reply) -> sending.Receipt:
+        """Send to `"group:123"`, `"user:456"` or a message's `chat_id`, or raise `SendError`."""
+        return await sending.send(self, chat_id, segments_of(*parts))
+
+    async def action(self, name: str, /, **params: Any) -> Any:
+        """Call any OneBot action, and give its `data`. Raises `SendError` unless it succeeded."""
+        return await sending.call_action(self, name, params)
+
+    async def complete(
+        self, prompt: str | Sequence[Json], *, system: str = "", route: str = "default", **body: Any
+    ) -> str:
+        """A model's answer to a text, or to messages in OpenAI's form.
+
+        The route `default` stands in for one that is not configured. Other keywords, such as
+        `temperature`, go into the request.
+        """
+        history = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else [*prompt]
+        if system:
+            history.insert(0, {"role": "system", "content": system})
+        call = x.ModelCall(route=route, body=body | {"messages": history}, or_default=True)
+        return (await self.call(x.CALL_MODEL, call))["text"]
+
+    @property
+    def _prefix(self) -> str:
+        prefixes = self.state.get("bot", {}).get("command_prefixes") or ["/"]
+        return str(prefixes[0])
+
+    def _add_handler(self, name: str, run: ChatHandler) -> str:
+        if name in self.handlers:
+            raise ValueError(f"the {name} is declared twice")
+        self.handlers[name] = run
+        return name
+
+    def _add_command(self, command: x.Command) -> None:
+        self.declaration.setdefault("commands", []).append(command)
+        self._exchanges.serve_sessions()

@@ -1,0 +1,54 @@
+"""What a message is made of."""
+
+import base64
+import os
+from collections.abc import Sequence
+
+from homeagent.onebot import inline, messages
+from homeagent.wire.extensions import Id, Segments
+from homeagent.wire.frames import Json
+
+# Text is always sent as text, whatever codes it holds. Anything else is a OneBot segment.
+Part = str | Json
+Reply = Part | Sequence[Part] | None
+
+
+def image(source: "bytes | os.PathLike[str] | str") -> Json:
+    """A picture from its bytes, its `Path`, or its http or https address.
+
+    A string is never a file's name, so one from a user or a feed cannot post a local file.
+    """
+    if isinstance(source, str):
+        if not source.lower().startswith(("http://", "https://")):
+            raise ValueError(f"{source[:80]!r} is not an http address; for a file, pass a Path")
+        return messages.segment("image", file=source)
+    if isinstance(source, os.PathLike):
+        with open(source, "rb") as file:
+            source = file.read()
+    return messages.segment("image", file=inline.PREFIX + base64.b64encode(source).decode())
+
+
+def mention(user_id: Id) -> Json:
+    return messages.segment("at", qq=str(user_id))
+
+
+def quote(message_id: Id) -> Json:
+    return messages.segment("reply", id=str(message_id))
+
+
+def segments_of(*replies: Reply) -> Segments:
+    segments = []
+    for reply in replies:
+        if isinstance(reply, list | tuple):
+            segments += segments_of(*reply)
+        elif isinstance(reply, dict) and "type" in reply:
+            segments.append(reply)
+        elif not isinstance(reply, str | None):
+            raise TypeError(
+                f"a message is made of text and segments such as image(...), "
+                f"not of {type(reply).__name__}"
+            )
+        elif reply:
+            segments.append(messages.text(reply))
+    # QQ shows a quote only if it comes first.
+    return sorted(segments, key=lambda segment: segment["type"] != "reply")

@@ -1,0 +1,62 @@
+"""Send to a chat, by an id that is fit to be stored."""
+
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, unquote, urlencode
+
+from homeagent.chat.parts import Reply, segments_of
+from homeagent.chatlink import ChatLink
+from homeagent.errors import KernelError
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class SendError(KernelError):
+    """A message or an action was refused, or could not be delivered."""
+
+
+class Receipt(NamedTuple):
+    message_id: x.Id | None
+    # False when the client did not say. It may well have been sent, so do not send it again.
+    confirmed: bool
+
+
+def chat_id_of(event: Json) -> str:
+    """`group:123` or `user:456`. On another platform than QQ, its route follows."""
+    kind = "user" if event.get("group_id") is None else "group"
+    chat_id = f"{kind}:{quote(str(event.get(f'{kind}_id')), safe='')}"
+    if event.get("platform", "qq") == "qq":
+        return chat_id
+    route = {key: event[key] for key in ("platform", "self_id", "scope") if event.get(key)}
+    return f"{chat_id}?{urlencode(route)}"
+
+
+def _addressed(chat_id: str, segments: x.Segments) -> x.Send:
+    address, _, route = str(chat_id).partition("?")
+    kind, _, number = address.partition(":")
+    if kind not in ("group", "user") or not number or not (route or number.isdecimal()):
+        raise ValueError(f'{chat_id!r} names no chat; write "group:123" or "user:456"')
+    target: x.Id = unquote(number) if route else int(number)
+    if kind == "group":
+        send = x.message_to(None, target, segments)
+    else:
+        send = x.message_to(target, None, segments)
+    if route:
+        send["route"] = dict(parse_qsl(route))
+    return send
+
+
+async def send(link: ChatLink, chat_id: str, reply: Reply, request_id: str = "") -> Receipt:
+    """With the id of a request in progress, the message is part of that one's answer."""
+    action = _addressed(chat_id, segments_of(reply))
+    action["request_id"] = request_id
+    sent = await link.call(x.SEND, action)
+    if sent["status"] == "failed":
+        raise SendError(f"not sent to {chat_id}: {sent.get('error')}")
+    return Receipt((sent.get("data") or {}).get("message_id"), sent["status"] == "sent")
+
+
+async def call_action(link: ChatLink, action: str, params: Json) -> Any:
+    sent = await link.call(x.SEND, x.Send(action=action, params=params))
+    if sent["status"] != "sent":
+        raise SendError(f"{action} {sent['status']}: {sent.get('error')}")
+    return sent.get("data")
