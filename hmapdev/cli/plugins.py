@@ -17,6 +17,8 @@ def _state(record: dict[str, Any]) -> str:
         return "disabled"
     if record.get("parked"):
         return "parked"
+    if record.get("trouble"):
+        return "unhealthy"
     return "running" if record.get("alive") else "dead" if record.get("loaded") else "not loaded"
 
 
@@ -57,7 +59,7 @@ def status(
     for record in records:
         output.result(f"{record.get('name')}: {_state(record)}")
         record["tools"] = ", ".join(record.get("tools") or ())
-        keys = ["pid", "crash_count", "tools", "parked", "last_error"]
+        keys = ["pid", "crash_count", "tools", "parked", "trouble", "last_error"]
         for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))

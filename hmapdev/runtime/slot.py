@@ -198,6 +198,7 @@ class Slot:
             "auto_restart": self._latest.offers.auto_restart if self._latest else True,
             "tools": list(self.offers.tools),
             "parked": self.offers.chat.get("parked", ""),
+            "trouble": process.health.trouble if process else "",
             "last_error": self.last_error,
             "stderr": "\n".join(self._latest.log_tail) if self._latest else "",
         }

@@ -170,7 +170,7 @@ class Supervisor:
             "loaded": sum(record["loaded"] for record in records),
             "dead": sum(dead),
             "unhealthy": sum(
-                bool(d or r["crash_count"] or r["parked"])
+                bool(d or r["crash_count"] or r["parked"] or r["trouble"])
                 for d, r in zip(dead, records, strict=True)
             ),
             "plugins": records,
@@ -185,7 +185,7 @@ class Supervisor:
             record = slot.manifest()._asdict()
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
         return record | {
-            key: status[key] for key in ("pid", "crash_count", "parked") if status[key]
+            key: status[key] for key in ("pid", "crash_count", "parked", "trouble") if status[key]
         }
 
     async def restart(self, name: str) -> Json:

@@ -145,6 +145,22 @@ class Harness:
         self.run(bot.scheduler.run(jobs[name]))
         return self.sent[before:]
 
+    def run_job(self, name: str, *, plugin: str = "") -> list[Json]:
+        """Run a `@plugin.every` job now, and give the actions that it sent."""
+
+        async def run() -> Any:
+            process = await self.runtime.supervisor.slot(plugin or self.name).ready()
+            return await process.call_extension("x.job.run", {"name": name}, process.timeout)
+
+        before = len(self.sent)
+        if not self.run(run()):
+            raise NotFoundError(f"there is no job {name!r}")
+        return self.sent[before:]
+
+    def trouble(self, plugin: str = "") -> str:
+        """Why the plugin is unhealthy, as when a job has failed. Empty if it is well."""
+        return str(self.do(lambda: self.runtime.supervisor.status(plugin or self.name))["trouble"])
+
     def set(self, key: str, value: Any, *, plugin: str = "") -> None:
         self.do(lambda: self.runtime.settings.store(plugin or self.name, key, value))
 

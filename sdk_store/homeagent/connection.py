@@ -126,7 +126,9 @@ class Connection:
 
     def _accept(self, frame: Json) -> None:
         key = frame.get("id", 0)
-        task = self.loop.create_task(self._serve(key, frame["method"], frame.get("params") or {}))
+        serving = self._serve(key, frame["method"], frame.get("params") or {})
+        # Not through the loop's task factory, whose watch for failures this does not need.
+        task = asyncio.Task(serving, loop=self.loop)
         if key:
             self._serving[key] = None
         else:

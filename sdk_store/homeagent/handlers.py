@@ -3,10 +3,10 @@
 import asyncio
 import contextvars
 import inspect
+import logging
 import os
-import sys
-import traceback
 from collections.abc import Awaitable, Callable, Hashable
+from traceback import format_exception
 from typing import Any
 
 from homeagent.errors import PluginError
@@ -14,6 +14,8 @@ from homeagent.errors import PluginError
 AsyncHandler = Callable[..., Awaitable[Any]]
 
 _SDK_FOLDER = os.path.dirname(os.path.dirname(__file__))
+
+log = logging.getLogger(__name__)
 
 
 class Handlers(dict[Hashable, AsyncHandler]):
@@ -56,13 +58,13 @@ def _guarded(function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
 
 
 def report(error: BaseException) -> str:
-    """Print the traceback from the author's first frame on, and return a one-line summary."""
+    """Log the traceback from the author's first frame on, and return a one-line summary."""
     if isinstance(error, PluginError):
         return str(error)
     trace = error.__traceback__
     while trace and trace.tb_next and not _is_authors(trace.tb_frame.f_code.co_filename):
         trace = trace.tb_next
-    traceback.print_exception(type(error), error, trace, file=sys.stderr)
+    log.error("%s", "".join(format_exception(type(error), error, trace)).rstrip())
     return f"{type(error).__name__}: {error}"
 
 

@@ -5,6 +5,7 @@ import mmap
 import os
 from typing import Any
 
+from homeagent.background import Background
 from homeagent.connection import Connection, RequestHandler, request_id
 from homeagent.errors import PluginError
 from homeagent.wire import EXTENSIONS, REFERENCE_KEY, WireError, frames, region
@@ -36,6 +37,10 @@ class Kernel(Connection):
     # Whether the other side is a runtime that offers our version of the `x.` methods.
     extended = False
     _extension_versions: list[int]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.background = Background(self)
 
     def attach(self, handshake: Json) -> None:
         try:

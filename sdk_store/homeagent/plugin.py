@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from homeagent import clients, docstrings, schema
 from homeagent.errors import KernelError, PluginError
-from homeagent.handlers import AsyncHandler, asynchronous, report
+from homeagent.handlers import AsyncHandler, asynchronous
 from homeagent.inputs import AgentInput
+from homeagent.jobs import Job, timetable
 from homeagent.kernel import Kernel
 from homeagent.registry import Cleaner, Indexing, Registry
 from homeagent.settings import Setting, SettingTables, Value
@@ -51,6 +52,7 @@ class Plugin:
         self.registry = Registry(self.name, bool(self._kernel and self._kernel.extended))
         self.start_handlers: list[AsyncHandler] = []
         self.stop_handlers: list[AsyncHandler] = []
+        self.jobs: dict[str, Job] = {}
         self.settings = SettingTables(self._call, self.register)
         self.memory = clients.GraphMemory(self._call)
         self.text_memory = clients.TextMemory(self._call)
@@ -63,7 +65,6 @@ class Plugin:
         self.inject = agent.inject
         self.ask = agent.ask
         self._registering = asyncio.Lock()
-        self._tasks: set[asyncio.Task[None]] = set()
 
     @property
     def kernel(self) -> Kernel:
@@ -177,6 +178,34 @@ class Plugin:
 
         return declare
 
+    def every(
+        self,
+        seconds: "float | Setting[int] | Setting[float]" = 0,
+        *,
+        minutes: float = 0,
+        hours: float = 0,
+        cron: str = "",
+        timezone: str = "",
+        at_start: bool = False,
+    ) -> Callable[[Function], Function]:
+        """Run a function at an interval or at cron times, even after it has failed."""
+        if not isinstance(seconds, int | float | Setting):
+            raise TypeError('write @plugin.every(60), or @plugin.every(cron="0 8 * * *")')
+        if not isinstance(seconds, Setting):
+            seconds += minutes * 60 + hours * 3600
+        elif minutes or hours:
+            raise ValueError("a setting holds the whole interval, in seconds")
+        times = timetable(seconds, cron, timezone)
+
+        def declare(function: Function) -> Function:
+            name = function.__name__
+            if name in self.jobs:
+                raise ValueError(f"the job {name} is declared twice")
+            self.jobs[name] = Job(name, asynchronous(function), times, at_start)
+            return function
+
+        return declare
+
     def on_start(self, function: Function) -> Function:
         self.start_handlers.append(asynchronous(function))
         return function
@@ -230,18 +259,8 @@ class Plugin:
         await self.kernel.call("api.register", name=name)
 
     def background(self, work: Coroutine[Any, Any, Any]) -> "asyncio.Task[None]":
-        """Run `work` until it ends or the plugin stops. A failure is printed."""
-
-        async def watched() -> None:
-            try:
-                await work
-            except Exception as error:
-                print(f"a background task failed: {report(error)}")
-
-        task = self.kernel.loop.create_task(watched())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        """Run `work` until it ends or the plugin stops. A failure shows in the plugin's status."""
+        return self.kernel.background.start(work)
 
     def wait(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await from a plain `def` handler or a thread: `plugin.wait(plugin.inject("hi"))`."""

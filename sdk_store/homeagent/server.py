@@ -1,6 +1,7 @@
 """Answer the kernel on behalf of a `Plugin`, from the handshake to the exit."""
 
 import asyncio
+import logging
 import os
 import threading
 from collections.abc import Callable
@@ -12,13 +13,15 @@ from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
 from homeagent.plugin import Plugin
 from homeagent.stages import StageRunner
-from homeagent.wire import EXTENSIONS, frames, region
+from homeagent.wire import EXTENSIONS, frames, health, region
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import RingReader
 
 SDK_VERSION = "1.3.0"
 # Less than the 5 seconds after which the kernel kills a plugin.
 _EXIT_SECONDS = 3
+
+log = logging.getLogger(__name__)
 
 
 def serve(load: Callable[[], Plugin]) -> None:
@@ -34,7 +37,7 @@ async def _attempt(handler: AsyncHandler, *arguments: Any) -> None:
     try:
         await handler(*arguments)
     except Exception as error:
-        print(f"a handler failed: {report(error)}")
+        log.error("a handler failed: %s", report(error))
 
 
 class _Server:
@@ -45,6 +48,9 @@ class _Server:
         self._kernel = kernel
         self._load = load
         self._stop_handlers: list[AsyncHandler] = []
+        self._jobs: list[asyncio.Task[None]] = []
+        self._heartbeat_seconds = 0
+        kernel.background.watch_everything()
         kernel.methods |= {"handshake": self._handshake, "plugin.stop": self._stop}
 
     async def run(self) -> None:
@@ -58,6 +64,7 @@ class _Server:
 
     async def _handshake(self, params: Json) -> Json:
         self._kernel.attach(params)
+        self._heartbeat_seconds = params.get(health.OFFER_KEY, 0)
         self._kernel.methods["plugin.init"] = self._init
         return self._kernel.wire.agreement | {
             "sdk_version": SDK_VERSION,
@@ -75,6 +82,7 @@ class _Server:
         self._stages = StageRunner(kernel, params["name"])
         kernel.methods |= {
             "plugin.start": self._start,
+            "x.job.run": self._run_job,
             "tool.invoke": self._invoke_tool,
             "cleaner.invoke": self._invoke_cleaner,
             "output.invoke": self._invoke_output,
@@ -92,12 +100,25 @@ class _Server:
             await handler()
         await plugin.register()
         await kernel.call("lifecycle.autoRestart", enabled=plugin.auto_restart)
+        if self._heartbeat_seconds:
+            kernel.background.beat(self._heartbeat_seconds)
+        for job in plugin.jobs.values():
+            self._jobs.append(plugin.background(job.keep_running(kernel.background)))
+
+    async def _run_job(self, params: Json) -> bool:
+        """For tests. Tells whether there is such a job."""
+        job = self._plugin.jobs.get(params["name"])
+        if job:
+            await job.run_once(self._kernel.background)
+        return job is not None
 
     async def _stop(self, _: Json) -> None:
         await self._run_stop_handlers()
         self._kernel.closed.set()
 
     async def _run_stop_handlers(self) -> None:
+        for job in self._jobs:
+            job.cancel()
         while self._stop_handlers:
             await _attempt(self._stop_handlers.pop())
 

@@ -15,6 +15,7 @@ from hmapdev.runtime.errors import CallError, CallTimeoutError, StartError, Unav
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process import launch
 from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.health import Health
 from hmapdev.runtime.process.link import Link, Settle, result_of
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader
@@ -84,15 +85,15 @@ class PluginProcess:
             self.memory.close()
             raise
         self.pid = self._child.pid
+        self.health = Health(name, self.pid, journal)
         self.link = Link(self._child.stdin, self._child.stdout, self, limits.drain_timeout_seconds)
         self._stderr = PipeReader(self._child.stderr, self._printed.feed)
         self._child.exited.add_done_callback(self._bury)
 
     async def start(self) -> None:
         try:
-            hello = await self.link.request(
-                "handshake", _HANDSHAKE | {"plugin_name": self.name}, HANDSHAKE_SECONDS
-            )
+            offer = _HANDSHAKE | Health.offer() | {"plugin_name": self.name}
+            hello = await self.link.request("handshake", offer, HANDSHAKE_SECONDS)
             if not isinstance(hello, dict) or hello.get("protocol") != PROTOCOL:
                 raise CallError(f"it does not speak protocol {PROTOCOL}")
             self.greeting = hello
@@ -217,6 +218,7 @@ class PluginProcess:
         if not self.fate:
             died = f"died of {signal.strsignal(-code)}" if code < 0 else ""
             self.fate = died or f"exited with code {code}"
+        self.health.close()
         self._stderr.close()
         self.link.close(f"{self.name} {self.fate}")
         self._printed.close()

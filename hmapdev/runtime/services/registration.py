@@ -9,6 +9,7 @@ from hmapdev.runtime.process.plugin import STAGE_SECONDS, PluginProcess
 from hmapdev.runtime.process.registrations import Offer
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.supervisor import Supervisor
+from homeagent.wire import health
 from homeagent.wire.extensions import WITHDRAW_OUTPUT
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
@@ -81,6 +82,10 @@ class Registration:
     @method("lifecycle.autoRestart")
     def auto_restart(self, caller: PluginProcess, enabled: bool = False) -> None:
         caller.offers.auto_restart = enabled
+
+    @method(health.METHOD)
+    def heartbeat(self, caller: PluginProcess, problems: list[str]) -> None:
+        caller.health.beat(problems)
 
     @method("events.subscribe")
     def subscribe(self, caller: PluginProcess, types: tuple[EventType, ...] = ()) -> None:

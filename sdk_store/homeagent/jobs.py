@@ -1,0 +1,108 @@
+"""Periodic jobs, which outlive their own failures."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from datetime import datetime, tzinfo
+from functools import partial
+from typing import Any
+
+from homeagent.background import Background
+from homeagent.cron import Cron, CronClock
+from homeagent.errors import PluginError
+from homeagent.handlers import AsyncHandler
+from homeagent.settings import Setting
+
+# Yields each time that the job is due. It is resumed when the job has run.
+Timetable = Callable[[], AsyncIterator[None]]
+
+_RETRY_SECONDS = 30
+
+
+def timetable(seconds: "float | Setting[Any]", cron: str, timezone: str) -> Timetable:
+    if bool(seconds) == bool(cron) or (timezone and not cron):
+        raise ValueError("every() takes either an interval, or cron= and perhaps timezone=")
+    if cron:
+        return partial(_at_cron_times, Cron(cron), _zone(timezone))
+    if not isinstance(seconds, Setting) and not seconds > 0:
+        raise ValueError(f"the interval must be above 0 seconds, not {seconds}")
+    return partial(_at_intervals, seconds)
+
+
+def _zone(name: str) -> tzinfo | None:
+    if not name:
+        return None
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(name)
+    except ZoneInfoNotFoundError:
+        raise ValueError(
+            f"this machine knows no time zone {name!r}; check the name, or depend on tzdata"
+        ) from None
+
+
+async def _at_intervals(interval: "float | Setting[Any]") -> AsyncIterator[None]:
+    """From one start to the next, by a clock that cannot be set."""
+    last = time.monotonic()
+    while True:
+        seconds = await _seconds_in(interval) if isinstance(interval, Setting) else interval
+        await asyncio.sleep(max(0, last + seconds - time.monotonic()))
+        last = time.monotonic()
+        yield
+
+
+async def _seconds_in(setting: "Setting[Any]") -> float:
+    seconds: float = await setting.get()
+    if seconds <= 0:
+        raise PluginError(f"the setting {setting.key} must be above 0, not {seconds}")
+    return seconds
+
+
+async def _at_cron_times(cron: Cron, zone: tzinfo | None) -> AsyncIterator[None]:
+    clock = CronClock(cron, datetime.now(zone))
+    while True:
+        await asyncio.sleep(60 - time.time() % 60)
+        if clock.is_due(datetime.now(zone)):
+            yield
+
+
+class Job:
+    def __init__(self, name: str, work: AsyncHandler, times: Timetable, at_start: bool) -> None:
+        self._subject = f"the job {name}"
+        self._work = work
+        self._times = times
+        self._at_start = at_start
+        self._running = asyncio.Lock()
+
+    async def keep_running(self, background: Background) -> None:
+        if self._at_start:
+            await self.run_once(background)
+        while True:
+            try:
+                async for _ in self._times():
+                    await self.run_once(background)
+            except Exception as error:  # The setting that holds its interval may yet be mended.
+                background.failed(self._subject, error)
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def run_once(self, background: Background) -> None:
+        async with self._running:
+            # Its own task, so that a job which ends as cancelled does not end the timetable.
+            run = asyncio.ensure_future(self._attempt())
+            try:
+                await asyncio.wait([run])
+            finally:
+                run.cancel()
+        error = PluginError("it was cancelled") if run.cancelled() else run.result()
+        if error:
+            background.failed(self._subject, error)
+        else:
+            background.recovered(self._subject)
+
+    async def _attempt(self) -> BaseException | None:
+        try:
+            await self._work()
+        except (Exception, SystemExit) as error:
+            return error
+        return None
