@@ -15,6 +15,8 @@ def command(
     home: trial.HomeOption = None,
     settings: trial.SetOption = None,
     others: trial.WithOption = None,
+    allow: trial.AllowOption = None,
+    no_sandbox: trial.NoSandboxOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="The result is always JSON.")] = False,
 ) -> None:
     """Start a plugin, call one tool, print its result and stop."""
@@ -24,7 +26,9 @@ def command(
     overrides = dict(map(trial.parse_setting, settings or ()))
 
     async def call() -> Any:
-        async with trial.workbench(home, hidden=("status", "stage")) as bench:
+        async with trial.workbench(
+            home, hidden=("status", "stage"), allow=allow, no_sandbox=no_sandbox
+        ) as bench:
             await trial.start(bench, [plugin, *(others or ())], overrides)
             return await bench.runtime.call(tool, given)
 

@@ -15,6 +15,8 @@ def command(
     home: trial.HomeOption = None,
     settings: trial.SetOption = None,
     onebot: trial.OneBotOption = None,
+    allow: trial.AllowOption = None,
+    no_sandbox: trial.NoSandboxOption = False,
 ) -> None:
     """Rebuild and reload on every save, with a console to try the plugin."""
     import asyncio
@@ -33,7 +35,12 @@ def command(
 
     async def develop() -> None:
         hidden = {"stage"}
-        async with trial.workbench(home, hidden, serving=True) as bench, AsyncExitStack() as stack:
+        async with (
+            trial.workbench(
+                home, hidden, serving=True, allow=allow, no_sandbox=no_sandbox
+            ) as bench,
+            AsyncExitStack() as stack,
+        ):
             daemon, terminal = Daemon(bench, stack), Terminal(bench, hidden)
             watchers = [Watcher(bench, projects[0], overrides)]
             watchers += [Watcher(bench, folder, {}) for folder in projects[1:]]

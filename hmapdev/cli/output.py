@@ -33,18 +33,18 @@ def note(text: str) -> None:
 
 
 def warning(message: str, hint: str = "") -> None:
-    _labelled("warning", "yellow", message, hint)
+    print(labelled("warning", message, hint), file=sys.stderr, flush=True)
 
 
 def error(message: str, hint: str = "") -> None:
-    _labelled("error", "red", message, hint)
+    print(labelled("error", message, hint), file=sys.stderr, flush=True)
 
 
-def _labelled(label: str, colour: str, message: str, hint: str) -> None:
+def labelled(label: str, message: str, hint: str = "") -> str:
     if sys.stderr.isatty() and not os.environ.get("NO_COLOR"):
-        label = typer.style(label, fg=colour, bold=True)
+        label = typer.style(label, fg="red" if label == "error" else "yellow", bold=True)
     lines = "\n  ".join([message, *hint.splitlines()])
-    print(f"{label}: {printable(lines)}", file=sys.stderr, flush=True)
+    return f"{label}: {printable(lines)}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError
-from hmapdev.cli import output
+from hmapdev.cli import logs, output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import plugin_path
 
@@ -107,3 +107,6 @@ def remove(
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
     _report(client.request("DELETE", plugin_path(name), purge=purge), f"removed {name}", as_json)
+
+
+command.command("logs")(logs.command)

@@ -42,6 +42,7 @@ def command(
         ):
             runtime, daemon = bench.runtime, Daemon(bench, stack)
             runtime.installer.trusted = keys
+            runtime.launcher.sandbox.warn_if_weak()
             await daemon.manage(manage_at, needs_token=not no_auth)
             await bench.load(plugins or (), {})
             await runtime.reload_plugins()

@@ -5,7 +5,7 @@ import typer
 from hmapdev.cli import output, trial
 
 if TYPE_CHECKING:
-    from hmapdev.runtime.journal import Entry
+    from hmapdev.runtime.journal import JournalEntry
 
 
 def command(
@@ -17,6 +17,8 @@ def command(
     home: trial.HomeOption = None,
     settings: trial.SetOption = None,
     others: trial.WithOption = None,
+    allow: trial.AllowOption = None,
+    no_sandbox: trial.NoSandboxOption = False,
     as_json: output.JsonOption = False,
 ) -> None:
     """Send chat messages to a plugin, in order, and print the replies."""
@@ -25,21 +27,23 @@ def command(
 
     overrides = dict(map(trial.parse_setting, settings or ()))
     actions: list[dict[str, Any]] = []
-    errors: list[Entry] = []
+    errors: list[JournalEntry] = []
 
     def show(action: dict[str, Any]) -> None:
         actions.append(action)
         if not as_json:
             output.result(shown(action))
 
-    def watch(entry: "Entry") -> None:
+    def watch(entry: "JournalEntry") -> None:
         if entry.kind == "send":
             show(entry.data)
         elif entry.kind == "error":
             errors.append(entry)
 
     async def say() -> None:
-        async with trial.workbench(home, hidden=("status", "stage", "send")) as bench:
+        async with trial.workbench(
+            home, hidden=("status", "stage", "send"), allow=allow, no_sandbox=no_sandbox
+        ) as bench:
             bench.runtime.journal.watchers.append(watch)
             bench.chat.take_sends()
             bench.bot.admins.appoint(user, admin)

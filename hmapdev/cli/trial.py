@@ -1,7 +1,7 @@
 """What the commands that run plugins share: their options, and how the journal is printed."""
 
 import json
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError, UsageError
-from hmapdev.cli import output
 
 if TYPE_CHECKING:
-    from hmapdev.runtime.journal import Entry
+    from hmapdev.runtime.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
 
 PluginArgument = Annotated[Path, typer.Argument(help="A project folder or a bundle.")]
@@ -26,6 +25,13 @@ SetOption = Annotated[
 ]
 WithOption = Annotated[
     list[Path] | None, typer.Option("--with", metavar="PLUGIN", help="Start this plugin too.")
+]
+AllowOption = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="PATH", help="Let the plugins read and write this.", exists=True),
+]
+NoSandboxOption = Annotated[
+    bool, typer.Option("--no-sandbox", help="Let the plugins do all that you can.")
 ]
 OneBotOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Take OneBot events here.")
@@ -60,37 +66,33 @@ def parse_arguments(text: str) -> dict[str, Any]:
     )
 
 
-def print_entry(entry: "Entry", *, named: bool) -> None:
-    text = f"[{entry.plugin}] {entry.text}" if named and entry.plugin else entry.text
-    if entry.kind == "error":
-        output.error(*text.split("\n", 1))
-    elif entry.kind == "warning":
-        output.warning(*text.split("\n", 1))
-    else:
-        output.note(text if entry.kind in ("log", "status") else f"{entry.kind}: {text}")
-
-
 @asynccontextmanager
 async def workbench(
-    home: Path | None, hidden: Collection[str], *, serving: bool = False
+    home: Path | None,
+    hidden: Collection[str],
+    *,
+    serving: bool = False,
+    allow: Sequence[Path] | None = None,
+    no_sandbox: bool = False,
 ) -> AsyncIterator["Workbench"]:
     """A runtime whose journal goes to stderr, apart from the `hidden` kinds of entry."""
+    from hmapdev.cli.journal import entry_text, stderr_spool
     from hmapdev.runtime.core import open_runtime
     from hmapdev.workbench.bench import Workbench
 
-    async with open_runtime(home, keep_spares=serving and home is not None) as runtime:
-        bench = Workbench(runtime)
+    with stderr_spool() as stderr:
+        async with open_runtime(home, keep_spares=serving and home is not None) as runtime:
+            bench = Workbench(runtime)
+            runtime.launcher.sandbox.allowed += allow or ()
+            runtime.launcher.sandbox.is_off = no_sandbox
 
-        def show(entry: "Entry") -> None:
-            if entry.kind not in hidden:
-                # A log that nobody is reading must not take the runtime down.
-                with suppress(OSError):
-                    print_entry(
-                        entry._replace(text=bench.in_authors_terms(entry.text)), named=serving
-                    )
+            def show(entry: "JournalEntry") -> None:
+                if entry.kind not in hidden:
+                    entry = entry._replace(text=bench.in_authors_terms(entry.text))
+                    stderr.put(entry_text(entry, named=serving), len(entry.text))
 
-        runtime.journal.watchers.append(show)
-        yield bench
+            runtime.journal.watchers.append(show)
+            yield bench
 
 
 async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:

@@ -18,6 +18,8 @@ from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installer import Installer
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.log_keeping import keeping_logs
+from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
 from hmapdev.runtime.services.methods import Methods
@@ -46,7 +48,8 @@ class Runtime:
         self.methods = Methods(self.journal)
         self.database = Database(None if temporary else home.database)
         self.settings = Settings(home, self.database, self.journal)
-        self.supervisor = Supervisor(home, self.settings, self.methods, self.journal, keep_spares)
+        self.launcher = Launcher(home, self.journal, self.methods.serve)
+        self.supervisor = Supervisor(home, self.settings, self.launcher, self.journal, keep_spares)
         self.installer = Installer(home, self.supervisor, self.settings)
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
@@ -82,6 +85,7 @@ class Runtime:
         await self.layers.aclose()
         await self.agent.stop()
         await self.supervisor.stop()
+        await self.launcher.close()
         await self.clients.close()
         self.database.close()
 
@@ -94,6 +98,8 @@ async def open_runtime(folder: Path | None, *, keep_spares: bool = False) -> Asy
         home = Home(folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-hmapdev"))))
         stack.enter_context(home.occupied())
         runtime = Runtime(home, temporary=temporary, keep_spares=keep_spares)
+        if not temporary:
+            stack.enter_context(keeping_logs(runtime.journal, home.logs))
         stack.callback(cache.prune)
         stack.push_async_callback(runtime.close)
         runtime.installer.recover()

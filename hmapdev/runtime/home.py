@@ -30,6 +30,11 @@ class Home:
         self.path = path.absolute()
         self.plugins = self.path / "plugins"
         self.data = self.path / "data"
+        # Each plugin's own HOME and TMPDIR.
+        self.private = self.path / "private"
+        # One copy of the SDKs and packages that bundles carry.
+        self.packages = self.path / "packages"
+        self.logs = self.path / "logs"
         self.database = self.path / "runtime.db"
         self.config_file = self.path / "config.json"
         self.secrets_file = self.path / "secrets.json"

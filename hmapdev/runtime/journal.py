@@ -15,7 +15,7 @@ Level = Literal["debug", "info", "warning", "error"]
 _LEVELS: dict[Kind, Level] = {"warning": "warning", "error": "error"}
 
 
-class Entry(NamedTuple):
+class JournalEntry(NamedTuple):
     kind: Kind
     plugin: str
     text: str
@@ -26,7 +26,7 @@ class Entry(NamedTuple):
 
 class Journal:
     def __init__(self) -> None:
-        self.watchers: list[Callable[[Entry], None]] = []
+        self.watchers: list[Callable[[JournalEntry], None]] = []
         self._masks = Masks()
 
     def record(
@@ -35,7 +35,7 @@ class Journal:
         """`level` is for what a plugin printed. Warnings and errors have their own."""
         if self.watchers:
             level = _LEVELS.get(kind, level)
-            entry = Entry(kind, plugin, self.redact(text), data, level, time.time())
+            entry = JournalEntry(kind, plugin, self.redact(text), data, level, time.time())
             for watcher in self.watchers:
                 watcher(entry)
 

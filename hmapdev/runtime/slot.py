@@ -14,8 +14,8 @@ from hmapdev.bundle.manifest import MANIFEST, Manifest, read_manifest
 from hmapdev.runtime import local_files
 from hmapdev.runtime.errors import StartError, UnavailableError
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.process.launch import entry_file
 from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.process.program import entry_file
 from hmapdev.runtime.process.registrations import Registrations
 from hmapdev.runtime.services.methods import serving
 from hmapdev.runtime.tasks import Tasks

@@ -14,8 +14,9 @@ from hmapdev.runtime import codec, ordering
 from hmapdev.runtime.errors import NotFoundError, StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
-from hmapdev.runtime.services.methods import Methods, method
+from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.tasks import Tasks
@@ -35,7 +36,12 @@ class Reloaded(NamedTuple):
 
 class Supervisor:
     def __init__(
-        self, home: Home, settings: Settings, methods: Methods, journal: Journal, keep_spares: bool
+        self,
+        home: Home,
+        settings: Settings,
+        launcher: Launcher,
+        journal: Journal,
+        keep_spares: bool,
     ) -> None:
         self.slots: dict[str, Slot] = {}
         self.watchers: list[Callable[[], None]] = []
@@ -45,7 +51,7 @@ class Supervisor:
         self.tasks = Tasks()
         self._home = home
         self._settings = settings
-        self._methods = methods
+        self._launcher = launcher
         self._keep_spares = keep_spares
         # Starting many at once would only make each slow enough to miss its handshake.
         self._starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
@@ -79,8 +85,7 @@ class Supervisor:
             if not (process and ordering.satisfies(process.manifest.version, versions)):
                 found = f"is at {process.manifest.version}" if process else "is not running"
                 raise StartError(f"{name} requires the plugin {other}{versions}, which {found}")
-        limits = self._settings.config.plugin_execution.for_plugin(name)
-        return PluginProcess(name, folder, manifest, limits, self.journal, self._methods.serve)
+        return self._launcher.spawn(name, folder, manifest, self._settings.config)
 
     def changed(self) -> None:
         for watcher in self.watchers:

@@ -21,7 +21,9 @@ def _project_of(test_file: Path) -> Path:
 
 
 @pytest.fixture
-def start_plugin(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Harness"]]:
+def start_plugin(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[Callable[..., "Harness"]]:
     """Takes the arguments of `Harness`. With no plugin named, starts the test's own project."""
     from hmapdev.testing.harness import Harness
 
@@ -29,7 +31,8 @@ def start_plugin(request: pytest.FixtureRequest) -> Iterator[Callable[..., "Harn
 
         def start(*plugins: Path | str, **options: Any) -> Harness:
             chosen = plugins or [_project_of(request.path)]
-            return running.enter_context(Harness(*chosen, **options))
+            allow = [tmp_path_factory.getbasetemp(), *options.pop("allow", ())]
+            return running.enter_context(Harness(*chosen, allow=allow, **options))
 
         yield start
 

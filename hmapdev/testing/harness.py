@@ -5,7 +5,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.agent.turn import Input
 from hmapdev.runtime.core import Runtime, new_loop, open_runtime
 from hmapdev.runtime.errors import NotFoundError
-from hmapdev.runtime.journal import Entry, Kind
+from hmapdev.runtime.journal import JournalEntry, Kind
 from hmapdev.workbench.bench import Workbench
 from hmapdev.workbench.model import PROFILE, ScriptedModel
 from homeagent.wire.extensions import Segments
@@ -34,6 +34,7 @@ class Harness:
     """Builds projects and runs their real bundles, in a temporary home unless one is given.
 
     `settings` are the first plugin's. `config` and `secrets` go into the home's two JSON files.
+    The plugins may read and write the paths in `allow`.
     """
 
     runtime: Runtime
@@ -48,8 +49,9 @@ class Harness:
         config: Json | None = None,
         secrets: Json | None = None,
         home: Path | None = None,
+        allow: Sequence[Path | str] = (),
     ) -> None:
-        self.journal: list[Entry] = []
+        self.journal: list[JournalEntry] = []
         self._resources = ExitStack()
         self._loop = new_loop()
         self._resources.callback(self._loop.close)
@@ -61,6 +63,7 @@ class Harness:
         self._resources.callback(lambda: self.run(stack.aclose()))
         try:
             self.runtime = self.run(stack.enter_async_context(open_runtime(home)))
+            self.runtime.launcher.sandbox.allowed += map(Path, allow)
             self._bench = Workbench(self.runtime)
             self.runtime.journal.watchers.append(self._record)
             self.configure(config, secrets)
@@ -224,10 +227,10 @@ class Harness:
             time.sleep(0.005)
         return value
 
-    def _entries(self, *kinds: Kind) -> list[Entry]:
+    def _entries(self, *kinds: Kind) -> list[JournalEntry]:
         return [entry for entry in self.journal[:] if entry.kind in kinds]
 
-    def _record(self, entry: Entry) -> None:
+    def _record(self, entry: JournalEntry) -> None:
         entry = entry._replace(text=self._bench.in_authors_terms(entry.text))
         self.journal.append(entry)
         if entry.kind in ("log", "warning", "error"):

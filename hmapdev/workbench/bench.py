@@ -59,6 +59,7 @@ class Workbench:
             raise HmapError(f"{plugin} does not exist", hint="Give a project folder or a .hmap.")
         if not plugin.is_dir():
             name = (await installer.install(plugin, start=start)).manifest.name
+            self.runtime.launcher.sandbox.origins[name] = plugin.resolve()
             self.runtime.settings.overrides.setdefault(name, dict(settings))
             return name
         from hmapdev.families.local import build_for_host
@@ -70,6 +71,7 @@ class Workbench:
             installed_code = self.runtime.home.plugins / built.name / built.code_root
             self._sources[f"{installed_code}/"] = f"{plugin.resolve()}/"
             self.local_files[plugin] = list(built.local_files.values())
+            self.runtime.launcher.sandbox.origins[built.name] = plugin.resolve()
             self.runtime.settings.overrides.setdefault(built.name, dict(settings))
             await installer.install(built.path, start=start, extra_files=built.local_files)
         return built.name

@@ -228,7 +228,7 @@ def test_nothing_outlives_a_killed_runtime(tmp_path):
 def version(text):
     return f"""
         import socket
-        port = socket.create_server(("127.0.0.1", int(os.environ["PORT"])))
+        port = socket.create_server(("127.0.0.1", {os.environ["PORT"]}))
         @plugin.tool
         async def slow():
             await asyncio.sleep(0.02)

@@ -9,6 +9,8 @@ Item = TypeVar("Item")
 MAX_WAITING_BYTES = 4 << 20
 CLOSING_SECONDS = 2
 
+_BYTES_PER_ITEM = 100
+
 
 class Spool(Generic[Item]):
     """Past its bound it drops items, and later writes `notice(how many)` in their place."""
@@ -30,7 +32,7 @@ class Spool(Generic[Item]):
                 self._dropped += 1
                 return
             self._waiting.append(item)
-            self._waiting_bytes += size
+            self._waiting_bytes += size + _BYTES_PER_ITEM
             self._changed.notify()
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError, NotFoundError, StartError, UnavailableError
 from hmapdev.runtime.manage.installing import InstallRoutes
+from hmapdev.runtime.manage.logs import LogRoutes
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.network import is_local_url
 from hmapdev.runtime.process.memory import CALL_SHARE
@@ -45,6 +46,7 @@ class Management:
             ]
         )
         app.add_routes(InstallRoutes(self._runtime).routes())
+        LogRoutes(self._runtime.home).add_to(app)
         return app
 
     @web.middleware

@@ -2,9 +2,11 @@
 
 from bisect import bisect_left, bisect_right, insort
 
+from homeagent.wire.references import HANDLES
 from homeagent.wire.region import aligned
 
-MAX_BLOCKS = 16_384
+# One handle is left for the frame that stands outside the allocator.
+MAX_BLOCKS = HANDLES - 1
 
 
 class Arena:

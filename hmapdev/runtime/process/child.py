@@ -1,43 +1,26 @@
-"""Start a plugin's process so that neither it nor its children can outlive the runtime."""
+"""Start a process so that neither it nor anything that it starts can outlive the runtime."""
 
 import asyncio
-import contextlib
-import fcntl
 import os
 import signal
 import threading
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
-# It leads the plugin's process group, and kills the group when the runtime's end of its
-# stdin closes, which the system does however the runtime dies.
-_WATCHDOG = "trap '' HUP INT TERM; read _; kill -9 0"
-_IN_FOLDER = 'cd "$0" && exec "$@"'
+from hmapdev.runtime.process.brood import Brood, spawn_script
+from hmapdev.runtime.process.landlock import Rule, spawn_confined
 
-
-def _spawn(
-    script: Sequence[str], environment: Mapping[str, str], descriptors: Sequence[int], group: int
-) -> int:
-    """Run a shell script with `descriptors` as its 0, 1, 2 and so on."""
-    # Copies that are clear of the numbers being assigned.
-    high = [fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10) for descriptor in descriptors]
-    try:
-        return os.posix_spawn(
-            "/bin/sh",
-            ["sh", "-c", *script],
-            environment,
-            file_actions=[(os.POSIX_SPAWN_DUP2, source, n) for n, source in enumerate(high)],
-            setpgroup=group,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
-            setsigmask=(),
-        )
-    finally:
-        for descriptor in high:
-            os.close(descriptor)
+# It waits for an empty line, so that the command runs only once it is marked and confined.
+_WHEN_TOLD = 'read _ && cd "$0" && exec "$@"'
 
 
 class Child:
-    """`exited` gives the exit code. The three pipe ends are the caller's to close."""
+    """`exited` gives the exit code.
+
+    The three pipe ends are the caller's to close. `extra_descriptors` become the process's 3, 4
+    and so on, and are closed here. Given `rules`, the process is confined to them.
+    """
 
     def __init__(
         self,
@@ -45,46 +28,47 @@ class Child:
         folder: Path,
         environment: Mapping[str, str],
         extra_descriptors: Sequence[int],
+        rules: Sequence[Rule] | None = None,
     ) -> None:
         self._loop = asyncio.get_running_loop()
-        with contextlib.ExitStack() as theirs, contextlib.ExitStack() as on_failure:
+        self.exited: asyncio.Future[int] = self._loop.create_future()
+        with ExitStack() as theirs, ExitStack() as on_failure:
             for descriptor in extra_descriptors:
                 theirs.callback(os.close, descriptor)
-
-            def pipe(*, we_write: bool) -> tuple[int, int]:
-                ours, its = os.pipe()[:: -1 if we_write else 1]
-                theirs.callback(os.close, its)
-                on_failure.callback(os.close, ours)
-                os.set_blocking(ours, False)
-                return ours, its
-
-            self._leash, leash = pipe(we_write=True)
-            self.stdin, stdin = pipe(we_write=True)
-            self.stdout, stdout = pipe(we_write=False)
-            self.stderr, stderr = pipe(we_write=False)
-            self._group = _spawn([_WATCHDOG], {}, [leash, stderr, stderr], group=0)
-            on_failure.callback(self._end_group)
-            script = [_IN_FOLDER, str(folder), *command]
+            stdin, self.stdin = os.pipe()
+            self.stdout, stdout = os.pipe()
+            self.stderr, stderr = os.pipe()
+            for descriptor in (stdin, stdout, stderr):
+                theirs.callback(os.close, descriptor)
+            for descriptor in (self.stdin, self.stdout, self.stderr):
+                on_failure.callback(os.close, descriptor)
+                os.set_blocking(descriptor, False)
+            self._brood = Brood()
+            on_failure.callback(self._brood.close)
             descriptors = [stdin, stdout, stderr, *extra_descriptors]
-            self.pid = _spawn(script, environment, descriptors, self._group)
+
+            def spawn() -> int:
+                script = [_WHEN_TOLD, str(folder), *command]
+                return spawn_script(script, environment, descriptors, self._brood.group)
+
+            self.pid = spawn() if rules is None else spawn_confined(spawn, rules)
+            self._brood.mark(self.pid)
+            os.write(self.stdin, b"\n")
             on_failure.pop_all()
-        self.exited: asyncio.Future[int] = self._loop.create_future()
-        threading.Thread(target=self._wait, name=f"wait-{self.pid}", daemon=True).start()
+        threading.Thread(target=self._watch, name="wait", daemon=True).start()
 
     def kill(self) -> None:
+        self._brood.kill()
+        # Where there are no marks, it may have left its group.
+        self.send_signal(signal.SIGKILL)
+
+    def send_signal(self, number: int) -> None:
         if not self.exited.done():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
-    def _wait(self) -> None:
+    def _watch(self) -> None:
         code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
-        self._end_group()
-        os.close(self._leash)
-        with contextlib.suppress(RuntimeError):  # The loop has closed.
+        self._brood.close()
+        with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self.exited.set_result, code)
-
-    def _end_group(self) -> None:
-        # Until the watchdog is reaped, nobody else can be given the group's number.
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._group, signal.SIGKILL)
-        os.waitpid(self._group, 0)

@@ -1,8 +1,7 @@
 """Whether a running plugin is well, by its own account and by its silence."""
 
 import asyncio
-import contextlib
-import os
+from collections.abc import Callable
 
 from hmapdev.runtime.journal import Journal
 from homeagent.wire import health
@@ -14,9 +13,9 @@ _MISSED_BEATS = 3
 class Health:
     """A plugin that has never sent a heartbeat, such as one in Go, counts as well."""
 
-    def __init__(self, name: str, pid: int, journal: Journal) -> None:
+    def __init__(self, name: str, send_signal: Callable[[int], None], journal: Journal) -> None:
         self._name = name
-        self._pid = pid
+        self._send_signal = send_signal
         self._journal = journal
         self._problems: list[str] = []
         self._is_silent = False
@@ -53,5 +52,4 @@ class Health:
         self._is_silent = True
         message = f"its event loop has been stuck for up to {seconds:g} s. Its threads are at:"
         self._journal.record("warning", self._name, message)
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(self._pid, health.SHOW_STACK_SIGNAL)
+        self._send_signal(health.SHOW_STACK_SIGNAL)

@@ -4,11 +4,10 @@ import asyncio
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
-from hmapdev.runtime.process.memory import SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
 from homeagent.wire import WireError, frames
 from homeagent.wire.frames import Json
@@ -25,12 +24,26 @@ def result_of(answer: Json) -> Any:
     return answer.get("result")
 
 
-class Peer(Protocol):
-    memory: SharedMemory
+class Listener(NamedTuple):
+    """Where a link sends what is not an answer."""
 
-    def serve(self, request: Json) -> None: ...
-    def log(self, lines: bytes) -> bool: ...
-    def kill(self, reason: str) -> None: ...
+    serve: Callable[[Json], None]
+    # Takes lines that are not frames, and gives whether they are a flood.
+    print: Callable[[bytes], bool]
+    # Takes the text of each error that the plugin answers with.
+    explain: Callable[[str], None]
+    # Takes the block of a call that is over.
+    release: Callable[[int], None]
+    kill: Callable[[str], None]
+
+
+class Cancelling(NamedTuple):
+    """How to ask a plugin to give up a call."""
+
+    method: str
+    id_key: str
+    # How many calls in a row may then stay unanswered before the plugin counts as stuck.
+    strikes: int = 1
 
 
 @dataclass(slots=True)
@@ -45,10 +58,11 @@ class _Pending:
 
 
 class Link:
-    def __init__(self, stdin: int, stdout: int, peer: Peer, grace: float) -> None:
-        self.can_cancel = False
+    def __init__(self, stdin: int, stdout: int, listener: Listener, grace: float) -> None:
+        self.cancelling: Cancelling | None = None
+        self._strikes = 0
         self._loop = asyncio.get_running_loop()
-        self._peer = peer
+        self._listener = listener
         self._grace = grace
         self._writer = PipeWriter(stdin)
         self._reader = PipeReader(stdout, self._receive)
@@ -78,7 +92,7 @@ class Link:
         self._writer.write(frames.encode(frame, codec.dumps))
         if len(self._writer.backlog) > MAX_BACKLOG:
             self._writer.close()
-            self._peer.kill("it stopped reading its input")
+            self._listener.kill("it stopped reading its input")
 
     async def drained(self) -> None:
         while self._pending:
@@ -106,15 +120,17 @@ class Link:
                 if isinstance(frame, bytes):
                     printed.append(frame)
                 elif "method" in frame:
-                    self._peer.serve(frame)
+                    self._listener.serve(frame)
                 elif pending := self._pending.pop(frame["id"], None):
                     self._settle(pending, frame)
         except WireError as error:
             self._frames = frames.FrameReader(codec.loads)
-            self._peer.kill(f"it wrote an oversized line ({error})")
-        return self._peer.log(b"\n".join(printed)) if printed else False
+            self._listener.kill(f"it wrote an oversized line ({error})")
+        return self._listener.print(b"\n".join(printed)) if printed else False
 
     def _settle(self, pending: _Pending, answer: Json) -> None:
+        if "error" in answer:
+            self._listener.explain(str(answer["error"]))
         try:
             value = pending.settle(answer)
         except (CallError, ValueError, RecursionError) as error:
@@ -124,8 +140,13 @@ class Link:
         else:
             if not pending.waiter.done():
                 pending.waiter.set_result(value)
+        if pending.overdue:
+            self._strikes = 0
+        self._finish(pending)
+
+    def _finish(self, pending: _Pending) -> None:
         if pending.block:
-            self._peer.memory.release(pending.block)
+            self._listener.release(pending.block)
         if self._idle:
             self._note_idle()
 
@@ -142,16 +163,27 @@ class Link:
 
     def _expire(self) -> None:
         now = max(self._loop.time(), self._alarm_time)
-        for request_id, pending in self._pending.items():
+        for request_id, pending in list(self._pending.items()):
             if pending.deadline > now:
                 continue
             if pending.overdue:
-                pending.deadline = math.inf
-                self._peer.kill(f"it stayed stuck in {pending.method}")
-                continue
-            pending.overdue, pending.deadline = True, now + self._grace
-            if not pending.waiter.done():
-                pending.waiter.set_exception(CallTimeoutError(f"{pending.method} timed out"))
-            if self.can_cancel:
-                self.send({"method": "x.cancel", "params": {"id": request_id}})
+                self._strike(request_id, pending)
+            else:
+                self._time_out(request_id, pending, now)
         self._set_alarm(min((p.deadline for p in self._pending.values()), default=math.inf))
+
+    def _time_out(self, request_id: int, pending: _Pending, now: float) -> None:
+        pending.overdue, pending.deadline = True, now + self._grace
+        if not pending.waiter.done():
+            pending.waiter.set_exception(CallTimeoutError(f"{pending.method} timed out"))
+        if self.cancelling:
+            params = {self.cancelling.id_key: request_id, "reason": "the call timed out"}
+            self.send({"method": self.cancelling.method, "params": params})
+
+    def _strike(self, request_id: int, pending: _Pending) -> None:
+        self._strikes += 1
+        if self.cancelling and self._strikes < self.cancelling.strikes:
+            self._finish(self._pending.pop(request_id))
+        else:
+            pending.deadline = math.inf
+            self._listener.kill(f"it stayed stuck in {pending.method}")

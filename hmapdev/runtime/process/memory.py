@@ -9,9 +9,13 @@ import tempfile
 from typing import Any
 
 from hmapdev.runtime.errors import CallError, UnavailableError
+from hmapdev.runtime.process.addresses import Addresses, Handles, Offsets
 from hmapdev.runtime.process.arena import Arena
 from homeagent.wire import ring
-from homeagent.wire.region import FLAG_EXTRA_BLOCK, RESULT_ROOM, Layout, Ref
+from homeagent.wire.frames import Json
+from homeagent.wire.handshake import MAIN, Wire
+from homeagent.wire.references import BLOCK_PREFIX, TABLE_ROOM, HandleTable
+from homeagent.wire.region import FLAG_EXTRA_BLOCK, RESULT_ROOM, Layout
 from homeagent.wire.stage import StageSegment
 
 # Pages cost nothing until they are touched.
@@ -19,7 +23,9 @@ LAYOUT = Layout.plan(stage_size=8 << 20, ring_size=4 << 20, arena_size=64 << 20)
 # Calls may fill half of the arena, which leaves the plugin room for their results.
 CALL_SHARE = LAYOUT.arena_size // 2
 # One frame stands outside the allocator, for the common case of one small call at a time.
-_STANDING, _STANDING_SIZE = LAYOUT.arena_offset, 2 * RESULT_ROOM
+_STANDING = LAYOUT.arena_offset + TABLE_ROOM + BLOCK_PREFIX
+_STANDING_SIZE = 2 * RESULT_ROOM
+_STANDING_END = _STANDING + _STANDING_SIZE
 
 
 def _anonymous_file() -> int:
@@ -36,22 +42,37 @@ def _anonymous_file() -> int:
 
 
 class SharedMemory:
-    def __init__(self) -> None:
+    """A block is known by the offset of its data, before which main's wire keeps a prefix."""
+
+    stage: StageSegment
+    _addresses: Addresses
+    _standing_ref: Json
+
+    def __init__(self, wire: Wire) -> None:
         # A pipe wakes a reader just as an eventfd does, and exists on macOS too.
         wake_reader, self._wake = os.pipe()
         os.set_blocking(self._wake, False)
         # The plugin's descriptors 3 and 4. Whoever starts the process closes them.
         self.descriptors = (_anonymous_file(), wake_reader)
         self._map = mmap.mmap(self.descriptors[0], LAYOUT.size)
-        LAYOUT.write(self._map)
-        self.stage = StageSegment(self._map, LAYOUT.stage_offset, LAYOUT.stage_size)
-        self.stage.reset()
         self._ring = ring.RingWriter(self._map, LAYOUT.ring_offset, LAYOUT.ring_size)
-        self._arena = Arena(_STANDING + _STANDING_SIZE, LAYOUT.arena_size - _STANDING_SIZE)
-        self._standing_is_free = True
-        self._plugins_blocks: set[int] = set()
         self._queue = asyncio.Lock()
         self._freed = asyncio.Event()
+        self.lay_out(wire)
+
+    def lay_out(self, wire: Wire) -> None:
+        """Start afresh, for a handshake that offers `wire`."""
+        LAYOUT.write(self._map, wire)
+        self.stage = StageSegment(self._map, LAYOUT.stage_offset, LAYOUT.stage_size, wire)
+        self.stage.reset()
+        if wire is MAIN:
+            self._addresses = Handles(HandleTable.create(self._map, LAYOUT.arena_offset))
+        else:
+            self._addresses = Offsets()
+        self._arena = Arena(_STANDING_END, LAYOUT.size - _STANDING_END)
+        self._plugins_blocks: set[int] = set()
+        self._standing_ref = self._addresses.assign(_STANDING, _STANDING_SIZE)
+        self._standing_is_free = True
 
     @property
     def live_blocks(self) -> int:
@@ -68,15 +89,16 @@ class SharedMemory:
         with contextlib.suppress(BlockingIOError, BrokenPipeError):
             os.write(self._wake, (1).to_bytes(8, "little"))
 
-    def try_frame(self, data: bytes) -> Ref | None:
-        """A block holding `data` and room for a result, unless that means waiting."""
+    def try_frame(self, data: bytes) -> tuple[int, Json] | None:
+        """A block holding `data` and room for a result, and its reference, unless that means
+        waiting."""
         if self._standing_is_free and len(data) <= RESULT_ROOM:
             self._standing_is_free = False
             self._map[_STANDING : _STANDING + len(data)] = data
-            return {"offset": _STANDING, "length": _STANDING_SIZE, "generation": 0, "flags": 0}
+            return _STANDING, self._standing_ref
         return None if self._queue.locked() else self._frame(data)
 
-    async def frame(self, data: bytes) -> Ref:
+    async def frame(self, data: bytes) -> tuple[int, Json]:
         """As `try_frame`, but waits its turn."""
         if len(data) + RESULT_ROOM > CALL_SHARE:
             raise CallError(f"{len(data)} bytes are over the limit of {CALL_SHARE >> 20} MiB")
@@ -86,51 +108,60 @@ class SharedMemory:
                 await self._freed.wait()
             return block
 
-    def _frame(self, data: bytes) -> Ref | None:
+    def _frame(self, data: bytes) -> tuple[int, Json] | None:
         if self._map.closed:
             raise UnavailableError("the plugin has stopped")
         length = len(data) + RESULT_ROOM
-        if self._arena.used + length > CALL_SHARE or not (start := self._arena.allocate(length)):
+        return None if self._arena.used + length > CALL_SHARE else self._allocate(length, data)
+
+    def _allocate(self, length: int, data: bytes) -> tuple[int, Json] | None:
+        prefix = self._arena.allocate(BLOCK_PREFIX + length) if length > 0 else None
+        if prefix is None:
             return None
+        start = prefix + BLOCK_PREFIX
         self._map[start : start + len(data)] = data
-        return {"offset": start, "length": length, "generation": 0, "flags": 0}
+        return start, self._addresses.assign(start, length)
 
     def release(self, start: int) -> None:
         if start == _STANDING:
             self._standing_is_free = True
             return
-        self._arena.free(start)
+        self._addresses.retire(start)
+        self._arena.free(start - BLOCK_PREFIX)
         self._freed.set()
 
-    def lend(self, size: int, data: bytes = b"") -> Ref:
+    def lend(self, size: int, data: bytes = b"") -> Json:
         """A block that is the plugin's to free. Never waits: its calls may be what fills up."""
-        if not (start := self._arena.allocate(size)):
+        if not (block := self._allocate(size, data)):
             raise CallError(f"arena: no room for {size} bytes")
+        start, ref = block
         self._plugins_blocks.add(start)
-        self._map[start : start + len(data)] = data
-        return {"offset": start, "length": size, "generation": 0, "flags": 0}
+        return ref
 
-    def take_back(self, start: int) -> None:
+    def take_back(self, ref: Json) -> None:
+        start = self._addresses.locate(ref)
         if start not in self._plugins_blocks:
-            raise CallError(f"arena: the plugin has no block at {start}")
+            raise CallError(f"arena: the plugin has no block at {str(ref)[:200]}")
         self._plugins_blocks.remove(start)
         self.release(start)
 
     def read(self, ref: Any) -> bytes:
         """Follow a plugin's reference, and free the block if it asks for that."""
         try:
-            start, length, flags = ref["offset"], ref["length"], ref.get("flags", 0)
-            if not (start or length):
+            length = ref.get("length", 0)
+            if not (length or ref.get("offset") or ref.get("handle")):
                 return b""
-            is_live = (
-                _STANDING <= start <= start + length <= _STANDING + _STANDING_SIZE
-                and not self._standing_is_free
-            ) or self._arena.holds(start, length)
-            if is_live and not ref.get("generation"):
+            start = self._addresses.locate(ref)
+            if start is not None and self._is_live(start, length):
                 data = self._map[start : start + length]
-                if flags & FLAG_EXTRA_BLOCK:
-                    self.take_back(start)
+                if ref.get("flags", 0) & FLAG_EXTRA_BLOCK:
+                    self.take_back(ref)
                 return data
-        except (TypeError, KeyError):
+        except (TypeError, AttributeError):
             pass
         raise CallError(f"the reference {str(ref)[:200]} is not inside a live block")
+
+    def _is_live(self, start: int, length: int) -> bool:
+        if _STANDING <= start <= start + length <= _STANDING_END:
+            return not self._standing_is_free
+        return self._arena.holds(start, length)

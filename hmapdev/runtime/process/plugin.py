@@ -3,8 +3,8 @@
 import asyncio
 import math
 import signal
-from collections.abc import Awaitable, Callable
-from pathlib import Path
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any
 
 from hmapdev.base.documents import parse_json
@@ -13,32 +13,25 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.config import Execution
 from hmapdev.runtime.errors import CallError, CallTimeoutError, StartError, UnavailableError
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.process import launch
+from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.handshake import shake_hands
 from hmapdev.runtime.process.health import Health
-from hmapdev.runtime.process.link import Link, Settle, result_of
-from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
+from hmapdev.runtime.process.link import Link, Listener, Settle, result_of
+from hmapdev.runtime.process.memory import SharedMemory
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.printed import Printed
 from hmapdev.runtime.process.registrations import Registrations
 from hmapdev.runtime.tasks import Tasks
-from homeagent.wire import EXTENSIONS, PROTOCOL, REFERENCE_KEY, WireError, region
+from homeagent.wire import REFERENCE_KEY, WireError
 from homeagent.wire.frames import FrameTooLargeError, Json
+from homeagent.wire.handshake import RELEASED
 
-CORE_VERSION = "1.2.0"
-HANDSHAKE_SECONDS = 10
 START_SECONDS = 30
 STOP_SECONDS = 5
 STAGE_SECONDS = 30
 
-_HANDSHAKE = {
-    "protocol": PROTOCOL,
-    "core_version": CORE_VERSION,
-    "shm_version": region.LAYOUT_VERSION,
-    "shm_size": LAYOUT.size,
-    "evt_ring_size": LAYOUT.ring_size,
-    "x_versions": [EXTENSIONS],
-}
+_MOST_HINTS = 20
 
 
 def _reference(answer: Json, key: str) -> Any:
@@ -51,21 +44,22 @@ def _reference(answer: Json, key: str) -> Any:
 class PluginProcess:
     def __init__(
         self,
-        name: str,
-        folder: Path,
         manifest: Manifest,
+        access: Access,
         limits: Execution,
         journal: Journal,
         serve: Callable[["PluginProcess", Json], None],
+        start_child: Callable[[Sequence[int]], Child],
     ) -> None:
-        self.name, self.folder, self.manifest, self.limits = name, folder, manifest, limits
+        """`start_child` is given the descriptors of the shared memory."""
+        self.name, self.folder = access.plugin, access.folder
+        self.manifest, self.access, self.limits = manifest, access, limits
         self.timeout = limits.timeout_seconds or math.inf
         self.alive = True
         self.offers = Registrations()
-        # Its answer to the handshake.
+        # The wire that it agreed to, and its answer to the handshake.
+        self.wire = RELEASED
         self.greeting: Json = {}
-        self._printed = Printed(name, journal, lambda line: None)
-        self.log_tail = self._printed.tail
         self.stage_lock = asyncio.Lock()
         # Work that the plugin asked for, and is waiting on.
         self.tasks = Tasks()
@@ -74,35 +68,41 @@ class PluginProcess:
         self.crashed = False
         self.ended = asyncio.Event()
         self._journal = journal
-        self._serve = serve
         self._stopping = False
         self._stage_turn = asyncio.Lock()
-        command = launch.command(launch.entry_file(folder, manifest))
-        self.memory = SharedMemory()
+        self._has_started = False
+        self._hints: list[str] = []
+        self._printed = Printed(self.name, journal, self._explain_denial)
+        self.log_tail = self._printed.tail
+        self.memory = SharedMemory(self.wire)
         try:
-            self._child = Child(command, folder, launch.environment(), self.memory.descriptors)
+            self._child = child = start_child(self.memory.descriptors)
         except OSError:
             self.memory.close()
             raise
-        self.pid = self._child.pid
-        self.health = Health(name, self.pid, journal)
-        self.link = Link(self._child.stdin, self._child.stdout, self, limits.drain_timeout_seconds)
-        self._stderr = PipeReader(self._child.stderr, self._printed.feed)
-        self._child.exited.add_done_callback(self._bury)
+        self.health = Health(self.name, child.send_signal, journal)
+        listener = Listener(
+            serve=partial(serve, self),
+            print=self._printed.add,
+            explain=self._explain_denial,
+            release=self.memory.release,
+            kill=self.kill,
+        )
+        self.link = Link(child.stdin, child.stdout, listener, limits.drain_timeout_seconds)
+        self._stderr = PipeReader(child.stderr, self._printed.feed)
+        child.exited.add_done_callback(self._bury)
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
 
     async def start(self) -> None:
         try:
-            offer = _HANDSHAKE | Health.offer() | {"plugin_name": self.name}
-            hello = await self.link.request("handshake", offer, HANDSHAKE_SECONDS)
-            if not isinstance(hello, dict) or hello.get("protocol") != PROTOCOL:
-                raise CallError(f"it does not speak protocol {PROTOCOL}")
-            self.greeting = hello
-            self.link.can_cancel = hello.get("x_cancel") is True
-            skill = self.folder / "skill.json"
-            config = parse_json(skill.read_bytes(), skill) if skill.is_file() else {}
-            await self.link.request(
-                "plugin.init", {"name": self.name, "config": config}, START_SECONDS
+            self.wire, self.greeting = await shake_hands(
+                self.name, self.link, self.memory, self.manifest.handshake_timeout
             )
+            introduction = {"name": self.name, "config": self._skill_config()}
+            await self.link.request("plugin.init", introduction, START_SECONDS)
             await self.link.request("plugin.start", None, START_SECONDS)
         except BaseException as error:
             self.kill("it failed to start")
@@ -111,8 +111,19 @@ class PluginProcess:
                 cause = self._journal.redact(error.message)
                 if isinstance(error, UnavailableError) and self.log_tail:
                     cause += f". Its last output: {self.log_tail[-1]}"
-                raise StartError(f"{self.name} failed to start: {cause}") from None
+                hint = error.hint or self._journal.redact("\n".join(self._hints))
+                raise StartError(f"{self.name} failed to start: {cause}", hint=hint) from None
             raise
+        self._has_started = True
+        for hint in self._hints:
+            self._journal.record("warning", self.name, hint)
+
+    def _skill_config(self) -> Any:
+        skill = self.folder / "skill.json"
+        if not skill.is_file():
+            return {}
+        with self.access.open(skill) as file:
+            return parse_json(file.read(), skill)
 
     async def stop(self) -> None:
         self._stopping = True
@@ -130,23 +141,22 @@ class PluginProcess:
         self.fate = self.fate or f"was killed because {reason}"
         self._child.kill()
 
-    def serve(self, request: Json) -> None:
-        self._serve(self, request)
-
     def call_tool(self, name: str, arguments: Any) -> Awaitable[Any]:
         data = codec.dumps(arguments)
         params = {"name": name, "args_len": len(data)}
-        return self._call_in_frame("tool.invoke", params, data, self._tool_result)
+        offer = self.offers.tools.get(name)
+        timeout = (offer and offer.timeout_seconds) or self.timeout
+        return self._call_in_frame("tool.invoke", params, data, self._tool_result, timeout)
 
     def clean(self, scope: str, name: str, text: str) -> Awaitable[str]:
         data = text.encode()
         params = {"scope": scope, "name": name, "input_len": len(data)}
-        return self._call_in_frame("cleaner.invoke", params, data, self._cleaned)
+        return self._call_in_frame("cleaner.invoke", params, data, self._cleaned, self.timeout)
 
     def send_output(self, channel: str, arguments: Json) -> Awaitable[Any]:
         data = codec.dumps(arguments)
         params = {"channel": channel, "args_len": len(data)}
-        return self._call_in_frame("output.invoke", params, data, result_of)
+        return self._call_in_frame("output.invoke", params, data, result_of, self.timeout)
 
     async def run_stage(self, stage: str, fields: Json) -> tuple[Json, str]:
         """Give the fields as the plugin left them, and its error if it had one."""
@@ -184,24 +194,29 @@ class PluginProcess:
         return value
 
     def _call_in_frame(
-        self, method: str, params: Json, data: bytes, read: Settle
+        self, method: str, params: Json, data: bytes, read: Settle, timeout: float
     ) -> Awaitable[Any]:
         if not (frame := self.memory.try_frame(data)):
-            return self._wait_then_call(method, params, data, read)
-        params["frame"] = frame
-        return self.link.request(method, params, self.timeout, read, frame["offset"])
+            return self._wait_then_call(method, params, data, read, timeout)
+        block, params["frame"] = frame
+        return self.link.request(method, params, timeout, read, block)
 
-    async def _wait_then_call(self, method: str, params: Json, data: bytes, read: Settle) -> Any:
+    async def _wait_then_call(
+        self, method: str, params: Json, data: bytes, read: Settle, timeout: float
+    ) -> Any:
         try:
             async with asyncio.timeout(self.limits.timeout_seconds or None):
-                frame = await self.memory.frame(data)
+                block, params["frame"] = await self.memory.frame(data)
         except TimeoutError:
             raise CallTimeoutError(f"the arena of {self.name} stayed full") from None
-        params["frame"] = frame
-        return await self.link.request(method, params, self.timeout, read, frame["offset"])
+        return await self.link.request(method, params, timeout, read, block)
 
     def _tool_result(self, answer: Json) -> Any:
-        return codec.loads(self.memory.read(_reference(answer, "result_ref")))
+        data = self.memory.read(_reference(answer, "result_ref"))
+        result = codec.loads(data)
+        if type(result) is dict and (result.get("isError") or result.get("error")):
+            self._explain_denial(codec.as_text(result.get("error") or result.get("content")))
+        return result
 
     def _cleaned(self, answer: Json) -> str:
         return self.memory.read(_reference(answer, "text_ref")).decode("utf-8", "replace")
@@ -209,8 +224,14 @@ class PluginProcess:
     def _extension_result(self, answer: Json) -> Any:
         return self.dereferenced(result_of(answer))
 
-    def log(self, lines: bytes) -> bool:
-        return self._printed.add(lines)
+    def _explain_denial(self, text: str) -> None:
+        """Tell the owner, once, and not whoever made the call: that may be a stranger in a chat."""
+        if len(self._hints) < _MOST_HINTS:
+            hint = self.access.hint_for(text)
+            if hint and hint not in self._hints:
+                self._hints.append(hint)
+                if self._has_started:
+                    self._journal.record("warning", self.name, hint)
 
     def _bury(self, exited: asyncio.Future[int]) -> None:
         code, self.alive = exited.result(), False
@@ -218,10 +239,10 @@ class PluginProcess:
         if not self.fate:
             died = f"died of {signal.strsignal(-code)}" if code < 0 else ""
             self.fate = died or f"exited with code {code}"
-        self.health.close()
         self._stderr.close()
         self.link.close(f"{self.name} {self.fate}")
         self._printed.close()
         self.memory.close()
+        self.health.close()
         self.tasks.abandon()
         self.ended.set()

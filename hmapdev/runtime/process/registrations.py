@@ -1,12 +1,20 @@
 """What one process has offered. It all goes when the process does."""
 
+import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from homeagent.wire.extensions import Declaration
 from homeagent.wire.frames import Json
 
+MAX_TOOL_SECONDS = 600
 
-@dataclass(frozen=True, slots=True)
+_UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
+_PART = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})"
+_LONGEST_DURATION = 64
+
+
+@dataclass(frozen=True)
 class Offer:
     """A tool or a channel."""
 
@@ -17,6 +25,16 @@ class Offer:
     no_memory: bool = False
     context_policy: str = ""
     has_cleaner: bool = False
+    # A Go duration, such as "1m30s".
+    timeout: str = ""
+
+    @cached_property
+    def timeout_seconds(self) -> float:
+        """0 if the tool declares none that makes sense."""
+        if not re.fullmatch(f"(?:{_PART})+", self.timeout[:_LONGEST_DURATION]):
+            return 0
+        parts = re.findall(_PART, self.timeout[:_LONGEST_DURATION])
+        return min(sum(float(count) * _UNITS[unit] for count, unit in parts), MAX_TOOL_SECONDS)
 
 
 @dataclass(slots=True)

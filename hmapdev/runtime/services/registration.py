@@ -115,4 +115,4 @@ class Registration:
 
     @method("arena.free")
     def free(self, caller: PluginProcess, ref: dict[str, int]) -> None:
-        caller.memory.take_back(ref.get("offset", 0))
+        caller.memory.take_back(ref)

@@ -3,7 +3,7 @@
 import pytest
 
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process import plugin as process
+from hmapdev.runtime.process import handshake
 from tests.families.maibot.helpers import folder, run
 from tests.sdk_store.homeagent_maibot.test_loading import GREETER, HEAD, MODEL, config_file
 
@@ -17,7 +17,7 @@ DRAW = """
 
 @pytest.fixture
 def plugin(tmp_path, start_plugin, monkeypatch):
-    monkeypatch.setitem(process._HANDSHAKE, "x_versions", [])
+    monkeypatch.setitem(handshake._HANDSHAKE, "x_versions", [])
     granted = ["send.text", "send.image", "llm.generate", "database.count"]
     return start_plugin(folder(tmp_path, GREETER + DRAW, top=MODEL, capabilities=granted))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process import plugin as process
+from hmapdev.runtime.process import handshake
 from tests.families.xiaoqing.helpers import folder
 
 CODE = """
@@ -17,7 +17,7 @@ CODE = """
 
 @pytest.fixture
 def plugin(tmp_path, start_plugin, monkeypatch):
-    monkeypatch.setitem(process._HANDSHAKE, "x_versions", [])
+    monkeypatch.setitem(handshake._HANDSHAKE, "x_versions", [])
     return start_plugin(folder(tmp_path, CODE))
 
 

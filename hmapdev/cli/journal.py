@@ -1,0 +1,38 @@
+"""Print a runtime's journal to stderr, without ever waiting for whoever reads that."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from hmapdev.cli import output
+from hmapdev.runtime.journal import JournalEntry
+from hmapdev.runtime.logs.spool import Spool
+
+
+@contextmanager
+def stderr_spool() -> Iterator[Spool[str]]:
+    with closing(Spool(_write, _dropped)) as spool:
+        yield spool
+
+
+def entry_text(entry: JournalEntry, *, named: bool) -> str:
+    text = f"[{entry.plugin}] {entry.text}" if named and entry.plugin else entry.text
+    if entry.kind in ("error", "warning"):
+        return output.labelled(entry.kind, *text.split("\n", 1))
+    return output.printable(text if entry.kind in ("log", "status") else f"{entry.kind}: {text}")
+
+
+def _dropped(count: int) -> str:
+    return output.labelled("warning", f"dropped {count:,} lines while stderr was not being read")
+
+
+def _write(lines: list[str]) -> None:
+    text = "\n".join(lines) + "\n"
+    if sys.stderr is not sys.__stderr__:
+        sys.stderr.write(text)  # The console of `dev` keeps its prompt below what is printed.
+        return
+    # Not through `sys.stderr`: a thread that is stuck in it would keep Python from exiting.
+    data = memoryview(text.encode(sys.stderr.encoding, "backslashreplace"))
+    while data:
+        data = data[os.write(sys.stderr.fileno(), data) :]

@@ -1,0 +1,137 @@
+"""Linux's way for an ordinary process to give up rights, for itself and all that it starts."""
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Literal, NamedTuple
+
+Permission = Literal["read", "write", "unlisted"]
+
+# These system calls have the same numbers on every processor.
+_CREATE_RULESET, _ADD_RULE, RESTRICT_SELF = 444, 445, 446
+_ASK_VERSION = 1
+_PATH_BENEATH = 1
+_NO_NEW_PRIVILEGES = 38
+_CAPABILITY_FORMAT = 0x20080522
+
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1 << 0, 1 << 1, 1 << 2, 1 << 3
+_REMOVE_FILE, _MAKE_FILE = 1 << 5, 1 << 8
+_MOVE, _TRUNCATE, _DEVICE_CONTROL, _CONNECT = 1 << 13, 1 << 14, 1 << 15, 1 << 16
+# The rights over files that each version of Landlock added.
+_RIGHTS_SINCE = {1: _MOVE - 1, 2: _MOVE, 3: _TRUNCATE, 5: _DEVICE_CONTROL, 9: _CONNECT}
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _DEVICE_CONTROL | _CONNECT
+_RIGHTS: dict[Permission, int] = {
+    "read": _EXECUTE | _READ_FILE | _READ_FOLDER,
+    "write": sum(_RIGHTS_SINCE.values()),
+    "unlisted": _READ_FILE | _WRITE_FILE | _MAKE_FILE | _REMOVE_FILE | _TRUNCATE,
+}
+# No signals to other processes, and no connections to their abstract sockets.
+_SCOPES, _SCOPES_SINCE = 0b11, 6
+
+
+class Rule(NamedTuple):
+    """A permission for a file, or for all that is in a folder. The path has no links in it."""
+
+    path: str
+    permission: Permission
+
+
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+def _call(function: str, *arguments: int | bytes | None) -> int:
+    widened = [ctypes.c_long(item) if isinstance(item, int) else item for item in arguments]
+    result: int = getattr(_libc(), function)(*widened)
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, f"cannot confine the plugin: {os.strerror(code)}")
+    return result
+
+
+@cache
+def version() -> int:
+    """0 where the system lacks Landlock, or a container forbids it."""
+    if sys.platform != "linux":
+        return 0
+    try:
+        return _call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
+    except OSError:
+        return 0
+
+
+def make_ruleset(rules: Iterable[Rule]) -> int:
+    """A descriptor that stands for these rules, and denies the rest."""
+    handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if since <= version())
+    attributes = struct.pack("=QQQ", handled, 0, _SCOPES if version() >= _SCOPES_SINCE else 0)
+    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    try:
+        for path, permission in rules:
+            _allow(ruleset, path, _RIGHTS[permission] & handled)
+    except BaseException:
+        os.close(ruleset)
+        raise
+    return ruleset
+
+
+def _allow(ruleset: int, path: str, rights: int) -> None:
+    try:
+        descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EACCES):
+            return
+        raise
+    try:
+        if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
+            rights &= _FILE_RIGHTS
+        rule = struct.pack("=Qi", rights, descriptor)
+        _call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+    finally:
+        os.close(descriptor)
+
+
+def spawn_confined(spawn: Callable[[], int], rules: Iterable[Rule]) -> int:
+    """Call `spawn` on a thread that has given up its rights, so that the process inherits that.
+
+    The process could reach our memory through that thread, so it must run nothing untrusted
+    until this returns.
+    """
+    if sys.platform != "linux":
+        return spawn()
+    outcome: list[int | OSError] = []
+
+    def run() -> None:
+        try:
+            _confine_thread(rules)
+            outcome.append(spawn())
+        except OSError as error:
+            outcome.append(error)
+
+    thread = threading.Thread(target=run, name="confined")
+    thread.start()
+    thread.join()
+    while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+        time.sleep(0.0001)
+    if isinstance(outcome[0], OSError):
+        raise outcome[0]
+    return outcome[0]
+
+
+def _confine_thread(rules: Iterable[Rule]) -> None:
+    # Without this, root would get its capabilities back with the next program that it runs.
+    _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    if version():
+        ruleset = make_ruleset(rules)
+        try:
+            _call("syscall", RESTRICT_SELF, ruleset, 0)
+        finally:
+            os.close(ruleset)
+    _call("capset", struct.pack("=Ii", _CAPABILITY_FORMAT, 0), bytes(24))

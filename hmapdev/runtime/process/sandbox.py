@@ -1,0 +1,110 @@
+"""Decide what each plugin gets: its own folders, the system, and what the owner has granted."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from hmapdev.base import cache
+from hmapdev.base.locations import cache_dir
+from hmapdev.runtime.config import Grant
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process import landlock, system
+from hmapdev.runtime.process.access import Access
+from hmapdev.runtime.process.landlock import Permission, Rule
+from hmapdev.runtime.process.program import Program
+
+
+class Sandbox:
+    def __init__(self, home: Home, journal: Journal) -> None:
+        # For every plugin of this run: paths to read and write, or no confinement at all.
+        self.allowed: list[Path] = []
+        self.is_off = False
+        # The project or bundle that a plugin was installed from, if this run knows it.
+        self.origins: dict[str, Path] = {}
+        self._home = home
+        self._journal = journal
+
+    def warn_if_weak(self) -> None:
+        if not landlock.version():
+            self._journal.record(
+                "warning",
+                "",
+                "this system has no Landlock, so plugins can open whatever your user can\n"
+                "Linux has it from 5.13 on. Without it, run only plugins that you trust.",
+            )
+
+    def access(self, name: str, folder: Path, grant: Grant | bool, program: Program) -> Access:
+        private, bytecode = self._home.private / name, self._bytecode(name, folder)
+        own = [folder, self._home.data / name, private, bytecode]
+        if program.launch and not program.launch.format:
+            # 0.1.0's launcher cannot tell damaged bytecode, so its cache lasts for one start.
+            bytecode = private / "tmp/bytecode"
+        variables = {
+            "HA_PLUGIN_DIR": str(folder),
+            "HA_PLUGIN_RAWFILE_DIR": str(folder / "rawfile"),
+            "HA_PLUGIN_WORK_DIR": str(folder / "work"),
+            "HOMEAGENT_PYTHON": program.python,
+            "HOMEAGENT_BYTECODE_DIR": str(bytecode),
+        }
+        if grant is False or self.is_off:
+            # hmapdev's own variables may hold a signing key or a token.
+            inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
+            return Access(name, folder, None, inherited, variables)
+        grant = Grant() if isinstance(grant, bool) else grant
+        rules = [*self._system_rules, *program.rules, *self._granted(name, grant)]
+        rules += [Rule(os.path.realpath(path), "write") for path in own]
+        variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
+        return Access(name, folder, tuple(rules), _inherited(grant.env, rules), variables)
+
+    def prepare(self, access: Access) -> None:
+        """Make the plugin's folders, and empty the temporary one."""
+        private = self._home.private / access.plugin
+        shutil.rmtree(private / "tmp", ignore_errors=True)
+        for folder in (self._home.data / access.plugin, private):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for folder in (private / "home", private / "tmp"):
+            with suppress(FileExistsError):
+                folder.mkdir()
+        make_cache_folder(self._bytecode(access.plugin, access.folder))
+
+    @cached_property
+    def _system_rules(self) -> list[Rule]:
+        return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
+
+    def _bytecode(self, name: str, folder: Path) -> Path:
+        """Whoever writes bytecode decides what runs, so no two plugins share theirs."""
+        owner = os.fsencode(name)
+        return cache.section("bytecode") / hashlib.sha256(owner).hexdigest()[:32]
+
+    def _granted(self, name: str, grant: Grant) -> Iterator[Rule]:
+        wanted: list[tuple[Path, Permission]] = [(path, "write") for path in self.allowed]
+        wanted += [(self._home.path / os.path.expanduser(path), "read") for path in grant.read]
+        wanted += [(self._home.path / os.path.expanduser(path), "write") for path in grant.write]
+        for path, permission in wanted:
+            if os.path.exists(path):
+                yield Rule(os.path.realpath(path), permission)
+            else:
+                problem = f"the sandbox cannot grant {path}, which does not exist"
+                self._journal.record("warning", name, f"{problem}\nMake it, and restart {name}.")
+
+
+def make_cache_folder(folder: Path) -> None:
+    with suppress(OSError):  # Without a cache, starting only takes longer.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cache.mark_used(folder)
+
+
+def _inherited(granted: Sequence[str], rules: Sequence[Rule]) -> dict[str, str]:
+    variables = {k: v for k, v in os.environ.items() if system.is_inherited(k) or k in granted}
+    # A program that is found first but cannot be run would hide one that can.
+    usable = []
+    for folder in os.get_exec_path():
+        real = os.path.realpath(folder)
+        if not landlock.version() or any(system.is_within(real, rule.path) for rule in rules):
+            usable.append(folder)
+    return variables | {"PATH": os.pathsep.join(usable) or os.defpath}

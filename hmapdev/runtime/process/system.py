@@ -1,0 +1,103 @@
+"""What every plugin may use of the machine: its system files, and a few variables."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from functools import cache
+
+from hmapdev.runtime.process.landlock import Rule
+
+NAME_SERVERS = "/etc/resolv.conf"
+
+_READABLE = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys"),
+    *("/nix/store", "/gnu/store", "/snap", "/var/cache/fontconfig", "/var/lib/ca-certificates"),
+    # Where /etc/resolv.conf leads. These programs replace the file, so its folder is granted.
+    *("/run/systemd/resolve", "/run/resolvconf", "/run/NetworkManager", NAME_SERVERS),
+)
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom")
+# `multiprocessing` keeps its locks here, under names that nobody could guess.
+_SHARED_MEMORY = "/dev/shm"
+# An interpreter's prefix may be ~/.local or a project's folder, so only these parts are granted.
+_PREFIX_PARTS = ("bin", "lib", "lib64", "ssl", "share/zoneinfo", "share/terminfo", "pyvenv.cfg")
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+# Each names files, which become readable.
+_FILE_VARIABLES = (
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+    *("NODE_EXTRA_CA_CERTS", "TZDIR", "LOCPATH", "LD_LIBRARY_PATH"),
+)
+_VARIABLES = {"PATH", "LANG", "LANGUAGE", "TZ", *_FILE_VARIABLES, *_PROXIES}
+_VARIABLES |= {name.lower() for name in _PROXIES}
+
+
+def is_inherited(variable: str) -> bool:
+    return variable in _VARIABLES or variable.startswith("LC_")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def system_rules(private: Collection[str]) -> list[Rule]:
+    """The `private` folders stay closed, even if they lie inside one of the system's."""
+    user = os.path.realpath(os.path.expanduser("~"))
+    programs = [
+        folder
+        for folder in _named_by("PATH")
+        if folder.endswith(("/bin", "/sbin")) and not is_within(folder, user)
+    ]
+    named = [path for variable in _FILE_VARIABLES for path in _named_by(variable)]
+    roots = dict.fromkeys([*map(os.path.realpath, _READABLE), *programs, *named])
+    closed = [user, *private, *(_secrets_of_root() if os.geteuid() == 0 else ())]
+    rules = [Rule(path, "read") for root in roots for path in _without(root, closed)]
+    rules += [Rule(device, "write") for device in _DEVICES]
+    return [*rules, Rule(os.path.realpath(_SHARED_MEMORY), "unlisted")]
+
+
+def interpreter_rules(python: str) -> list[Rule]:
+    """For a virtual environment, both it and the installation that it was made from."""
+    prefixes = {
+        os.path.dirname(os.path.dirname(path)) for path in (python, os.path.realpath(python))
+    }
+    parts = [os.path.join(prefix, part) for prefix in sorted(prefixes) for part in _PREFIX_PARTS]
+    return [Rule(os.path.realpath(path), "read") for path in (python, *parts)]
+
+
+def _named_by(variable: str) -> list[str]:
+    paths = os.environ.get(variable, "").split(os.pathsep)
+    return [os.path.realpath(path) for path in paths if os.path.isabs(path)]
+
+
+@cache
+def _secrets_of_root() -> list[str]:
+    """A plugin of root's owns /etc/shadow and the server's keys, capabilities or not."""
+    found, folders = [], ["/etc"]
+    for folder in folders:
+        for entry in _entries(folder):
+            with suppress(OSError):
+                if not entry.stat(follow_symlinks=False).st_mode & stat.S_IROTH:
+                    found.append(entry.path)
+                elif entry.is_dir():
+                    folders.append(entry.path)
+    return found
+
+
+def _without(root: str, closed: Collection[str]) -> Iterator[str]:
+    """Landlock cannot make exceptions, so a folder that holds one is granted piece by piece."""
+    inside = [path for path in closed if is_within(path, root)]
+    if not inside:
+        yield root
+    elif root not in inside:
+        for entry in _entries(root):
+            yield from _without(entry.path, inside)
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """Links are left out: what counts is the place that they lead to."""
+    try:
+        with os.scandir(folder) as entries:
+            return [entry for entry in entries if not entry.is_symlink()]
+    except OSError:
+        return []
