@@ -1,17 +1,19 @@
 """Check a finished bundle, whoever made it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.build.pipeline import record
+from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.project.files import File
+from hmapdev.project.memo import Memo
+from hmapdev.project.privacy import FindPrivateFiles, PrivateFiles, Screen
 from hmapdev.project.problems import Report
-from hmapdev.project.secrets import holds_private_key, is_secret_name
 from hmapdev.sdk.store import check_pin
 
 
@@ -26,7 +28,9 @@ class UnpackedBundle(NamedTuple):
 CodeCheck = Callable[[UnpackedBundle, Report], None]
 
 
-def check_bundle(path: Path, code_checks: Iterable[CodeCheck], report: Report) -> None:
+def check_bundle(
+    path: Path, code_checks: Iterable[CodeCheck], private_files: FindPrivateFiles, report: Report
+) -> None:
     with report.catching("archive"), open_bundle(path) as bundle, TemporaryDirectory() as scratch:
         violations = bundle.violations()
         record(violations, report)
@@ -34,10 +38,7 @@ def check_bundle(path: Path, code_checks: Iterable[CodeCheck], report: Report) -
         refused = {violation.file for violation in violations}
         own = [name for name in bundle.members if not name.startswith(".hmap/")]
         files = _extract(bundle, [name for name in own if name not in refused], Path(scratch))
-        for name, file in files.items():
-            if any(map(is_secret_name, name.split("/"))) or holds_private_key(file.path):
-                hint = "Build without it, and replace the secret if the bundle was shared."
-                report.error("secret-packed", "looks like a secret", file=name, hint=hint)
+        _check_privacy(bundle, files, private_files(bundle.members.__contains__), report)
         if MANIFEST in files:
             _check_pin(bundle, report)
             for check_code in code_checks:
@@ -48,7 +49,22 @@ def _extract(bundle: Bundle, names: list[str], root: Path) -> dict[str, File]:
     make_folders(root, names)
     for name in names:
         create_file(f"{root}/{name}", bundle.archive.chunks(name), executable=False)
-    return {name: File(f"{root}/{name}", (root / name).stat(), "") for name in names}
+    return {name: File(f"{root}/{name}", (root / name).stat()) for name in names}
+
+
+def _check_privacy(
+    bundle: Bundle, files: dict[str, File], private: Sequence[PrivateFiles], report: Report
+) -> None:
+    built = bundle.file_list.record if bundle.file_list else Record()
+    screen = Screen(files, private, Memo({}))
+    refused = screen.refuse(lambda name, _: built.approves(name), report)
+    hint = "Build without it, and replace any secret in it if the bundle was shared."
+    for name, (_, secret, rule) in refused.items():
+        if secret:
+            why, line = f"holds {secret.kind}", secret.line
+        else:
+            why, line = rule.why if rule else "is named like a secret", None
+        report.error("secret-packed", why, file=name, line=line, hint=hint)
 
 
 def _check_pin(bundle: Bundle, report: Report) -> None:

@@ -53,6 +53,8 @@ class Output(NamedTuple):
     """What the SDK's digest is taken of."""
     launcher: Callable[[str], Entry] | None = None
     """Makes one more file, from the digest of `entries`."""
+    approved: Sequence[str] = ()
+    """See `Record.approved`."""
     needs: HostNeeds = HostNeeds()
     """What it needs of its host, besides the platform."""
 
@@ -76,7 +78,17 @@ class Builder(ABC):
 
     def local_files(self) -> Mapping[str, Path]:
         """Files that stay out of bundles but that a local run should have, by their place there."""
-        return {}
+        withheld = self.project.files.withheld
+        return {self.place_of(name): Path(file.path) for name, file in withheld.items()}
+
+    def place_of(self, name: str) -> str:
+        """Where a file of the project's goes in the bundle."""
+        return f"{self.code_root}/{name}" if self.code_root else name
+
+    def approved_files(self) -> Iterable[str]:
+        """The places of the files that look private, and ship by the author's wish."""
+        approved = self.project.files.approved
+        return [self.place_of(name) for name in self.own_files() if name in approved]
 
     def own_files(self) -> Iterable[str]:
         """The names of the project's files that ship."""
@@ -85,8 +97,7 @@ class Builder(ABC):
     def own_entries(self, folder: str = "") -> list[Entry]:
         prefix, files = f"{folder}/" if folder else "", self.project.files
         return [
-            Entry(prefix + name, files[name].path, bool(files[name].status.st_mode & 0o100))
-            for name in self.own_files()
+            Entry(prefix + name, files[name], files[name].executable) for name in self.own_files()
         ]
 
     def sdk(self, language: store.Language) -> store.Part | None:

@@ -17,6 +17,7 @@ from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
+from hmapdev.project.files import BUILD_FOLDER
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
@@ -52,6 +53,8 @@ def prepare(builder: Builder) -> Prepared:
     outputs: list[Output] = []
     with report.catching("build"):
         outputs = builder.outputs(wanted)
+    approved = list(builder.approved_files())
+    outputs = [output._replace(approved=approved) for output in outputs]
     # Targets often share one list of files.
     for output in {id(output.entries): output for output in outputs}.values():
         entries = [*output.entries, *([output.launcher("")] if output.launcher else [])]
@@ -114,7 +117,7 @@ def check(builder: Builder) -> None:
 def clean(project: Project, chosen_outdir: Path | None) -> list[Path]:
     """Delete what builds wrote, and return where it was."""
     removed = outdir.clean(outdir.locate(project, chosen_outdir), project.manifest.name)
-    return [*removed, project.root / unpacked.BUILD] if unpacked.remove(project.root) else removed
+    return [*removed, project.root / BUILD_FOLDER] if unpacked.remove(project.root) else removed
 
 
 def plan(output: Output, project: Project, folder: Path, writer: Writer) -> Plan:
@@ -123,7 +126,11 @@ def plan(output: Output, project: Project, folder: Path, writer: Writer) -> Plan
         entries = [*entries, output.launcher(writer.digest(entries))]
     sdk_digest = writer.digest(output.sdk_files) if output.sdk_files else ""
     path = folder / targets.file_name(project.manifest.name, output.target)
-    return Plan(path, entries, Record(tuple(map(str, output.platforms)), sdk_digest))
+    return Plan(
+        path,
+        entries,
+        Record(tuple(map(str, output.platforms)), sdk_digest, approved=tuple(output.approved)),
+    )
 
 
 @contextmanager

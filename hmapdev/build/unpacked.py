@@ -16,13 +16,12 @@ from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, FileList, Record, parse_file_list
 from hmapdev.bundle.manifest import BINARY
-
-BUILD = "build"
+from hmapdev.project.files import BUILD_FOLDER
 
 
 def require_room(root: Path, entries: Sequence[Entry]) -> None:
     """Refuse to overwrite the author's own files, if `build/` holds some."""
-    folder = root / BUILD
+    folder = root / BUILD_FOLDER
     if folder.is_dir():
         ours = {BINARY, *_listed(folder).digests}  # Upstream's tool leaves its binary here.
         for entry in entries:
@@ -36,7 +35,7 @@ def require_room(root: Path, entries: Sequence[Entry]) -> None:
 
 
 def sync(root: Path, entries: Sequence[Entry], digests: Mapping[str, str], record: Record) -> None:
-    folder = root / BUILD
+    folder = root / BUILD_FOLDER
     placed = _as_installed(entries)
     wanted = FileList(
         record,
@@ -66,7 +65,7 @@ def sync(root: Path, entries: Sequence[Entry], digests: Mapping[str, str], recor
 
 def remove(root: Path) -> bool:
     """Delete what builds wrote. Returns whether there was any."""
-    folder = root / BUILD
+    folder = root / BUILD_FOLDER
     if not (folder / FILE_LIST).is_file():
         return False
     with locked(folder):

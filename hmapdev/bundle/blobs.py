@@ -9,24 +9,22 @@ import marshal
 import mmap
 import os
 import struct
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 import deflate
 
 from hmapdev.base import cache
-from hmapdev.base.files import is_settled, replacing
+from hmapdev.base.files import replacing
+from hmapdev.base.found import File
 from hmapdev.bundle.compression import RECIPE, Blob, compress
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, size_violations, unpacked_violations
 from hmapdev.bundle.violations import enforce
 
-# Any write moves the change time, and no program can set that back.
-_Stamp = tuple[str, int, int, int, int]
-_FORMAT = 1
+_FORMAT = 2
 _TRAILER = struct.Struct("<QI")
 # Below this much work, counted in bytes to compress, redoing it beats rewriting the cache.
 _WORTH_SAVING = 512 << 10
@@ -41,77 +39,75 @@ class Blobs:
         self._path = cache.section("compressed") / key[:32]
         self._by_digest, self._cached_stamps = _load(self._path)
         self._by_source: dict[str | bytes, Blob] = {}
-        self._stamps: dict[_Stamp, str] = {}
+        """By a file's path, or by the content of one that was generated."""
+        self._stamps: dict[str, str] = {}
         self._work = 0
 
     def get(self, entries: Sequence[Entry], progress: Progress | None = None) -> list[Blob]:
         """A blob for each entry. A path is read once, so later edits cannot split a run."""
-        sources = [e.source if isinstance(e.source, bytes) else str(e.source) for e in entries]
-        named = {entry.name: source for entry, source in zip(entries, sources, strict=True)}
-        missing = {
-            source: size
-            for source in dict.fromkeys(sources)
-            if source not in self._by_source and (size := self._recall(source)) is not None
-        }
+        known, keys = self._by_source, [_key_of(entry) for entry in entries]
+        missing: dict[str | bytes, File | bytes] = {}
+        for key, entry in zip(keys, entries, strict=True):
+            if key not in known and (source := self._recall(entry)) is not None:
+                missing[key] = source
         if missing:
+            named = {entry.name: key for entry, key in zip(entries, keys, strict=True)}
             sizes = {
-                name: missing[source] if source in missing else self._by_source[source].size
-                for name, source in named.items()
+                name: _size_of(missing[key]) if key in missing else known[key].size
+                for name, key in named.items()
             }
             enforce(unpacked_violations(sizes))
-            self._compress_all(missing, named, progress)
-        return [self._by_source[source] for source in sources]
+            self._compress_all(missing.values(), named, progress)
+        return [known[key] for key in keys]
 
-    def _recall(self, source: str | bytes) -> int | None:
-        """Take an unchanged file from the cache, or else return the size to be read."""
+    def _recall(self, entry: Entry) -> File | bytes | None:
+        """Take an unchanged file from the cache, or else return what is to be read."""
+        source = entry.source
         if isinstance(source, bytes):
-            return len(source)
-        status = os.stat(source)
-        stamp = _stamp(source, status)
-        if (digest := self._cached_stamps.get(stamp)) is None:
-            return status.st_size
-        self._stamps[stamp] = digest
-        self._by_source[source] = self._by_digest[digest]
+            return source
+        file = source if isinstance(source, File) else File(str(source), os.stat(source))
+        stamp = _full_stamp(file)
+        if stamp not in self._cached_stamps:
+            return file
+        digest = self._stamps[stamp] = self._cached_stamps[stamp]
+        self._by_source[file.path] = self._by_digest[digest]
         return None
 
     def _compress_all(
         self,
-        missing: dict[str | bytes, int],
+        sources: Iterable[File | bytes],
         named: dict[str, str | bytes],
         progress: Progress | None,
     ) -> None:
         held = 0
 
-        def work(source: str | bytes) -> None:
+        def work(source: File | bytes) -> None:
             nonlocal held
-            self._by_source[source] = blob = self._compress(source)
-            held += len(blob.payload)
+            held += len(self._compress(source).payload)
             if held > 2 * MAX_BUNDLE_SIZE:  # Hopeless: stop before memory fills.
                 known = self._by_source
-                sizes = {n: len(known[s].payload) for n, s in named.items() if s in known}
+                sizes = {
+                    name: len(known[key].payload) for name, key in named.items() if key in known
+                }
                 enforce(size_violations(sizes))
 
-        run_jobs(work, ((size, source) for source, size in missing.items()), progress)
+        run_jobs(work, ((_size_of(source), source) for source in sources), progress)
 
-    def _compress(self, source: str | bytes) -> Blob:
-        stamp = None
-        if isinstance(source, bytes):
-            data = source
-        else:
-            began = time.time_ns()
-            with open(source, "rb", buffering=0) as file:
-                data = file.readall()
-                status = os.fstat(file.fileno())
-            if is_settled(status, began):
-                stamp = _stamp(source, status)
+    def _compress(self, source: File | bytes) -> Blob:
+        data = source if isinstance(source, bytes) else source.read()
         digest = hashlib.sha256(data).hexdigest()
-        if digest not in self._by_digest:
-            self._by_digest[digest] = compress(data, digest)
+        blob = self._by_digest.get(digest)
+        if blob is None:
+            blob = self._by_digest[digest] = compress(data, digest)
             self._work += len(data)
-        if stamp:
-            self._stamps[stamp] = digest
-            self._work += _WORK_PER_FILE + len(data) // 16
-        return self._by_digest[digest]
+        if isinstance(source, bytes):
+            self._by_source[source] = blob
+        else:
+            self._by_source[source.path] = blob
+            if source.stamp:
+                self._stamps[_full_stamp(source)] = digest
+                self._work += _WORK_PER_FILE + len(data) // 16
+        return blob
 
     def save(self) -> None:
         """Keep this run's blobs for the next. A cache that cannot be written is no failure."""
@@ -124,22 +120,35 @@ class Blobs:
             cache.prune(grown_by=self._path.stat().st_size)
 
 
-def _stamp(path: str, status: os.stat_result) -> _Stamp:
-    return path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def _key_of(entry: Entry) -> str | bytes:
+    source = entry.source
+    if isinstance(source, File):
+        return source.path
+    return source if isinstance(source, bytes) else str(source)
 
 
-def _save(path: Path, blobs: dict[str, Blob], stamps: dict[_Stamp, str]) -> None:
+def _size_of(source: File | bytes) -> int:
+    return len(source) if isinstance(source, bytes) else source.status.st_size
+
+
+def _full_stamp(file: File) -> str:
+    return f"{file.stamp} {file.path}"
+
+
+def _save(path: Path, blobs: dict[str, Blob], stamps: dict[str, str]) -> None:
     index, offset, checksum = [], 0, 0
     # It holds copies of the user's files, so only the user may read it.
     with replacing(path, mode=0o600) as file:
         for digest, crc, size, payload in blobs.values():
-            index.append((digest, crc, size, offset, offset := offset + file.write(payload)))
+            end = offset + file.write(payload)
+            index.append((digest, crc, size, offset, end))
+            offset = end
             checksum = deflate.crc32(payload, checksum)
         tail = marshal.dumps((index, stamps), 4)
         file.write(tail + _TRAILER.pack(offset, deflate.crc32(tail, checksum)))
 
 
-def _load(path: Path) -> tuple[dict[str, Blob], dict[_Stamp, str]]:
+def _load(path: Path) -> tuple[dict[str, Blob], dict[str, str]]:
     """The cached blobs by digest, and digests by stamp; nothing if missing or damaged."""
     with suppress(OSError, ValueError, EOFError, TypeError, struct.error):
         with path.open("rb") as file:

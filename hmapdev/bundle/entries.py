@@ -4,17 +4,26 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.found import File
+
 
 class Entry(NamedTuple):
     """One file of a bundle. `name` is its path inside, with forward slashes."""
 
     name: str
-    # The content, or its path. Making a `Path` for each of many files is slow, so text will do.
-    source: bytes | Path | str
+    # The content, or where it is. Making a `Path` for each of many files is slow, so text will do.
+    source: bytes | File | Path | str
     executable: bool = False
 
     def read(self) -> bytes:
-        return self.source if isinstance(self.source, bytes) else Path(self.source).read_bytes()
+        if isinstance(self.source, bytes):
+            return self.source
+        return (
+            self.source.read() if isinstance(self.source, File) else Path(self.source).read_bytes()
+        )
 
     def size(self) -> int:
-        return len(self.source) if isinstance(self.source, bytes) else os.stat(self.source).st_size
+        if isinstance(self.source, bytes):
+            return len(self.source)
+        status = self.source.status if isinstance(self.source, File) else os.stat(self.source)
+        return status.st_size

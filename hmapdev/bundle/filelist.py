@@ -19,6 +19,13 @@ class Record(NamedTuple):
     targets: tuple[str, ...] = ()
     sdk_digest: str = ""
     hmapdev: str = __version__
+    approved: tuple[str, ...] = ()
+    """Files that look private and ship by the author's wish. A folder's name ends in a slash."""
+
+    def approves(self, name: str) -> bool:
+        return any(
+            name == each or (each.endswith("/") and name.startswith(each)) for each in self.approved
+        )
 
 
 class FileList(NamedTuple):
@@ -29,8 +36,10 @@ class FileList(NamedTuple):
     def encode(self) -> bytes:
         document = {
             "format": FORMAT,
-            **self.record._asdict(),
             "targets": sorted(self.record.targets),
+            "sdk_digest": self.record.sdk_digest,
+            "hmapdev": self.record.hmapdev,
+            **({"approved": sorted(self.record.approved)} if self.record.approved else {}),
             "executables": sorted(self.executables),
             "files": dict(sorted(self.digests.items())),
         }
@@ -39,14 +48,17 @@ class FileList(NamedTuple):
 
 
 def parse_file_list(data: bytes, source: str) -> FileList:
-    match parse_versioned(data, source, FORMAT):
+    match {"approved": []} | parse_versioned(data, source, FORMAT):
         case {
             "files": dict(files),
             "executables": list(executables),
             "targets": list(targets),
             "sdk_digest": str(sdk_digest),
             "hmapdev": str(hmapdev),
-        } if all(isinstance(item, str) for item in (*files.values(), *executables, *targets)):
-            record = Record(tuple(targets), sdk_digest, hmapdev)
+            "approved": list(approved),
+        } if all(
+            isinstance(item, str) for item in (*files.values(), *executables, *targets, *approved)
+        ):
+            record = Record(tuple(targets), sdk_digest, hmapdev, tuple(approved))
             return FileList(record, files, frozenset(executables))
     raise HmapError(f"{source} is damaged")

@@ -55,13 +55,14 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Report every problem of a project or a bundle, without running its code."""
-    from hmapdev.families.registry import FAMILIES, open_builder
+    from hmapdev.families.registry import FAMILIES, open_builder, private_files_in_bundle
 
     with reporting(as_json) as report:
         if plugin.is_file():
             from hmapdev.build.audit import check_bundle
 
-            check_bundle(plugin, [family.check_bundle for family in FAMILIES], report)
+            code_checks = [family.check_bundle for family in FAMILIES]
+            check_bundle(plugin, code_checks, private_files_in_bundle, report)
         else:
             from hmapdev.build.builder import Options
             from hmapdev.build.pipeline import check

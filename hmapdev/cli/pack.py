@@ -1,6 +1,5 @@
 """`hmapdev pack`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -25,17 +24,22 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Bundle a built plugin folder, or repair a hand-made zip. Nothing is compiled."""
+    from hmapdev.build.pack import BuiltPlugin, plugin_folder
     from hmapdev.bundle.filelist import SIGNATURE
-    from hmapdev.bundle.pack import BuiltPlugin, plugin_folder
     from hmapdev.bundle.rules import human_size
     from hmapdev.bundle.writer import Writer
+    from hmapdev.families.registry import private_files_in_bundle
+    from hmapdev.project.problems import Report
 
     try:
         "".encode(encoding)
     except (LookupError, UnicodeError):
         raise UsageError(f"unknown encoding {encoding!r}", hint="Try gbk or big5.") from None
     with plugin_folder(source, encoding) as root:
-        plugin = BuiltPlugin(root, _Screen(root, destination))
+        report = Report()
+        plugin = BuiltPlugin(root, private_files_in_bundle, destination, report)
+        for problem in report.warnings:
+            output.warning(problem.headline, problem.hint)
         path = destination or Path()
         if path.is_dir():
             path /= plugin.file_name
@@ -49,32 +53,3 @@ def command(
         output.result_json({**written._asdict(), "targets": plugin.record.targets})
     else:
         output.result(f"Packed {written.path} ({human_size(written.size)})")
-
-
-class _Screen:
-    """Holds back what a project would: secrets, and what `.hmapignore` lists."""
-
-    def __init__(self, root: Path, destination: Path | None) -> None:
-        from hmapdev.project import ignore, secrets
-
-        self._secrets = secrets
-        self._own = {str(root / ignore.HMAPIGNORE), destination and str(destination.resolve())}
-        file = root / ignore.HMAPIGNORE
-        lines = ignore.read_lines(file, file.name) if file.is_file() else []
-        self._rules = ignore.Rules(ignore.translate(lines)) if lines else None
-        self._named = {line[1:].strip("/") for line in lines if line.startswith("!")}
-
-    def __call__(self, name: str, item: os.DirEntry[str]) -> bool:
-        if item.path in self._own or (self._rules and self._rules.verdict(name, item.is_dir())):
-            return False
-        if name in self._named or not self._is_secret(item):
-            return True
-        hint = f"In .hmapignore, the line `{name}` silences this and `!{name}` ships the file."
-        output.warning(f"{name}: left out as a secret", hint)
-        return False
-
-    def _is_secret(self, item: os.DirEntry[str]) -> bool:
-        names = [item.name, *Path(item).resolve().parts[-1:]] if item.is_symlink() else [item.name]
-        return any(map(self._secrets.is_secret_name, names)) or (
-            item.is_file() and self._secrets.holds_private_key(item.path)
-        )

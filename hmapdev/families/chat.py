@@ -5,8 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import ClassVar
 
 from hmapdev.base.text import decode_loosely
@@ -15,7 +14,6 @@ from hmapdev.build.known_imports import KNOWN_IMPORTS
 from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import SOURCE, Targets
 from hmapdev.bundle.entries import Entry
-from hmapdev.project import ignore
 from hmapdev.project.fields import UNKNOWN_KEY
 from hmapdev.project.imports import top_modules
 from hmapdev.project.packages import package_name
@@ -57,22 +55,6 @@ class ChatBuilder(PythonBuilder):
         if module == "src":
             return "That is the bot's own code, which a plugin in its own process cannot import."
         return f"Add the package that has it to {REQUIREMENTS}."
-
-    def is_asked_for(self, name: str) -> bool:
-        """Whether a `!` line of .hmapignore names the file, or a folder above it."""
-        rules, parents = self._hmapignore, PurePosixPath(name).parents[:-1]
-        return False in (
-            rules.verdict(name, False),
-            *(rules.verdict(str(p), True) for p in parents),
-        )
-
-    @cached_property
-    def _hmapignore(self) -> ignore.Rules:
-        path, lines = self.project.root / ignore.HMAPIGNORE, []
-        if path.is_file():
-            with self.report.catching("ignore-file"):
-                lines = ignore.read_lines(path, path.name)
-        return ignore.Rules(ignore.translate(lines) if lines else [])
 
     def framework_requirements(self) -> Iterable[str]:
         """The packages that the framework's own manifest names, and those its adapter needs."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from hmapdev.project.manifest import ProjectManifest, read_manifest
+from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
@@ -39,6 +40,8 @@ class Family(Protocol):
     """The values of `init --template` that it serves, for its language."""
     setting_files: Sequence[str] = ()
     """Files that shape a build, even if they do not ship. Its own manifest comes first."""
+    private_files: Sequence[PrivateFiles] = ()
+    """Where its plugins keep what is their users' own."""
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
         """`settings` are the unchecked keys of plg.json, and are empty without that file."""

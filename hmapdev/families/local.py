@@ -10,9 +10,10 @@ from hmapdev.build.builder import Options
 from hmapdev.build.pipeline import plan, prepare
 from hmapdev.bundle.writer import Writer
 from hmapdev.families.registry import FAMILIES, open_builder
-from hmapdev.project.files import list_files
+from hmapdev.project.files import project_selection
 from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.problems import Problem, Report
+from hmapdev.project.walk import Walk
 
 
 class LocalBuild(NamedTuple):
@@ -37,7 +38,10 @@ def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
     writer = Writer(project.root)
     (written,) = writer.write_all([plan(outputs[0], project, outdir, writer)])
     name = project.manifest.name
-    return LocalBuild(written.path, name, report.warnings, builder.code_root, builder.local_files())
+    # This run has the files that bundles lack.
+    withheld = project.files.withheld
+    warnings = [problem for problem in report.warnings if problem.file not in withheld]
+    return LocalBuild(written.path, name, warnings, builder.code_root, builder.local_files())
 
 
 class Snapshot(NamedTuple):
@@ -50,11 +54,12 @@ class Snapshot(NamedTuple):
 def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     """The state of all that a build reads, and of the files `also`, even in a broken project."""
     root = folder.resolve()
-    listing = list_files(root, Report())
-    statuses = {name: file.status for name, file in listing.items()}
+    report = Report()
+    walk = Walk(root, project_selection(root, report), report)
+    statuses = {name: file.status for name, file in walk.files.items()}
     settings = [PLG_JSON, "plg.lock", *(name for each in FAMILIES for name in each.setting_files)]
     for path in (*(root / name for name in settings), *also):
         with suppress(OSError):
             statuses[str(path)] = os.stat(path)
     stamps = {name: (s.st_ino, s.st_size, s.st_ctime_ns) for name, s in statuses.items()}
-    return Snapshot([Path(name) for name in listing.folders], stamps)
+    return Snapshot([Path(name) for name in walk.folders], stamps)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from hmapdev.families import go, lua, maibot, python, xiaoqing
 from hmapdev.families.family import Evidence, Family
 from hmapdev.project.manifest import PLG_JSON, read_settings
 from hmapdev.project.model import Project
+from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
@@ -68,6 +70,16 @@ def family_with(template: str, language: str) -> Family:
     )
 
 
+def private_files_in_bundle(has_file: Callable[[str], bool]) -> list[PrivateFiles]:
+    """The rules of the family whose outline a built plugin has, moved to the author's folder."""
+    return [
+        rule._replace(pattern=f"plugins/[^/]+/(?:{rule.pattern})")
+        for family in FAMILIES
+        if has_file(f".hmap/{family.name}.json")
+        for rule in family.private_files
+    ]
+
+
 def open_project(folder: Path, report: Report) -> Project:
     """Raises `HmapError` only if the manifest cannot be read at all."""
     return _open(folder, report)[1]
@@ -85,4 +97,6 @@ def _open(folder: Path, report: Report) -> tuple[Family, Project]:
     if not root.is_dir():
         raise HmapError(f"{folder} {'is not a folder' if root.exists() else 'does not exist'}")
     family = family_of(root)
-    return family, Project(root, family.name, family.read(root, report), report)
+    return family, Project(
+        root, family.name, family.read(root, report), report, family.private_files
+    )

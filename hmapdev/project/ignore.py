@@ -1,4 +1,4 @@
-"""Which names stay out of a bundle: by default, and by a project's ignore files."""
+"""Which names stay out of a bundle by default, and the reading of ignore files."""
 
 import re
 from pathlib import Path
@@ -7,48 +7,76 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.text import decode_loosely
 
 GITIGNORE, HMAPIGNORE = ".gitignore", ".hmapignore"
-
+RAW_FOLDER = "rawfile"
 VERSION_CONTROL = frozenset({".git", ".hg", ".svn", ".bzr", ".jj"})
+CODE_ENDINGS = (".py", ".lua", ".go", ".js", ".mjs", ".cjs", ".ts", ".sh")
+
+# What systems and tools leave in any folder. No plugin needs it, not even a built one.
 _LITTER = frozenset(
     {
-        *(GITIGNORE, HMAPIGNORE, ".gitkeep"),
-        *(".gitattributes", ".gitmodules", ".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini"),
+        *(HMAPIGNORE, ".DS_Store", "__MACOSX", "Thumbs.db", "desktop.ini"),
         *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"),
     }
 )
-_LITTER_ENDINGS = (".pyc", ".pyo", ".swp", ".swo", "~")
+_LITTER_ENDINGS = (".swp", ".swo", "~")
+_OF_THE_SOURCE = frozenset({GITIGNORE, ".gitkeep", ".gitattributes", ".gitmodules"})
+_BYTECODE_ENDINGS = (".pyc", ".pyo")
+_LOG = re.compile(r"\.log(?:\.[\d_-]+)?(?:\.gz|\.zip)?\Z")
+_BACKUP_ENDINGS = (".bak", ".old", ".orig")
 _TOOLING = frozenset(
     {
         *(".github", ".gitlab-ci.yml", ".idea", ".vscode", ".tox", ".nox", ".cache", ".coverage"),
         *(".venv", "venv", "node_modules", "tests", "conftest.py", "SHA256SUMS"),
     }
 )
-_TOOLING_ENDINGS = (".hmap", "_source.zip", "_test.py", ".egg-info")
+_TOOLING_ENDINGS = (".hmap", "_source.zip", "_test.py", "_test.go", ".egg-info")
 _AT_THE_ROOT = frozenset({"dist", "test", "plg.json", "plg.lock", ".plg.schema.json"})
 
 
 def is_raw(name: str) -> bool:
     """Whether `name` is in the folder that is packed as it is."""
-    return name == "rawfile" or name.startswith("rawfile/")
+    return name.partition("/")[0] == RAW_FOLDER
 
 
-def never_ships(name: str, base: str) -> bool:
-    """What not even a broad `!` rule may bring back."""
-    return base in VERSION_CONTROL or name == "build"
-
-
-def ignored_by_default(name: str, base: str) -> bool:
-    """`name` is relative to the project, and `base` is its last part."""
+def is_litter(base: str) -> bool:
     if base in _LITTER or base.endswith(_LITTER_ENDINGS):
         return True
-    if base.startswith(".") and (base.endswith(".tmp") or base.startswith((".#", "._"))):
+    return base.startswith((".#", "._")) or (base.startswith(".") and base.endswith(".tmp"))
+
+
+def is_left_by_use(name: str, is_folder: bool) -> bool:
+    """A log or a backup. Code in a folder named `logs` is neither."""
+    if is_folder:
+        return False
+    if name.endswith(_BACKUP_ENDINGS) or (".log" in name and _LOG.search(name)):
         return True
-    return not is_raw(name) and (
+    return "/logs/" in f"/{name}" and not name.endswith(CODE_ENDINGS)
+
+
+def ignored_in_raw_folder(base: str) -> bool:
+    return is_litter(base) or base in _OF_THE_SOURCE or base.endswith(_BYTECODE_ENDINGS)
+
+
+def ignored_in_project(name: str, base: str, is_folder: bool) -> bool:
+    """`name` is relative to the project, and `base` is its last part."""
+    if ignored_in_raw_folder(base):
+        return True
+    is_tooling = (
         name in _AT_THE_ROOT
         or base in _TOOLING
         or base.endswith(_TOOLING_ENDINGS)
         or (base.startswith("test_") and base.endswith(".py"))
     )
+    return (is_tooling or is_left_by_use(name, is_folder)) and not is_raw(name)
+
+
+def ignored_in_built_plugin(name: str, base: str, is_folder: bool) -> bool:
+    """Less than in a project: a built plugin may need `node_modules`, `dist` or `.pyc` files."""
+    if is_litter(base) or name == "tests":
+        return True
+    if name == base and name.endswith(".hmap") and not is_folder:
+        return True
+    return is_left_by_use(name, is_folder) and not is_raw(name)
 
 
 def read_lines(path: Path, name: str) -> list[str]:
@@ -58,59 +86,7 @@ def read_lines(path: Path, name: str) -> list[str]:
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
             if "\N{REPLACEMENT CHARACTER}" in line:
-                raise HmapError(
-                    "the text is not UTF-8", file=name, line=number, hint="Save the file as UTF-8."
-                )
+                hint = "Save the file as UTF-8."
+                raise HmapError("the text is not UTF-8", file=name, line=number, hint=hint)
             lines.append(line if line.endswith("\\ ") else line.rstrip())
     return lines
-
-
-# A regular expression, whether a match is ignored or brought back, and whether only folders match.
-Pattern = tuple[str, bool, bool]
-
-
-def translate(lines: list[str]) -> list[Pattern]:
-    """Make patterns that match a path itself. What is below it is the walk's concern."""
-    from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
-
-    patterns = []
-    for line in lines:
-        # Spelling out the last name keeps pathspec from shortening these to a prefix test.
-        glob = re.sub(r"(^!?|/)\*\*$", r"\1**/*", line.removesuffix("/"))
-        glob = re.sub(r"(^!?|/)\*$", r"\1?*", glob)
-        try:
-            pattern = GitIgnoreSpecPattern(glob)
-        except (ValueError, re.error):
-            continue  # Git skips a malformed pattern too.
-        if pattern.regex:
-            source = re.sub(r"(?<!\\)\(\?P<\w+>", "(?:", pattern.regex.pattern)
-            patterns.append((source, bool(pattern.include), line.endswith("/")))
-    return patterns
-
-
-class Rules:
-    """One ignore file. A name is seen from its folder: `above` is added, or `below` is cut."""
-
-    def __init__(self, patterns: list[Pattern], *, above: str = "", below: str = "") -> None:
-        self._above, self._cut = above, len(below)
-        # The last match decides, so it is tried first.
-        folders = patterns[::-1]
-        files = [pattern for pattern in folders if not pattern[2]]
-        self._matchers = [
-            (re.compile("|".join(f"({source})" for source, _, _ in chosen), re.DOTALL), chosen)
-            for chosen in (files, folders)
-        ]
-
-    def verdict(self, name: str, is_folder: bool) -> bool | None:
-        """True if ignored, false if brought back by `!`, and None if not mentioned."""
-        regex, patterns = self._matchers[is_folder]
-        match = regex.fullmatch(self._above + name[self._cut :])
-        return patterns[match.lastindex - 1][1] if match and match.lastindex else None
-
-
-def verdict(chain: tuple[Rules, ...], name: str, is_folder: bool) -> bool | None:
-    """The opinion of the first file in `chain` that has one."""
-    for rules in chain:
-        if (found := rules.verdict(name, is_folder)) is not None:
-            return found
-    return None

@@ -1,28 +1,20 @@
 """Remember between runs what was learnt from a project's files."""
 
 import hashlib
-import os
 import sys
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import UnionType
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from hmapdev import __version__
 from hmapdev.base import cache
-from hmapdev.base.files import is_settled, write_atomic
+from hmapdev.base.files import write_atomic
 
 T = TypeVar("T")
-
-
-def stamp_of(status: os.stat_result) -> str:
-    """Text that any later edit changes, or "" if the file is too fresh to promise that."""
-    if not is_settled(status, time.time_ns()):
-        return ""
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 class Memo(Generic[T]):
@@ -44,7 +36,7 @@ class Memo(Generic[T]):
 
 
 @contextmanager
-def remembering(root: Path, topic: str, kind: type[T]) -> Iterator[Memo[T]]:
+def remembering(root: Path, topic: str, kind: type[T] | UnionType) -> Iterator[Memo[T]]:
     """A missing, damaged or read-only cache costs only time."""
     identity = ascii((str(root), topic, __version__, sys.version))
     path = cache.section("checks") / hashlib.sha256(identity.encode()).hexdigest()

@@ -1,24 +1,122 @@
-"""Recognise files that must not be published."""
+"""Recognise a secret by a file's name or content. A rule is narrow, so that a finding is real."""
 
 import re
+import string
+from collections.abc import Iterator
+from typing import NamedTuple
 
-_NAMES = frozenset(
-    {".netrc", ".pypirc", ".npmrc", ".git-credentials", ".ssh", ".aws"}
-    | {"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"}
-)
+from hmapdev.base.found import File
+from hmapdev.project.ignore import VERSION_CONTROL
+
+_NAMES = VERSION_CONTROL | {
+    *(".netrc", ".pypirc", ".npmrc", ".git-credentials", ".ssh", ".aws"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"),
+}
 _ENDINGS = (".env", ".key", ".p12", ".pfx", ".ppk", ".jks")
+_BEGINNINGS = (".env", "secrets.json")
+# With the marks that people and file managers give a copy.
+_STORE = re.compile(
+    r"\.?(?:secrets?|credentials?|client_secrets?|(?:access_|auth_)?token|cookies?|api[-_]?keys?)"
+    r"(?:[-_. (]+(?:bak|backup|old|local|dev|prod|copy|副本|\d+)\)?)*+"
+    r"\.(?:json|toml|ya?ml|ini|cfg|conf|txt|pickle|pkl)(?:\.(?!example|sample|template).*)?"
+)
+
+_TOKEN_FORMS = {
+    "a model provider's key": (
+        rb"sk-(?:proj|svcacct|admin|ant|or-v1)-[\w-]{20,}|sk-[A-Za-z0-9]{32,}"
+        rb"|(?:gsk_|xai-)[A-Za-z0-9]{48,}|hf_[A-Za-z0-9]{34,}"
+    ),
+    "a GitHub or GitLab token": rb"gh[pousr]_[A-Za-z0-9]{30,}|github_pat_\w{50,}|glpat-[\w-]{20,}",
+    "a cloud key": rb"(?:AIza[\w-]{35}|AKIA[A-Z0-9]{16})\b|(?:AKID|LTAI)[A-Za-z0-9]{20,}",
+    "a Slack token": rb"xox[abpr]-[0-9]{8,}-[\w-]{20,}",
+    "a package registry's token": rb"pypi-AgE[\w-]{50,}|npm_[A-Za-z0-9]{36}",
+}
+_TOKEN = re.compile(b"|".join(b"(%b)" % form for form in _TOKEN_FORMS.values()))
+# Every token is one long word. Finding those first is ten times as fast as a regex's search.
+_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+_WORDS_AS_MARKS = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+_LONG_WORD = b"w" * 20
+
+# These patterns stay text, since most builds never need them compiled.
 # The body tells a key from code that only mentions the heading.
-_KEY = re.compile(rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----[\s\S]{0,200}?[A-Za-z0-9+/]{40}")
-_HEAD_SIZE = 64 * 1024
+_PRIVATE_KEY = (
+    rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.){0,200}?[A-Za-z0-9+/]{40}"
+)
+_COOKIE_JAR = rb"(?:Netscape|# ) ?HTTP Cookie File\r?\n|#LWP-Cookies-"
+_SETTING = (
+    rb"(?:(?:api|app|access|secret|private)[-_]?key|secret|token|passw(?:or)?d|cookie|sessdata)s?"
+    rb"""["']?[ \t]{0,9}[:=][ \t\[]{0,9}["']?([!#-&(-~]{8,})"""
+)
+_URL_PASSWORD = rb"://[\w.%-]{0,64}:([^\s/@:\"']{4,200})@"
+_PLACEHOLDER = rb"(?i)x{5}|\*{3}|\.{3}|your|example|placeholder|change[-_]?me|^[$<{\[%]|://"
+_SETTINGS_ENDINGS = (".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".properties")
+
+_HEAD_SIZE = 64 << 10
+_TEXT_SIZE = 4 << 20
+
+
+class Secret(NamedTuple):
+    kind: str
+    line: int
 
 
 def is_secret_name(base: str) -> bool:
     base = base.lower()
-    return base in _NAMES or base.startswith((".env", "secrets.json")) or base.endswith(_ENDINGS)
+    if base in _NAMES or base.startswith(_BEGINNINGS) or base.endswith(_ENDINGS):
+        return True
+    return _STORE.fullmatch(base) is not None
 
 
-def holds_private_key(path: str) -> bool:
-    with open(path, "rb", buffering=0) as file:
-        head = file.read(_HEAD_SIZE)
-    is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return _KEY.search(head.replace(b"\0", b"") if is_utf16 else head) is not None
+def find_secret(name: str, file: File) -> Secret | None:
+    """The first that shows in the start of the file: 4 MiB of text, or 64 KiB of anything else."""
+    data = file.read(_HEAD_SIZE)
+    is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    if len(data) == _HEAD_SIZE and (is_utf16 or b"\0" not in data):
+        data = file.read(_TEXT_SIZE)
+    if is_utf16:
+        data = data.decode("utf-16", "replace").encode()
+    found = _token_in(data) or _key_or_cookies_in(data)
+    if not found and name.endswith(_SETTINGS_ENDINGS):
+        found = _password_in(data[:_HEAD_SIZE])
+    if not found:
+        return None
+    kind, offset = found
+    return Secret(kind, data.count(b"\n", 0, offset) + 1)
+
+
+def _token_in(data: bytes) -> tuple[str, int] | None:
+    marks = data.translate(_WORDS_AS_MARKS)
+    start = marks.find(_LONG_WORD)
+    while start >= 0:
+        token = _TOKEN.match(data, start)
+        if token and token.lastindex and not _is_placeholder(token[0]):
+            return list(_TOKEN_FORMS)[token.lastindex - 1], start
+        start = marks.find(_LONG_WORD, marks.find(b" ", start))
+    return None
+
+
+def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
+    if b"PRIVATE KEY" in data and (key := re.search(_PRIVATE_KEY, data)):
+        return "a private key", key.start()
+    if data.startswith(b"#") and b"Cookie" in data[:40] and re.search(_COOKIE_JAR, data[:40]):
+        return "a browser's cookies", 0
+    return None
+
+
+def _password_in(data: bytes) -> tuple[str, int] | None:
+    for found in _filled_settings(data.lower()):
+        value = found[1]
+        is_made_up = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
+        if is_made_up and not _is_placeholder(value):
+            return "a password or a key", found.start()
+    return None
+
+
+def _filled_settings(data: bytes) -> Iterator[re.Match[bytes]]:
+    yield from re.finditer(_SETTING, data)
+    yield from re.finditer(_URL_PASSWORD, data)
+
+
+def _is_placeholder(value: bytes) -> bool:
+    """A long random token may well hold a short word by chance, but hardly one of these."""
+    return re.search(_PLACEHOLDER, value) is not None

@@ -1,7 +1,7 @@
 import zipfile
 
 from hmapdev.build.audit import check_bundle
-from hmapdev.families.registry import FAMILIES
+from hmapdev.families.registry import FAMILIES, private_files_in_bundle
 from hmapdev.project.problems import Report
 from tests.build.projects import build_one, contents, make_project
 from tests.support import hmapdev, write_tree
@@ -13,7 +13,9 @@ def found(path, files=None):
             for name, data in files.items():
                 archive.writestr(name, data)
     report = Report()
-    check_bundle(path, [family.check_bundle for family in FAMILIES], report)
+    check_bundle(
+        path, [family.check_bundle for family in FAMILIES], private_files_in_bundle, report
+    )
     return {(problem.code, problem.file) for problem in report}
 
 

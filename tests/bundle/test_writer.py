@@ -195,7 +195,7 @@ class TestCache:
         assert contents(tmp_path / "a.hmap")["prose"] == edited
 
     def test_an_edit_that_the_disk_s_clock_misses(self, build, tmp_path, monkeypatch):
-        monkeypatch.setattr(blobs, "_stamp", lambda path, status: (path, status.st_size))
+        monkeypatch.setattr("hmapdev.base.found.stamp_of", lambda status: str(status.st_size))
         build()
         (tmp_path / "prose").write_bytes(PROSE.upper())
         build()

@@ -106,7 +106,28 @@ TREE = ["a/a/a", "a/a/b.x", "a/b/a", "a/c.x", "b/a", "b/b/b", "b.x", "c"]
 PATTERNS = st.builds(
     lambda lead, parts, tail: lead + "/".join(parts) + tail,
     st.sampled_from(["", "", "!", "/", "!/"]),
-    st.lists(st.sampled_from(["a", "b", "*", "**", "*.x", "[ac]", "?"]), min_size=1, max_size=3),
+    st.lists(
+        st.sampled_from(
+            [
+                "a",
+                "b",
+                "*",
+                "**",
+                "*.x",
+                "[ac]",
+                "?",
+                "[!a]*",
+                "*.*x",
+                "b.x",
+                "[a-b]",
+                "\\a",
+                "[[:alpha:]]",
+                "[a",
+            ]
+        ),
+        min_size=1,
+        max_size=3,
+    ),
     st.sampled_from(["", "", "/"]),
 )
 RULES = st.lists(PATTERNS, max_size=4).map("\n".join)
@@ -122,3 +143,45 @@ def test_gitignore_means_what_it_means_to_git(tmp_path_factory, top, nested):
     ours, _ = listed(root, {".gitignore": top, "a/.gitignore": nested})
     command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
     assert ours == set(subprocess.check_output(command, cwd=root, text=True).split()) & set(TREE)
+
+
+def git(root, *arguments):
+    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.org"]
+    subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.delenv("GIT_CONFIG_GLOBAL", raising=False)
+    git(tmp_path, "init", "-q", "repo")
+    return tmp_path / "repo"
+
+
+def test_all_of_gits_ignore_sources_apply_in_gits_order(tmp_path, repository):
+    write_tree(tmp_path, {".config/git/ignore": "*.mine\n", "other": "c\n"})
+    write_tree(repository, {".git/info/exclude": "/p/a\n!kept.mine\nb\n", ".gitignore": "!b\n"})
+    names = ["a", "b", "c", "x.mine", "kept.mine"]
+    assert listed(repository / "p", names) == ({"b", "c", "kept.mine"}, set())
+    git(repository, "config", "--global", "core.excludesFile", "~/other")
+    assert listed(repository / "p")[0] == {"b", "x.mine", "kept.mine"}
+    git(repository, "config", "core.ignoreCase", "true")
+    assert "C" not in listed(repository / "p", ["C"])[0]
+
+
+def test_a_linked_work_tree_shares_the_exclude_file_and_a_committed_loss_is_told(repository):
+    write_tree(repository, {".git/info/exclude": "notes\nlib/\n", "lib/words": ""})
+    git(repository, "add", "-f", ".")
+    git(repository, "commit", "-qm", "first")
+    git(repository, "worktree", "add", "-q", "../linked")
+    assert listed(repository.parent / "linked", ["notes", "a"]) == (
+        {"a"},
+        {("ignored-here", "lib")},
+    )
+
+
+def test_logs_and_backups_stay_out_but_code_about_logs_ships(tmp_path):
+    kept = {"logs/__init__.py", "catalog.txt", "a.log.py", "rawfile/sample.log"}
+    dropped = ["logs/chat.log", "logs/2027/01.jsonl", "bot.log.1", "plugin.py.old", "a.toml.bak"]
+    assert listed(tmp_path, [*kept, *dropped]) == (kept, set())

@@ -30,6 +30,10 @@ class LuaBuilder(Builder):
     def own_files(self) -> Iterable[str]:
         return asset_names(self.project)
 
+    def approved_files(self) -> Iterable[str]:
+        is_inlined = any(name.endswith(".lua") for name in self.project.files.approved)
+        return {*super().approved_files(), MAIN} if is_inlined else super().approved_files()
+
     def outputs(self, targets: Targets) -> list[Output]:
         if self.options.replaces:
             raise UsageError("--replace is for Go modules, and this plugin is in Lua")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from hmapdev.families.family import Evidence, Family
 from hmapdev.project.manifest import ProjectManifest, read_under
+from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
@@ -21,6 +22,26 @@ class MaiBotFamily(Family):
     language = "python"
     templates = ("maibot",)
     setting_files = ("_manifest.json", "requirements.txt", "config.toml")
+    private_files = (
+        PrivateFiles(
+            r"config_back/.*|[^/]*config[^/]*(?i:bak|backup|\bold\b|copy|副本)[^/]*(?<!\.py)",
+            "config-skipped",
+            "it is a copy of someone's settings",
+        ),
+        PrivateFiles(
+            r"(?:.*/)?(?![^/]*(?:example|sample|template|default|schema))[^/]*config[^/]*\.toml[^/]*",
+            "config-skipped",
+            "it may be someone's own settings",
+            ships_if_committed=True,
+            despite_git=True,
+        ),
+        PrivateFiles(
+            r"data/.*(?<!\.py)|.*\.(?:db|sqlite3?)(?:-wal|-shm|-journal)?",
+            "data-skipped",
+            "it may be users' data",
+            ships_if_committed=True,
+        ),
+    )
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
         return Evidence.MANIFEST if (root / "_manifest.json").is_file() else Evidence.NONE

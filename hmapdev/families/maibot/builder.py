@@ -76,15 +76,7 @@ class MaiBotBuilder(ChatBuilder):
         }
         return [self.outline_entry(outline)]
 
-    def own_files(self) -> Iterable[str]:
-        """A config.toml often holds its author's keys, and so do its backups."""
-        private = (CONFIG, "config_back/")
-        return [
-            name
-            for name in super().own_files()
-            if not name.startswith(private) or name.endswith(".example") or self.is_asked_for(name)
-        ]
-
     def local_files(self) -> Mapping[str, Path]:
         path = self.project.root / CONFIG
-        return {f"{self.code_root}/{CONFIG}": path} if path.is_file() else {}
+        own = {f"{self.code_root}/{CONFIG}": path} if path.is_file() else {}
+        return {**super().local_files(), **own}

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from hmapdev.base.errors import UsageError
 from hmapdev.families.family import Evidence, Family
 from hmapdev.project.manifest import PLG_JSON, ProjectManifest, read_object, read_under
+from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ class XiaoQingFamily(Family):
     language = "python"
     templates = ("xiaoqing",)
     setting_files = ("plugin.json", "requirements.txt")
+    # XiaoQing once kept users' data there.
+    private_files = (PrivateFiles(r"data/.*(?<!\.py)", "data-skipped", "it may be users' data"),)
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
         if not (root / "plugin.json").is_file():

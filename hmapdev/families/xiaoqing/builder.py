@@ -2,7 +2,7 @@
 
 import symtable
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.xiaoqing.model import FILE, Dependency
 from hmapdev.families.xiaoqing.outline import outline
 from hmapdev.families.xiaoqing.reader import fields, read_plugin
-from hmapdev.project import ignore
 from hmapdev.project.imports import Import, Scan
 from hmapdev.project.memo import remembering
 from hmapdev.project.model import Project
@@ -66,28 +65,6 @@ class XiaoQingBuilder(ChatBuilder):
         listed = [Import(each.name, (), FILE, 0, each.required, True) for _, each in items]
         outside = [use for use in listed if use.top not in sys.stdlib_module_names]
         return found._replace(imports=[*found.imports, *outside])
-
-    def own_files(self) -> Iterable[str]:
-        return [name for name in super().own_files() if name not in self._withheld]
-
-    def local_files(self) -> Mapping[str, Path]:
-        files = self.project.files
-        return {f"{self.code_root}/{name}": Path(files[name].path) for name in self._withheld}
-
-    @cached_property
-    def _withheld(self) -> set[str]:
-        """XiaoQing once kept users' data in `data/`, so a file there ships only on request."""
-        names = [name for name in self.project.files if name.startswith("data/")]
-        withheld = {name for name in names if not (name.endswith(".py") or self.is_asked_for(name))}
-        if withheld:
-            others = f" and {len(withheld) - 1} more" if len(withheld) > 1 else ""
-            why = f"{min(withheld)}{others} may be users' data, and will be in no bundle or archive"
-            hint = (
-                f"In {ignore.HMAPIGNORE}, the line `/data/` silences this, "
-                "and `!/data/` or `!/data/NAME` ships what the plugin needs."
-            )
-            self.report.warning("data-skipped", why, hint=hint)
-        return withheld
 
     def _check_framework_imports(self) -> None:
         for use in self.scan.imports:

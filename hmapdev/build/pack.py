@@ -3,35 +3,27 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from hmapdev.base.archives import open_archive
-from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, create_file, make_folders
+from hmapdev.base.archives.members import create_file, make_folders
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
+from hmapdev.base.found import File
 from hmapdev.bundle import launcher, rules
 from hmapdev.bundle.binaries import HEADER_SIZE, binary_platforms
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
 from hmapdev.bundle.manifest import BINARY, MANIFEST, Manifest, parse_manifest
 from hmapdev.bundle.writer import Writer, Written
-
-Screen = Callable[[str, os.DirEntry[str]], bool]
-"""Whether to pack a file or folder, given its name in the plugin."""
-
-# Fewer than a project's: a built plugin may need its `node_modules`, `dist` or `.pyc` files.
-_LITTER = frozenset(
-    {
-        *("__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", ".git", ".hg", ".svn", ".jj"),
-        *("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"),
-    }
-)
-
-
-def _is_litter(base: str) -> bool:
-    return base in _LITTER or base.startswith("._") or (base[0] == "." and base.endswith(".tmp"))
+from hmapdev.project.files import select_files
+from hmapdev.project.ignore import VERSION_CONTROL, ignored_in_built_plugin, is_litter
+from hmapdev.project.privacy import FindPrivateFiles
+from hmapdev.project.problems import Report
+from hmapdev.project.walk import Selection, with_parents
 
 
 @contextmanager
@@ -53,7 +45,7 @@ def plugin_folder(source: Path, encoding: str = "utf-8") -> Iterator[Path]:
 def _unwrap(top: Path, source: Path) -> Path:
     folder = top
     while not (folder / MANIFEST).is_file():
-        inside = [path for path in folder.iterdir() if not _is_litter(path.name)]
+        inside = [path for path in folder.iterdir() if not _is_clutter(path.name)]
         if len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink():
             folder = inside[0]
             continue
@@ -66,22 +58,29 @@ def _unwrap(top: Path, source: Path) -> Path:
     return folder
 
 
-class BuiltPlugin:
-    """A folder's files, repaired. What an earlier build listed is packed whatever `screen` says."""
+def _is_clutter(base: str) -> bool:
+    return is_litter(base) or base in VERSION_CONTROL
 
-    def __init__(self, root: Path, screen: Screen) -> None:
-        self._root, self._screen = root, screen
+
+class BuiltPlugin:
+    """A folder's files, repaired. Raises `CheckError` at what it cannot settle."""
+
+    def __init__(
+        self, root: Path, private_files: FindPrivateFiles, destination: Path | None, report: Report
+    ) -> None:
         self._listed = FileList(Record(), {}, frozenset())
         if (root / FILE_LIST).is_file():
             self._listed = parse_file_list((root / FILE_LIST).read_bytes(), FILE_LIST)
-        self._files: dict[str, Entry] = {}
-        self._visited = 0
-        self._walk(str(root), "", ())
+        private = private_files(lambda name: (root / name).is_file())
+        selection = self._selection(root, destination)
+        listing = select_files(root, selection, private, report, was_approved=self._was_approved)
+        report.stop_on_errors()
+        self._files = {name: Entry(name, file, file.executable) for name, file in listing.items()}
         self.manifest = self._repair_manifest()
         self._repair_script()
         self._entries = self._repair_modes()
         self.record = self._listed.record._replace(
-            targets=self._targets(), hmapdev=Record().hmapdev
+            targets=self._targets(), hmapdev=Record().hmapdev, approved=tuple(listing.approved)
         )
 
     @property
@@ -102,42 +101,26 @@ class BuiltPlugin:
         renewed = launcher.with_digest(script.read(), writer.digest(others))
         return writer.write(path, [*others, renewed], self.record)
 
-    def _walk(self, folder: str, prefix: str, parents: tuple[str, ...]) -> None:
-        with os.scandir(folder) as found:
-            items = {item.name: item for item in found}
-        if prefix and "pyvenv.cfg" in items:
-            return
-        self._visited += len(items)
-        if folder in parents or len(parents) > MAX_DEPTH:
-            raise HmapError(f"{prefix} holds itself, or is over {MAX_DEPTH} folders deep")
-        if self._visited > 2 * MAX_ENTRIES:
-            raise HmapError(f"{self._root} has over {MAX_ENTRIES:,} files")
-        for base, item in sorted(items.items()):
-            if not self._wants(name := prefix + base, item):
-                continue
-            path = self._follow(item.path, name) if item.is_symlink() else item.path
-            if item.is_dir():
-                self._walk(path, f"{name}/", (*parents, folder))
-            elif item.is_file():
-                self._files[name] = Entry(name, path, bool(item.stat().st_mode & 0o100))
+    def _selection(self, root: Path, destination: Path | None) -> Selection:
+        """No ignore rule drops what an earlier build listed. Git's never apply: this is output."""
+        always = with_parents([MANIFEST, *self._listed.digests]) - {FILE_LIST, SIGNATURE}
+        never = {FILE_LIST, SIGNATURE}
+        if destination:
+            never.add(os.path.relpath(destination.resolve(), root))
 
-    def _wants(self, name: str, item: os.DirEntry[str]) -> bool:
-        if name in (FILE_LIST, SIGNATURE):
+        def ignored_by_default(name: str, base: str, is_folder: bool) -> bool:
+            is_a_runtimes_note = name == f".hmap/{base}" and not is_folder
+            if is_a_runtimes_note and self._listed.digests:
+                return True
+            return ignored_in_built_plugin(name, base, is_folder)
+
+        return Selection(ignored_by_default, never, always)
+
+    def _was_approved(self, name: str, file: File) -> bool:
+        """The author's wish holds for the content that was built, and not for a user's edit."""
+        if not self._listed.record.approves(name):
             return False
-        if name == MANIFEST or name in self._listed.digests:
-            return True
-        if "/" not in name and (name == "tests" or (name.endswith(".hmap") and item.is_file())):
-            return any(listed.startswith(f"{name}/") for listed in self._listed.digests)
-        return not _is_litter(item.name) and self._screen(name, item)
-
-    def _follow(self, link: str, name: str) -> str:
-        target = os.path.realpath(link)
-        if not Path(target).is_relative_to(self._root) or not os.path.exists(target):
-            raise HmapError(
-                f"{name} is a link to {target}, which is not in the plugin's folder",
-                hint="Put a copy in its place, or list it in .hmapignore.",
-            )
-        return target
+        return sha256_of(Path(file.path)) == self._listed.digests.get(name)
 
     def _repair_manifest(self) -> Manifest:
         data = self._files[MANIFEST].read()
@@ -181,7 +164,4 @@ class BuiltPlugin:
 
 
 def _head(entry: Entry) -> bytes:
-    if isinstance(entry.source, bytes):
-        return entry.source
-    with open(entry.source, "rb", buffering=0) as file:
-        return file.read(HEADER_SIZE)
+    return entry.source.read(HEADER_SIZE) if isinstance(entry.source, File) else entry.read()
