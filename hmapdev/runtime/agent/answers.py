@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
@@ -141,6 +142,8 @@ def _quote(body: str) -> str:
         title = re.search(r"<title>([^<]*)", start, re.IGNORECASE)
         named = f' ("{title[1].strip()}")' if title else ""
         return f"a web page{named}. Check api_base, which usually ends in /v1"
+    with suppress(ValueError, RecursionError):  # Chinese often comes escaped.
+        start = codec.as_text(codec.loads(start))
     return " ".join(start.split())[:_LONGEST_QUOTE]
 
 

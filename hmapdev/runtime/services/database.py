@@ -11,6 +11,8 @@ from hmapdev.base.errors import HmapError
 
 FORMAT = 1
 
+_LOG_KEPT = 4 << 20
+
 
 class Database:
     """Opened on first use. Each service creates its own tables with `ensure`."""
@@ -45,8 +47,12 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """Nothing inside may await: the connection is shared."""
-        with self._ready() as connection:
+        """Nothing inside may await: the connection is shared. An inner one joins the outer."""
+        connection = self._ready()
+        if connection.in_transaction:
+            yield
+            return
+        with connection:
             connection.execute("BEGIN")
             yield
 
@@ -70,6 +76,11 @@ class Database:
         if found > FORMAT:
             connection.close()
         require_format(found, FORMAT, self._path)
+        if connection.execute("PRAGMA auto_vacuum").fetchone() == (0,):
+            # So that the file shrinks when records go. It takes effect only through a rewrite.
+            connection.execute("PRAGMA auto_vacuum = FULL")
+            connection.execute("VACUUM")
+        connection.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT}")
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute(f"PRAGMA user_version = {FORMAT}")

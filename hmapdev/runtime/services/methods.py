@@ -39,10 +39,9 @@ _CAPABILITIES = {
     "plugin": "plugin_mgr",
     "settings": "settings_cross",
 }
-_ALWAYS_ALLOWED = {"io.setToolBlocks"} | {
-    f"settings.{name}" for name in ("get", "set", "list", "registerDef", "defs", "dataDir")
-}
-_BY_REFERENCE = ("text", "blocks", "doc", "attachments", "content")
+_OWN_SETTINGS = ("get", "set", "getSecret", "setSecret", "list", "registerDef", "defs", "dataDir")
+_ALWAYS_ALLOWED = {"io.setToolBlocks", *(f"settings.{name}" for name in _OWN_SETTINGS)}
+_BY_REFERENCE = ("text", "blocks", "doc", "attachments", "content", "media")
 
 
 def method(*names: str) -> Callable[[Function], Function]:

@@ -1,7 +1,5 @@
 """Documents, knowledge and text memory: three collections of searchable text."""
 
-import base64
-import hashlib
 import os
 import time
 from typing import Annotated, Any
@@ -9,8 +7,8 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from hmapdev.runtime import codec
-from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services import search
+from hmapdev.runtime.services.attachments import Attachments
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
@@ -38,14 +36,17 @@ class Collection:
     def put(self, key: str | None, record: Any, text: str) -> None:
         run = self._database.run
         with self._database.transaction():
-            self._delete(key)
+            self.remove(key)
             row = run(f"INSERT INTO {self._table} VALUES (NULL, ?, ?)", key, codec.as_text(record))
             index = f"INSERT INTO {self._table}_index (rowid, terms) VALUES (?, ?)"
             run(index, row.lastrowid, search.indexed(text))
 
-    def remove(self, key: str) -> bool:
+    def remove(self, key: str | None) -> None:
         with self._database.transaction():
-            return self._delete(key)
+            row = self._database.value(f"SELECT id FROM {self._table} WHERE key = ?", key)
+            if row is not None:
+                self._database.run(f"DELETE FROM {self._table} WHERE id = ?", row)
+                self._database.run(f"DELETE FROM {self._table}_index WHERE rowid = ?", row)
 
     def search(self, text: str, limit: int) -> list[tuple[Json, float]]:
         """The best records, each with a score between 0 and 1.
@@ -83,13 +84,6 @@ class Collection:
     def count(self) -> int:
         return int(self._database.value(f"SELECT count(*) FROM {self._table}"))
 
-    def _delete(self, key: str | None) -> bool:
-        row = self._database.value(f"SELECT id FROM {self._table} WHERE key = ?", key)
-        if row is not None:
-            self._database.run(f"DELETE FROM {self._table} WHERE id = ?", row)
-            self._database.run(f"DELETE FROM {self._table}_index WHERE rowid = ?", row)
-        return row is not None
-
 
 class Texts:
     def __init__(self, database: Database) -> None:
@@ -97,7 +91,7 @@ class Texts:
         self.knowledge = Collection(database, "knowledge")
         self.memory = Collection(database, "text_memory")
         self._database = database
-        database.ensure("CREATE TABLE IF NOT EXISTS media (digest TEXT PRIMARY KEY, data BLOB)")
+        self._attachments = Attachments(database)
 
     @method("doc.insert", "doc.insertWithMedia")
     def insert(
@@ -105,13 +99,16 @@ class Texts:
     ) -> Json | None:
         document = codec.checked({key: doc[key] for key in doc if doc[key]}, Document, "doc")
         document.setdefault("id", os.urandom(8).hex())
-        kept = self._keep([*document.get("attachments", ()), *attachments])
-        if kept:
-            digests = [*document.get("media_digests", ()), *(item["digest"] for item in kept)]
-            document["attachments"], document["media_digests"] = kept, list(dict.fromkeys(digests))
+        attached = [*document.get("attachments", ()), *attachments]
         texts = [document.get("title", ""), document.get("content", "")]
-        texts += [item.get("description", "") for item in kept]
-        self.documents.put(document["id"], document, "\n".join(texts))
+        texts += [item.get("description", "") for item in attached]
+        with self._database.transaction():
+            digests = [*document.get("media_digests", ()), *self._attachments.store(attached)]
+            if attached:
+                document["attachments"] = attached
+                document["media_digests"] = list(dict.fromkeys(digests))
+            self._attachments.hold_only(f"doc:{document['id']}", digests)
+            self.documents.put(document["id"], document, "\n".join(texts))
         return {"doc": document} if called == "doc.insertWithMedia" else None
 
     @method("doc.query")
@@ -122,16 +119,24 @@ class Texts:
 
     @method("doc.remove")
     def remove(self, id: str) -> None:
-        self.documents.remove(id)
+        with self._database.transaction():
+            self.documents.remove(id)
+            self._attachments.hold_only(f"doc:{id}", ())
 
     @method("doc.stats")
     def stats(self) -> Json:
-        media = self._database.value("SELECT count(*) FROM media")
-        return {"doc_count": self.documents.count(), "media_count": media}
+        return {"doc_count": self.documents.count(), "media_count": self._attachments.count()}
 
-    @method("knowledge.add")
-    def add_knowledge(self, name: str, content: str = "") -> None:
-        self.knowledge.put(name, {"name": name, "content": content}, f"{name}\n{content}")
+    @method("knowledge.add", "knowledge.addWithMedia")
+    def add_knowledge(
+        self, called: str, name: str, content: str = "", media: tuple[Json, ...] = ()
+    ) -> Json | None:
+        """`media` names attachments that are stored already."""
+        digests = codec.checked([item.get("digest") for item in media], list[str], "media")
+        with self._database.transaction():
+            self._attachments.hold_only(f"knowledge:{name}", digests)
+            self.knowledge.put(name, {"name": name, "content": content}, f"{name}\n{content}")
+        return {"media": media} if called == "knowledge.addWithMedia" else None
 
     @method("knowledge.search")
     def search_knowledge(self, query: str = "", top_k: TopK = 0) -> Json:
@@ -144,23 +149,11 @@ class Texts:
     @method("textmemory.append")
     def append(self, event: Json) -> None:
         record = codec.checked({key: event[key] for key in event if event[key]}, TextEvent, "event")
-        record["attachments"] = self._keep(record.get("attachments", []))
-        self.remember(record, record.get("content", ""))
+        with self._database.transaction():
+            digests = self._attachments.store(record.setdefault("attachments", []))
+            self._attachments.hold("text", digests)
+            self.remember(record, record.get("content", ""))
 
     def remember(self, event: TextEvent, indexed: str) -> None:
         """The original is always kept, whatever part of it can be searched for."""
         self.memory.put(None, {"timestamp": int(time.time()), **event}, indexed)
-
-    def _keep(self, attachments: list[Attachment]) -> list[Attachment]:
-        """Store the bytes by their digest, and give the attachments without them."""
-        for attachment in attachments:
-            if encoded := attachment.pop("data", ""):
-                try:
-                    data = base64.b64decode(encoded, validate=True)
-                except ValueError:
-                    raise CallError("an attachment's data is not base64") from None
-                attachment["digest"] = digest = hashlib.sha256(data).hexdigest()
-                self._database.run("INSERT OR IGNORE INTO media VALUES (?, ?)", digest, data)
-            elif not attachment.get("digest"):
-                raise CallError("an attachment needs data or a digest")
-        return attachments

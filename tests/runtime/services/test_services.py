@@ -7,18 +7,12 @@ from hmapdev.runtime.ordering import in_waves
 from hmapdev.runtime.services import texts
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, project
-
-
-def caller(harness):
-    def kernel(method, /, **params):
-        return harness.call("k_kernel", method=method, params=params)["result"]
-
-    return kernel
+from tests.runtime.services.calling import caller
 
 
 @pytest.fixture
-def kernel(tmp_path, start_plugin):
-    return caller(start_plugin(project(tmp_path, "k", KERNEL_TOOL)))
+def kernel(kernel_bundle, start_plugin):
+    return caller(start_plugin(kernel_bundle))
 
 
 def triples(*statements):
@@ -117,12 +111,12 @@ def test_secrets_are_never_printed(tmp_path, start_plugin):
 def test_a_home_keeps_what_was_stored_and_refuses_a_newer_format(tmp_path):
     plugin, home = project(tmp_path, "k", KERNEL_TOOL), tmp_path / "我的 home"
     with Harness(plugin, home=home, settings={"once": 1}) as first:
-        caller(first)("settings.registerDef", **{"def": {"key": "k"}})
+        caller(first)("settings.registerDef", definition={"key": "k"})
         caller(first)("settings.set", key="kept", value=[1])
         with pytest.raises(HmapError, match="another runtime"):
             Harness(home=home)
     with Harness(plugin, home=home) as second:
-        caller(second)("settings.registerDef", **{"def": {"key": "k"}})
+        caller(second)("settings.registerDef", definition={"key": "k"})
         assert caller(second)("settings.list") == {"keys": ["k", "kept"]}
     assert (home / "runtime.db").stat().st_mode & 0o777 == 0o600
     with sqlite3.connect(home / "runtime.db") as database:
