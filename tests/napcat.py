@@ -94,6 +94,10 @@ class NapCat:
         self._server.shutdown()
         self._server.server_close()
 
+    def reset(self):
+        self.actions, self.account = [], Account()
+        self._script.clear()
+
     def fail(self, reason="it did not work"):
         self.respond(200, failure(reason, 200))
 

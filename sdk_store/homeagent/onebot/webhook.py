@@ -1,6 +1,7 @@
 """Receive events over HTTP, from the QQ client and from nobody else."""
 
 import asyncio
+import logging
 import re
 import socket
 import sys
@@ -17,6 +18,7 @@ from urllib.parse import urlsplit
 from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import report
 from homeagent.onebot import auth
+from homeagent.onebot.once import log_once
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
 
@@ -35,20 +37,19 @@ class _RefusedError(Exception):
 class Webhook:
     """Gives each event to `receive`, and answers 204 once that returns.
 
-    `receive` raises ValueError for a malformed event. `secret` is asked at every request.
+    `receive` raises ValueError for a malformed event. `secret` is asked at every request. Only
+    events that are signed with it are taken, so none are while it is empty.
     """
-
-    _server: "_Server"
 
     def __init__(
         self, receive: Callable[[Json], Awaitable[None]], secret: Callable[[], Awaitable[str]]
     ) -> None:
         self._receive = receive
         self._secret = secret
-        self._exposed = True
+        self._server: _Server | None = None
 
     async def start(self, listen: str) -> None:
-        """Listen on `host:port`. Any but a loopback address needs the secret."""
+        """Listen on `host:port`."""
         loop = asyncio.get_running_loop()
         try:
             parts = urlsplit(f"//{listen.strip()}")
@@ -56,9 +57,6 @@ class Webhook:
                 raise ValueError("it must be HOST:PORT, such as 127.0.0.1:25580")
             found = await loop.getaddrinfo(parts.hostname, parts.port, type=socket.SOCK_STREAM)
             family, *_, address = min(found)  # IPv4 first
-            self._exposed = not auth.is_loopback(str(address[0]))
-            if self._exposed and not await self._secret():
-                raise ValueError("other machines could post there, so set the secret first")
             self._server = _Server(family, address, self, loop)
         except (OSError, ValueError) as error:
             raise PluginError(f"cannot listen on {listen!r}: {error}") from None
@@ -66,7 +64,7 @@ class Webhook:
 
     async def stop(self) -> None:
         """Take no more connections, and answer those that are open."""
-        if hasattr(self, "_server"):
+        if self._server:
             await asyncio.to_thread(self._server.finish)
 
     async def take(self, headers: Headers, body: bytes) -> None:
@@ -74,12 +72,13 @@ class Webhook:
             raise _RefusedError(403, "it came from a web page")
         if headers.get_content_type() != "application/json":
             raise _RefusedError(415, "its type is not application/json")
-        if secret := await self._secret():
-            if not auth.is_signed(body, headers.get("X-Signature", ""), secret):
-                raise _RefusedError(401, "X-Signature is missing or does not match the secret")
-        # A page can point a name of its own at this machine, but cannot hide that name.
-        elif self._exposed or not auth.is_loopback(urlsplit(f"//{headers['Host']}").hostname):
-            raise _RefusedError(403, "only a loopback address works without the secret")
+        secret = await self._secret()
+        if not secret:
+            raise _RefusedError(401, "no secret is set, and an unsigned event is never taken")
+        if "X-Signature" not in headers:
+            raise _RefusedError(401, "it has no X-Signature; give the QQ client the secret")
+        if not auth.is_signed(body, headers["X-Signature"], secret):
+            raise _RefusedError(401, "its X-Signature was not made with the secret")
         event = frames.loads(body)
         if not isinstance(event, dict):
             raise ValueError("an event is an object")
@@ -96,7 +95,6 @@ class _Server(ThreadingTCPServer):
         self.address_family, self.webhook, self.loop = family, webhook, loop
         # When each connection came, until its request has been read.
         self.arriving: dict[socket.socket, float] = {}
-        self.last_refusal = ""
         self._places = threading.Semaphore(MAX_CONNECTIONS)
         super().__init__(address, _Handler)
 
@@ -140,13 +138,17 @@ class _Handler(BaseHTTPRequestHandler):
             status, reason = self._deliver(body)
         except _RefusedError as refusal:
             status, reason = refusal.args
-        # Once for a run of them, which a wrong secret gives.
-        if reason and reason != self.server.last_refusal:
-            self.server.last_refusal = reason
-            print(f"refused an event: {reason}", file=sys.stderr)
+        if reason:
+            log_once(f"refused an event: {reason}")
+        else:
+            log_once(f"events are arriving from {self.client_address[0]}", logging.INFO)
         self.send_response(status)
         self.send_header("Connection", "close")
         self.end_headers()
+
+    def do_GET(self) -> None:
+        log_once("refused a GET: in NapCat, the webhook is an HTTP client, and not a WebSocket one")
+        self.send_error(405)
 
     def _deliver(self, body: bytes) -> tuple[int, str]:
         if self.path.partition("?")[0] != "/":

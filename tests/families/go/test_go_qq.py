@@ -3,13 +3,18 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from hmapdev.runtime.errors import StartError
 from hmapdev.testing import Harness
-from tests.napcat import ADMIN, BOT, GROUP, USER, NapCat, free_address, message, post
+from tests.napcat import ADMIN, BOT, GROUP, USER, NapCat, free_address, message
+from tests.napcat import post as post_event
 from tests.support import hmapdev
+
+SECRET = "webhook-secret"
+post = partial(post_event, secret=SECRET)
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +35,7 @@ def napcat():
 def bot(bundle, napcat):
     listen = free_address()
     settings = {"listen": listen, "napcat_url": napcat.url, "token": napcat.token, "admin": ADMIN}
+    settings |= {"secret": SECRET, "dm_policy": "open", "group_policy": "open"}
     with Harness(bundle, settings=settings) as harness:
         harness.listen = listen
         harness.data = harness.runtime.home.data / "qqbot"
@@ -117,15 +123,9 @@ def test_the_webhook_refuses_strangers(bot):
     assert post(bot.listen, b"{") == 400
     assert post(bot.listen, b" " * (2**20 + 1)) == 413
     bot.set("secret", "the-secret")
-    assert post(bot.listen, event) == post(bot.listen, event, secret="wrong") == 403
+    assert post(bot.listen, event, secret="") == post(bot.listen, event, secret="wrong") == 403
     assert not bot.injections
     assert post(bot.listen, event, secret="the-secret") == 204
-
-
-def test_an_exposed_address_needs_the_secret(bundle, napcat):
-    settings = {"listen": free_address().replace("127.0.0.1", "0.0.0.0"), "napcat_url": napcat.url}
-    with pytest.raises(StartError, match="secret is required"):
-        Harness(bundle, settings=settings)
 
 
 def test_a_burst_is_stored_once_and_survives_a_restart(bot):

@@ -9,20 +9,22 @@ from hmapdev.testing import Harness
 from tests import napcat as qq
 from tests.support import hmapdev
 
-TOKEN = "napcat-token"
+TOKEN, SECRET = "napcat-token", "webhook-secret"
+OPEN = {"dm_policy": "open", "group_policy": "open"}
 
 
 class Bot(Harness):
     """The QQ plugin beside a loopback NapCat."""
 
-    def __init__(self, bundle, napcat, home=None, **settings):
+    def __init__(self, bundle, napcat, home=None, usual=OPEN, **settings):
         self.napcat, self.listen = napcat, qq.free_address()
-        usual = {"listen": self.listen, "napcat_url": napcat.url, "token": TOKEN, "admin": qq.ADMIN}
-        super().__init__(bundle, settings=usual | settings, home=home)
+        ours = {"listen": self.listen, "napcat_url": napcat.url, "admin": qq.ADMIN}
+        ours |= {"token": TOKEN, "secret": SECRET}
+        super().__init__(bundle, settings=ours | usual | settings, home=home)
         self.data = self.runtime.home.data / self.name
 
-    def post(self, event, **options):
-        return qq.post(self.listen, event, **options)
+    def post(self, event, secret=SECRET, **options):
+        return qq.post(self.listen, event, secret=secret, **options)
 
     def hear(self, text, **fields):
         event = qq.message(text, **fields)

@@ -157,3 +157,21 @@ def test_nothing_waits_when_the_admin_cannot_be_asked(bot):
     with pytest.raises(CallError, match="set `admin`"):
         manage(bot, confirm=True)
     assert len(bot.napcat.actions) == 6
+
+
+def test_a_command_reaches_only_an_admitted_group(bot):
+    code = ask(bot)
+    bot.set("group_policy", "allowlist")
+    assert "not done" in answer(bot, code)
+    for tool, arguments in [("get_members", {}), ("group_manage", {"command": "card", "card": ""})]:
+        with pytest.raises(CallError, match="policy excludes"):
+            bot.call(f"qqbot_{tool}", group_id=GROUP, **arguments)
+    bot.set("group_allowlist", GROUP)
+    bot.napcat.account.seen += [
+        message("", group=GROUP + 1, message_id=1),
+        message("", message_id=2),
+    ]
+    for message_id in (1, 2):
+        with pytest.raises(CallError, match="is not in group"):
+            manage(bot, "recall", message_id=message_id, confirm=True)
+    assert {name for name, _ in bot.napcat.actions} == {"send_private_msg", "get_msg"}

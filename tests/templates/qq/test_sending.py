@@ -115,6 +115,14 @@ def test_the_lists(bot):
     assert bot.call("qqbot_get_groups", keyword="PYTHON") == {"groups": GROUPS[:1]}
     assert bot.call("qqbot_get_friends") == {"friends": FRIENDS}
     assert bot.call("qqbot_get_members", group_id=GROUP) == {"members": MEMBERS}
+    bot.set("dm_policy", "allowlist")
+    assert bot.call("qqbot_get_friends") == {"friends": FRIENDS[:1]}
+    crowd = [MEMBERS[1] | {"user_id": 50000 + n, "card": f"同学{n}"} for n in range(2000)]
+    bot.napcat.account.members = crowd
+    last = bot.call("qqbot_get_members", group_id=GROUP, page=20)
+    assert last == {"total": 2000, "members": crowd[1900:]}
+    found = bot.call("qqbot_get_members", group_id=GROUP, keyword="同学1999")
+    assert found == {"members": crowd[1999:]}
     bot.napcat.fail("offline")
     with pytest.raises(CallError, match="offline"):
         bot.call("qqbot_get_friends")

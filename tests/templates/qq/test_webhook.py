@@ -5,9 +5,10 @@ from contextlib import ExitStack
 import pytest
 
 from hmapdev.runtime.errors import StartError
+from homeagent.onebot.auth import signature
 from homeagent.onebot.webhook import MAX_BODY, MAX_CONNECTIONS
-from tests.napcat import free_address, message, post
-from tests.templates.qq.conftest import Bot
+from tests.napcat import message
+from tests.templates.qq.conftest import SECRET, Bot
 
 HEAD = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
 CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n"
@@ -29,12 +30,11 @@ def test_what_a_web_page_could_send_is_refused(bot):
     for headers, status in [
         ({"Origin": "null"}, 403),
         ({"Sec-Fetch-Site": "same-origin"}, 403),
-        ({"Host": "rebound.example:25580"}, 403),
         ({"Content-Type": "text/plain"}, 415),
         ({"Content-Type": None}, 415),
     ]:
         assert bot.post(message("hi"), headers=headers) == status
-    assert bot.post(b"", method="OPTIONS") == bot.post(b"", method="GET") == 501
+    assert bot.post(b"", method="OPTIONS") == 501
     assert bot.post(message("hi"), path="/event") == 404
     assert bot.history() == []
 
@@ -54,7 +54,8 @@ def test_bad_bodies_are_refused(bot):
 def test_a_chunked_body_and_half_a_character_are_taken(bot):
     body = json.dumps(message("a\ud83d")).encode()
     chunks = (b"%x\r\n%b\r\n" % (len(part), part) for part in (body[:30], body[30:], b""))
-    assert raw(bot, CHUNKED + b"".join(chunks)) == 204
+    head = CHUNKED.replace(HEAD, HEAD + f"X-Signature: {signature(body, SECRET)}\r\n".encode())
+    assert raw(bot, head + b"".join(chunks)) == 204
     assert [m["text"] for m in bot.history()] == ["a?"]
 
 
@@ -71,22 +72,18 @@ def test_slow_clients_hold_up_neither_events_nor_a_restart(bot):
 
 def test_the_secret_is_checked_as_soon_as_it_is_set(bot):
     bot.set("secret", "密钥")
-    assert bot.post(message("no")) == bot.post(message("no"), secret="other") == 401
+    assert bot.post(message("no"), secret="") == bot.post(message("no"), secret="other") == 401
     assert bot.post(message("no"), headers={"X-Signature": "sha1=é"}) == 401
     assert bot.post(message("yes"), secret="密钥", headers={"Host": "bot.example"}) == 204
     assert [m["text"] for m in bot.history()] == ["yes"]
     bot.wait_for(lambda: "X-Signature" in bot.logs)
 
 
-def test_any_other_address_needs_the_secret_for_as_long_as_it_listens(bundle, napcat):
-    address = free_address()
-    everywhere = address.replace("127.0.0.1", "0.0.0.0")
-    with pytest.raises(StartError, match="set the secret"):
-        Bot(bundle, napcat, listen=everywhere)
-    with Bot(bundle, napcat, listen=everywhere, secret="s3cret") as bot:
-        assert post(address, message("hi"), secret="s3cret") == 204
-        bot.set("secret", "")
-        assert post(address, message("hi")) == 403
+def test_a_webhook_that_is_given_no_secret_takes_nothing(edited):
+    with edited("inbox.py", "config.signing_secret)", "config.secret.get)", secret="") as bot:
+        assert bot.post(message("hi"), secret="") == 401
+        assert bot.post(b"{}", headers={"X-Signature": signature(b"{}", "")}) == 401
+        bot.wait_for(lambda: "no secret is set" in bot.logs)
 
 
 def test_an_address_that_cannot_be_used_is_named(bundle, napcat):

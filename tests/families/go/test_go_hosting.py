@@ -1,0 +1,61 @@
+"""Go plugins of both wires, in the runtime."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from hmapdev.runtime.errors import CallError
+from hmapdev.testing import Harness
+from tests.families.go.standins import VERSIONS
+from tests.support import hmapdev
+
+PROBE = Path(__file__).parent / "probe"
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def probe(request, go_store, tmp_path_factory):
+    sdk = Path(go_store["HOMEAGENT_SDK_DIR"], f"v{VERSIONS[request.param]}")
+    out = tmp_path_factory.mktemp("probe")
+    hmapdev(
+        "build",
+        shutil.copytree(PROBE, out / "probe"),
+        "--sdk-path",
+        sdk,
+        "--outdir",
+        out,
+        env=go_store,
+    )
+    with Harness(next(out.glob("*.hmap"))) as harness:
+        yield harness
+
+
+def test_tools_of_any_size(probe):
+    assert probe.call("probe_echo", text='你好\n"🙂"') == {"content": '你好\n"🙂"'}
+    assert probe.call("probe_big", n=1 << 20) == {"content": "x" * (1 << 20)}
+    with pytest.raises(CallError, match="boom"):
+        probe.call("probe_fail")
+
+
+def test_settings(probe):
+    assert probe.call("probe_city") == {"content": "北京"}
+    assert probe.call("probe_setting", value=2198972886) == {"content": "2.198972886e+09"}
+
+
+def test_a_whole_turn_is_read_by_the_strict_wrapper(probe):
+    probe.model.call_tool("probe_echo", text="denied")
+    probe.model.call_tool("probe_echo", text="allowed", confirm=True)
+    probe.model.reply("Done")
+    assert probe.turn("go") == "Done!"
+    denied, allowed = (request["messages"][-1]["content"] for request in probe.model.requests[-2:])
+    assert "denied" not in denied
+    assert "allowed" in allowed
+    assert "stage field" not in probe.logs
+
+
+def test_an_output_and_a_long_injection(probe):
+    assert probe.call("output_send__probe", payload="p", type="text")["echo"] == "p!"
+    probe.model.reply("Seen")
+    probe.call("probe_inject", text="长" * 1000)
+    assert probe.wait_for(lambda: probe.injections)[-1]["text"] == "长" * 1000
+    probe.settle()

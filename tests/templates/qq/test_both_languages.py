@@ -1,0 +1,197 @@
+"""What the templates in Python and in Go must both do. One plugin of each serves all the tests."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from hmapdev.runtime.errors import CallError
+from tests.families.go.fixtures import go_store  # noqa: F401
+from tests.napcat import ADMIN, GROUP, USER, NapCat, message
+from tests.support import hmapdev
+from tests.templates.qq.conftest import SECRET, TOKEN, Bot
+
+
+@pytest.fixture(scope="module", params=["python", "go"])
+def running(request, tmp_path_factory):
+    if request.param == "python":
+        bundle = request.getfixturevalue("bundle")
+    else:
+        env, parent = request.getfixturevalue("go_store"), tmp_path_factory.mktemp("go")
+        hmapdev("init", "qqbot", "--template", "qq", "--go", cwd=parent, env=env)
+        hmapdev("build", cwd=parent / "qqbot", env=env)
+        bundle = next(parent.glob("qqbot/dist/*.hmap"))
+    with NapCat(TOKEN) as napcat, Bot(bundle, napcat, usual={}) as bot:
+        bot.defaults = bot.do(lambda: bot.runtime.settings.definitions("qqbot"))
+        yield bot
+
+
+@pytest.fixture
+def bot(running):
+    """With the defaults, but for its addresses, tokens and admin."""
+    for key in ("dm_policy", "group_policy", "dm_allowlist", "group_allowlist"):
+        running.set(key, running.defaults[key].default)
+    running.set("secret", SECRET)
+    running.set("admin", ADMIN)
+    running.set("napcat_url", running.napcat.url)
+    running.napcat.reset()
+    return running
+
+
+def hears(bot, **sender):
+    """The notice that a message gets, if any. The admin's next one shows that it was dealt with."""
+    before = len(bot.injections)
+    bot.hear("hi", **sender)
+    last = f'"{before}"'
+    bot.hear("next", user=ADMIN, sender={"nickname": str(before)})
+    bot.wait_for(lambda: any(last in each["text"] for each in bot.injections[before:]))
+    return "".join(each["text"] for each in bot.injections[before:-1])
+
+
+def test_by_default_only_the_admin_is_heard(bot):
+    assert hears(bot, user=ADMIN).startswith("[ADMIN]")
+    for _ in range(3):
+        assert not hears(bot, user=31234)
+        assert not hears(bot, group=41234)
+    bot.wait_for(lambda: "add 41234 to the setting group_allowlist" in bot.logs)
+    assert bot.logs.count("add 31234 to the setting dm_allowlist") == 1
+
+
+def test_one_list_opens_nothing_else(bot):
+    bot.set("dm_allowlist", USER)
+    assert hears(bot)
+    assert not hears(bot, user=USER + 1)
+    assert not hears(bot, group=GROUP)
+
+
+def test_the_admin_is_heard_whatever_the_policies_and_answered_in_private(bot):
+    bot.set("dm_policy", "disabled")
+    notice = hears(bot, user=ADMIN, group=GROUP)
+    assert f'meta {{"user_id": {ADMIN}}}, in private' in notice
+    assert bot.call("qqbot_get_message", id=int(re.search(r"id=(\d+)", notice)[1]))["from_admin"]
+    assert bot.send("hello", user_id=ADMIN)["status"] == "sent"
+    assert "set dm_policy to allowlist" in bot.send("hello", user_id=USER)["content"]
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        " 2198972886",
+        "２１９８９７２８８６",
+        "10001,2198972886",
+        "10001、2198972886；10002",
+        "10001 2198972886;10002\r\n",
+        "\u202a2198972886\u202c（我）",
+        '["10001", 2198972886]',
+        "2.198972886e+09",
+    ],
+)
+def test_ids_as_people_type_them(bot, typed):
+    bot.set("group_allowlist", typed)
+    assert hears(bot, group=2198972886)
+    assert not hears(bot, group=2)
+    bot.set("admin", f"{typed}，{ADMIN}")
+    assert hears(bot, user=2198972886).startswith("[ADMIN]")
+
+
+def test_what_is_no_number_is_named(bot):
+    bot.set("dm_allowlist", f"alice, {USER}")
+    assert hears(bot)
+    bot.wait_for(lambda: re.search("dm_allowlist holds .alice.", bot.logs))
+
+
+def test_tools_and_sends_obey_the_lists(bot):
+    bot.set("group_allowlist", GROUP)
+    stored = int(re.search(r"id=(\d+)", hears(bot, group=GROUP))[1])
+    assert [group["group_id"] for group in bot.call("qqbot_get_groups")["groups"]] == [GROUP]
+    bot.set("group_allowlist", GROUP + 1)
+    with pytest.raises(CallError, match="policy excludes"):
+        bot.call("qqbot_get_message", id=stored)
+    for kind in ("text", "image", "file"):
+        assert "group_allowlist" in bot.send("base64://eA==", kind, group_id=GROUP)["content"]
+        assert "dm_allowlist" in bot.send("base64://eA==", kind, user_id=USER)["content"]
+    assert bot.napcat.account.delivered == []
+
+
+def test_with_no_secret_one_is_made_and_kept(bot):
+    bot.set("secret", "")
+    event = message("hi", user=ADMIN)
+    for secret in ("", SECRET):
+        assert bot.post(event, secret=secret) in (401, 403)
+    path = Path(bot.wait_for(lambda: re.search("the token in (.+)", bot.logs))[1])
+    made = path.read_text().strip()
+    assert (len(made), path.stat().st_mode & 0o777) == (32, 0o600)
+    assert bot.send(str(path), "file", user_id=ADMIN)["status"] == "error"
+    bot.restart()
+    assert bot.post(event, secret=made) == 204
+    assert made not in bot.logs
+    assert [bot.defaults[key].secret for key in ("secret", "token")] == [True, True]
+
+
+def test_each_cause_of_a_refused_event_is_logged_once(bot):
+    for _ in range(3):
+        assert bot.post(message("hi"), path="/onebot") == 404
+        assert bot.post(message("hi"), headers={"Content-Type": "text/plain"}) == 415
+    assert bot.post(b"", method="GET") == 405
+    bot.wait_for(lambda: "HTTP client" in bot.logs.rpartition("not application/json")[2])
+    assert bot.logs.count("the webhook's path is /") == 1
+
+
+def test_a_single_segment_is_a_message(bot):
+    notice = hears(bot, user=ADMIN, message={"type": "text", "data": {"text": "一段"}})
+    stored = int(re.search(r"id=(\d+)", notice)[1])
+    assert bot.call("qqbot_get_message", id=stored)["text"] == "一段"
+
+
+def test_the_destination_is_never_guessed(bot):
+    bot.set("group_allowlist", GROUP)
+    assert "not both" in bot.send("private", group_id=GROUP, user_id=ADMIN)["content"]
+    assert bot.send("private", group_id=None, user_id=ADMIN)["status"] == "sent"
+    assert [each[:2] for each in bot.napcat.account.delivered] == [("private", ADMIN)]
+
+
+def test_a_long_text_arrives_whole_even_if_napcat_times_out(bot):
+    account, whole = bot.napcat.account, "长🙂" * 2000 + "一行\n" * 5333 + "完"
+    account.time_out()
+    assert bot.send(whole, user_id=ADMIN, reply_to=-5)["status"] == "unconfirmed"
+    parts = [each.text for each in account.delivered]
+    assert "".join(parts) == whole
+    assert max(map(len, parts)) <= 3000
+    assert all(part.endswith("\n") for part in parts[1:-1])
+    assert [len(each.segments) for each in account.delivered] == [2, 1, 1, 1, 1, 1, 1]
+
+
+def test_a_failed_send_is_never_reported_as_sent(bot):
+    bot.napcat.respond(200, {"status": "ok", "data": {"message_id": 1}})
+    bot.napcat.fail("muted")
+    said = bot.send("x" * 7000, user_id=ADMIN)["content"]
+    assert "muted" in said
+    assert "first 1 of 3 parts" in said
+    for text in (" \n", "x" * 30_001):
+        assert bot.send(text, user_id=ADMIN)["status"] == "error"
+    bot.set("napcat_url", f"{bot.napcat.url}/api")
+    assert "unsupported action" in bot.send("x", user_id=ADMIN)["content"]
+    assert bot.napcat.account.delivered == []
+    bot.set("napcat_url", f"{bot.napcat.url}/?from=webui#top")
+    assert bot.send("x", user_id=ADMIN)["status"] == "sent"
+    assert len(bot.napcat.account.delivered) == 1
+
+
+def test_a_file_goes_by_content(bot):
+    (path := bot.data / "图 1.png").write_bytes(b"picture")
+    for kind in ("image", "voice", "file"):
+        assert bot.send(path.as_uri(), kind, user_id=ADMIN)["status"] == "sent"
+    files = [each.segments[0]["data"]["file"] for each in bot.napcat.account.delivered]
+    assert files == ["base64://cGljdHVyZQ=="] * 3
+
+
+def test_a_long_list_comes_in_pages(bot):
+    bot.set("group_policy", "open")
+    groups = [
+        {"group_id": 50000 + n, "group_name": f"群{n}", "member_count": 1} for n in range(250)
+    ]
+    bot.napcat.account.groups = groups
+    pages = [bot.call("qqbot_get_groups", page=page) for page in (1, 2, 3, 4)]
+    assert [page.get("next_page") for page in pages] == [2, 3, None, None]
+    assert [group for page in pages for group in page["groups"]] == groups
+    assert pages[0]["total"] == 250
