@@ -71,10 +71,10 @@ def _check(value: Any, shape: Any, path: str) -> None:
             f"the stage field {path} takes {wanted.get(kind, 'a number')}, "
             f"not {type(value).__name__}"
         )
-    if isinstance(shape, list):
+    if isinstance(value, list):
         for index, item in enumerate(value):
             _check(item, shape[0], f"{path}[{index}]")
-    elif isinstance(shape, dict):
+    elif isinstance(value, dict) and isinstance(shape, dict):
         for key, item in value.items():
             if inner := shape.get(key, shape.get(str)):
                 _check(item, inner, f"{path}.{key}")
