@@ -14,6 +14,15 @@ local function ban(args)
 end
 
 function plugin.start(sdk)
+  sdk.settings.register_def({
+    key = "words",
+    type = "string",
+    default = "",
+    display_name = "Masked words",
+    description = "Separated by commas.",
+    category = "censor",
+  })
+
   sdk.register_tool("censor_ban", {
     description = "Mask a word in all later replies.",
     parameters = {

@@ -14,7 +14,7 @@ Value = TypeVar("Value", str, int, float, bool, list[str], dict[str, Any])
 _CONTROLS = {"int": "int", "bool": "bool", "object": "text"}
 
 
-def _lacks_table(error: KernelError) -> bool:
+def lacks_table(error: KernelError) -> bool:
     """A plugin has no table until it has defined a setting."""
     return "no such table" in str(error)
 
@@ -35,7 +35,7 @@ class SettingTables(Client):
         try:
             await self._call("settings.set", key=key, value=to_text(value))
         except KernelError as error:
-            if not _lacks_table(error):
+            if not lacks_table(error):
                 raise
             definition = {"key": key, "type": "string", "default": "", "display_name": key}
             await self._call("settings.registerDef", **{"def": definition})
@@ -79,7 +79,7 @@ class SettingTables(Client):
         try:
             value = (await self._call(method, **params)).get("value")
         except KernelError as error:
-            if _lacks_table(error) or str(error).endswith("not found"):
+            if lacks_table(error) or str(error).endswith("not found"):
                 return None
             raise
         return None if value in (None, NULL) else to_text(value)
@@ -88,7 +88,7 @@ class SettingTables(Client):
         try:
             return await self._list(method, "keys", **params)
         except KernelError as error:
-            if _lacks_table(error):
+            if lacks_table(error):
                 return []
             raise
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from homeagent.errors import KernelError
 from homeagent.plugin import Plugin
+from homeagent.settings import lacks_table
 from homeagent.wire.frames import Json
 from homeagent_lua.declarations import Functions
 
@@ -48,7 +49,11 @@ class SettingFunctions:
         try:
             await self._call("settings.set", key=key, value=value)
         except KernelError as error:
-            log.warning("set_setting lost %s (%s); call settings.register_def first", key, error)
+            if not lacks_table(error):
+                raise
+            log.warning("the kernel would lose the setting %s; call register_def first", key)
+            await self._define({"key": key, "type": "string"})
+            await self._call("settings.set", key=key, value=value)
 
     async def _list(self, prefix: str = "") -> list[str]:
         return (await self._call("settings.list", prefix=prefix)).get("keys") or []

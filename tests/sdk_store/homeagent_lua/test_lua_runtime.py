@@ -97,7 +97,7 @@ def test_callbacks_take_turns(lua):
     code = "sdk.set_setting('n', (sdk.get_setting('n') or 0) + 1)"
     with ThreadPoolExecutor(16) as pool:
         list(pool.map(lua.lua, [code] * 64))
-    assert lua.lua("return sdk.get_setting 'n'") == 64
+    assert lua.lua("return sdk.get_setting 'n'") == "64"
 
 
 def test_stage_changes_are_written_back_by_the_kernels_rules(lua):
@@ -129,7 +129,7 @@ def test_services(lua):
         local function ok(value, err) assert(not err, err) return value end
         ok(sdk.settings.register_def { key = "k", type = "string", options = {} })
         ok(sdk.settings.set_core("c", 1))
-        ok(sdk.settings.set_plugin("other", "p", "v"))
+        ok(sdk.settings.set_plugin("demo", "p", "v"))
         ok(sdk.memory.commit { { subject = "青", relation = "likes", object = "tea" } })
         ok(sdk.doc.insert { id = "d", title = "t", content = "green tea" })
         ok(sdk.doc.insert_with_media({ id = "e", title = "t", content = "x" }, {}))
@@ -143,15 +143,43 @@ def test_services(lua):
         sdk.register_api "api"
         sdk.set_auto_restart(true)
         return {
-          sdk.settings.get_core "c", sdk.settings.list_plugin "other",
-          sdk.settings.defs()[1].key, sdk.memory.recall("青").relations[1].target_name,
+          sdk.settings.get_core "c", sdk.settings.list_plugin("demo", "p"),
+          sdk.settings.defs("k")[1].key, sdk.memory.recall("青").relations[1].target_name,
           sdk.doc.query("green")[1].id, sdk.knowledge.search("black")[1].name,
           sdk.social.get_trait("nobody", "age"), sdk.plugin_mgr.list_loaded(),
           ok(sdk.memory.purge({ subject = "青" }, true)),
         }
     """)
     unknown = {"found": False, "value": ""}
-    assert found == [1, ["p"], "k", "tea", "d", "n", unknown, ["demo"], 1]
+    assert found == ["1", ["p"], "k", "tea", "d", "n", unknown, ["demo"], 1]
+
+
+def test_settings_follow_the_kernels_rules(lua):
+    found = lua.lua("""
+        sdk.settings.register_def { key = "size", type = "int", default = 20, options = { 20 } }
+        sdk.set_setting("list", { "a", "b" })
+        return {
+          sdk.get_setting "size", sdk.get_setting "list", type(sdk.get_setting "missing"),
+          (select(2, sdk.settings.get_core "missing")),
+        }
+    """)
+    assert found[:3] == ["20", "[a b]", "nil"]
+    assert found[3].endswith("not found")
+
+
+def test_what_would_go_wrong_in_the_kernel_is_said(lua):
+    lua.lua("""
+        handler = function() error("boom") end
+        sdk.register_output_channel("dud", 1, "", {}, function() return { error = "muted" } end)
+        sdk.settings.register_def { key = "token", type = "string", secret = true }
+    """)
+    call = {"id": "1", "name": "t", "plugin": "demo", "arguments": {}}
+    assert "Denied" in lua.stage("before_toolcall", tool_calls=[call])["response"]
+    lua.lua("handler = nil")
+    assert "muted" in str(lua.call("output_send__dud", payload="p", type="text"))
+    lua.lua("sdk.unregister_output_channel 'dud'")
+    for warning in ("would let the tool run", "as sent", 'unless its type is "password"'):
+        lua.wait_for(lambda warning=warning: warning in lua.logs)
 
 
 def test_channels_and_injection(lua):
