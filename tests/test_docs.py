@@ -57,7 +57,16 @@ def test_the_sdk_pages_code_runs(tmp_path, start_plugin):
     plugin = start_plugin(project(tmp_path, "weather", code))
     assert plugin.call("weather_forecast", city="北京") == {"content": "北京: 20 °C"}
     assert plugin.call("output_send__weather", payload="hi") == {"status": "sent"}
-    assert plugin.say("/回显 hi") == ["hi"]
+
+
+def test_the_bot_pages_code_runs(tmp_path, start_plugin):
+    bot = start_plugin(project(tmp_path, "dice", "\n".join(blocks("docs/chat-sdk.md", "python"))))
+    assert bot.say("/掷骰 3 1") == ["3"]
+    assert bot.say("/roll 两个")[0] in blocks("docs/chat-sdk.md", "console")[0]
+    assert bot.say("d1") == ["1"]
+    assert bot.say("/guess") + bot.say("立着") == ["正面还是反面？", "猜错了"]
+    assert bot.actions("/avatar")[0]["params"]["message"][1]["type"] == "image"
+    assert bot.run_job("greet")[-1]["action"] == "send_group_msg"
 
 
 def test_the_testing_pages_test_passes(tmp_path):

@@ -133,6 +133,7 @@ class Exchanges:
     def serve_sessions(self) -> None:
         self._link.handlers |= {"session": self._on_answer, "close_session": self._on_exit}
         self._link.declaration["roles"] = ["session", "close_session"]
+        self._link.declaration["asks"] = True
 
     def open(self, context: x.Context) -> Exchange:
         return Exchange(self._link, self._asking, context)
