@@ -28,20 +28,24 @@ class Wording:
 
 
 def wording_of(message: Message, config: Config) -> Wording:
-    segments, payload, name = message.segments, message.payload, config.bot_name
+    segments, payload = message.segments, message.payload
+    names = sorted(filter(None, (config.bot_name, *config.bot_aliases)), key=len, reverse=True)
+    account = message.self_id or config.bot_account
     text = messages.plain_text(segments).strip()
-    at_code = f"[CQ:at,qq={message.self_id}]"
-    at_me = message.self_id is not None and (
-        at_code in payload["raw_message"] or messages.mentions(segments, message.self_id)
+    at_code = f"[CQ:at,qq={account}]"
+    at_me = bool(account) and (
+        at_code in payload["raw_message"] or messages.mentions(segments, account)
     )
     plain_text = str(payload.get("plain_text") or text)
     clean = text.replace(at_code, "").strip()
-    if name and clean[: len(name)].lower() == name.lower():
-        clean = _AFTER_NAME.sub("", clean[len(name) :], count=1)
+    for name in names:
+        if clean[: len(name)].lower() == name.lower():
+            clean = _AFTER_NAME.sub("", clean[len(name) :], count=1)
+            break
     prefix = next((each for each in config.command_prefixes if clean.startswith(each)), "")
     clean = clean.removeprefix(prefix).strip()
     has_prefix = text.startswith(tuple(config.command_prefixes))
-    is_named = bool(payload.get("mentioned") or (name and name.lower() in text.lower()))
+    is_named = bool(payload.get("mentioned") or any(name.lower() in text.lower() for name in names))
     needs_address = message.speaker.group_id is not None and config.require_bot_name_in_group
     return Wording(
         text=text,
@@ -49,7 +53,7 @@ def wording_of(message: Message, config: Config) -> Wording:
         clean_text=clean,
         has_command_prefix=has_prefix,
         is_for_bot=has_prefix or at_me or is_named or not needs_address,
-        is_only_bot_name=bool(name and text == name) or (at_me and not clean),
+        is_only_bot_name=text in names or (at_me and not clean),
         is_url_only=bool(_URL.fullmatch(clean)),
         is_empty=not (plain_text or at_me or any(item["type"] in _MEDIA for item in segments)),
     )

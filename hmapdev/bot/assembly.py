@@ -1,5 +1,6 @@
 """The bot, put together on a runtime. Each part is made from parts that stand above it."""
 
+from hmapdev.bot import persona, trace
 from hmapdev.bot.admins import Admins
 from hmapdev.bot.commands import Commands
 from hmapdev.bot.directory import Directory
@@ -17,9 +18,11 @@ from hmapdev.bot.replier import Replier
 from hmapdev.bot.requests import OpenRequests
 from hmapdev.bot.schedules import Scheduler
 from hmapdev.bot.sessions import Sessions
+from hmapdev.bot.simulator import Simulator
 from hmapdev.bot.state import SharedState
 from hmapdev.bot.switchboard import Switchboard
 from hmapdev.bot.talk import Talk
+from hmapdev.bot.transcript import Transcript
 from hmapdev.bot.xiaoqing import replies
 from hmapdev.bot.xiaoqing.builtin import CoreCommands
 from hmapdev.bot.xiaoqing.responder import SmallTalk
@@ -36,18 +39,21 @@ class Bot:
         self.mutes = mutes = Mutes()
         self.sessions = sessions = Sessions()
         self.links = links = Links(settings, runtime.clients)
+        self.transcript = transcript = Transcript()
         self.directory = directory = Directory(supervisor)
         requests: OpenRequests = {}
-        state = SharedState(settings, runtime.models, directory, mutes)
+        state = SharedState(settings, runtime.models, directory, mutes, journal)
         invoker = Invoker(state)
         switchboard = Switchboard(directory, invoker, state, requests)
         self.hooks = Hooks(directory, invoker, tasks, journal)
 
         self.maibot = Provider(runtime, directory, admins, switchboard)
         interceptor = HookInterceptor(self.hooks, self.maibot, journal)
-        self.outbox = outbox = Outbox(directory, invoker, links, requests, interceptor, journal)
+        self.outbox = outbox = Outbox(
+            supervisor, directory, invoker, links, transcript, requests, interceptor, journal
+        )
         replier = Replier(directory, invoker, outbox, journal, replies.PHRASES)
-        talk = Talk(runtime, directory, invoker, replier, interceptor)
+        self.talk = talk = Talk(runtime, directory, mutes, invoker, replier, interceptor)
         responder = SmallTalk(settings, directory, mutes, replier, talk)
         for builtin in CoreCommands(runtime, directory, mutes).all():
             directory.add_builtin(builtin)
@@ -55,16 +61,21 @@ class Bot:
         self.response_mode_header = replies.RESPONSE_MODE_HEADER
 
         commands = Commands(directory, invoker, replier, interceptor, journal)
-        dispatcher = Dispatcher(settings, directory, sessions, commands, replier, responder)
+        dispatcher = Dispatcher(
+            settings, directory, sessions, commands, invoker, replier, responder
+        )
         self.inbox = Inbox(settings, admins, requests, interceptor, dispatcher, tasks, journal)
+        self.simulator = Simulator(self.inbox, admins, transcript, journal)
         self.scheduler = Scheduler(settings, directory, invoker, outbox, tasks, journal)
 
-        hosting = Hosting(runtime, directory)
+        hosting = Hosting(runtime, directory, requests)
         runtime.methods.add(hosting, switchboard, sessions, state, mutes, self.inbox, outbox)
+        runtime.agent.briefing = lambda _: persona.introduction(settings.config)
+        runtime.agent.world.observers.append(trace.observe_turn)
         supervisor.watchers.append(directory.refresh)
         supervisor.call_watchers.append(state.catch_up)
         directory.watchers += [self.maibot.start_if_wanted, self.scheduler.refresh, state.changed]
-        settings.watchers += [self.scheduler.refresh, state.changed]
+        settings.watchers.append(directory.refresh)
         mutes.watchers.append(state.mutes_changed)
 
     async def stop(self) -> None:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from hmapdev.bot import patterns
+from hmapdev.bot import patterns, trace
 from hmapdev.bot.directory import Directory, Owned
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.policy import CommandCall, CommandResult, Heard, Interceptor
@@ -62,7 +62,8 @@ class Commands:
         word, args = _trigger(heard)
         if builtin := self._directory.builtins.get(word):
             refusal = self._refusal(heard, builtin.node, admin_only=False)
-            await self._replier.say(heard, refusal or await builtin.run(heard.message, args))
+            with trace.step("handler", plugin=builtin.node["plugin"], name=builtin.node["name"]):
+                await self._replier.say(heard, refusal or await builtin.run(heard.message, args))
             return True
         if word in self._directory.absent_triggers or await self._matches_absent(heard):
             await self._replier.say(heard, self._phrases.unavailable)

@@ -52,6 +52,7 @@ class Directory:
         self.patterns: list[Owned[x.Command]] = []
         self.by_trigger: dict[str, Owned[x.Command]] = {}
         self.hooks: dict[str, list[Owned[x.Hook]]] = {}
+        self.notices: list[Owned[x.Notice]] = []
         self.schedules: list[Owned[x.Schedule]] = []
         self.services: list[Owned[x.Service]] = []
         self.tools: list[Owned[x.Tool]] = []
@@ -79,6 +80,7 @@ class Directory:
             table.append(Owned(slot, command))
         for hook in declaration.get("hooks", ()):
             self.hooks.setdefault(hook["name"], []).append(Owned(slot, hook))
+        self.notices += [Owned(slot, item) for item in declaration.get("notices", ())]
         self.schedules += [Owned(slot, item) for item in declaration.get("schedules", ())]
         self.services += [Owned(slot, item) for item in declaration.get("services", ())]
         self.tools += [Owned(slot, item) for item in declaration.get("tools", ())]
@@ -111,6 +113,12 @@ class Directory:
         for node in {each.node["code"]: each.node for each in self.builtins.values()}.values():
             if free := [trigger for trigger in triggers(node) if trigger not in self.by_trigger]:
                 yield {**node, "name": free[0], "aliases": free[1:]}
+
+    def titles(self) -> dict[str, str]:
+        """The Chinese name of each running plugin that has one."""
+        running = [slot.process for slot in self._supervisor.slots.values() if slot.process]
+        named = [each for each in running if each.manifest.name_zh not in ("", each.name)]
+        return {process.name: process.manifest.name_zh for process in named}
 
     def plugins(self) -> list[x.PluginInfo]:
         return [self._about(slot) for slot in self._supervisor.slots.values()]

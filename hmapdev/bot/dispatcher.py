@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from hmapdev.bot.addressing import wording_of
+from hmapdev.bot.addressing import Wording, wording_of
 from hmapdev.bot.commands import Commands
 from hmapdev.bot.directory import Directory
-from hmapdev.bot.events import Event, Message
+from hmapdev.bot.events import Event, Message, Notice
+from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.policy import Heard, Responder
 from hmapdev.bot.replier import Replier
 from hmapdev.bot.requests import Request
@@ -22,6 +23,7 @@ class Dispatcher:
         directory: Directory,
         sessions: Sessions,
         commands: Commands,
+        invoker: Invoker,
         replier: Replier,
         responder: Responder,
     ) -> None:
@@ -29,19 +31,35 @@ class Dispatcher:
         self._directory = directory
         self._sessions = sessions
         self._commands = commands
+        self._invoker = invoker
         self._replier = replier
         self._responder = responder
 
     async def handle(self, request: Request, event: Event) -> None:
-        if isinstance(event, Message):
-            with self._sessions.attending(event.speaker):
+        with self._sessions.attending(event.speaker):
+            if isinstance(event, Message):
                 await self._route(request, event)
+            else:
+                await self._announce(request, event)
+
+    async def _announce(self, request: Request, notice: Notice) -> None:
+        """Nobody has asked for anything, so a failure goes only to the log."""
+        has_chat = notice.speaker.group_id or notice.speaker.user_id
+        for slot, item in self._directory.notices:
+            if item["name"] not in (notice.kind, "*"):
+                continue
+            try:
+                outcome = await self._invoker.in_turn(slot, item["handler"], request.context, {})
+                reply = outcome.get("reply") if has_chat else None
+                await self._replier.relay(request, notice.speaker, slot.name, reply)
+            except CallError as error:
+                self._replier.record_failure(request, slot.name, error)
 
     async def _route(self, request: Request, message: Message) -> None:
         wording = wording_of(message, self._settings.config)
         session = self._sessions.active(message.speaker)
         heard = Heard(request, message, wording, in_session=session is not None)
-        if session and not (wording.is_url_only or wording.is_only_bot_name):
+        if session and self._is_for_session(wording, session):
             if await self._continue_session(heard, session):
                 return
         elif wording.is_empty:
@@ -53,6 +71,10 @@ class Dispatcher:
         if stop or (not matched and await self._commands.answer_for_bot(heard)):
             return
         await self._responder.respond(heard, matched=matched)
+
+    def _is_for_session(self, wording: Wording, session: x.Session) -> bool:
+        asks = self._directory.declarations.get(session["plugin"], {}).get("asks", False)
+        return asks or not (wording.is_url_only or wording.is_only_bot_name)
 
     async def _continue_session(self, heard: Heard, session: x.Session) -> bool:
         """Whether the session took the message."""

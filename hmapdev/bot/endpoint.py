@@ -6,30 +6,21 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
-import aiohttp
 from aiohttp import web
 
 from hmapdev import __version__
-from hmapdev.bot import events
+from hmapdev.bot import events, sockets
 from hmapdev.bot.assembly import Bot
+from hmapdev.bot.complaints import Complaints
 from hmapdev.bot.inbox import OverloadedError
-from hmapdev.bot.sockets import SocketLink
 from hmapdev.runtime import codec
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.serving import json_response, listening
+from hmapdev.runtime.serving import REQUEST_SECONDS, json_response, listening
 from homeagent.onebot import auth
 
 MAX_EVENT = 1 << 20
-# The answers to some actions, such as a member list, are far larger than any event.
-MAX_SOCKET_FRAME = 16 << 20
-
-_RECONNECT_SECONDS = 3
-
-
-def _unauthorized() -> web.Response:
-    return json_response({"status": "unauthorized"}, 401)
 
 
 def _error(message: str, status: int) -> web.Response:
@@ -41,6 +32,7 @@ class Endpoint:
         self._bot = bot
         self._settings = settings
         self._journal = journal
+        self._complaints = Complaints(journal)
         self._started = time.monotonic()
         self._request_count = 0
         self._stopping = False
@@ -56,6 +48,7 @@ class Endpoint:
                 web.post("/event", self._event),
                 web.get("/ws", self._socket),
                 web.get("/health", self._health),
+                web.route("*", "/{path:.*}", self._astray),
             ]
         )
         async with listening(app, address) as bound:
@@ -79,53 +72,91 @@ class Endpoint:
         headers = request.headers
         signature, has_token = headers.get("X-Signature", ""), self._has_token(request)
         if not (has_token or signature):
-            return _unauthorized()
-        body = await request.read()
+            return self._unauthorized(request)
+        try:
+            body = await _body_of(request)
+        except TimeoutError:
+            return _error("Request timeout", 408)
+        except web.HTTPRequestEntityTooLarge:
+            self._complaints.make(f"refused an event of over {MAX_EVENT >> 20} MiB")
+            raise
         if not (has_token or auth.is_signed(body, signature, self._token)):
-            return _unauthorized()
+            return self._unauthorized(request)
         if self._stopping:
             return json_response({"status": "shutting_down"}, 503)
         kind = headers.get("Content-Type", "").partition(";")[0].strip().lower()
         if not (kind.startswith("application/") and kind.endswith(("/json", "+json"))):
             return _error("Unsupported Content-Type", 415)
+        try:
+            return await self._take_event(request, body)
+        except (events.BadEventError, OverloadedError) as error:
+            self._complaints.make(f"dropped an event: {error}")
+            return _error(error.message, 503 if isinstance(error, OverloadedError) else 400)
+
+    async def _take_event(self, request: web.Request, body: bytes) -> web.Response:
+        headers = request.headers
         # A QQ client names its account or signs, and ignores the actions in a response.
-        is_qq = bool(signature) or "X-Self-ID" in headers
+        is_qq = "X-Signature" in headers or "X-Self-ID" in headers
         try:
             event = events.read(codec.loads_event(body), cq=is_qq)
         except (ValueError, RecursionError):
-            return _error("Invalid JSON", 400)
-        except events.BadEventError as error:
-            return _error(error.message, 400)
+            raise events.BadEventError("Invalid JSON") from None
+        if is_qq and headers.get(self._bot.response_mode_header) != "actions":
+            self._bot.inbox.accept(event)
+            return json_response({})
         try:
-            if is_qq and headers.get(self._bot.response_mode_header) != "actions":
-                self._bot.inbox.accept(event)
-                return json_response({})
             return json_response({"actions": await self._bot.inbox.answer(event)})
-        except OverloadedError as error:
-            return _error(error.message, 503)
+        except (events.BadEventError, OverloadedError):
+            raise
         except Exception:  # The inbox has recorded it.
             return _error("Event handler unavailable", 500)
 
     async def _socket(self, request: web.Request) -> web.StreamResponse:
         if not self._has_token(request):
-            return _unauthorized()
-        socket = web.WebSocketResponse(max_msg_size=MAX_SOCKET_FRAME, heartbeat=60)
+            return self._unauthorized(request)
+        socket = web.WebSocketResponse(
+            max_msg_size=sockets.RECEIVE_LIMIT, heartbeat=sockets.HEARTBEAT_SECONDS
+        )
         token = self._token
         await socket.prepare(request)
         account, role = request.headers.get("X-Self-ID", ""), request.headers.get("X-Client-Role")
-        link = SocketLink(
-            socket, self._bot.inbox, self._journal, confirms=bool(account or role), account=account
+        is_qq, takes_actions = bool(account or role), role != "Event"
+        link = sockets.SocketLink(
+            socket, self._bot.inbox, self._complaints, confirms=is_qq, account=account
         )
+        client = f"the QQ client of {account}" if account else "a OneBot client"
+        self._journal.record("status", "", f"{client} connected from {request.remote}")
         self._sockets[socket] = token
+        if takes_actions:
+            self._bot.links.add(link)
         try:
-            await link.serve(None if role == "Event" else self._bot.links)
+            await link.serve()
         finally:
             del self._sockets[socket]
+            if takes_actions:
+                self._bot.links.remove(link)
+            self._journal.record("status", "", f"{client} disconnected")
         return socket
+
+    def _unauthorized(self, request: web.Request) -> web.Response:
+        self._complaints.make(
+            f"refused {request.method} {request.path} from {request.remote}: its token is wrong "
+            "or missing\nGive the QQ client the inbound_token of secrets.json."
+        )
+        return json_response({"status": "unauthorized"}, 401)
+
+    async def _astray(self, request: web.Request) -> web.Response:
+        # Anyone may knock here, so only what looks like a OneBot client is worth a line.
+        if "X-Self-ID" in request.headers or "Authorization" in request.headers:
+            self._complaints.make(
+                f"refused {request.method} {request.path[:80]!r} from {request.remote}: there is "
+                "no such path\nA WebSocket client needs /ws, and an HTTP client /event."
+            )
+        return _error("Not found", 404)
 
     async def _health(self, request: web.Request) -> web.Response:
         if not self._has_token(request):
-            return _unauthorized()
+            return self._unauthorized(request)
         uptime = int(time.monotonic() - self._started)
         return json_response(
             {
@@ -149,23 +180,9 @@ class Endpoint:
                 self._bot.tasks.start(socket.close(code=1008))
 
 
-async def stay_connected(uri: str, bot: Bot, settings: Settings, journal: Journal) -> None:
-    """Hold a socket open to a QQ client that is itself the server."""
-    last_problem = ""
-    async with aiohttp.ClientSession() as session:
-        while True:
-            token = settings.secrets.onebot_token
-            headers = {"Authorization": f"Bearer {token}"} if token else {}
-            try:
-                async with session.ws_connect(
-                    uri, headers=headers, heartbeat=60, max_msg_size=MAX_SOCKET_FRAME
-                ) as socket:
-                    last_problem = ""
-                    journal.record("status", "", "connected to onebot_ws_uri")
-                    await SocketLink(socket, bot.inbox, journal, confirms=True).serve(
-                        bot.links, preferred=True
-                    )
-            except (aiohttp.ClientError, OSError) as error:
-                if last_problem != (last_problem := f"cannot reach onebot_ws_uri: {error}"):
-                    journal.record("error", "", last_problem)
-            await asyncio.sleep(_RECONNECT_SECONDS)
+async def _body_of(request: web.Request) -> bytes:
+    """A signature is checked on the whole body, so a stranger can get this far."""
+    if request.content.is_eof():
+        return await request.read()
+    async with asyncio.timeout(REQUEST_SECONDS):
+        return await request.read()

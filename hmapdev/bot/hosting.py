@@ -1,7 +1,8 @@
 """The `x.` methods that ask the runtime for something: to declare, use a model, or reload."""
 
-from hmapdev.bot import patterns
+from hmapdev.bot import patterns, trace
 from hmapdev.bot.directory import Directory
+from hmapdev.bot.requests import OpenRequests
 from hmapdev.bot.schedules import cron_trigger
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
@@ -13,9 +14,10 @@ from homeagent.wire.frames import Json
 
 
 class Hosting:
-    def __init__(self, runtime: Runtime, directory: Directory) -> None:
+    def __init__(self, runtime: Runtime, directory: Directory, requests: OpenRequests) -> None:
         self._runtime = runtime
         self._directory = directory
+        self._requests = requests
 
     @method(x.DECLARE.name)
     def declare(self, caller: PluginProcess, params: x.Declaration) -> None:
@@ -32,7 +34,10 @@ class Hosting:
 
     @method(x.CALL_MODEL.name)
     async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> Json:
-        answer = await self._runtime.models.call(caller.name, params)
+        request = self._requests.get(params.get("request_id", ""))
+        trace.current.set(request.trace if request else None)
+        with trace.step("model", plugin=caller.name, request=params["body"]) as facts:
+            facts["answer"] = answer = await self._runtime.models.call(caller.name, params)
         # An adapter from 0.1.0 fails on any key that it does not know.
         unknown = ("text", "reasoning", "seconds") if has_first_sdk(caller) else ()
         return {key: value for key, value in answer.items() if key not in unknown}

@@ -4,12 +4,13 @@ import asyncio
 import traceback
 from collections import Counter
 
-from hmapdev.bot import events
+from hmapdev.bot import events, trace
 from hmapdev.bot.admins import Admins
 from hmapdev.bot.dispatcher import Dispatcher
 from hmapdev.bot.events import Event, Message, Speaker
 from hmapdev.bot.policy import Interceptor
 from hmapdev.bot.requests import Link, OpenRequests, Request
+from hmapdev.bot.transcript import any_simulated
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import method, serving
@@ -23,8 +24,8 @@ USER_SHARE = 100
 
 
 class OverloadedError(CallError):
-    def __init__(self) -> None:
-        super().__init__("Inbound event queue overloaded")
+    def __init__(self, hint: str = "") -> None:
+        super().__init__("Inbound event queue overloaded", hint=hint)
 
 
 class _Line:
@@ -63,16 +64,23 @@ class Inbox:
     async def answer(self, event: Event | None) -> list[Json]:
         """Handle an event, and give the actions for its sender to carry out."""
         actions: list[Json] = []
-        if event and self._admit(event):
-            await self._handle(event, Request(self.context_of(event), collected=actions))
+        if event:
+            _require_real(event)
+            await self.handle(event, Request(self.context_of(event), collected=actions))
         return actions
 
     def accept(self, event: Event | None, link: Link | None = None) -> bool:
         """Handle an event in the background, sending the replies. Tell whether it will be."""
-        if not (event and self._admit(event)):
+        if not event:
             return False
-        self._tasks.start(self._handle(event, Request(self.context_of(event), link=link)))
-        return True
+        _require_real(event)
+        if admitted := self._admit(event):
+            self._tasks.start(self._handle(event, Request(self.context_of(event), link=link)))
+        return admitted
+
+    async def handle(self, event: Event, request: Request) -> None:
+        if self._admit(event):
+            await self._handle(event, request)
 
     @method(x.RECEIVE.name)
     def receive(self, params: x.Received) -> bool:
@@ -90,8 +98,10 @@ class Inbox:
         config, user = self._settings.config, _user(event.speaker)
         capacity = config.inbound_ws_max_workers + config.ws_queue_size
         # Before the check for duplicates, so that the sender can try again.
-        if self.pending >= capacity or self._shares[user] >= min(USER_SHARE, capacity // 2):
+        if self.pending >= capacity:
             raise OverloadedError
+        if self._shares[user] >= min(USER_SHARE, capacity // 2):
+            raise OverloadedError(f"User {event.speaker.user_id} has too many events waiting.")
         if isinstance(event, Message) and self._duplicates.check(event):
             return False
         self.pending += 1
@@ -100,6 +110,7 @@ class Inbox:
 
     async def _handle(self, received: Event, request: Request) -> None:
         serving.set(None)
+        trace.current.set(request.trace)
         self._requests[request.id] = request
         try:
             if event := await self._interceptor.receive(request, received):
@@ -130,6 +141,11 @@ class Inbox:
             line.length -= 1
             if not line.length:
                 del self._lines[ids]
+
+
+def _require_real(event: Event) -> None:
+    if any_simulated((event.speaker.user_id, event.speaker.group_id)):
+        raise events.BadEventError("That id is kept for simulated users")
 
 
 def _user(speaker: Speaker) -> tuple[str, x.Id]:

@@ -5,6 +5,7 @@ import math
 import time
 from weakref import WeakKeyDictionary
 
+from hmapdev.bot import trace
 from hmapdev.bot.state import SharedState
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
@@ -77,7 +78,8 @@ class Invoker:
         self._state.catch_up(process)
         invocation = {"handler": handler, "context": context, "arguments": arguments}
         try:
-            outcome = await process.call_extension(x.INVOKE.name, invocation, wait)
+            with trace.step("handler", plugin=process.name, name=handler):
+                outcome = await process.call_extension(x.INVOKE.name, invocation, wait)
         except CallTimeoutError:
             # Exceptions do not count: anyone could pause a plugin with three bad messages.
             load.timeouts += 1

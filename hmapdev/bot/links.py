@@ -1,6 +1,7 @@
 """The ways out to QQ clients, and the choice of one for each action."""
 
 import asyncio
+import json
 import time
 from contextlib import suppress
 
@@ -20,6 +21,8 @@ class Links:
     def __init__(self, settings: Settings, clients: Clients) -> None:
         # In order of preference.
         self.open: list[Link] = []
+        # Takes every action, in a bot that is only being tried.
+        self.stand_in: Link | None = None
         self._settings = settings
         self._clients = clients
         # For each account that has lost its link, until when actions wait for another.
@@ -39,13 +42,25 @@ class Links:
         self._arrival = asyncio.Event()
 
     def remove(self, link: Link) -> None:
-        now = time.monotonic()
         self.open.remove(link)
-        self._awaited = {account: end for account, end in self._awaited.items() if end > now}
-        self._awaited[link.account] = now + RECONNECT_WAIT_SECONDS
+        self.expect(link.account)
+
+    def expect(self, account: str) -> None:
+        """For a while, hold the account's actions until it has a link."""
+        now = time.monotonic()
+        self._awaited = {other: end for other, end in self._awaited.items() if end > now}
+        self._awaited[account] = now + RECONNECT_WAIT_SECONDS
+
+    @property
+    def can_ask(self) -> bool:
+        """Whether there is a QQ client that would answer a query."""
+        has_client = any(link.confirms for link in self.open)
+        return not self.stand_in and (has_client or bool(self._settings.config.onebot_http_base))
 
     async def carry(self, action: Json, account: str, origin: Link | None) -> x.Sent:
         """Send for `account`, or for any if it is empty, and by `origin` if that will do."""
+        if self.stand_in:
+            return await self.stand_in.send(action)
         if links := self._usable(account, origin) or await self._reconnected(account):
             first, *_ = await asyncio.gather(*(link.send(action) for link in links))
             return first
@@ -77,12 +92,15 @@ class Links:
             return failed("that is not the name of an action")
         import httpx
 
-        token = self._settings.secrets.onebot_token
+        headers = {"Content-Type": "application/json"}
+        if token := self._settings.secrets.onebot_token:
+            headers["Authorization"] = f"Bearer {token}"
         try:
             response = await self._clients.to(base).post(
                 f"{base.rstrip('/')}/{action['action']}",
-                json=action["params"],
-                headers={"Authorization": f"Bearer {token}"} if token else {},
+                # As ASCII, since NapCat garbles a character that is split between two packets.
+                content=json.dumps(action["params"]),
+                headers=headers,
             )
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.UnsupportedProtocol) as error:
             return failed(f"cannot reach onebot_http_base: {error}")

@@ -1,4 +1,4 @@
-"""Chat with no QQ: for `say`, the console and tests."""
+"""Chat in a bot that has no QQ client: for `say`, `dev` and tests."""
 
 import itertools
 import time
@@ -15,6 +15,9 @@ BOT_ID = 10000
 USER_ID = 10001
 
 _LONGEST_SHOWN_VALUE = 120
+
+# Plugins may store these, so they do not begin again with each run.
+_message_ids = itertools.count(time.time_ns() // 1000)
 
 
 def shown(action: Json) -> str:
@@ -38,6 +41,20 @@ def _bracketed(name: str, data: Json) -> str:
     return f"[{' '.join([name, *short])}]"
 
 
+def event_for(segments: x.Segments, user: int, group: int | None, role: str) -> Json:
+    return {
+        "post_type": "message",
+        "message_type": "private" if group is None else "group",
+        "time": int(time.time()),
+        "self_id": BOT_ID,
+        "message_id": next(_message_ids),
+        "user_id": user,
+        "group_id": group,
+        "sender": {"user_id": user, "nickname": f"user{user}", "card": "", "role": role},
+        "message": segments,
+    }
+
+
 class LocalChat:
     """Stands where a QQ client would."""
 
@@ -48,11 +65,10 @@ class LocalChat:
         self._inbox = inbox
         self._links = links
         self._journal = journal
-        self._ids = itertools.count(time.time_ns() // 1000)
 
     def take_sends(self) -> None:
         """From now on, what is sent outside any answer goes to the journal."""
-        self._links.add(self)
+        self._links.stand_in = self
 
     async def send(self, action: Json) -> x.Sent:
         self._journal.record("send", "", shown(action), action)
@@ -67,15 +83,5 @@ class LocalChat:
         role: str = "member",
     ) -> list[Json]:
         """Give the actions that answer a message. A string is plain text."""
-        event = {
-            "post_type": "message",
-            "message_type": "private" if group is None else "group",
-            "time": int(time.time()),
-            "self_id": BOT_ID,
-            "message_id": next(self._ids),
-            "user_id": user,
-            "group_id": group,
-            "sender": {"user_id": user, "nickname": f"user{user}", "card": "", "role": role},
-            "message": [messages.text(message)] if isinstance(message, str) else message,
-        }
-        return await self._inbox.answer(events.read(event))
+        segments = [messages.text(message)] if isinstance(message, str) else message
+        return await self._inbox.answer(events.read(event_for(segments, user, group, role)))

@@ -2,20 +2,23 @@
 
 import asyncio
 from functools import partial
+from typing import NamedTuple
 
+from hmapdev.bot import attachments, forms
 from hmapdev.bot.directory import Directory, Owned
 from hmapdev.bot.events import QQ
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.links import Links
-from hmapdev.bot.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, failed
+from hmapdev.bot.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, failed, is_query
 from hmapdev.bot.policy import Interceptor
 from hmapdev.bot.requests import OpenRequests, Request, context_of
+from hmapdev.bot.transcript import REQUEST_PREFIX, Transcript, any_simulated
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
-from homeagent.onebot import messages
+from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
@@ -30,82 +33,120 @@ def _goes_elsewhere(route: Json, event: Json) -> bool:
     return ours.platform != its.platform or ours.account_id not in ("", its.account_id)
 
 
-def _for_onebot(segment: Json) -> Json:
-    if segment["type"] == "emoji":
-        return {"type": "image", "data": segment["data"] | {"sub_type": "emoji"}}
-    return {"type": segment["type"], "data": segment["data"]}
+class _Way(NamedTuple):
+    """What decides where an action goes."""
+
+    route: Json
+    request: Request | None
+    is_simulated: bool
+
+    @property
+    def collected(self) -> list[Json] | None:
+        return self.request.collected if self.request else None
 
 
-def _forward(outgoing: Outgoing, nodes: x.Segments) -> Json:
-    params = {key: value for key, value in outgoing.params.items() if key != "message"}
-    action = f"send_{outgoing.chat_type}_forward_msg"
-    return {"action": action, "params": params | {"messages": nodes}}
+def _way_of(send: x.Send, request: Request | None) -> _Way:
+    event, params = context_of(request).get("event", {}), send["params"]
+    route = send.get("route") or {key: event[key] for key in ROUTE_KEYS if key in event}
+    if request and request.id.startswith(REQUEST_PREFIX):
+        return _Way(route, request, is_simulated=True)
+    if "route" in send and _goes_elsewhere(route, event):
+        request = None
+    ids = params.get("user_id"), params.get("group_id"), params.get("message_id")
+    return _Way(route, request, any_simulated((*ids, route.get("self_id"))))
 
 
 class Outbox:
     def __init__(
         self,
+        supervisor: Supervisor,
         directory: Directory,
         invoker: Invoker,
         links: Links,
+        transcript: Transcript,
         requests: OpenRequests,
         interceptor: Interceptor,
         journal: Journal,
     ) -> None:
+        self._supervisor = supervisor
         self._directory = directory
         self._invoker = invoker
         self._links = links
+        self._transcript = transcript
         self._requests = requests
         self._interceptor = interceptor
         self._journal = journal
 
     @method(x.SEND.name)
     async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
-        request = self._requests.get(params.get("request_id", ""))
-        return await self.send(params, request, caller.name)
+        request_id = params.get("request_id", "")
+        request = self._requests.get(request_id)
+        if not request and request_id.startswith(REQUEST_PREFIX):
+            request = Request(context_of(None), id=request_id)
+        return await self._send(params, request, caller)
 
     async def send(self, send: x.Send, request: Request | None, plugin: str) -> x.Sent:
-        """`plugin` is the one that wrote it, if any did."""
-        event = context_of(request).get("event", {})
-        route = send.get("route") or {key: event[key] for key in ROUTE_KEYS if key in event}
-        if "route" in send and _goes_elsewhere(route, event):
-            request = None
-        if send["action"] not in SEND_ACTIONS:
-            action = {"action": send["action"], "params": send["params"]}
-            return await self._carry(action, route, request)
-        deliver = partial(self._deliver, request)
-        return await self._interceptor.send(Outgoing.of(send, route), context_of(request), deliver)
+        """`plugin` is the one that wrote it, if any did. Only its files can be sent."""
+        slot = self._supervisor.slots.get(plugin)
+        return await self._send(send, request, slot.starting or slot.process if slot else None)
 
-    async def _deliver(self, request: Request | None, outgoing: Outgoing) -> x.Sent:
-        if gateway := self._gateway(outgoing.route, request):
+    async def _send(
+        self, send: x.Send, request: Request | None, author: PluginProcess | None
+    ) -> x.Sent:
+        way, name = _way_of(send, request), send["action"]
+        if name not in SEND_ACTIONS:
+            params = forms.tidied(name, send["params"])
+            if not is_query(name):
+                await self._attach(params, author, way)
+            return await self._carry({"action": name, "params": params}, way)
+        outgoing = Outgoing.of(send, way.route)
+        await self._attach(outgoing.segments, author, way)
+        deliver = partial(self._deliver, way, outgoing)
+        return await self._interceptor.send(outgoing, context_of(way.request), deliver)
+
+    async def _attach(self, params: object, author: PluginProcess | None, way: _Way) -> None:
+        if author:
+            # A path says more than base64 to someone who is trying a plugin, or shares our disk.
+            keeps_paths = way.collected is not None or self._links.stand_in
+            by_content = way.is_simulated or not keeps_paths
+            await attachments.attach(params, author.access, by_content=by_content)
+        elif attachments.local_files(params):
+            raise CallError("only a running plugin can send a local file")
+
+    async def _deliver(self, way: _Way, written: Outgoing, outgoing: Outgoing) -> x.Sent:
+        if outgoing is not written and not (
+            attachments.local_files(outgoing.segments) <= attachments.local_files(written.segments)
+        ):
+            raise CallError("a hook can add a file to a message only by its content or URL")
+        if gateway := self._gateway(way):
             sent = await self._through(gateway, outgoing)
         else:
-            sent = await self._as_actions(outgoing, request)
+            sent = await self._as_actions(outgoing, way)
         if sent["status"] != "failed":
             data = sent.get("data")
             given = data.get("message_id") if isinstance(data, dict) else None
             sent["data"] = {"message_id": outgoing.message_id if given is None else given}
         return sent
 
-    async def _as_actions(self, outgoing: Outgoing, request: Request | None) -> x.Sent:
-        segments = list(map(_for_onebot, outgoing.segments))
-        kinds = {segment["type"] for segment in segments}
-        if "custom" in kinds:
+    async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:
+        """A message counts as sent only if every part of it was."""
+        if any(segment["type"] == "custom" for segment in outgoing.segments):
             return failed("only a gateway can send a command or a custom message")
-        if "node" in kinds:
-            return await self._carry(_forward(outgoing, segments), outgoing.route, request)
         sent = failed("the message is empty")
-        for index, chunk in enumerate(filter(None, messages.split(segments, x.MAX_TEXT_LENGTH))):
-            if index and not (request and request.collected is not None):
+        doubt: x.Sent = {}
+        for index, action in enumerate(forms.actions_for(outgoing)):
+            if index and way.collected is None:
                 await asyncio.sleep(CHUNK_PAUSE_SECONDS)
-            part = {"action": outgoing.action, "params": outgoing.params | {"message": chunk}}
-            sent = await self._carry(part, outgoing.route, request)
+            sent = await self._carry(action, way)
             if sent["status"] == "failed":
-                break
-        return sent
+                return sent
+            if sent["status"] == "unconfirmed":
+                doubt = sent
+        return doubt or sent
 
-    def _gateway(self, route: Json, request: Request | None) -> Owned[x.Gateway] | None:
-        if request and (request.link or request.collected is not None):
+    def _gateway(self, way: _Way) -> Owned[x.Gateway] | None:
+        route, request = way.route, way.request
+        if way.is_simulated or way.collected is not None or (request and request.link):
             return None
         wanted = {"platform": QQ} | {key: str(route[key]) for key in ROUTE_KEYS if route.get(key)}
         for gateway in self._directory.gateways:
@@ -125,13 +166,19 @@ class Outbox:
         except CallError as error:
             return failed(error.message)
 
-    async def _carry(self, action: Json, route: Json, request: Request | None) -> x.Sent:
-        if route.get("platform", QQ) != QQ:
+    async def _carry(self, action: Json, way: _Way) -> x.Sent:
+        route, request, collected = way.route, way.request, way.collected
+        needs_answer = is_query(action["action"]) and self._links.can_ask
+        if way.is_simulated:
+            sent = self._transcript.take(action, request.id if request else "")
+        elif route.get("platform", QQ) != QQ:
             sent = failed(f"no gateway takes {action['action']} for {route['platform']}")
-        elif request and request.collected is not None and len(request.collected) < MAX_COLLECTED:
-            request.collected.append(action)
+        elif collected is not None and len(collected) < MAX_COLLECTED and not needs_answer:
+            collected.append(action)
             return {"status": "sent"}
         else:
+            if self._links.stand_in:
+                self._transcript.add("action", request_id="", **action)
             account = str(route.get("self_id") or "")
             sent = await self._links.carry(action, account, request.link if request else None)
         if sent["status"] != "sent":

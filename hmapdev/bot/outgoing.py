@@ -64,9 +64,14 @@ def segments_to_send(message: object) -> x.Segments:
     if isinstance(message, str):
         return [messages.text(message)]
     try:
-        return messages.segments_of([message] if isinstance(message, dict) else message)
+        return messages.segments_of(message)
     except ValueError as error:
         raise CallError(f"cannot send this message: {error}") from None
+
+
+def is_query(action: str) -> bool:
+    """Whether it is made for its answer alone."""
+    return action.lstrip("_").startswith(("get_", "can_", "fetch_"))
 
 
 def failed(reason: str) -> x.Sent:

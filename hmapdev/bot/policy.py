@@ -8,7 +8,9 @@ from hmapdev.bot.addressing import Wording
 from hmapdev.bot.events import Event, Message
 from hmapdev.bot.outgoing import Outgoing
 from hmapdev.bot.requests import Request
+from hmapdev.runtime.agent.conversation import Conversation
 from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
 
@@ -49,6 +51,17 @@ class CommandResult(NamedTuple):
     stop: bool
 
 
+@dataclass(frozen=True, slots=True)
+class TalkPlan:
+    """A turn that the model may take in a chat."""
+
+    address: Address
+    context: x.Context
+    wanted: bool
+    # Its instructions, its tools, and what wraps each request to the model.
+    conversation: Conversation
+
+
 RunCommand = Callable[[Json], Awaitable[CommandResult]]
 Deliver = Callable[[Outgoing], Awaitable[x.Sent]]
 
@@ -65,8 +78,8 @@ class Interceptor(Protocol):
     async def send(self, outgoing: Outgoing, context: x.Context, deliver: Deliver) -> x.Sent:
         """Await `deliver(outgoing)`, or do not."""
 
-    def wants_talk(self, message: Message) -> bool:
-        """Whether the model may answer this message."""
+    def plan_talk(self, plan: TalkPlan) -> TalkPlan:
+        """Have the last word on whether the model answers, and how."""
 
 
 class Responder(Protocol):

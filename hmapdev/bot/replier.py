@@ -1,5 +1,6 @@
 """Answer whoever a request is for: with words, with a plugin's reply, or with its failure."""
 
+from hmapdev.bot import trace
 from hmapdev.bot.directory import Directory
 from hmapdev.bot.events import Speaker
 from hmapdev.bot.invoker import Invoker
@@ -66,6 +67,7 @@ class Replier:
     def record_failure(self, request: Request, plugin: str, error: Exception) -> str:
         """Gives what the chat may be told of it, which is never the error itself."""
         self._journal.record("error", plugin, f"request {request.id}: {error}")
+        trace.note("failure", plugin=plugin, error=str(error))
         if isinstance(error, UnavailableError):
             return self.phrases.unavailable
         return x.public_error(request.id)

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from hmapdev.bot.trace import Trace
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -19,6 +20,10 @@ class Link(Protocol):
     async def send(self, action: Json) -> x.Sent: ...
 
 
+def new_request_id() -> str:
+    return os.urandom(4).hex()
+
+
 @dataclass(slots=True)
 class Request:
     # What every handler that works on it is told.
@@ -27,7 +32,8 @@ class Request:
     collected: list[Json] | None = None
     # The connection that its event came by.
     link: Link | None = None
-    id: str = field(default_factory=lambda: os.urandom(4).hex())
+    trace: Trace | None = None
+    id: str = field(default_factory=new_request_id)
 
     def __post_init__(self) -> None:
         self.context["request_id"] = self.id

@@ -11,6 +11,7 @@ from hmapdev.bot.mutes import Mutes
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import Settings
@@ -19,6 +20,10 @@ from homeagent.wire.frames import Json
 
 _PUBLIC_KEYS = (
     "bot_name",
+    "bot_aliases",
+    "bot_account",
+    "persona",
+    "reply_style",
     "command_prefixes",
     "default_group_ids",
     "timezone",
@@ -31,12 +36,18 @@ _GATHER_SECONDS = 0.05
 
 class SharedState:
     def __init__(
-        self, settings: Settings, models: Models, directory: Directory, mutes: Mutes
+        self,
+        settings: Settings,
+        models: Models,
+        directory: Directory,
+        mutes: Mutes,
+        journal: Journal,
     ) -> None:
         self._settings = settings
         self._models = models
         self._directory = directory
         self._mutes = mutes
+        self._journal = journal
         self._common: x.State | None = None
         self._told: WeakKeyDictionary[PluginProcess, Json] = WeakKeyDictionary()
         self._behind: set[PluginProcess] = set()
@@ -78,7 +89,8 @@ class SharedState:
             try:
                 self.catch_up(process)
             except CallError as error:
-                process.log(f"could not be sent the bot's state: {error}".encode())
+                problem = f"could not be sent the bot's state: {error}"
+                self._journal.record("error", process.name, problem)
 
     def _state(self, process: PluginProcess) -> x.State:
         config, name = self._settings.config, process.name

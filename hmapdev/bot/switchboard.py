@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from hmapdev.bot import trace
 from hmapdev.bot.directory import Directory
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.requests import OpenRequests, context_of
@@ -44,9 +45,10 @@ class Switchboard:
         slot, item = found[0]
         if not (item.get("public") or caller.name in (slot.name, *item.get("callers", ()))):
             raise CallError(f"{caller.name} may not call the service {name} of {slot.name}")
-        context = context_of(self._requests.get(params.get("request_id", "")))
+        request = self._requests.get(params.get("request_id", ""))
+        trace.current.set(request.trace if request else None)
         self._state.catch_up(caller)
         outcome = await self._invoker.at_once(
-            slot, item["handler"], context, params["arguments"], item.get("timeout", 0)
+            slot, item["handler"], context_of(request), params["arguments"], item.get("timeout", 0)
         )
         return outcome.get("value")

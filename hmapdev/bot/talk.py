@@ -1,18 +1,26 @@
 """Let the model answer a message that no plugin took."""
 
 from collections import OrderedDict
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot import events, persona
 from hmapdev.bot.directory import Directory, Owned
+from hmapdev.bot.events import Speaker
 from hmapdev.bot.invoker import Invoker
-from hmapdev.bot.policy import Heard, Interceptor
+from hmapdev.bot.mutes import Mutes
+from hmapdev.bot.policy import Interceptor, TalkPlan
 from hmapdev.bot.replier import Replier
-from hmapdev.runtime.agent.toolbox import Tool
-from hmapdev.runtime.agent.turn import Conversation, Input, Turn
+from hmapdev.bot.requests import Request
+from hmapdev.runtime.agent.conversation import Conversation, Input
+from hmapdev.runtime.agent.tools import Tool
+from hmapdev.runtime.agent.turn import Turn
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.process.registrations import Offer
+from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
@@ -27,46 +35,80 @@ class Talk:
         self,
         runtime: Runtime,
         directory: Directory,
+        mutes: Mutes,
         invoker: Invoker,
         replier: Replier,
         interceptor: Interceptor,
     ) -> None:
         self._runtime = runtime
         self._directory = directory
+        self._mutes = mutes
         self._invoker = invoker
         self._replier = replier
         self._interceptor = interceptor
-        self._conversations: OrderedDict[tuple[Address, str], Conversation] = OrderedDict()
+        self._conversations: OrderedDict[tuple[Address, x.Id], Conversation] = OrderedDict()
 
-    async def answer(self, heard: Heard, *, chosen: bool) -> None:
+    async def answer(self, request: Request, speaker: Speaker, text: str, *, chosen: bool) -> None:
         """Unless the owner has `chosen` the model for small talk, it needs a tool to offer."""
-        text, context = heard.wording.clean_text, heard.request.context
-        if not (text and self._runtime.models.configured and (chosen or self._directory.tools)):
-            return
-        if not self._interceptor.wants_talk(heard.message):
-            return
-        address, user = Address.of(heard.message.payload), str(heard.message.speaker.user_id)
-        conversation = self._conversation(address, user)
-        conversation.tools = partial(self._tools, context, chosen and context["is_admin"])
-        given = Input(text, user, "chat", group_id=address.group_id)
+        offers_tools = self._directory.tools or self._runtime.settings.config.chat_tools
+        every_tool = chosen and request.context["is_admin"]
         try:
-            reply = await Turn(self._runtime.agent.world, conversation, given).run()
+            await self._take_turn(request, speaker, text, bool(chosen or offers_tools), every_tool)
         except HmapError as error:
-            reply = self._replier.record_failure(heard.request, "", error)
-        if reply:
-            await self._replier.say(heard, reply)
+            apology = self._replier.record_failure(request, "", error)
+            await self._replier.relay(request, speaker, "", [messages.text(apology)])
 
-    def _conversation(self, address: Address, user: str) -> Conversation:
-        name = self._runtime.settings.config.bot_name or "a chat bot"
-        fresh = Conversation(f"You are {name}. Your text is sent to the chat.", dict, False)
-        conversation = self._conversations.setdefault((address, user), fresh)
-        self._conversations.move_to_end((address, user))
+    async def speak_up(self, address: Address, text: str) -> None:
+        """Take a turn in a chat where nobody has spoken. Raises if it fails."""
+        event: Json = {
+            "post_type": "message",
+            "message_type": "group" if address.group_id else "private",
+            "platform": address.platform,
+            "self_id": address.account_id,
+            "scope": address.scope,
+            "group_id": address.group_id,
+            "user_id": address.user_id or address.account_id or "bot",
+            "message": [],
+        }
+        message = events.read_message(event, any_ids=True)
+        request = Request(x.Context(kind="system", event=message.payload, is_admin=False))
+        await self._take_turn(request, message.speaker, text, wanted=True, every_tool=False)
+
+    async def _take_turn(
+        self, request: Request, speaker: Speaker, text: str, wanted: bool, every_tool: bool
+    ) -> None:
+        if not (text and self._runtime.models.configured) or speaker.group_id in self._mutes:
+            return
+        config, context = self._runtime.settings.config, request.context
+        address = Address.of(context["event"])
+        conversation = replace(
+            self._conversation(address, speaker.user_id),
+            instructions=persona.chat_instructions(config, context),
+            tools=partial(self._tools, context, every_tool=every_tool),
+        )
+        plan = self._interceptor.plan_talk(TalkPlan(address, context, wanted, conversation))
+        if not plan.wanted:
+            return
+        given = Input(text, str(speaker.user_id), "chat", group_id=address.group_id)
+        if reply := await Turn(self._runtime.agent.world, plan.conversation, given).run():
+            await self._replier.relay(request, speaker, "", [messages.text(reply)])
+
+    def _conversation(self, address: Address, user_id: x.Id) -> Conversation:
+        key = address, user_id
+        conversation = self._conversations.setdefault(key, Conversation("", dict, remembers=False))
+        self._conversations.move_to_end(key)
         if len(self._conversations) > MAX_CONVERSATIONS:
             self._conversations.popitem(last=False)
         return conversation
 
-    def _tools(self, context: x.Context, every_tool: bool) -> dict[str, Tool]:
-        tools = self._runtime.toolbox.of_plugins() if every_tool else {}
+    def _tools(self, context: x.Context, *, every_tool: bool) -> dict[str, Tool]:
+        """Those that a plugin offered for chat, and those that the owner opened."""
+        opened = self._runtime.settings.config.chat_tools
+        tools = {
+            name: tool
+            for name, tool in self._runtime.toolbox.of_plugins().items()
+            if every_tool or any(fnmatchcase(name, pattern) for pattern in opened)
+        }
         for tool in reversed(self._directory.tools):
             item = tool.item
             offer = Offer(item["name"], item.get("description", ""), item.get("parameters", {}))

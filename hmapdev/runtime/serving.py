@@ -12,6 +12,9 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.process.plugin import STOP_SECONDS
 
+# How long a connection may take to send a request's headers, be it the first or the next.
+REQUEST_SECONDS: float = 20
+
 
 def json_response(value: Any, status: int = 200) -> web.Response:
     return web.Response(body=codec.dumps(value), status=status, content_type="application/json")
@@ -20,7 +23,9 @@ def json_response(value: Any, status: int = 200) -> web.Response:
 @asynccontextmanager
 async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=STOP_SECONDS)
+    runner = web.AppRunner(
+        app, access_log=None, keepalive_timeout=REQUEST_SECONDS, shutdown_timeout=STOP_SECONDS
+    )
     await runner.setup()
     try:
         try:

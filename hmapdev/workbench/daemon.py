@@ -7,7 +7,10 @@ from pathlib import Path
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
-from hmapdev.bot.endpoint import Endpoint, stay_connected
+from hmapdev.bot import channel
+from hmapdev.bot.dialer import Dialer
+from hmapdev.bot.endpoint import Endpoint
+from hmapdev.bot.routes import ChatRoutes
 from hmapdev.runtime.manage.server import Management
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.serving import listening
@@ -33,6 +36,8 @@ class Daemon:
         elif not is_loopback(address.host):
             raise UsageError(f"--no-auth would let anyone who can reach {address} run code here")
         app = Management(self._runtime, needs_token=needs_token).app()
+        bot = self._bench.bot
+        app.add_routes(ChatRoutes(bot.simulator, bot.transcript, bot.links).routes())
         bound = await self._stack.enter_async_context(listening(app, address))
         reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
         address_file = self._runtime.home.address_file
@@ -42,7 +47,7 @@ class Daemon:
 
     async def chat(self, address: HostPort | None) -> None:
         """Listen at `address`, or else where the config says, and connect out if it says to."""
-        runtime, config = self._runtime, self._runtime.settings.config
+        runtime, bot, config = self._runtime, self._bench.bot, self._runtime.settings.config
         if not address and config.enable_inbound_server and config.inbound_http_base:
             address = HostPort.parse(config.inbound_http_base)
         if address:
@@ -53,15 +58,15 @@ class Daemon:
                     f'"inbound_trusted_tls_proxy": true in {runtime.home.config_file}.',
                 )
             self._ensure_token("inbound_token")
-            endpoint = Endpoint(self._bench.bot, runtime.settings, runtime.journal)
+            endpoint = Endpoint(bot, runtime.settings, runtime.journal)
             bound = await self._stack.enter_async_context(endpoint.listening(address))
             self._announce(f"OneBot endpoint on http://{bound}")
-        if config.enable_ws_client and config.onebot_ws_uri:
-            self._tasks.start(
-                stay_connected(
-                    config.onebot_ws_uri, self._bench.bot, runtime.settings, runtime.journal
-                )
-            )
+        dials = config.enable_ws_client and config.onebot_ws_uri
+        if dials:
+            dialer = Dialer(runtime.settings, bot.inbox, bot.links, runtime.journal)
+            self._tasks.start(dialer.stay_connected(config.onebot_ws_uri))
+        if address or dials or config.onebot_http_base:
+            runtime.toolbox.outputs.own[channel.NAME] = channel.qq_channel(bot.outbox)
 
     def start(self) -> None:
         """Begin the work that nobody asks for: turns, schedules and following the config."""

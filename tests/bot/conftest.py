@@ -1,15 +1,17 @@
+from contextlib import ExitStack, closing
+
 import pytest
 
+from tests.bot.qq_socket import Live
 from tests.plugins import bundle
 
 # Declares whatever its setting says. Each handler answers with its name and arguments, unless
 # the text holds one of the words below.
 PUPPET = """
-import json
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.onebot.messages import text
 from homeagent.wire import extensions as x
-chat = Chat(plugin)
+chat = ChatLink(plugin)
 calls = []
 
 class Anything(dict):
@@ -43,8 +45,8 @@ class Anything(dict):
 @plugin.on_start
 async def start():
     global script
-    own = await plugin.settings.get("puppet")
-    script, chat.handlers, chat.declaration = own.pop("script", {}), Anything(), own
+    own = chat.state["config"]["puppet"]
+    script, chat.handlers, chat.declaration = own.get("script", {}), Anything(), own
     await chat.declare()
 
 @plugin.tool
@@ -78,3 +80,10 @@ def bot(start_plugin, puppet):
         return start_plugin(*paths, config=config, secrets={"admin_user_ids": [1]})
 
     return start
+
+
+@pytest.fixture
+def live(bot):
+    """Start puppets as `bot` does, with the OneBot endpoint open and nothing standing in for QQ."""
+    with ExitStack() as stack:
+        yield lambda *args, **kwargs: stack.enter_context(closing(Live(bot(*args, **kwargs))))

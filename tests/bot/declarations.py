@@ -21,3 +21,9 @@ def handled(name, handler="", **details):
 
 
 ECHO = {"commands": [command("echo", "回显")]}
+
+
+def send(harness, action, *, plugin="p", request_id="", **params):
+    """Have a puppet send an action, and give what became of it."""
+    sending = {"action": action, "params": params, "request_id": request_id}
+    return harness.call(f"{plugin}_x_call", method="x.send", params=sending)["result"]

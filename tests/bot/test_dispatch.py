@@ -1,6 +1,8 @@
 import asyncio
 import json
+import os
 import re
+import signal
 import time
 from datetime import UTC, datetime
 
@@ -10,9 +12,11 @@ from hmapdev.bot.events import read
 from hmapdev.bot.local import LocalChat
 from hmapdev.bot.schedules import cron_trigger
 from hmapdev.bot.xiaoqing import replies
+from hmapdev.runtime import slot
 from hmapdev.testing import CallError, StartError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled, subcommand
+from tests.plugins import project
 
 AT_BOT = segment("at", qq="10000")
 TALKER = {"roles": ["smalltalk", "name_only", "observe"]}
@@ -172,7 +176,10 @@ def test_one_user_is_served_in_order_and_others_in_parallel(bot):
     chat = bot(p=ECHO)
 
     async def race():
-        local, finished = LocalChat(chat.bot.inbox, chat.bot.links, chat.runtime.journal), []
+        local, finished = (
+            LocalChat(chat.bot.inbox, chat.bot.links, chat.runtime.journal),
+            [],
+        )
 
         async def say(message, user):
             await local.say(message, user=user)
@@ -295,3 +302,57 @@ def test_the_model_answers_with_chat_tools_only_and_a_history_each(bot):
     assert [tool["function"]["name"] for tool in chat.model.requests[0]["tools"]] == ["lookup"]
     assert chat.model.requests[1]["messages"][-1]["content"] == '{"word":"x"}'
     assert "my secret" not in str(chat.model.requests[2])
+
+
+def test_admin_ids_work_as_people_type_them(bot):
+    chat = bot(p={"commands": [command("root", admin_only=True)]})
+    chat.configure(secrets={"admin_user_ids": [" 11", "１２", "13,14、15"]})
+    answers = [chat.say("/root", user=user)[0] for user in range(11, 17)]
+    assert answers == [*["root:"] * 5, "权限不足"]
+
+
+def test_the_commands_of_a_plugin_that_is_down_are_unavailable(bot, monkeypatch):
+    monkeypatch.setattr(slot, "RESTART_DELAYS", (60,))
+    chat = bot(p={"commands": [command("echo"), handled("dice", pattern="dice")]})
+    os.kill(chat.runtime.supervisor.status("p")["pid"], signal.SIGKILL)
+    chat.wait_for(lambda: not chat.bot.directory.commands)
+    assert chat.say("/echo") == chat.say("/dice") == ["⚠️ 插件暂时不可用，请稍后重试"]
+    assert chat.say("nice dice") == []
+    assert "未知命令" in chat.say("/other")[0]
+    chat.configure({"disabled_plugins": ["p"]})
+    chat.wait_for(lambda: "未知命令" in chat.say("/echo")[0])
+
+
+def test_two_platforms_do_not_share_a_session(bot):
+    chat = bot(p=GAME | {"gateways": [handled("out")], "script": {"out": {"value": {}}}})
+
+    def hear(platform, words):
+        event = {"post_type": "message", "message_type": "private", "platform": platform}
+        event |= {"user_id": "alice", "message": [text(words)]}
+        chat.call("p_x_call", method="x.receive", params={"event": event})
+        chat.wait_for(lambda: not chat.bot.inbox.pending)
+
+    hear("irc", "/echo session 60")
+    hear("discord", "from discord")
+    hear("irc", "from irc")
+    assert [call for call in calls(chat, "p") if "from" in call] == ["session:from irc"]
+
+
+def test_a_plugin_that_asks_gets_even_a_bare_link(bot):
+    chat = bot(p=GAME | {"asks": True})
+    chat.say("/echo session 60")
+    assert chat.say("http://127.0.0.1/feed") == ["session:http://127.0.0.1/feed"]
+
+
+def test_help_shows_chinese_names_and_aliases(start_plugin, tmp_path):
+    code = """
+        from homeagent.chat import Chat
+
+        @Chat(plugin).command("weather", "天气", "tq")
+        def weather(message):
+            "Tell the weather."
+    """
+    chat = start_plugin(project(tmp_path, "sky", code, name_zh="天气预报"))
+    assert "天气预报（sky）: 1 个命令" in chat.say("/help")[0]
+    assert "天气预报（sky） 1.0.0" in chat.say("/plugins")[0]
+    assert chat.say("/help 天气预报") == ["/weather - Tell the weather.（别名: 天气、tq）"]

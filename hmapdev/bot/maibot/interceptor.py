@@ -8,13 +8,12 @@ from hmapdev.bot.events import Event, Message
 from hmapdev.bot.hooks import Hooks
 from hmapdev.bot.maibot.provider import Provider
 from hmapdev.bot.outgoing import Outgoing, failed, segments_to_send
-from hmapdev.bot.policy import CommandCall, Deliver, Heard, RunCommand
+from hmapdev.bot.policy import CommandCall, Deliver, Heard, RunCommand, TalkPlan
 from hmapdev.bot.requests import Request
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from homeagent.wire import extensions as x
-from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 
 _ON_RECEIVING = ("chat.receive.before_process", "chat.receive.after_process", "on_message")
@@ -89,8 +88,9 @@ class HookInterceptor:
         await self._hooks.fire(_AFTER_SENDING, arguments, context)
         return sent
 
-    def wants_talk(self, message: Message) -> bool:
-        return random.random() < self._provider.facts.chance(Address.of(message.payload).session_id)
+    def plan_talk(self, plan: TalkPlan) -> TalkPlan:
+        chance = self._provider.facts.chance(plan.address.session_id)
+        return replace(plan, wanted=plan.wanted and random.random() < chance)
 
     def _adopt(self, request: Request, message: Message, changed: object) -> Message:
         """Take a hook's version of the message, which later handlers then see."""

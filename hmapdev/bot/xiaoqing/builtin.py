@@ -41,11 +41,13 @@ class CoreCommands:
         ]
 
     async def _help(self, message: Message, args: str) -> str:
-        return help_pages.answer(self._directory.catalog(), args)
+        titles = {PLUGIN: "内置命令"} | self._directory.titles()
+        return help_pages.answer(self._directory.catalog(), titles, args)
 
     async def _plugins(self, message: Message, args: str) -> str:
         running = [plugin for plugin in self._directory.plugins() if plugin["running"]]
-        lines = [f"{plugin['name']} {plugin['version']}" for plugin in running]
+        titles = self._directory.titles()
+        lines = [f"{help_pages.titled(each['name'], titles)} {each['version']}" for each in running]
         return "\n".join([f"已加载 {len(lines)} 个插件", *lines])
 
     async def _reload(self, message: Message, args: str) -> str:

@@ -13,7 +13,11 @@ _PAGE = re.compile(r"(?:^|\s)page\s+(-?[0-9]{1,9})$", re.IGNORECASE)
 _JSON = re.compile(r"json(?:\s+|$)", re.IGNORECASE)
 
 
-def answer(catalog: list[CommandNode], args: str) -> str:
+def titled(plugin: str, titles: dict[str, str]) -> str:
+    return f"{titles[plugin]}（{plugin}）" if plugin in titles else plugin
+
+
+def answer(catalog: list[CommandNode], titles: dict[str, str], args: str) -> str:
     query, page = args, 1
     if as_json := _JSON.match(query):
         query = query[as_json.end() :]
@@ -21,9 +25,9 @@ def answer(catalog: list[CommandNode], args: str) -> str:
         query, page = query[: asked.start()].strip(), int(asked[1])
     if not (query or as_json or asked):
         counts = Counter(root["plugin"] for root in catalog)
-        lines = [f"{plugin}: {count} 个命令" for plugin, count in counts.items()]
+        lines = [f"{titled(plugin, titles)}: {count} 个命令" for plugin, count in counts.items()]
         return "\n".join([*lines, "输入 /help <插件或命令> 查看详情"])
-    found = _search([node for root in catalog for node in walk(root)], query)
+    found = _search([node for root in catalog for node in walk(root)], titles, query)
     pages = max(1, math.ceil(len(found) / PAGE_SIZE))
     if not 1 <= page <= pages:
         return f"页码超出范围，共 {pages} 页"
@@ -32,12 +36,18 @@ def answer(catalog: list[CommandNode], args: str) -> str:
         flat = [{**n, "subcommands": [child["code"] for child in n["subcommands"]]} for n in shown]
         document = {"query": query or None, "page": page, "total_pages": pages, "commands": flat}
         return json.dumps(document, ensure_ascii=False)
-    lines = [f"{'  ' * (len(node['path']) - 1)}{node['usage']} - {node['help']}" for node in shown]
+    lines = list(map(_line, shown))
     footer = [f"第 {page}/{pages} 页，加 page N 翻页"] if pages > 1 else []
     return "\n".join(lines + footer) or "没有找到相关命令"
 
 
-def _search(nodes: list[CommandNode], query: str) -> list[CommandNode]:
+def _line(node: CommandNode) -> str:
+    indent = "  " * (len(node["path"]) - 1)
+    aliases = f"（别名: {'、'.join(node['aliases'])}）" if node["aliases"] else ""
+    return f"{indent}{node['usage']} - {node['help']}{aliases}"
+
+
+def _search(nodes: list[CommandNode], titles: dict[str, str], query: str) -> list[CommandNode]:
     """A plugin's whole tree, else exact matches with their subcommands, else partial ones."""
     wanted = query.casefold().removeprefix("/")
 
@@ -45,13 +55,17 @@ def _search(nodes: list[CommandNode], query: str) -> list[CommandNode]:
         own = (node["code"], " ".join(node["path"]), node["name"], *node["aliases"])
         return [name.casefold() for name in own]
 
-    exact = {n["code"]: n for node in nodes if wanted in names(node) for n in walk(node)}
-    return (
-        [node for node in nodes if wanted in ("", node["plugin"].casefold())]
-        or list(exact.values())
-        or [
-            node
-            for node in nodes
-            if any(wanted in t for t in (*names(node), node["help"].casefold()))
-        ]
-    )
+    def plugin_names(node: CommandNode) -> tuple[str, str]:
+        return node["plugin"].casefold(), titles.get(node["plugin"], "").casefold()
+
+    if of_plugin := [node for node in nodes if not wanted or wanted in plugin_names(node)]:
+        return of_plugin
+    if exact := [node for node in nodes if wanted in names(node)]:
+        return list({each["code"]: each for node in exact for each in walk(node)}.values())
+    return [
+        node
+        for node in nodes
+        if any(
+            wanted in text for text in (*names(node), *plugin_names(node), node["help"].casefold())
+        )
+    ]

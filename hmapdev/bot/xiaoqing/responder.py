@@ -64,7 +64,9 @@ class SmallTalk:
 
     async def _small_talk(self, heard: Heard) -> None:
         if not (self._is_muted(heard) or await self._let_provider_answer(heard, "smalltalk")):
-            await self._talk.answer(heard, chosen=self._provider == _MODEL_PROVIDER)
+            speaker, text = heard.message.speaker, heard.wording.clean_text
+            chosen = self._provider == _MODEL_PROVIDER
+            await self._talk.answer(heard.request, speaker, text, chosen=chosen)
 
     async def _let_provider_answer(self, heard: Heard, role: x.Role) -> bool:
         if await self._replier.let_answer(heard, self._provider, role):

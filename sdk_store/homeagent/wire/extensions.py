@@ -67,6 +67,13 @@ class Hook(_Handled, total=False):
     stop_on_error: bool
 
 
+class Notice(_Handled):
+    """Its name is a OneBot `notice_type` or `request_type`, or `*` for all.
+
+    The context has the event, and the reply goes to the event's group, or else to its user.
+    """
+
+
 class Schedule(_Handled, total=False):
     cron: dict[str, int | str]
     group_ids: list[int] | None
@@ -102,6 +109,7 @@ class Declaration(TypedDict, total=False):
 
     commands: list[Command]
     roles: list[Role]
+    notices: list[Notice]
     hooks: list[Hook]
     schedules: list[Schedule]
     services: list[Service]
@@ -110,6 +118,8 @@ class Declaration(TypedDict, total=False):
     sequential: bool
     no_timeout: bool
     admin_sessions: bool
+    # Its sessions also take a message that is only a URL or only the bot's name.
+    asks: bool
     # Starts the runtime's own services, which keep a history of the messages.
     history: bool
     # Why the plugin offers nothing for now, although its process runs.
@@ -247,6 +257,8 @@ class ModelCall(_ModelCall, total=False):
     or_default: bool
     pinned_model: str
     modalities: list[str]
+    # The request that it is made for, whose trace then shows it.
+    request_id: str
     # Any of the route's own keys, for this call.
     overrides: Json
 

@@ -85,7 +85,7 @@ IMAGE = segment("image", file=f"base64://{PICTURE}")
             [segment("reply", id="5"), text("a")],
         ),
         ("image(p, s)", [IMAGE]),
-        ("emoji(p, s)", [segment("image", file=f"base64://{PICTURE}", sub_type="emoji")]),
+        ("emoji(p, s)", [segment("image", file=f"base64://{PICTURE}", sub_type=1)]),
         ("custom('voice', p, s)", [segment("record", file=f"base64://{PICTURE}")]),
         ("custom('face', {'id': '1'}, s)", [segment("face", id="1")]),
         (
@@ -103,7 +103,7 @@ def test_send(bot, call, message):
 def test_a_forward_has_its_own_action_and_a_command_needs_a_gateway(bot):
     nodes = [{"user_id": "1", "nickname": "甲", "segments": [{"type": "text", "content": "a"}]}]
     assert run(bot, "c.send.forward(nodes, s)", s=chat(bot, 1), nodes=nodes)
-    node = segment("node", user_id="1", nickname="甲", content=[text("a")])
+    node = segment("node", user_id="1", uin="1", nickname="甲", name="甲", content=[text("a")])
     params = {"group_id": 1, "messages": [node]}
     assert bot.sent[-1] == {"action": "send_group_forward_msg", "params": params}
     assert run(bot, "c.send.command('ban', s)", s=chat(bot, 1)) is False

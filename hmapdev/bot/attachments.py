@@ -1,0 +1,107 @@
+"""Local files that a plugin names in an action: only those that it could read itself are sent."""
+
+import asyncio
+import base64
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.access import Access
+from homeagent.onebot import inline
+
+# As base64, this much still fits in a QQ client's largest frame.
+MAX_ATTACHED = 37 << 20
+
+# The keys under which a QQ client takes a path, a URL or base64.
+_CONTENT_KEYS = frozenset(("file", "path", "url", "thumb", "image", "images"))
+# Under these it takes only a path.
+_PATH_KEYS = frozenset(("file_path", "folder_path", "thumb_path", "files"))
+_MEDIA = ("image", "emoji", "record", "video", "file", "node")
+_NOT_LOCAL = ("http://", "https://", "base64://", "data:")
+
+
+class _Place(NamedTuple):
+    """Where in an action's params a file is named."""
+
+    holder: Any
+    key: str | int
+    # The key itself, or that of the list that it indexes.
+    field: str
+    segment_type: str
+
+    @property
+    def source(self) -> str:
+        return str(self.holder[self.key])
+
+
+def local_files(params: Any) -> set[str]:
+    return {place.source for place in _places(params) if _local_path(place.source)}
+
+
+async def attach(params: Any, access: Access, *, by_content: bool) -> None:
+    """Refuse what the plugin may not read. `by_content` puts each file in its name's place.
+
+    A QQ client often runs in a container, where our paths mean nothing.
+    """
+    room = MAX_ATTACHED
+    for place in list(_places(params)):
+        path = _local_path(place.source) or _own_file(place.source, access)
+        if not path:
+            continue
+        if access.rules is None and not os.path.exists(access.folder / path):
+            continue  # A plugin that may read anything may also name the QQ client's own files.
+        if by_content and place.field in _CONTENT_KEYS:
+            content = await asyncio.to_thread(_read, access, path, room)
+            room -= len(content)
+            place.holder[place.key] = inline.PREFIX + base64.b64encode(content).decode()
+            if place.segment_type == "file" and isinstance(place.holder, dict):
+                place.holder.setdefault("name", os.path.basename(path))
+        else:
+            # Whoever gets the path must not be able to read it as another.
+            access.open(path).close()
+            real = (access.folder / path).resolve()
+            is_uri = place.source.startswith("file:")
+            place.holder[place.key] = real.as_uri() if is_uri else str(real)
+
+
+def _places(value: Any, field: str = "", segment_type: str = "") -> Iterator[_Place]:
+    if isinstance(value, dict) and value.keys() == {"type", "data"}:
+        segment_type = str(value["type"])
+        if segment_type not in _MEDIA:
+            return
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        under = key if isinstance(key, str) else field
+        if isinstance(item, list | dict):
+            yield from _places(item, under, segment_type)
+        elif isinstance(item, str) and (under in _CONTENT_KEYS or under in _PATH_KEYS):
+            yield _Place(value, key, under, segment_type)
+
+
+def _local_path(source: str) -> str:
+    """Empty for a URL, base64, or a bare name such as the id of a received picture."""
+    if source.startswith("file:"):
+        return unquote(source.removeprefix("file:").removeprefix("//"))
+    if source.startswith(_NOT_LOCAL):
+        # NapCat first tries whatever it is given as a path.
+        if "/../" in source or "\\.." in source:
+            raise CallError(f"cannot send {source[:80]!r}, which has .. in it")
+        return ""
+    return source if "/" in source or "\\" in source else ""
+
+
+def _own_file(source: str, access: Access) -> str:
+    is_name = len(source) < 256 and not source.startswith(_NOT_LOCAL)
+    return source if is_name and os.path.isfile(access.folder / source) else ""
+
+
+def _read(access: Access, path: str, room: int) -> bytes:
+    with access.open(path) as file:
+        content = file.read(room + 1)
+    if len(content) > room:
+        raise CallError(
+            f"cannot send {path}: a message's files may be {MAX_ATTACHED >> 20} MiB in all",
+            hint="Give a URL for the QQ client to fetch.",
+        )
+    return content
