@@ -27,7 +27,7 @@ from hmapdev.project.walk import Selection, with_parents
 
 
 @contextmanager
-def plugin_folder(source: Path, encoding: str = "utf-8") -> Iterator[Path]:
+def plugin_folder(source: Path, encoding: str | None = None) -> Iterator[Path]:
     """The folder that holds `plugin.json`. An archive is unpacked for as long as it is needed."""
     if source.is_dir():
         yield _unwrap(source.resolve(), source)

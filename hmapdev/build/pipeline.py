@@ -18,6 +18,7 @@ from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
 from hmapdev.project.files import BUILD_FOLDER
+from hmapdev.project.ignore import RAW_FOLDER
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
@@ -49,20 +50,48 @@ def prepare(builder: Builder) -> Prepared:
         supported=builder.targets,
         report=report,
     )
-    project.check()
     outputs: list[Output] = []
     with report.catching("build"):
         outputs = builder.outputs(wanted)
     approved = list(builder.approved_files())
     outputs = [output._replace(approved=approved) for output in outputs]
+    source = builder.own_entries(project.manifest.name) if wanted.source else None
+    prepared = Prepared(outputs, source)
+    if project.manifest.rawfiles:
+        prepared = _with_rawfiles(prepared, builder, wanted)
+    _check_contents(prepared, report)
+    return prepared
+
+
+def _with_rawfiles(prepared: Prepared, builder: Builder, wanted: targets.Targets) -> Prepared:
+    from hmapdev.build.rawfiles import RawFiles
+
+    declared, outputs = RawFiles(builder.project, builder.options), []
+    for output in prepared.outputs:
+        platforms = wanted.groups.get(output.target, wanted.platforms)
+        chosen = declared.choose(platforms)
+        approved = [builder.place_of(f"{RAW_FOLDER}/{name}") for name in chosen.approved]
+        outputs.append(
+            output._replace(
+                entries=declared.merged(output.entries, chosen.entries, builder.code_root),
+                platforms=output.platforms if chosen.is_portable else platforms,
+                approved=[*output.approved, *approved],
+            )
+        )
+    source = prepared.source
+    if source is not None:
+        source = declared.merged(source, declared.choose(()).entries, builder.project.manifest.name)
+    return Prepared(outputs, source)
+
+
+def _check_contents(prepared: Prepared, report: Report) -> None:
+    outputs, source = prepared
     # Targets often share one list of files.
     for output in {id(output.entries): output for output in outputs}.values():
         entries = [*output.entries, *([output.launcher("")] if output.launcher else [])]
         manifest = next((entry.read() for entry in entries if entry.name == MANIFEST), None)
         record(rules.content_violations([entry.name for entry in entries], manifest), report)
-    source = builder.own_entries(project.manifest.name) if wanted.source else None
     record(rules.name_violations([entry.name for entry in source or ()]), report)
-    return Prepared(outputs, source)
 
 
 def record(violations: Iterable[Violation], report: Report) -> None:

@@ -19,8 +19,9 @@ def command(
         typer.Option("--output", "-o", metavar="FILE", help="By default, named after the plugin."),
     ] = None,
     encoding: Annotated[
-        str, typer.Option(metavar="NAME", help="Of names in the zip: gbk for Chinese Windows.")
-    ] = "utf-8",
+        str | None,
+        typer.Option(metavar="NAME", help="Of names in the zip: gbk for Chinese Windows."),
+    ] = None,
     as_json: output.JsonOption = False,
 ) -> None:
     """Bundle a built plugin folder, or repair a hand-made zip. Nothing is compiled."""
@@ -32,7 +33,7 @@ def command(
     from hmapdev.project.problems import Report
 
     try:
-        "".encode(encoding)
+        "".encode(encoding or "utf-8")
     except (LookupError, UnicodeError):
         raise UsageError(f"unknown encoding {encoding!r}", hint="Try gbk or big5.") from None
     with plugin_folder(source, encoding) as root:

@@ -95,7 +95,8 @@ class ProjectManifest(msgspec.Struct, frozen=True):
     ] = ()
     go_version: Annotated[str, Meta(description="Text. Unused: go.mod decides.")] = ""
     rawfiles: Annotated[
-        tuple[Any, ...], Meta(description="Must be an empty list: put such files in rawfile/.")
+        tuple[str | dict[str, Any], ...],
+        Meta(description='More for rawfile/: a list of paths, or of objects with "from" or "url".'),
     ] = ()
 
     capabilities: Annotated[

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hmapdev.project.files import Listing, list_files
-from hmapdev.project.manifest import PLG_JSON, ProjectManifest
+from hmapdev.project.manifest import ProjectManifest
 from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
 
@@ -34,14 +34,3 @@ class Project:
         """The author's files that may ship, by their names relative to `root`."""
         outdir = os.path.relpath(self.root / self.manifest.outdir, self.root)
         return list_files(self.root, self.report, outdir, self._private_files)
-
-    def check(self) -> None:
-        """Report the problems that need no build to find."""
-        if self.manifest.rawfiles:
-            self.report.error(
-                "manifest-field",
-                "is not supported",
-                file=PLG_JSON,
-                field="rawfiles",
-                hint="Put those files in rawfile/, which is packed as it is.",
-            )

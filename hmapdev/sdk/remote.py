@@ -4,12 +4,12 @@ import io
 import os
 import re
 import subprocess
-import time
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 
+from hmapdev.base.downloads import TIMEOUT, download, redact
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import version_order
 
@@ -18,12 +18,8 @@ UPSTREAM = "https://github.com/JianFeeeee/hologramagentsdk.git"
 FORMER_UPSTREAM = "https://gitcode.com/JianFeeeee/homeagent-sdk.git"
 REMOTE_VARIABLE = "HMAPDEV_SDK_REMOTE"
 
-# Seconds without a byte, so that a slow line still finishes.
-TIMEOUT = 30
-RETRY_DELAYS = (0.5, 2)
 _PROBE_TIMEOUT = 5
 _GIT_TIMEOUT = 600
-_LARGEST_DOWNLOAD = 512 << 20
 
 Answer = TypeVar("Answer")
 
@@ -37,7 +33,7 @@ class Remote:
         self.is_http = url.startswith(("http://", "https://"))
 
     def __str__(self) -> str:
-        return _redact(self._url)
+        return redact(self._url)
 
     def answers(self) -> bool:
         """One quick try at its list of tags, over HTTP."""
@@ -53,7 +49,7 @@ class Remote:
         """The highest release tag. Over HTTP, git itself is not needed."""
         if self.is_http:
             answer = io.BytesIO()
-            _get(self._refs_url, answer)
+            download(self._refs_url, answer)
             refs = answer.getvalue().decode(errors="replace")
         else:
             refs = _git("ls-remote", "--tags", "--", self._url)
@@ -72,11 +68,11 @@ class Remote:
         else:
             url = f"{base}/-/archive/{ref}/{base.rpartition('/')[2]}-{ref}.tar.gz"
         with path.open("wb") as file:
-            _get(url, file, progress)
+            download(url, file, progress)
         with path.open("rb") as file:
             if file.read(1024).lstrip().startswith(b"<"):
-                raise HmapError(f"{_redact(url)} gave a web page, not an archive")
-        return _redact(url)
+                raise HmapError(f"{redact(url)} gave a web page, not an archive")
+        return redact(url)
 
     def clone(self, ref: str, folder: Path) -> str:
         """Check out a tag or branch, and return its commit."""
@@ -116,47 +112,6 @@ class Remotes:
         return [current, former] if current.answers() else [former, current]
 
 
-def _redact(text: str) -> str:
-    """A mirror's address may hold a password."""
-    return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
-
-
-def _get(url: str, sink: BinaryIO, progress: Callable[[int, int], None] | None = None) -> None:
-    import httpx
-
-    for delay in (*RETRY_DELAYS, None):
-        sink.seek(0)
-        sink.truncate()
-        try:
-            _get_once(url, sink, progress)
-            return
-        except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            reason, passing = f"HTTP {status}", status >= 500 or status in (408, 429)
-        except httpx.TransportError as error:
-            reason, passing = str(error) or type(error).__name__, True
-        except (httpx.HTTPError, httpx.InvalidURL, ImportError, ValueError) as error:
-            reason, passing = str(error), False  # The last two are proxies that httpx cannot use.
-        if delay is None or not passing:
-            raise HmapError(_redact(f"{url}: {reason}"))
-        time.sleep(delay)
-
-
-def _get_once(url: str, sink: BinaryIO, progress: Callable[[int, int], None] | None) -> None:
-    import httpx
-
-    # Undecoded, so that the digest is that of the published file.
-    headers = {"Accept-Encoding": "identity"}
-    with httpx.stream("GET", url, headers=headers, timeout=TIMEOUT, follow_redirects=True) as reply:
-        reply.raise_for_status()
-        for chunk in reply.iter_raw():
-            sink.write(chunk)
-            if sink.tell() > _LARGEST_DOWNLOAD:
-                raise HmapError(f"{_redact(url)} is over {_LARGEST_DOWNLOAD >> 20} MiB")
-            if progress:
-                progress(sink.tell(), int(reply.headers.get("Content-Length", 0)))
-
-
 def _git(*arguments: str) -> str:
     patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(TIMEOUT)}
     try:
@@ -175,5 +130,5 @@ def _git(*arguments: str) -> str:
         raise HmapError(f"git did not finish in {_GIT_TIMEOUT} seconds") from None
     if done.returncode:
         causes = re.findall(r"^fatal: (.*)", done.stderr, re.MULTILINE) or [done.stderr.strip()]
-        raise HmapError(_redact(f"git: {causes[0]}"))
+        raise HmapError(redact(f"git: {causes[0]}"))
     return done.stdout

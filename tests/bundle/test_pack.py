@@ -82,6 +82,25 @@ def test_gbk_names_need_the_option(tmp_path, clean):
     assert pack(source, "--encoding", "gbk").read_bytes() == clean
 
 
+@pytest.mark.parametrize("folder", ["图片", "目录", "模板"])
+def test_gbk_names_that_are_also_valid_utf8_need_the_option(tmp_path, folder):
+    files = plugin({f"{folder}/a.png": b""})
+    source = raw_zip(tmp_path / "a.zip", *(stored(n.encode("gbk"), c) for n, c in files.items()))
+    assert "--encoding gbk" in pack(source, status=1)
+
+
+def test_undeclared_utf8_in_any_language_is_taken(tmp_path):
+    files = plugin(
+        dict.fromkeys(["café", "re\u0301sume\u0301", "два/für", "αβγ", "żółć", "20°"], b"")
+    )
+    source = raw_zip(tmp_path / "a.zip", *(stored(n.encode(), c) for n, c in files.items()))
+    assert files.keys() < contents(pack(source)).keys()
+    odd = raw_zip(
+        tmp_path / "b.zip", *(stored(n.encode(), c) for n, c in plugin({"ͼƬ": b""}).items())
+    )
+    assert "ͼƬ" in contents(pack(odd, "--encoding", "utf-8"))
+
+
 def test_lost_execute_bits_come_back(tmp_path):
     files = plugin({"run.sh": b"#!/bin/sh", "tool": ELF["amd64"], "notes": b"text"})
     found = modes(pack(write_zip(tmp_path / "a.zip", files, system=0, mode=0)))

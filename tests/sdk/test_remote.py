@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from hmapdev.base import downloads
 from hmapdev.base.errors import HmapError
 from hmapdev.sdk import changes, remote, store
 from hmapdev.sdk.install import download
@@ -45,7 +46,7 @@ def server(monkeypatch):
     for name in list(os.environ):
         if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr(remote, "RETRY_DELAYS", (0, 0))
+    monkeypatch.setattr(downloads, "RETRY_DELAYS", (0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.answers, server.asked = {PATH: [ARCHIVE]}, []
         server.address = f"http://127.0.0.1:{server.server_port}"
@@ -114,7 +115,7 @@ def test_passing_failures_are_retried(server):
 )
 def test_a_bad_download_leaves_the_store(root, server, monkeypatch, answer, sha256, reason):
     if answer == "stall":
-        monkeypatch.setattr(remote, "TIMEOUT", 0.1)
+        monkeypatch.setattr(downloads, "TIMEOUT", 0.1)
     before = snapshot(write_tree(root, {"v1.1.0/go.mod": "", "current": "v1.1.0"}))
     server.answers[PATH] = [answer]
     with pytest.raises(HmapError, match=reason) as caught:

@@ -36,10 +36,12 @@ class Member(NamedTuple):
 
 
 class Archive(ABC):
-    def __init__(self, path: Path, *, tidy: bool) -> None:
+    def __init__(self, path: Path, *, tidy: bool, keep_links: bool) -> None:
         self.path = path
         self.members: dict[str, Member] = {}
-        self._tidy = tidy
+        self.links: dict[str, str] = {}
+        """Where each link leads, from the archive's top. It may be nowhere, or outside."""
+        self._tidy, self._keep_links = tidy, keep_links
         self._folders = {""}
         self._count = self._size = 0
 
@@ -73,12 +75,18 @@ class Archive(ABC):
             raise self.refusal(f"{written} is not a plain path", "`hmapdev pack` repairs it.")
         return name
 
+    def _add_link(self, name: str, target: str, start: str) -> None:
+        """`target` is relative to the folder `start`."""
+        if name in self.links or name in self.members:
+            raise self.refusal(f"{name} is in it twice")
+        self.links[name] = os.path.normpath(os.path.join(start, target))
+
     def _add(self, member: Member) -> None:
         self._size += member.size
         if self._size > MAX_UNPACKED_SIZE:
             raise self.refusal(f"it unpacks to over {MAX_UNPACKED_SIZE >> 20:,} MiB")
         name = member.name
-        if name in self.members or name in self._folders:
+        if name in self.members or name in self._folders or name in self.links:
             raise self.refusal(f"{name or '.'} is in it twice")
         self.members[name] = member
         while (name := name.rpartition("/")[0]) not in self._folders:

@@ -49,8 +49,8 @@ class _Bounded:
 class TarArchive(Archive):
     """Members are best read in order, and by one thread only."""
 
-    def __init__(self, path: Path, file: BufferedReader) -> None:
-        super().__init__(path, tidy=True)
+    def __init__(self, path: Path, file: BufferedReader, *, keep_links: bool) -> None:
+        super().__init__(path, tidy=True, keep_links=keep_links)
         head = file.peek(8)
         opener = next((o for magic, o in _COMPRESSIONS.items() if head.startswith(magic)), None)
         self._stream = _Bounded(opener(file) if opener else file)
@@ -71,6 +71,9 @@ class TarArchive(Archive):
     def _list(self, info: tarfile.TarInfo) -> None:
         name = self._safe_name(info.name)
         if info.isdir():
+            return
+        if self._keep_links and (info.issym() or info.islnk()):
+            self._add_link(name, info.linkname, name.rpartition("/")[0] if info.issym() else "")
             return
         if not info.isreg() or info.issparse() or info.size < 0:
             raise self.refusal(f"{name} is a link or a device", "Put the file itself there.")

@@ -13,6 +13,7 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -20,6 +21,7 @@ from typing import Any, BinaryIO, cast
 import deflate
 
 from hmapdev.base.archives.members import CHUNK, MAX_ENTRIES, Archive, Member
+from hmapdev.base.archives.names import is_misread_gbk
 
 _METHODS = {0: "Store", 8: "Deflate", 9: "Deflate64", 12: "bzip2", 14: "LZMA"}
 _ENCRYPTED, _LZMA_END_MARK, _UTF8_NAME = 0x1, 0x2, 0x800
@@ -46,8 +48,10 @@ class _ListingGuard(io.FileIO):
 class ZipArchive(Archive):
     """Members may be read from several threads at once."""
 
-    def __init__(self, path: Path, file: BinaryIO, encoding: str, *, tidy: bool) -> None:
-        super().__init__(path, tidy=tidy)
+    def __init__(
+        self, path: Path, file: BinaryIO, encoding: str | None, *, tidy: bool, keep_links: bool
+    ) -> None:
+        super().__init__(path, tidy=tidy, keep_links=keep_links)
         self._descriptor = file.fileno()
         self._infos: dict[str, zipfile.ZipInfo] = {}
         try:
@@ -60,11 +64,12 @@ class ZipArchive(Archive):
         for info in infos:
             self._list(info, encoding)
 
-    def _list(self, info: zipfile.ZipInfo, encoding: str) -> None:
+    def _list(self, info: zipfile.ZipInfo, encoding: str | None) -> None:
         written = self._decode_name(info, encoding)
         name = self._safe_name(written)
         mode = info.external_attr >> 16 if info.create_system in _UNIX_SYSTEMS else None
-        if stat.S_IFMT(mode or 0) not in (0, stat.S_IFREG, stat.S_IFDIR):
+        is_link = self._keep_links and stat.S_ISLNK(mode or 0)
+        if stat.S_IFMT(mode or 0) not in (0, stat.S_IFREG, stat.S_IFDIR) and not is_link:
             raise self.refusal(f"{name} is a link or a device", "Put the file itself there.")
         if info.flag_bits & _ENCRYPTED:
             raise self.refusal(f"{name} is encrypted", "Make the archive without a password.")
@@ -78,18 +83,24 @@ class ZipArchive(Archive):
         permissions = None if mode is None else stat.S_IMODE(mode)
         self._add(Member(name, info.file_size, permissions, info.compress_size, method))
         self._infos[name] = info
+        if is_link:
+            target = os.fsdecode(self.read(name, CHUNK))
+            del self.members[name]
+            self._add_link(name, target, name.rpartition("/")[0])
 
-    def _decode_name(self, info: zipfile.ZipInfo, encoding: str) -> str:
+    def _decode_name(self, info: zipfile.ZipInfo, encoding: str | None) -> str:
         if info.flag_bits & _UTF8_NAME:
             return info.orig_filename
         data = info.orig_filename.encode("cp437")
-        try:
-            return data.decode(encoding)
-        except UnicodeError:
-            raise self.refusal(
-                f"the name {data.decode('ascii', 'backslashreplace')} is not {encoding.upper()}",
-                "Give the names' encoding to `hmapdev pack`: --encoding gbk for Chinese Windows.",
-            ) from None
+        with suppress(UnicodeError):
+            name = data.decode(encoding or "utf-8")
+            if encoding or not is_misread_gbk(name):
+                return name
+        shown, expected = data.decode("ascii", "backslashreplace"), encoding or "utf-8"
+        raise self.refusal(
+            f"the name {shown} does not read as {expected.upper()}",
+            "Give the names' encoding to `hmapdev pack`: --encoding gbk for Chinese Windows.",
+        )
 
     def chunks(self, name: str) -> Iterator[bytes]:
         info = self._infos[name]
