@@ -53,10 +53,10 @@ class Output(NamedTuple):
     """What the SDK's digest is taken of."""
     launcher: Callable[[str], Entry] | None = None
     """Makes one more file, from the digest of `entries`."""
-    approved: Sequence[str] = ()
-    """See `Record.approved`."""
     needs: HostNeeds = HostNeeds()
     """What it needs of its host, besides the platform."""
+    approved: Sequence[str] = ()
+    """See `Record.approved`."""
 
 
 class Builder(ABC):

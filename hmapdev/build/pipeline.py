@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from hmapdev.base.files import locked
@@ -19,6 +19,7 @@ from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
 from hmapdev.project.files import BUILD_FOLDER
 from hmapdev.project.ignore import RAW_FOLDER
+from hmapdev.project.manifest import PLG_JSON, read_settings
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
@@ -60,6 +61,7 @@ def prepare(builder: Builder) -> Prepared:
     if project.manifest.rawfiles:
         prepared = _with_rawfiles(prepared, builder, wanted)
     _check_contents(prepared, report)
+    _check_on_demand(project)
     return prepared
 
 
@@ -92,6 +94,16 @@ def _check_contents(prepared: Prepared, report: Report) -> None:
         manifest = next((entry.read() for entry in entries if entry.name == MANIFEST), None)
         record(rules.content_violations([entry.name for entry in entries], manifest), report)
     record(rules.name_violations([entry.name for entry in source or ()]), report)
+
+
+def _check_on_demand(project: Project) -> None:
+    """A stopped plugin has no tools, so only a skill can tell the agent to start it."""
+    if project.manifest.auto_start or read_settings(project.root).get("auto_start") is not False:
+        return
+    if not any(PurePosixPath(f"/{name}").match("/skill/*/SKILL.md") for name in project.files):
+        why = "is false, and no skill tells the agent of the plugin"
+        hint = "Add skill/NAME/SKILL.md, unless you will start it by hand."
+        project.report.warning("skill-missing", why, file=PLG_JSON, field="auto_start", hint=hint)
 
 
 def record(violations: Iterable[Violation], report: Report) -> None:
@@ -155,11 +167,8 @@ def plan(output: Output, project: Project, folder: Path, writer: Writer) -> Plan
         entries = [*entries, output.launcher(writer.digest(entries))]
     sdk_digest = writer.digest(output.sdk_files) if output.sdk_files else ""
     path = folder / targets.file_name(project.manifest.name, output.target)
-    return Plan(
-        path,
-        entries,
-        Record(tuple(map(str, output.platforms)), sdk_digest, approved=tuple(output.approved)),
-    )
+    built = Record(tuple(map(str, output.platforms)), sdk_digest, approved=tuple(output.approved))
+    return Plan(path, entries, built)
 
 
 @contextmanager

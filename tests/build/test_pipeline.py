@@ -169,3 +169,10 @@ def test_a_snapshot_changes_only_with_what_matters(tmp_path):
     assert not any(map(changes, ["a.log", "node_modules/x/y.js", "dist/a.hmap"]))
     assert all(map(changes, ["lib/a.py", "new/b.py", "plg.json", "config.toml", ".gitignore"]))
     assert snapshot(tmp_path).folders == [tmp_path, tmp_path / "lib", tmp_path / "new"]
+
+
+def test_the_kernels_keys_reach_the_bundle_and_a_stopped_plugin_wants_a_skill(tmp_path):
+    keys = {"auto_start": False, "handshake_timeout_sec": 45, "capabilities": ["kernel_control"]}
+    assert list(problems(make_project(tmp_path, **keys))) == ["skill-missing"]
+    assert problems(write_tree(tmp_path, {"skill/demo/SKILL.md": "# Demo"})) == {}
+    assert keys.items() <= json.loads((tmp_path / "build/plugin.json").read_bytes()).items()
