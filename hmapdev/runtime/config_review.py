@@ -23,12 +23,12 @@ def config_warnings(home: Home, installed: Collection[str]) -> list[str]:
             if _has(shapes[other], place):
                 advice = f"; it belongs in {other.name}"
             else:
-                advice = _nearest(place[-1], known)
+                advice = nearest(place[-1], known)
             warnings.append(f"{path.name}: {'.'.join(place)} does nothing{advice}")
-        for place, name in _plugin_names(document):
+        for key, name in _plugin_names(document):
             if name not in installed:
-                problem = f"{place} names {name}, which is not installed"
-                warnings.append(f"{path.name}: {problem}{_nearest(name, installed)}")
+                problem = f"{key} names {name}, which is not installed"
+                warnings.append(f"{path.name}: {problem}{nearest(name, installed)}")
     return warnings
 
 
@@ -73,6 +73,10 @@ def _plugin_names(document: Any) -> Iterator[tuple[str, str]]:
             yield from ((key, str(name)) for name in document[key])
 
 
-def _nearest(word: str, known: Collection[str]) -> str:
-    near = get_close_matches(word, known, n=1)
+def nearest(word: str, known: Collection[str]) -> str:
+    """The end of a sentence that suggests one of `known`, if any is near."""
+    # People leave out the section, as in `city` for `weather.city`.
+    near = [each for each in known if each.endswith(f".{word}")] or get_close_matches(
+        word, known, n=1
+    )
     return f"; did you mean {near[0]}?" if near else ""

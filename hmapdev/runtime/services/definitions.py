@@ -2,12 +2,12 @@
 
 import re
 from decimal import Decimal
-from typing import Any
+from typing import Any, cast
 
 from msgspec import Struct
 
 from hmapdev.runtime import codec
-from homeagent.wire.settings import KINDS, from_text, to_text
+from homeagent.wire.settings import Kind, from_text, to_text
 
 _DURATION = re.compile(r"0|(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+")
 
@@ -106,6 +106,6 @@ def _converted(given: Any, kind: str) -> Any:
             raise ValueError("JSON") from None
     if kind == "list" and isinstance(given, list):
         return given
-    if kind != "string" and kind in KINDS.values():
-        return from_text(text, kind)
+    if kind in ("int", "float", "bool", "list", "object"):
+        return from_text(text, cast(Kind, kind))
     return given

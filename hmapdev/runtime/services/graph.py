@@ -170,12 +170,14 @@ class SocialGraph:
 
     @method("social.getTrait")
     def trait(self, name: str, trait: str) -> Json:
-        traits = person["traits"] if (person := self._person(name)) else {}
+        person = self._person(name)
+        traits = person["traits"] if person else {}
         return {"value": traits.get(trait, ""), "found": trait in traits}
 
     @method("social.getRelations")
     def relations(self, name: str) -> Json:
-        return {"relations": person["relations"] if (person := self._person(name)) else []}
+        person = self._person(name)
+        return {"relations": person["relations"] if person else []}
 
     @method("social.getNetwork")
     def network(self, name: str, depth: Depth = 1) -> Json:

@@ -147,7 +147,9 @@ class Methods:
         if needed and granted and needed not in granted and name not in _ALWAYS_ALLOWED:
             raise CallError(f'{name} needs "{needed}" in the manifest\'s capabilities')
         for key in _BY_REFERENCE:
-            if (ref := params.pop(f"{key}_ref", None)) and (data := caller.memory.read(ref)):
+            reference = params.pop(f"{key}_ref", None)
+            data = caller.memory.read(reference) if reference else b""
+            if data:
                 params[key] = data.decode("utf-8", "replace") if key == "text" else _json(data)
         return self._handlers[name](caller, params)
 

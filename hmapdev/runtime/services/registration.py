@@ -1,12 +1,13 @@
 """The methods by which a process offers things and uses its shared memory."""
 
 import asyncio
+from collections.abc import Callable
 from typing import Any
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import STAGE_SECONDS, PluginProcess
-from hmapdev.runtime.process.registrations import Offer
+from hmapdev.runtime.process.registrations import Offer, Registrations
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire import health
@@ -15,9 +16,16 @@ from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
 
+_POLICIES = {"context_policy": ("none", "prune"), "recall_policy": ("none", "auto")}
+
 
 def _offer(name: str, definition: Json | None, **known: Any) -> Offer:
+    if not name:
+        raise CallError("a tool or a channel needs a name")
     given = {key: value for key, value in (definition or {}).items() if value}
+    for key, choices in _POLICIES.items():
+        if given.get(key, "none") not in choices:
+            raise CallError(f"{name}: {key} must be {' or '.join(choices)}")
     if given.get("NoMemory"):
         given["no_memory"] = True
     return codec.checked(given | known | {"name": name}, Offer, "def")
@@ -35,7 +43,7 @@ class Registration:
         definition: Json | None = None,
         has_cleaner: bool = False,
     ) -> None:
-        self._claim(caller, "tools", name)
+        self._claim(caller, name, lambda offers: offers.tools)
         caller.offers.tools[name] = _offer(name, definition, has_cleaner=has_cleaner)
 
     @method("input.register")
@@ -58,7 +66,7 @@ class Registration:
         definition: Json | None = None,
         has_cleaner: bool = False,
     ) -> None:
-        self._claim(caller, "outputs", name)
+        self._claim(caller, name, lambda offers: offers.outputs)
         offer = _offer(name, definition, caps=caps, description=desc, has_cleaner=has_cleaner)
         caller.offers.outputs[name] = offer
 
@@ -66,9 +74,11 @@ class Registration:
     def withdraw_output(self, caller: PluginProcess, name: str) -> None:
         caller.offers.outputs.pop(name, None)
 
-    def _claim(self, caller: PluginProcess, kind: str, name: str) -> None:
+    def _claim(
+        self, caller: PluginProcess, name: str, among: Callable[[Registrations], dict[str, Offer]]
+    ) -> None:
         for slot in self._supervisor.slots.values():
-            if slot.name != caller.name and name in getattr(slot.offers, kind):
+            if slot.name != caller.name and name in among(slot.offers):
                 raise CallError(f"{name} already belongs to the plugin {slot.name}")
 
     @method("stage.register")

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from operator import add
+from itertools import pairwise
 
 MAX_QUERY_TERMS = 64
 
@@ -14,11 +14,13 @@ def _runs(text: str) -> list[tuple[str, str]]:
     return _RUN.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
+def _pairs(run: str) -> list[str]:
+    return [first + second for first, second in pairwise(run)]
+
+
 def indexed(text: str) -> str:
     """Words as they are. Chinese as overlapping pairs, so that each character starts a term."""
-    return " ".join(
-        word or " ".join([*map(add, run, run[1:]), run[-1]]) for run, word in _runs(text)
-    )
+    return " ".join(word or " ".join([*_pairs(run), run[-1]]) for run, word in _runs(text))
 
 
 def wanted(text: str) -> list[str]:
@@ -28,5 +30,5 @@ def wanted(text: str) -> list[str]:
         if len(run) == 1:
             terms.append(f'"{run}"*')
         else:
-            terms += [f'"{term}"' for term in ([word] if word else map(add, run, run[1:]))]
+            terms += [f'"{term}"' for term in ([word] if word else _pairs(run))]
     return list(dict.fromkeys(terms))[:MAX_QUERY_TERMS]

@@ -1,10 +1,10 @@
 """A plugin's settings as its owner sees them: what each is, and what is wrong with it."""
 
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Any
 
 from hmapdev.base.errors import HmapError
+from hmapdev.runtime.config_review import nearest
 from hmapdev.runtime.services.definitions import Definition
 from hmapdev.runtime.services.settings import Settings, leaves, value_at
 from homeagent.wire.frames import Json
@@ -62,7 +62,7 @@ class Review:
             if origin.endswith(".json"):
                 raise ValueError(f"comes from {origin}, so remove it there")
             if not (definition or origin):
-                raise ValueError(f"has no value{self._nearest(key)}")
+                raise ValueError(f"has no value{nearest(key, self._definitions)}")
             return None
         if not definition:
             if not all(key.split(".")):
@@ -139,13 +139,7 @@ class Review:
         definitions = self._definitions.values()
         if not definitions or any(definition.x_open for definition in definitions):
             return ""
-        return f"is not one that the plugin declares{self._nearest(key)}"
-
-    def _nearest(self, key: str) -> str:
-        # People leave out the section, as in `city` for `weather.city`.
-        same_end = [known for known in self._definitions if known.endswith(f".{key}")]
-        near = same_end or get_close_matches(key, self._definitions, n=1)
-        return f"; did you mean {near[0]}?" if near else ""
+        return f"is not one that the plugin declares{nearest(key, self._definitions)}"
 
 
 def _typed(definition: Definition, value: Any) -> Any:

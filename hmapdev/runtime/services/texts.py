@@ -57,7 +57,8 @@ class Collection:
         limit = limit or _DEFAULT_TOP_K
         floors = {term: self._floor(term) for term in search.wanted(text)}
         found = self._ranked([term for term, floor in floors.items() if not floor], 0, limit)
-        if len(found) < limit and (floor := max(floors.values(), default=0)):
+        floor = max(floors.values(), default=0)
+        if floor and len(found) < limit:
             found = self._ranked(list(floors), floor, limit) | found
         best = sorted(found.values(), key=lambda hit: -hit[1])[:limit]
         return [(codec.loads(record), weight / (1 + weight)) for record, weight in best]
