@@ -15,7 +15,8 @@ _CORE_VERSIONS = {"released": "1.3.0", "main": "1.4.0"}
 _HANDSHAKE = {
     "shm_size": LAYOUT.size,
     "evt_ring_size": LAYOUT.ring_size,
-    "x_versions": [EXTENSIONS],
+    # Each version of the `x.` methods has only added to the one before.
+    "x_versions": list(range(1, EXTENSIONS + 1)),
 }
 _WHAT_TO_INSTALL = (
     "Rebuild it with SDK 1.2 or 1.3 (`hmapdev sdk install 1.3.0`), or with upstream's main branch "
@@ -40,6 +41,7 @@ async def shake_hands(
             refusals.append(error.message)
             continue
         if wire.is_agreed(reply):
+            _require_served(reply, offer["x_versions"])
             link.cancelling = _cancelling(wire, reply)
             return wire, reply
         # It has taken up this layout, so it cannot be offered another.
@@ -47,6 +49,19 @@ async def shake_hands(
         break
     reasons = "; ".join(dict.fromkeys(refusals))
     raise CallError(f"it speaks neither of HomeAgent's wires ({reasons})", hint=_WHAT_TO_INSTALL)
+
+
+def _require_served(reply: Json, served: list[int]) -> None:
+    """Otherwise the plugin would start, and its commands would just be missing."""
+    # The first version did not name itself. Upstream's own SDKs have neither key.
+    spoken = reply.get("x_version", 1 if "x_cancel" in reply else None)
+    if spoken is None or not served or spoken in served:
+        return
+    is_newer = isinstance(spoken, int) and spoken > max(served)
+    raise CallError(
+        f"it speaks version {spoken} of the chat methods, which this runtime does not serve",
+        hint="Upgrade hmapdev." if is_newer else "Rebuild the plugin with this hmapdev.",
+    )
 
 
 def _cancelling(wire: Wire, reply: Json) -> Cancelling | None:

@@ -2,7 +2,7 @@
 
 PROTOCOL = 2
 # The version of the `x.` methods, which hmapdev's runtime adds to the protocol.
-EXTENSIONS = 1
+EXTENSIONS = 2
 # `{REFERENCE_KEY: ref}` stands for an `x.` method's large params or result. The reader frees it.
 REFERENCE_KEY = "x.ref"
 
