@@ -8,7 +8,6 @@ from homeagent.plugin import Plugin
 from homeagent.wire import extensions as x
 from homeagent.wire.extensions import Params, Result
 from homeagent.wire.frames import Json
-from homeagent.wire.settings import guess
 
 ChatHandler = Callable[[x.Context, Json], Awaitable[x.Outcome]]
 
@@ -29,11 +28,6 @@ class ChatLink:
     def available(self) -> bool:
         """False in the real HomeAgent kernel, where a plugin works through its tools alone."""
         return self.plugin.kernel.extended
-
-    async def read_stored(self) -> None:
-        """Fill `state["stored"]` from the table of a kernel that does not push it."""
-        table = await self.plugin.settings.all()
-        self.state["stored"] = {key: guess(text) for key, text in table.items() if text}
 
     async def declare(self) -> None:
         """Send `declaration`, after changing it."""

@@ -1,8 +1,12 @@
 """Cron times: five fields, as in a crontab."""
 
+import asyncio
 import re
+import time
+from collections.abc import AsyncIterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 _MINUTE = timedelta(minutes=1)
 # A larger change of the clock is a correction, and not summer time.
@@ -103,6 +107,24 @@ class CronClock:
         passed = [self._seen + _MINUTE * count for count in range(1, shift // _MINUTE + 1)]
         self._seen = max(self._seen, minute)
         return any(map(self._cron.matches, passed))
+
+
+def zone_named(name: str) -> ZoneInfo | None:
+    """None stands for the machine's own."""
+    try:
+        return ZoneInfo(name) if name else None
+    except ZoneInfoNotFoundError:
+        raise ValueError(
+            f"this machine knows no time zone {name!r}; check the name, or depend on tzdata"
+        ) from None
+
+
+async def at_cron_times(cron: Cron, zone: ZoneInfo | None) -> AsyncIterator[None]:
+    clock = CronClock(cron, datetime.now(zone))
+    while True:
+        await asyncio.sleep(60 - time.time() % 60)
+        if clock.is_due(datetime.now(zone)):
+            yield
 
 
 def _minute_of(moment: datetime) -> datetime:

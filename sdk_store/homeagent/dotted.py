@@ -25,6 +25,10 @@ def with_value(document: Any, path: list[str], value: Any) -> Json:
     """A copy with `value` at the path, or with nothing there if it is None."""
     changed = dict(document) if isinstance(document, dict) else {}
     first, *rest = path
-    if value is None and not (rest and isinstance(changed.get(first), dict)):
-        return changed if rest else {key: item for key, item in changed.items() if key != first}
-    return changed | {first: with_value(changed.get(first), rest, value) if rest else value}
+    if value is not None:
+        changed[first] = with_value(changed.get(first), rest, value) if rest else value
+    elif not rest:
+        changed.pop(first, None)
+    elif isinstance(changed.get(first), dict):
+        changed[first] = with_value(changed[first], rest, None)
+    return changed

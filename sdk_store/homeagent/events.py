@@ -35,7 +35,10 @@ async def follow(kernel: Kernel, ring: RingReader) -> AsyncIterator[Event]:
         timer.cancel()
         woken.clear()
         for kind, data in ring.drain():
-            body = frames.loads(data) if data else {}
+            try:
+                body = frames.loads(data)
+            except ValueError:  # The payload was lost, or overwritten as we read it.
+                body = {}
             payload = body.get("payload") or {}
             yield Event(kind, body.get("source", ""), payload, body.get("timestamp", 0))
 

@@ -3,12 +3,10 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from datetime import datetime, tzinfo
 from functools import partial
 from typing import Any
 
 from homeagent.background import Background
-from homeagent.cron import Cron, CronClock
 from homeagent.errors import PluginError
 from homeagent.handlers import AsyncHandler
 from homeagent.settings import Setting
@@ -23,23 +21,13 @@ def timetable(seconds: "float | Setting[Any]", cron: str, timezone: str) -> Time
     if bool(seconds) == bool(cron) or (timezone and not cron):
         raise ValueError("every() takes either an interval, or cron= and perhaps timezone=")
     if cron:
-        return partial(_at_cron_times, Cron(cron), _zone(timezone))
+        # Imported here, since most plugins can start without `datetime`.
+        from homeagent.cron import Cron, at_cron_times, zone_named
+
+        return partial(at_cron_times, Cron(cron), zone_named(timezone))
     if not isinstance(seconds, Setting) and not seconds > 0:
         raise ValueError(f"the interval must be above 0 seconds, not {seconds}")
     return partial(_at_intervals, seconds)
-
-
-def _zone(name: str) -> tzinfo | None:
-    if not name:
-        return None
-    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-    try:
-        return ZoneInfo(name)
-    except ZoneInfoNotFoundError:
-        raise ValueError(
-            f"this machine knows no time zone {name!r}; check the name, or depend on tzdata"
-        ) from None
 
 
 async def _at_intervals(interval: "float | Setting[Any]") -> AsyncIterator[None]:
@@ -57,14 +45,6 @@ async def _seconds_in(setting: "Setting[Any]") -> float:
     if seconds <= 0:
         raise PluginError(f"the setting {setting.key} must be above 0, not {seconds}")
     return seconds
-
-
-async def _at_cron_times(cron: Cron, zone: tzinfo | None) -> AsyncIterator[None]:
-    clock = CronClock(cron, datetime.now(zone))
-    while True:
-        await asyncio.sleep(60 - time.time() % 60)
-        if clock.is_due(datetime.now(zone)):
-            yield
 
 
 class Job:

@@ -10,6 +10,7 @@ from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import guess
 from homeagent_xiaoqing.core.interfaces import PluginSettingsSnapshot
 from homeagent_xiaoqing.frozen import frozen
 
@@ -51,10 +52,9 @@ class Settings:
         """The runtime pushes its settings, but the real kernel's table must be read."""
         if not self._chat.available:
             await self._finish_saving()
-            await self._chat.read_stored()
-            state = self._chat.state
-            for whole in (self._config, self._secrets):
-                state["stored"].pop(whole.key, None)
+            rows, state = await self._plugin.settings.all(), self._chat.state
+            del rows[self._config.key], rows[self._secrets.key]
+            state["stored"] = {path: guess(text) for path, text in rows.items() if text}
             state["config"], state["secrets"] = await self._config.get(), await self._secrets.get()
         self._publish()
 

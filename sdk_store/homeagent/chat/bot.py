@@ -92,8 +92,7 @@ class Chat(ChatLink):
 
             notices = self.declaration.setdefault("notices", [])
             handler = self._add_handler(f"notice {function.__name__} {len(notices)}", run)
-            for kind in kinds or ["*"]:
-                notices.append({"name": kind, "handler": handler})
+            notices += [x.Notice(name=kind, handler=handler) for kind in kinds or ["*"]]
             return function
 
         return declare

@@ -53,7 +53,8 @@ class Message(_Occurrence):
 
     @property
     def id(self) -> x.Id:
-        return self.event.get("message_id", 0)  # type: ignore[no-any-return]
+        message_id: x.Id = self.event.get("message_id", 0)
+        return message_id
 
     @property
     def text(self) -> str:

@@ -72,24 +72,24 @@ class FrameReader:
         self._partial = bytearray()
 
     def feed(self, data: bytes) -> list[Json | bytes]:
-        lines: list[Any] = data.split(b"\n")
-        rest = lines.pop()
+        *lines, rest = data.split(b"\n")
         if self._partial and lines:
             lines[0] = bytes(self._partial) + lines[0]
             self._partial.clear()
-        if rest:
-            self._partial += rest
-            if len(self._partial) >= MAX_FRAME:
-                raise FrameTooLargeError
-        for index, line in enumerate(lines):
-            if len(line) >= MAX_FRAME:
-                raise FrameTooLargeError
-            try:
-                frame = self._loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if type(frame) is not dict or type(frame.get("id", 0)) is not int:
-                continue
-            if type(frame["method"]) is str if "method" in frame else "id" in frame:
-                lines[index] = frame
-        return lines
+        self._partial += rest
+        if len(self._partial) >= MAX_FRAME:
+            raise FrameTooLargeError
+        return list(map(self._parse, lines))
+
+    def _parse(self, line: bytes) -> Json | bytes:
+        if len(line) >= MAX_FRAME:
+            raise FrameTooLargeError
+        try:
+            frame = self._loads(line)
+        except (ValueError, RecursionError):
+            return line
+        if type(frame) is not dict or type(frame.get("id", 0)) is not int:
+            return line
+        if "method" in frame:
+            return frame if type(frame["method"]) is str else line
+        return frame if "id" in frame else line

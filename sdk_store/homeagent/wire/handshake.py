@@ -5,7 +5,7 @@ A kernel's version does not tell its wire: the main branch changed wires under o
 
 from typing import Literal, NamedTuple
 
-from homeagent.wire import PROTOCOL, WireError
+from homeagent.wire import WireError
 from homeagent.wire.frames import Json
 
 _MAJOR_VERSION = "1"
@@ -33,8 +33,8 @@ class Wire(NamedTuple):
 
 RELEASED = Wire(
     name="released",
-    offer={"protocol": PROTOCOL, "shm_version": 1},
-    agreement={"protocol": PROTOCOL},
+    offer={"protocol": 2, "shm_version": 1},
+    agreement={"protocol": 2},
     region_version=1,
     stage_version=1,
     stage_fields=18,

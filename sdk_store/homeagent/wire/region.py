@@ -9,7 +9,6 @@ from homeagent.wire.handshake import RELEASED, Wire
 
 MEMORY_FD = 3
 WAKE_FD = 4
-LAYOUT_VERSION = 1
 HEADER_SIZE = 64
 # What follows the input in a call frame.
 RESULT_ROOM = 64 << 10

@@ -94,7 +94,8 @@ class RingReader:
         while self._next < written:
             sequence, at = self._next, _slot(self._start, self._next)
             self._next += 1
-            found, code, offset, length = slot = _SLOT.unpack_from(memory, at)
+            slot = _SLOT.unpack_from(memory, at)
+            found, code, offset, length = slot
             if found != sequence or code >= len(EVENT_TYPES):
                 continue
             payload = bytes(memory[self._start + offset : self._start + offset + length])
