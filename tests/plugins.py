@@ -11,6 +11,7 @@ from pathlib import Path
 import httpx
 
 from hmapdev.families.local import build_for_host
+from tests.bundle.helpers import contents, write_bundle
 from tests.support import HMAPDEV, eventually, write_tree
 
 PREAMBLE = """\
@@ -35,6 +36,14 @@ def project(root, name, code, files=None, **manifest):
 def bundle(root, name, code, files=None, **manifest):
     root.mkdir(parents=True, exist_ok=True)
     return build_for_host(project(root, name, code, files, **manifest), root).path
+
+
+def requiring(root, name, version="1.0.0", **others):
+    """A bundle that needs other plugins, as a chat framework's manifest can say."""
+    path = bundle(root / version, name, "", version=version)
+    files = {name: data for name, data in contents(path).items() if name != ".hmap/files.json"}
+    manifest = json.loads(files["plugin.json"]) | {"requires": others}
+    return write_bundle(path, files | {"plugin.json": json.dumps(manifest).encode()})
 
 
 def processes():

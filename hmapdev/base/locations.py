@@ -6,6 +6,8 @@ from typing import Literal
 
 # Marks a runtime's home, which holds secrets and so must never be packed with a project.
 HOME_MARKER = ".hmapdev-home"
+# Where a home's running runtime takes management requests, and the file with their token.
+ADDRESS_FILE, SECRETS_FILE = ".address", "secrets.json"
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -14,6 +16,10 @@ def shipped(folder: Literal["templates", "sdk_store"]) -> Path:
     """A folder that is inside the package in a wheel, and beside it in a checkout."""
     in_wheel = _PACKAGE / "data" / folder
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / folder
+
+
+def default_home() -> Path:
+    return Path(os.environ.get("HMAPDEV_HOME") or Path.home() / ".homeagent/hmapdev/home")
 
 
 def cache_dir() -> Path:

@@ -38,6 +38,22 @@ def version_order(version: str) -> VersionOrder:
     return VersionOrder(is_numbered, numbers, stage, words)
 
 
+def is_prerelease(version: str) -> bool:
+    return version_order(version).stage == _BEFORE_RELEASE
+
+
+def satisfies(version: str, specifier: str) -> bool:
+    """`specifier` is PEP 440's. An empty one takes any version, however it is spelt."""
+    if not specifier:
+        return True
+    from packaging.specifiers import SpecifierSet
+
+    try:
+        return SpecifierSet(specifier).contains(version, prereleases=True)
+    except ValueError:
+        return False
+
+
 def _split(version: str) -> tuple[tuple[int, ...], str]:
     found = _VERSION.match(version)
     if not found or not found[1]:

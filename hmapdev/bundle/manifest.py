@@ -54,6 +54,15 @@ def read_manifest(folder: Path) -> Manifest:
     return parse_manifest(path.read_bytes(), path)
 
 
+def parse_requires(data: bytes, source: object) -> dict[str, str]:
+    """The other plugins that one needs, each with a PEP 440 specifier. The kernel ignores this."""
+    document = parse_json(data, source)
+    wanted = (document.get("requires") or {}) if isinstance(document, dict) else {}
+    if not (isinstance(wanted, dict) and all(isinstance(each, str) for each in wanted.values())):
+        raise HmapError('"requires" must map names to versions, such as ">=1.2"', file=source)
+    return wanted
+
+
 def parse_manifest(data: bytes, source: object = MANIFEST) -> Manifest:
     document = parse_json(data, source)
     enforce(manifest_violations(document, str(source)))

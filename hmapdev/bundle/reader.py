@@ -18,7 +18,14 @@ from hmapdev.bundle.filelist import (
     parse_file_list,
 )
 from hmapdev.bundle.launcher import Launch, parse_launch
-from hmapdev.bundle.manifest import BINARY, MANIFEST, MAX_MANIFEST_SIZE, Manifest, parse_manifest
+from hmapdev.bundle.manifest import (
+    BINARY,
+    MANIFEST,
+    MAX_MANIFEST_SIZE,
+    Manifest,
+    parse_manifest,
+    parse_requires,
+)
 from hmapdev.bundle.needs import HostNeeds
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.violations import BundleError, Violation
@@ -62,6 +69,10 @@ class Bundle:
         if self._manifest_data is None:
             raise BundleError(self.violations(), f"{self.path} is not a bundle")
         return parse_manifest(self._manifest_data, f"{self.path}: {MANIFEST}")
+
+    @property
+    def requires(self) -> dict[str, str]:
+        return parse_requires(self._manifest_data or b"{}", f"{self.path}: {MANIFEST}")
 
     @cached_property
     def file_list(self) -> FileList | None:

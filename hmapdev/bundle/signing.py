@@ -48,9 +48,9 @@ def verify(path: Path, trusted: Sequence[PublicKey] = ()) -> None:
     enforce(examine(path, trusted).violations, f"{path} failed verification")
 
 
-def require_trusted(bundle: Bundle, trusted: Sequence[PublicKey]) -> None:
-    """Check the signature alone; the caller compares the files with their list."""
-    enforce(_check_signature(bundle, trusted)[1], f"{bundle.path} is not trusted")
+def require_valid_signature(bundle: Bundle) -> None:
+    """Check any signature alone; the caller compares the files with their list."""
+    enforce(_check_signature(bundle, ())[1], f"{bundle.path} was altered after it was signed")
 
 
 def _check_signature(
@@ -71,17 +71,22 @@ def signer_of(bundle: Bundle) -> PublicKey | None:
     """The key that signed the file list, or None if there is no valid signature."""
     if bundle.signature_data is None or bundle.file_list_data is None:
         return None
+    return signing_key(bundle.signature_data, bundle.file_list_data, f"{bundle.path}: {SIGNATURE}")
+
+
+def signing_key(signature_data: bytes, file_list: bytes, source: object) -> PublicKey | None:
+    """As `signer_of`, given the two files. `source` names the first in errors."""
     from cryptography.exceptions import InvalidSignature
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-    fields = parse_versioned(bundle.signature_data, f"{bundle.path}: {SIGNATURE}", FORMAT)
+    fields = parse_versioned(signature_data, source, FORMAT)
     try:
         key, signature = bytes.fromhex(fields["key"]), bytes.fromhex(fields["ed25519"])
-        Ed25519PublicKey.from_public_bytes(key).verify(signature, _PURPOSE + bundle.file_list_data)
+        Ed25519PublicKey.from_public_bytes(key).verify(signature, _PURPOSE + file_list)
     except (KeyError, TypeError, ValueError, InvalidSignature):
         return None
     # Nothing signs the signature file, so it must have no room for anything else.
-    return PublicKey(key) if bundle.signature_data == _encode(key, signature) else None
+    return PublicKey(key) if signature_data == _encode(key, signature) else None
 
 
 def _encode(key: bytes, signature: bytes) -> bytes:

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from hmapdev.base.archives.members import create_file, make_folders
@@ -13,18 +12,17 @@ from hmapdev.bundle.manifest import BINARY, Manifest
 from hmapdev.bundle.needs import unmet_need
 from hmapdev.bundle.parallel import run_jobs
 from hmapdev.bundle.reader import Bundle, open_bundle
-from hmapdev.bundle.signing import PublicKey, require_trusted
+from hmapdev.bundle.signing import require_valid_signature
 from hmapdev.bundle.violations import enforce
 
 
-def unpack(bundle: Path, destination: Path, *, trusted: Sequence[PublicKey] = ()) -> Manifest:
-    """Create `destination`, whole or not at all. Given keys, one of them must have signed."""
+def unpack(bundle: Path, destination: Path) -> Manifest:
+    """Create `destination`, whole or not at all."""
     if os.path.lexists(destination):
         raise HmapError(f"cannot unpack into {destination}: it already exists")
     with open_bundle(bundle) as opened:
         enforce(opened.violations(), f"{bundle} is not a valid bundle")
-        if trusted:
-            require_trusted(opened, trusted)
+        require_valid_signature(opened)
         if unmet := unmet_need(opened.needs, bundle):
             raise unmet
         # Built beside the first folder that is missing, so that a refusal leaves no parents.

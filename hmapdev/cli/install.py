@@ -1,30 +1,69 @@
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from hmapdev.cli import output, remote
+from hmapdev.cli import destination, output, remote
+from hmapdev.runtime.manage.client import Record
 
 
 def command(
-    bundle: Annotated[str, typer.Argument(help="A .hmap file, or the http(s) URL of one.")],
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="BUNDLE|URL|NAME[==VERSION]...", help="A URL may end in #sha256=HEX."
+        ),
+    ],
+    index: Annotated[
+        str | None, typer.Option(metavar="URL|DIR", help="Look for the names here.")
+    ] = None,
+    switch_index: Annotated[
+        bool, typer.Option("--switch-index", help="Take from --index what came from another.")
+    ] = False,
+    accept_signer: destination.AcceptSignerOption = False,
     to: remote.ToOption = None,
+    target: destination.TargetOption = None,
+    python: destination.PythonOption = None,
     home: remote.HomeOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Install or upgrade a plugin in a running runtime or HomeAgent kernel."""
-    client = remote.connect(to, home)
-    if bundle.startswith(("http://", "https://")):
-        answer = client.request("POST", "/plugins", {"url": bundle, "overwrite": True})
-    else:
-        answer = client.install(Path(bundle))
-    if as_json:
-        output.result_json(answer)
-    else:
-        action = answer.get("action") if answer.get("previous_version") else "installed"
-        output.result(f"{action} {answer.get('name')} {answer.get('version')}")
-    if answer.get("parked"):
-        output.warning(f"it is parked: {answer['parked']}")
-    needs_reload = answer.get("reload_required") or answer.get("action") == "reload_required"
-    if needs_reload and not answer.get("running_restored"):
-        output.note("It is not running yet: ask the agent to run plgreload, or use the WebUI.")
+    """Install or upgrade plugins in a running runtime or HomeAgent kernel."""
+    host = destination.Destination(
+        to, home, accept_signer=accept_signer, target=target, python=python
+    )
+    urls = [source for source in sources if source.startswith(("http://", "https://"))]
+    files = [source for source in sources if source not in urls and _is_file(source)]
+    names = [source for source in sources if source not in (*urls, *files)]
+
+    def install() -> Iterator[Record]:
+        yield from map(host.install_url, urls)
+        if names:
+            from hmapdev.index.fetching import index_address
+
+            chooser = host.chooser(index_address(index) if index else "", may_switch=switch_index)
+            yield from host.install_choices(chooser.for_install(names))
+        yield from map(host.install_file, _required_first(list(map(Path, files))))
+
+    destination.show(install(), as_json=as_json, single=len(sources) == 1 and not names)
+
+
+def _is_file(source: str) -> bool:
+    """A folder that happens to have a plugin's name does not hide the plugin."""
+    return "/" in source or source == "." or source.endswith(".hmap") or Path(source).is_file()
+
+
+def _required_first(bundles: list[Path]) -> list[Path]:
+    if len(bundles) < 2:
+        return bundles
+    from hmapdev.bundle.reader import open_bundle
+    from hmapdev.runtime.ordering import in_waves
+
+    names, requires = {}, {}
+    for path in bundles:
+        with open_bundle(path) as bundle:
+            names[path] = bundle.manifest.name
+            requires[names[path]] = bundle.requires
+    waves, _ = in_waves(requires)
+    turn = {name: number for number, wave in enumerate(waves) for name in wave}
+    return sorted(bundles, key=lambda path: turn.get(names[path], len(waves)))

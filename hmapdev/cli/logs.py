@@ -12,9 +12,10 @@ from typing import Annotated
 import typer
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import default_home
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
-from hmapdev.runtime.home import Home, default_home
+from hmapdev.runtime.home import Home
 from hmapdev.runtime.logs import files
 from hmapdev.runtime.logs.files import LogLine
 

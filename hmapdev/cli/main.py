@@ -20,6 +20,7 @@ PANELS = {
     "Write": ("init", "check", "call", "say", "dev"),
     "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify"),
     "Deploy": ("run", "install", "plugins"),
+    "Share": ("publish", "index", "search"),
     "Toolchain": ("sdk", "version"),
 }
 ALIASES = {"debug": "dev"}

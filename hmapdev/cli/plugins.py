@@ -1,9 +1,10 @@
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from hmapdev.base.errors import HmapError
-from hmapdev.cli import logs, output
+from hmapdev.cli import destination, logs, output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import plugin_path
 
@@ -19,7 +20,16 @@ def _state(record: dict[str, Any]) -> str:
         return "parked"
     if record.get("trouble"):
         return "unhealthy"
-    return "running" if record.get("alive") else "dead" if record.get("loaded") else "not loaded"
+    if record.get("alive"):
+        return "running"
+    if record.get("auto_start") is False and not record.get("crash_count"):
+        return "stopped"
+    return "dead" if record.get("loaded") else "not loaded"
+
+
+def _row(record: dict[str, Any]) -> tuple[object, ...]:
+    about = filter(None, [record.get("name_zh"), record.get("description")])
+    return record.get("name"), record.get("version"), _state(record), ": ".join(about)
 
 
 def _report(answer: dict[str, Any], summary: str, as_json: bool) -> None:
@@ -27,6 +37,12 @@ def _report(answer: dict[str, Any], summary: str, as_json: bool) -> None:
         output.result_json(answer)
     else:
         output.result(summary)
+
+
+def _post(to: str | None, home: Path | None, name: str, action: str) -> dict[str, Any]:
+    client = connect(to, home)
+    client.require_runtime(f"{action} route")
+    return dict(client.request("POST", f"{plugin_path(name)}/{action}"))
 
 
 @command.command("list")
@@ -38,8 +54,7 @@ def list_plugins(
     if as_json:
         output.result_json(records)
     elif records:
-        rows = [(r.get("name"), r.get("version"), _state(r), r.get("description")) for r in records]
-        output.table(("Name", "Version", "State", "Description"), rows)
+        output.table(("Name", "Version", "State", "Description"), map(_row, records))
     else:
         output.note("No plugins are installed.")
 
@@ -89,6 +104,64 @@ def restart(
     _report(answer, f"restarted {name}", as_json)
     if parked := answer.get("runtime", {}).get("parked"):
         output.warning(f"it is parked: {parked}")
+
+
+@command.command()
+def enable(
+    name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """Start a plugin, now and whenever the runtime starts."""
+    _report(_post(to, home, name, "enable"), f"enabled {name}", as_json)
+
+
+@command.command()
+def disable(
+    name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """Stop a plugin until it is enabled."""
+    _report(_post(to, home, name, "disable"), f"disabled {name}", as_json)
+
+
+@command.command()
+def upgrade(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="All, unless some are named.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only show what is newer.")] = False,
+    accept_signer: destination.AcceptSignerOption = False,
+    to: ToOption = None,
+    target: destination.TargetOption = None,
+    python: destination.PythonOption = None,
+    home: HomeOption = None,
+    as_json: output.JsonOption = False,
+) -> None:
+    """Install newer versions from the indexes that plugins came from."""
+    host = destination.Destination(
+        to, home, accept_signer=accept_signer, target=target, python=python
+    )
+    chooser = host.chooser()
+    choices = chooser.for_upgrade(names or ())
+    if not choices:
+        output.note("Nothing is newer.")
+    if not dry_run:
+        destination.show(host.install_choices(choices), as_json=as_json)
+    elif as_json:
+        output.result_json(chooser.summary(choices))
+    else:
+        for change in chooser.summary(choices):
+            old = change["previous_version"] or "(new)"
+            output.result(f"{change['name']} {old} -> {change['version']}")
+
+
+@command.command()
+def rollback(
+    name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
+) -> None:
+    """Return to a plugin's previous version, keeping today's data and settings."""
+    answer = _post(to, home, name, "rollback")
+    summary = f"rolled {name} back from {answer['previous_version']} to {answer['version']}"
+    _report(answer, summary, as_json)
+    destination.show_notes(answer)
 
 
 @command.command()

@@ -1,12 +1,12 @@
 """The options that name a running runtime or kernel."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-if TYPE_CHECKING:
-    from hmapdev.runtime.manage.client import Client
+from hmapdev.base.locations import default_home
+from hmapdev.runtime.manage.client import Client
 
 ToOption = Annotated[
     str | None,
@@ -17,8 +17,5 @@ HomeOption = Annotated[
 ]
 
 
-def connect(url: str | None, home: Path | None) -> "Client":
-    from hmapdev.runtime.home import Home, default_home
-    from hmapdev.runtime.manage.client import Client
-
-    return Client(url, Home(home or default_home()))
+def connect(url: str | None, home: Path | None) -> Client:
+    return Client(url, home or default_home())

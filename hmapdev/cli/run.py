@@ -22,18 +22,18 @@ def command(
     ] = False,
     trust: Annotated[
         list[Path] | None,
-        typer.Option(metavar="KEY", help="Install only bundles signed by this public key."),
+        typer.Option(metavar="KEY", help="From now on, install only what this key signed."),
     ] = None,
 ) -> None:
     """Run a home's plugins as a service."""
-    from hmapdev.bundle.keys import load_public_key
+    from hmapdev.base.locations import default_home
     from hmapdev.runtime.core import run
-    from hmapdev.runtime.home import default_home
+    from hmapdev.runtime.installation.installer import UndoneError
+    from hmapdev.runtime.installation.trust import trust_key
     from hmapdev.runtime.network import HostPort
     from hmapdev.workbench.daemon import Daemon
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
-    keys = list(map(load_public_key, trust or ()))
 
     async def serve() -> None:
         async with (
@@ -41,10 +41,14 @@ def command(
             AsyncExitStack() as stack,
         ):
             runtime, daemon = bench.runtime, Daemon(bench, stack)
-            runtime.installer.trusted = keys
+            for key_file in trust or ():
+                trust_key(runtime.home, key_file)
             runtime.launcher.sandbox.warn_if_weak()
             await daemon.manage(manage_at, needs_token=not no_auth)
-            await bench.load(plugins or (), {})
+            try:
+                await bench.load(plugins or (), {}, force_start=False)
+            except UndoneError as error:
+                runtime.journal.record("error", "", str(error))
             await runtime.reload_plugins()
             await daemon.chat(chat_at)
             daemon.start()

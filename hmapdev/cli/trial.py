@@ -81,7 +81,7 @@ async def workbench(
     from hmapdev.workbench.bench import Workbench
 
     with stderr_spool() as stderr:
-        async with open_runtime(home, keep_spares=serving and home is not None) as runtime:
+        async with open_runtime(home) as runtime:
             bench = Workbench(runtime)
             runtime.launcher.sandbox.allowed += allow or ()
             runtime.launcher.sandbox.is_off = no_sandbox

@@ -16,7 +16,10 @@ from hmapdev.runtime.agent.toolbox import Toolbox
 from hmapdev.runtime.agent.turn import Surroundings
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installer import Installer
+from hmapdev.runtime.installation.installer import Installer
+from hmapdev.runtime.installation.recovery import recover
+from hmapdev.runtime.installation.switcher import Switcher
+from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.process.launcher import Launcher
@@ -41,16 +44,20 @@ def run(main: Coroutine[Any, Any, Result]) -> Result:
 
 
 class Runtime:
-    def __init__(self, home: Home, *, temporary: bool, keep_spares: bool) -> None:
+    def __init__(self, home: Home) -> None:
         self.home = home
         self.journal = Journal()
         self.clients = Clients()
         self.methods = Methods(self.journal)
-        self.database = Database(None if temporary else home.database)
+        self.database = Database(None if home.is_temporary else home.database)
         self.settings = Settings(home, self.database, self.journal)
         self.launcher = Launcher(home, self.journal, self.methods.serve)
-        self.supervisor = Supervisor(home, self.settings, self.launcher, self.journal, keep_spares)
-        self.installer = Installer(home, self.supervisor, self.settings)
+        versions = Versions(home)
+        switcher = Switcher(home, versions, self.settings, self.journal)
+        self.supervisor = Supervisor(
+            home, self.settings, self.launcher, self.journal, versions, switcher
+        )
+        self.installer = Installer(home, versions, switcher, self.supervisor)
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
         self.toolbox = Toolbox(self.supervisor)
@@ -76,10 +83,9 @@ class Runtime:
 
     async def reload_plugins(self) -> bool:
         """Tell whether all went well. What did not is in the journal."""
-        failed = (await self.supervisor.reload()).failed
-        for name, problem in failed.items():
-            self.journal.record("error", name, problem)
-        return not failed
+        outcome = await self.supervisor.reload()
+        self.supervisor.report(outcome)
+        return not outcome.failed
 
     async def close(self) -> None:
         await self.layers.aclose()
@@ -91,16 +97,18 @@ class Runtime:
 
 
 @asynccontextmanager
-async def open_runtime(folder: Path | None, *, keep_spares: bool = False) -> AsyncIterator[Runtime]:
+async def open_runtime(folder: Path | None) -> AsyncIterator[Runtime]:
     """A runtime with no plugin running yet. Without a folder, its home is temporary."""
     async with AsyncExitStack() as stack:
         temporary = folder is None
-        home = Home(folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-hmapdev"))))
+        path = folder or Path(stack.enter_context(tempfile.TemporaryDirectory("-hmapdev")))
+        home = Home(path, is_temporary=temporary)
         stack.enter_context(home.occupied())
-        runtime = Runtime(home, temporary=temporary, keep_spares=keep_spares)
+        runtime = Runtime(home)
         if not temporary:
             stack.enter_context(keeping_logs(runtime.journal, home.logs))
         stack.callback(cache.prune)
         stack.push_async_callback(runtime.close)
-        runtime.installer.recover()
+        for name in await recover(home, runtime.settings):
+            runtime.journal.record("warning", name, "a change to it was cut short, and is undone")
         yield runtime

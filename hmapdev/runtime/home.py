@@ -1,9 +1,12 @@
 """The folder where a runtime keeps everything."""
 
+import asyncio
 import json
 import os
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import shutil
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -12,22 +15,21 @@ import msgspec
 from hmapdev.base.documents import parse_json, parse_versioned, require_format
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, replacing, write_atomic
-from hmapdev.base.locations import HOME_MARKER
+from hmapdev.base.locations import ADDRESS_FILE, HOME_MARKER, SECRETS_FILE
 from hmapdev.runtime.config import Config, Secrets
 from homeagent.wire.frames import Json
 
 Document = TypeVar("Document", Config, Secrets)
 
-FORMAT = 1
-
-
-def default_home() -> Path:
-    return Path(os.environ.get("HMAPDEV_HOME") or Path.home() / ".homeagent/hmapdev/home")
+FORMAT = 2
+# Of config.json and secrets.json, where the key is `version`.
+DOCUMENT_FORMAT = 1
 
 
 class Home:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_temporary: bool = False) -> None:
         self.path = path.absolute()
+        self.is_temporary = is_temporary
         self.plugins = self.path / "plugins"
         self.data = self.path / "data"
         # Each plugin's own HOME and TMPDIR.
@@ -37,14 +39,28 @@ class Home:
         self.logs = self.path / "logs"
         self.database = self.path / "runtime.db"
         self.config_file = self.path / "config.json"
-        self.secrets_file = self.path / "secrets.json"
-        # Where the running runtime takes management requests.
-        self.address_file = self.path / ".address"
-        # Upgrades in progress, and copies to fall back on.
+        self.secrets_file = self.path / SECRETS_FILE
+        self.address_file = self.path / ADDRESS_FILE
+        self.trusted = self.path / "trusted"
+        self.versions = self.path / "versions"
+        # Changes in progress.
         self.work = self.path / ".work"
-        self.spares = self.work / "spare"
+        self.undo = self.work / "undo"
+        self.scratch = self.work / "scratch"
         # The local files of plugins that were removed, until they are installed again.
         self.removed = self.path / "removed"
+
+    def record_file(self, plugin: str) -> Path:
+        return self.versions / plugin / "record.json"
+
+    @asynccontextmanager
+    async def scratch_folder(self) -> AsyncIterator[Path]:
+        """On the plugins' own disk, so that moving out of it is atomic."""
+        folder = tempfile.mkdtemp(dir=self.scratch)
+        try:
+            yield Path(folder)
+        finally:
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
@@ -59,12 +75,15 @@ class Home:
                     hint="Stop it, or choose another folder with --home.",
                 ) from None
             marker = self.path / HOME_MARKER
-            if marker.exists():
-                parse_versioned(marker.read_bytes(), marker, FORMAT)
-            else:
+            found = parse_versioned(marker.read_bytes(), marker, FORMAT) if marker.exists() else {}
+            if found.get("format") != FORMAT:
                 write_atomic(marker, json.dumps({"format": FORMAT}).encode())
-            for folder in (self.plugins, self.data, self.work):
-                folder.mkdir(exist_ok=True)
+            for folder in (self.plugins, self.data, self.removed, self.versions, self.undo):
+                folder.mkdir(parents=True, exist_ok=True)
+            # Someone may have made them by hand. A mounted folder may not be ours to change.
+            for folder in (self.path, self.data):
+                with suppress(PermissionError):
+                    folder.chmod(0o700)
             yield
 
     def config(self) -> Config:
@@ -73,16 +92,23 @@ class Home:
     def secrets(self) -> Secrets:
         return _read(self.secrets_file, Secrets)
 
+    def edit_config(self, edit: Callable[[Json], object]) -> None:
+        _edit(self.config_file, edit)
+
     def edit_secrets(self, edit: Callable[[Json], object]) -> None:
-        """Change the file as it is on disk, keeping the keys that we do not know."""
-        document = _document(self.secrets_file)
-        edit(document)
-        text = json.dumps({"version": FORMAT} | document, ensure_ascii=False, indent=2) + "\n"
-        with replacing(self.secrets_file.resolve(), mode=0o600) as file:
-            file.write(text.encode())
-            # Unlike a bundle, this cannot be made again after a power cut.
-            file.flush()
-            os.fsync(file.fileno())
+        _edit(self.secrets_file, edit)
+
+
+def _edit(path: Path, edit: Callable[[Json], object]) -> None:
+    """Change the file as it is on disk, keeping the keys that we do not know."""
+    document = _document(path)
+    edit(document)
+    text = json.dumps({"version": DOCUMENT_FORMAT} | document, ensure_ascii=False, indent=2) + "\n"
+    with replacing(path.resolve(), mode=0o600) as file:
+        file.write(text.encode())
+        # Unlike a bundle, this cannot be made again after a power cut.
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _document(path: Path) -> Json:
@@ -98,5 +124,5 @@ def _read(path: Path, kind: type[Document]) -> Document:
         document = msgspec.convert(given, kind, strict=False)
     except msgspec.ValidationError as error:
         raise HmapError(f"{path}: {error}") from None
-    require_format(document.version, FORMAT, path)
+    require_format(document.version, DOCUMENT_FORMAT, path)
     return document

@@ -1,10 +1,9 @@
-"""Addresses: those we listen on, and those that others name."""
+"""An address to listen on."""
 
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from hmapdev.base.errors import UsageError
-from homeagent.onebot.auth import is_loopback
 
 
 class HostPort(NamedTuple):
@@ -24,10 +23,3 @@ class HostPort(NamedTuple):
 
     def __str__(self) -> str:
         return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
-
-
-def is_local_url(url: str) -> bool:
-    try:
-        return is_loopback(urlsplit(url).hostname)
-    except ValueError:
-        return False

@@ -4,26 +4,12 @@ from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
-from hmapdev.base.documents import parse_json
-from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.runtime import codec
+from hmapdev.bundle.manifest import MANIFEST, parse_requires
 
 
 def requirements(folder: Path) -> dict[str, str]:
-    """The `requires` of `plugin.json`: a PEP 440 specifier for each plugin's name."""
     path = folder / MANIFEST
-    document = parse_json(path.read_bytes(), path) if path.exists() else {}
-    wanted = document.get("requires") if isinstance(document, dict) else None
-    return codec.checked(wanted or {}, dict[str, str], f"{path}: requires")
-
-
-def satisfies(version: str, specifier: str) -> bool:
-    from packaging.specifiers import SpecifierSet
-
-    try:
-        return SpecifierSet(specifier).contains(version, prereleases=True)
-    except ValueError:
-        return False
+    return parse_requires(path.read_bytes(), path) if path.exists() else {}
 
 
 def in_waves(needs: Mapping[str, Mapping[str, str]]) -> tuple[list[list[str]], dict[str, str]]:

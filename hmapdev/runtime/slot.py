@@ -1,17 +1,25 @@
-"""One installed plugin, across the processes that run it."""
+"""One installed plugin, across the processes that run it.
+
+A slot is in one of four states:
+
+- Down: there is no process, and calls fail at once.
+- Running: calls go to the process, and a watcher waits for it to end.
+- Changing: someone is inside `stopped`. New calls wait, and the old process finishes its own and
+  ends. If the block calls `start`, the slot is then running; otherwise it is down.
+- Recovering: the process crashed. Calls fail while the watcher waits, and starts another. After
+  too many crashes it gives up, and the slot is down.
+"""
 
 import asyncio
-import shutil
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple
 
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import MANIFEST, Manifest, read_manifest
-from hmapdev.runtime import local_files
 from hmapdev.runtime.errors import StartError, UnavailableError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
@@ -28,29 +36,28 @@ DRAIN_SECONDS = 65
 _NOTHING = Registrations()
 
 
-class Host(Protocol):
+class Spawning(NamedTuple):
+    """What all slots share."""
+
+    spawn: Callable[[str, Path, Manifest], PluginProcess]
+    changed: Callable[[], None]
+    starts: asyncio.Semaphore
     journal: Journal
     tasks: Tasks
 
-    def spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess: ...
-    def changed(self) -> None: ...
-
 
 class Slot:
-    def __init__(self, name: str, folder: Path, spare: Path | None, host: Host) -> None:
-        """`spare` is where to keep a copy of the last version that started."""
+    def __init__(self, name: str, folder: Path, spawning: Spawning) -> None:
         self.name, self.folder = name, folder
         self.process: PluginProcess | None = None
         self.starting: PluginProcess | None = None
         self.loaded_hash = ""
         self.last_error = ""
-        self._spare = spare
-        self._host = host
+        self._spawning = spawning
         self._latest: PluginProcess | None = None
         self._crashes = 0
         self._last_crash = 0.0
         self._watcher: asyncio.Task[None] | None = None
-        self._copying: asyncio.Task[None] | None = None
         self._changing = asyncio.Lock()
         self._open = asyncio.Event()
         self._open.set()
@@ -61,6 +68,10 @@ class Slot:
         return self.process.offers if self.process else _NOTHING
 
     @property
+    def is_running(self) -> bool:
+        return self.process is not None and self.process.alive
+
+    @property
     def crash_count(self) -> int:
         return self._crashes if time.monotonic() - self._last_crash < CRASH_MEMORY_SECONDS else 0
 
@@ -69,6 +80,12 @@ class Slot:
         return (
             read_manifest(folder) if (folder / MANIFEST).exists() else Manifest(self.name, "", "")
         )
+
+    def version(self) -> str:
+        try:
+            return self.manifest().version
+        except (HmapError, OSError):
+            return ""
 
     def entry_hash(self) -> str:
         return sha256_of(entry_file(self.folder, self.manifest()))
@@ -90,77 +107,60 @@ class Slot:
         return self.process
 
     @asynccontextmanager
-    async def stopped(self, drain: float = DRAIN_SECONDS) -> AsyncIterator[None]:
-        """Hold new calls, drain and stop the process, and let the block `start` another."""
+    async def stopped(self, drain: float = DRAIN_SECONDS) -> AsyncIterator[bool]:
+        """Hold new calls, and drain and stop the process. Tells the block whether there was one."""
         async with self._changing:
             self._open.clear()
             try:
                 if self._watcher:
                     self._watcher.cancel()
-                if self._copying:
-                    await asyncio.wait([self._copying])
                 if self.process:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self.process.link.drained(), drain)
                     await self.process.stop()
                 self._crashes = 0
-                yield
+                yield self.process is not None
             finally:
                 if self.process and not self.process.alive:
                     self.process = None
                 self._open.set()
-                self._host.changed()
+                self._spawning.changed()
 
     async def start(self) -> None:
         """Start from the plugin's folder. Call it inside `stopped`."""
-        await self._launch(self.folder)
+        await self._launch()
         self.last_error = ""
-        self._watcher = self._host.tasks.start(self._watch())
-        if self._spare:
-            self._copying = self._host.tasks.start(asyncio.to_thread(self._copy_to, self._spare))
+        self._watcher = self._spawning.tasks.start(self._watch())
 
-    async def restart(self) -> None:
-        """Start anew. If the folder has been changed and no longer starts, run the spare."""
-        async with self.stopped():
-            was_running = self.process is not None
-            try:
-                await self.start()
-            except StartError as error:
-                if not (was_running and self._spare and self._spare.exists()):
-                    raise
-                await asyncio.to_thread(local_files.share, self.folder, self._spare)
-                await self._launch(self._spare)
-                self._watcher = self._host.tasks.start(self._watch())
-                raise StartError(error.message, hint="The previous version is running.") from None
-
-    async def _launch(self, folder: Path) -> None:
+    async def _launch(self) -> None:
         try:
-            entry_hash = self.entry_hash() if folder == self.folder else self.loaded_hash
-            process = self._host.spawn(self.name, folder, self.manifest(folder))
-            self._latest = self.starting = process
-            await process.start()
+            async with self._spawning.starts:
+                entry_hash = self.entry_hash()
+                process = self._spawning.spawn(self.name, self.folder, self.manifest())
+                self._latest = self.starting = process
+                await process.start()
         except (HmapError, OSError) as error:
             self.last_error = str(error)
             raise error if isinstance(error, StartError) else StartError(str(error)) from None
         finally:
             self.starting = None
         self.process, self.loaded_hash = process, entry_hash
-        self._host.journal.record("status", self.name, f"started (pid {process.pid})")
+        self._spawning.journal.record("status", self.name, f"started (pid {process.pid})")
 
     async def _watch(self) -> None:
         while process := self.process:
             await process.ended.wait()
             self.process, self.last_error = None, f"{self.name} {process.fate}"
-            self._host.changed()
+            self._spawning.changed()
             if not process.crashed:
-                self._host.journal.record("status", self.name, process.fate)
+                self._spawning.journal.record("status", self.name, process.fate)
                 return
             while not self.process and (delay := self._count_crash(process)) is not None:
                 await asyncio.sleep(delay)
                 async with self._changing:
                     with suppress(StartError):
-                        await self._launch(process.folder)
-            self._host.changed()
+                        await self._launch()
+            self._spawning.changed()
 
     def _count_crash(self, process: PluginProcess) -> float | None:
         """The wait before the next start, or None if there will not be one."""
@@ -168,28 +168,16 @@ class Slot:
         again = process.offers.auto_restart and self._crashes <= len(RESTART_DELAYS)
         delay = RESTART_DELAYS[self._crashes - 1] if again else None
         plan = f"restarting in {delay:g} s" if again else "not restarting"
-        self._host.journal.record("error", self.name, f"{self.last_error}; {plan}")
+        self._spawning.journal.record("error", self.name, f"{self.last_error}; {plan}")
         return delay
 
-    def _copy_to(self, spare: Path) -> None:
-        stamp = spare / ".entry-hash"
-        with suppress(OSError):
-            if stamp.read_text() == self.loaded_hash:
-                return
-        shutil.rmtree(spare, ignore_errors=True)
-        try:
-            shutil.copytree(self.folder, spare, symlinks=True)
-            stamp.write_text(self.loaded_hash)
-        except OSError:
-            shutil.rmtree(spare, ignore_errors=True)
-
-    def status(self, is_disabled: Callable[[str], bool]) -> Json:
+    def status(self, *, disabled: bool) -> Json:
         process = self.process if self.process and self.process.alive else None
         is_lua = not (self.folder / "plugin.bin").exists() and (self.folder / "main.lua").exists()
         return {
             "name": self.name,
             "loaded": bool(self.loaded_hash),
-            "disabled": is_disabled(self.name),
+            "disabled": disabled,
             "builtin": False,
             "channel": "lua" if is_lua else "proc",
             "pid": process.pid if process else 0,

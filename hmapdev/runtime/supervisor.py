@@ -8,17 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+
 from hmapdev.base.errors import HmapError
+from hmapdev.base.versions import satisfies
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.runtime import codec, ordering
 from hmapdev.runtime.errors import NotFoundError, StartError
 from hmapdev.runtime.home import Home
+from hmapdev.runtime.installation.switcher import Switcher
+from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.slot import Slot, Spawning
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
@@ -41,7 +46,8 @@ class Supervisor:
         settings: Settings,
         launcher: Launcher,
         journal: Journal,
-        keep_spares: bool,
+        versions: Versions,
+        switcher: Switcher,
     ) -> None:
         self.slots: dict[str, Slot] = {}
         self.watchers: list[Callable[[], None]] = []
@@ -52,9 +58,15 @@ class Supervisor:
         self._home = home
         self._settings = settings
         self._launcher = launcher
-        self._keep_spares = keep_spares
+        self._versions = versions
+        self._switcher = switcher
+        # The plugins that last failed to start for want of another.
+        self._waiting: set[str] = set()
+        self._disabled = set(settings.config.disabled_plugins)
+        settings.watchers.append(self._follow_disabled)
         # Starting many at once would only make each slow enough to miss its handshake.
-        self._starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
+        starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
+        self._spawning = Spawning(self._spawn, self.changed, starts, journal, self.tasks)
 
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
@@ -64,8 +76,7 @@ class Supervisor:
 
     def add(self, name: str) -> Slot:
         if name not in self.slots:
-            spare = self._home.spares / name if self._keep_spares else None
-            slot = Slot(name, self._home.plugins / name, spare, self)
+            slot = Slot(name, self._home.plugins / name, self._spawning)
             self.slots = dict(sorted({**self.slots, name: slot}.items()))
         return self.slots[name]
 
@@ -77,25 +88,41 @@ class Supervisor:
     def is_disabled(self, name: str) -> bool:
         return name in self._settings.config.disabled_plugins
 
-    def spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
+    def should_run(self, name: str, manifest: Manifest, *, asked: bool = False) -> bool:
+        if self.is_disabled(name):
+            return False
+        return asked or manifest.auto_start or self._versions.record(name).enabled
+
+    def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
         if self.is_disabled(name):
             raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
-        for other, versions in ordering.requirements(folder).items():
-            process = self.slots[other].process if other in self.slots else None
-            if not (process and ordering.satisfies(process.manifest.version, versions)):
-                found = f"is at {process.manifest.version}" if process else "is not running"
-                raise StartError(f"{name} requires the plugin {other}{versions}, which {found}")
+        self._waiting.discard(name)
+        if missing := self._missing_for(name):
+            self._waiting.add(name)
+            raise StartError(f"{name} requires the plugin {missing}")
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
+
+    def _missing_for(self, name: str) -> str:
+        for other, versions in ordering.requirements(self._home.plugins / name).items():
+            process = self.slots[other].process if other in self.slots else None
+            if not (process and satisfies(process.manifest.version, versions)):
+                found = f"is at {process.manifest.version}" if process else "is not running"
+                return f"{other}{versions}, which {found}"
+        return ""
 
     def changed(self) -> None:
         for watcher in self.watchers:
             watcher()
 
     async def reload(self, names: Iterable[str] | None = None, *, force: bool = False) -> Reloaded:
-        """Start each folder that is not running, or whose entry file has changed."""
+        """Start each that is not running, or whose entry file has changed.
+
+        Without `names`, that is every folder, apart from those that wait to be asked.
+        """
         if names is None:
             folders = self._home.plugins.iterdir()
-            names = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
+            found = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
+            names = [name for name in found if not self._waits_to_be_asked(self.add(name))]
         outcome = Reloaded([], [], {})
         waves, cyclic = ordering.in_waves(self._needs(sorted(names)))
         for name, reason in cyclic.items():
@@ -103,6 +130,58 @@ class Supervisor:
         for wave in waves:
             await asyncio.gather(*(self._refresh(self.slots[n], force, outcome) for n in wave))
         return outcome
+
+    async def start_required(self, names: Iterable[str]) -> None:
+        """Start those that are installed and down. What requires them reports any failure."""
+        installed = set(names).intersection(os.listdir(self._home.plugins))
+        await self.reload(name for name in installed if not self.add(name).process)
+
+    async def start_waiting(self) -> None:
+        """Start the plugins whose requirements have been met since they last tried."""
+        while ready := [name for name in self._waiting if self._is_met(name)]:
+            self._waiting.difference_update(ready)
+            self.report(await self.reload(ready))
+
+    def report(self, outcome: Reloaded) -> None:
+        for name, problem in outcome.failed.items():
+            self.journal.record("error", name, problem)
+
+    async def set_enabled(self, name: str, enabled: bool) -> None:
+        """Start or stop a plugin, now and at every later start of the runtime."""
+
+        def edit(config: Json) -> None:
+            others = [other for other in config.get("disabled_plugins") or () if other != name]
+            config["disabled_plugins"] = others if enabled else [*others, name]
+
+        record = self._versions.record(self.slot(name).name)
+        self._versions.save(name, msgspec.structs.replace(record, enabled=enabled))
+        self._home.edit_config(edit)
+        self._disabled = self._disabled - {name} if enabled else self._disabled | {name}
+        self._settings.reread()
+        if failed := (await self.reload([name])).failed:
+            raise StartError("\n".join(failed.values()))
+        await self.start_waiting()
+
+    def _follow_disabled(self) -> None:
+        disabled = set(self._settings.config.disabled_plugins)
+        changed = [self.slots[name] for name in disabled ^ self._disabled if name in self.slots]
+        self._disabled = disabled
+        if names := [slot.name for slot in changed if not self._waits_to_be_asked(slot)]:
+            self.tasks.start(self._take_up(names))
+
+    async def _take_up(self, names: list[str]) -> None:
+        self.report(await self.reload(names))
+        await self.start_waiting()
+
+    def _waits_to_be_asked(self, slot: Slot) -> bool:
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            return not (slot.process or self.should_run(slot.name, slot.manifest()))
+        return False
+
+    def _is_met(self, name: str) -> bool:
+        with suppress(HmapError, OSError):
+            return name in self.slots and not self._missing_for(name)
+        return False
 
     def _needs(self, names: list[str]) -> dict[str, dict[str, str]]:
         """What each plugin requires, for these and for the stopped ones that they rely on."""
@@ -125,11 +204,22 @@ class Supervisor:
             elif not force and slot.process and slot.entry_hash() == slot.loaded_hash:
                 outcome.unchanged.append(slot.name)
             else:
-                async with self._starts:
-                    await slot.restart()
+                await self._start_anew(slot)
                 outcome.reloaded.append(slot.name)
         except (HmapError, OSError) as error:
             outcome.failed[slot.name] = str(error)
+
+    async def _start_anew(self, slot: Slot) -> None:
+        """If the code has been changed and no longer starts, go back to what ran."""
+        async with slot.stopped() as was_running:
+            try:
+                await slot.start()
+            except StartError as error:
+                if not (was_running and await self._switcher.fall_back(slot)):
+                    raise
+                slot.last_error = error.message
+                raise StartError(error.message, hint="The previous version is running.") from None
+            await self._switcher.remember(slot)
 
     async def stop(self) -> None:
         """A plugin stops before those that it requires, since it may call them as it does."""
@@ -167,8 +257,8 @@ class Supervisor:
 
     def status(self, name: str = "") -> Json:
         if name:
-            return self.slot(name).status(self.is_disabled)
-        records = [slot.status(self.is_disabled) for slot in self.slots.values()]
+            return self.slot(name).status(disabled=self.is_disabled(name))
+        records = [self.status(name) for name in self.slots]
         dead = [record["loaded"] and not record["alive"] for record in records]
         return {
             "total": len(records),
@@ -184,10 +274,13 @@ class Supervisor:
     def describe(self, name: str) -> Json:
         """The manifest, with the state of the process."""
         slot = self.slot(name)
-        status = slot.status(self.is_disabled)
+        status = self.status(name)
         record = Manifest(name, "", "")._asdict()
         with suppress(HmapError, OSError):
             record = slot.manifest()._asdict()
+            known = self._versions.record(name)
+            record |= {"signer": known.signer, "index": known.index}
+            record["previous_version"] = known.previous and known.previous.version
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
         return record | {
             key: status[key] for key in ("pid", "crash_count", "parked", "trouble") if status[key]
@@ -196,7 +289,8 @@ class Supervisor:
     async def restart(self, name: str) -> Json:
         if self.is_disabled(self.slot(name).name):
             raise StartError(f"{name} is disabled")
-        await self.slot(name).restart()
+        await self._start_anew(self.slot(name))
+        await self.start_waiting()
         return {"status": "restarted", "name": name, "runtime": self.status(name)}
 
     @method("plugin.reloadOne")

@@ -180,7 +180,7 @@ class Harness:
 
     def install(self, plugin: Path | str) -> str:
         """Add a plugin, or upgrade one that is running."""
-        return self.run(self._bench.install(Path(plugin), {}, start=True))
+        return self.run(self._bench.load([Path(plugin)], {}))[0]
 
     def restart(self, plugin: str = "") -> None:
         self.run(self.runtime.supervisor.restart(plugin or self.name))

@@ -10,8 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bundle.reader import open_bundle
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.installation.installer import Offer
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -42,39 +44,42 @@ class Workbench:
 
         return LocalChat(self.bot.inbox, self.bot.links, self.runtime.journal)
 
-    async def load(self, plugins: Sequence[Path], settings: Json) -> list[str]:
-        """Install and start them all, or raise. `settings` are for the first, and for this run."""
-        names = [
-            await self.install(plugin, {} if index else settings, start=False)
-            for index, plugin in enumerate(plugins)
-        ]
-        if failed := (await self.runtime.supervisor.reload(names)).failed:
-            raise StartError(self.in_authors_terms("\n".join(failed.values())))
-        return names
+    async def load(
+        self, plugins: Sequence[Path], settings: Json, *, force_start: bool = True
+    ) -> list[str]:
+        """Install and start bundles, or what project folders build, and give their names.
 
-    async def install(self, plugin: Path, settings: Json, *, start: bool) -> str:
-        """Install a bundle, or what a project folder builds, and give the plugin's name."""
-        installer = self.runtime.installer
+        `settings` are for the first, and for this run.
+        """
+        runtime, offers = self.runtime, []
+        async with runtime.home.scratch_folder() as scratch:
+            for number, plugin in enumerate(plugins):
+                name, offer = await self._offer(plugin, scratch / str(number))
+                runtime.launcher.sandbox.origins[name] = plugin.resolve()
+                runtime.settings.overrides.setdefault(name, {} if number else dict(settings))
+                offers.append(offer._replace(force_start=force_start))
+            try:
+                installed = await runtime.installer.install_all(offers)
+            except StartError as error:
+                raise type(error)(self.in_authors_terms(error.message), hint=error.hint) from None
+        return [each.manifest.name for each in installed]
+
+    async def _offer(self, plugin: Path, outdir: Path) -> tuple[str, Offer]:
         if not plugin.exists():
             raise HmapError(f"{plugin} does not exist", hint="Give a project folder or a .hmap.")
         if not plugin.is_dir():
-            name = (await installer.install(plugin, start=start)).manifest.name
-            self.runtime.launcher.sandbox.origins[name] = plugin.resolve()
-            self.runtime.settings.overrides.setdefault(name, dict(settings))
-            return name
+            with open_bundle(plugin) as bundle:
+                return bundle.manifest.name, Offer(plugin)
         from hmapdev.families.local import build_for_host
 
-        with installer.scratch() as scratch:
-            built = await asyncio.to_thread(build_for_host, plugin, Path(scratch))
-            for warning in built.warnings:
-                self.runtime.journal.record("warning", built.name, str(warning))
-            installed_code = self.runtime.home.plugins / built.name / built.code_root
-            self._sources[f"{installed_code}/"] = f"{plugin.resolve()}/"
-            self.local_files[plugin] = list(built.local_files.values())
-            self.runtime.launcher.sandbox.origins[built.name] = plugin.resolve()
-            self.runtime.settings.overrides.setdefault(built.name, dict(settings))
-            await installer.install(built.path, start=start, extra_files=built.local_files)
-        return built.name
+        outdir.mkdir()
+        built = await asyncio.to_thread(build_for_host, plugin, outdir)
+        for warning in built.warnings:
+            self.runtime.journal.record("warning", built.name, str(warning))
+        installed_code = self.runtime.home.plugins / built.name / built.code_root
+        self._sources[f"{installed_code}/"] = f"{plugin.resolve()}/"
+        self.local_files[plugin] = list(built.local_files.values())
+        return built.name, Offer(built.path, project_files=built.local_files)
 
     def in_authors_terms(self, text: str) -> str:
         """Name the project's code in place of its installed copy, and any other file alike."""

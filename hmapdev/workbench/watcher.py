@@ -29,7 +29,7 @@ class Watcher:
         self._built, start = self._snapshot(), time.perf_counter()
         journal = self._bench.runtime.journal
         try:
-            name = await self._bench.install(self._folder, self._settings, start=True)
+            (name,) = await self._bench.load([self._folder], self._settings)
         except (HmapError, OSError) as error:
             journal.record("error", "", str(error))
         else:

@@ -8,7 +8,6 @@ from hmapdev.base.errors import HmapError
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.keys import generate_keys, load_private_key, load_public_key
 from hmapdev.bundle.signing import examine, sign, verify
-from hmapdev.bundle.unpack import unpack
 from tests.bundle.helpers import alter, contents, plugin, write_bundle, write_zip
 from tests.support import hmapdev
 
@@ -82,16 +81,14 @@ def test_the_signature_file_has_no_room_for_more(signed, key):
 
 
 @pytest.mark.parametrize("removed", [[LIST], [SIGNATURE], [LIST, SIGNATURE]])
-def test_stripping_does_not_get_past_a_trusted_key(tmp_path, signed, key, removed):
+def test_stripping_does_not_get_past_a_trusted_key(signed, key, removed):
     alter(signed, dict.fromkeys(removed))
-    with pytest.raises(HmapError, match="not trusted"):
-        unpack(signed, tmp_path / "out", trusted=[key])
-    assert not (tmp_path / "out").exists()
+    assert {"unsigned", "signature-invalid"} & set(codes(signed, key))
 
 
 def test_any_trusted_key_will_do_and_no_other(tmp_path, signed, key):
     other = generate_keys(tmp_path / "other", tmp_path / "other.pub")
-    unpack(signed, tmp_path / "out", trusted=[other, key])
+    verify(signed, [other, key])
     with pytest.raises(HmapError, match=key.fingerprint):
         verify(signed, [other])
 

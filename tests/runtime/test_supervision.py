@@ -11,6 +11,7 @@ from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import slot
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
+from hmapdev.runtime.installation.installer import Offer
 from hmapdev.runtime.process import link
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import Service, bundle, descendants, free_port, processes, project
@@ -247,7 +248,7 @@ def test_a_reload_drops_no_call_and_frees_the_port_first(tmp_path, start_plugin)
     new = bundle(tmp_path / "new", "a", version("'new'"))
 
     async def under_load():
-        upgrade, calls = asyncio.ensure_future(plugin.runtime.installer.install(new)), []
+        upgrade, calls = asyncio.ensure_future(plugin.runtime.installer.install(Offer(new))), []
         while not upgrade.done():
             calls.append(asyncio.ensure_future(plugin.runtime.call("a_slow", {})))
             await asyncio.sleep(0.002)
@@ -278,12 +279,11 @@ def test_plgreload_follows_the_entry_hash_and_falls_back(tmp_path):
     plugins = project(tmp_path, "a", version("'one'")), project(tmp_path, "b", UNRULY)
     with Service(tmp_path / "home", *plugins) as service:
         assert service.call("plgreload") == {"content": "reloaded 0 plugins, 2 unchanged"}
-        eventually((tmp_path / "home/.work/spare/a/.entry-hash").exists)
         replace_by_hand("1 / 0")
         (tmp_path / "home/plugins/a/config.toml").write_text("mine")
         assert "ZeroDivisionError" in service.call("plgreload")["content"]
         assert service.call("a_slow") == {"content": "one"}
-        assert (tmp_path / "home/.work/spare/a/config.toml").read_text() == "mine"
+        assert (tmp_path / "home/plugins/a/config.toml").read_text() == "mine"
         replace_by_hand(version("'two'"))
         assert service.call("plgreload") == {"content": "reloaded 1 plugins, 1 unchanged"}
         assert service.call("a_slow") == {"content": "two"}

@@ -14,8 +14,8 @@ from urllib.parse import quote, urlencode
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.home import Home
-from hmapdev.runtime.network import is_local_url
+from hmapdev.base.locations import ADDRESS_FILE, SECRETS_FILE
+from hmapdev.base.network import is_local_url
 
 DEFAULT_URL = "http://127.0.0.1:9876"
 TOKEN_VARIABLE = "HMAPDEV_TOKEN"
@@ -31,9 +31,9 @@ class RefusedError(HmapError):
 
 
 class Client:
-    def __init__(self, url: str | None, home: Home) -> None:
+    def __init__(self, url: str | None, home: Path) -> None:
         """Without a URL, use the address that the home's runtime is listening on."""
-        own = home.address_file.read_text() if home.address_file.exists() else None
+        own = (home / ADDRESS_FILE).read_text() if (home / ADDRESS_FILE).exists() else None
         url = url or own or DEFAULT_URL
         self.url = (url if "://" in url else f"http://{url}").rstrip("/")
         self.is_local = is_local_url(self.url)
@@ -155,8 +155,8 @@ def _as_text(value: object) -> str:
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _home_token(home: Home) -> str:
-    path = home.secrets_file
+def _home_token(home: Path) -> str:
+    path = home / SECRETS_FILE
     match parse_json(path.read_bytes(), path) if path.exists() else None:
         case {"manage_token": str(token)}:
             return token

@@ -1,4 +1,4 @@
-"""The routes that install and remove plugins."""
+"""The routes that install, roll back and remove plugins."""
 
 import asyncio
 from collections.abc import AsyncIterable
@@ -7,16 +7,17 @@ from pathlib import Path
 import msgspec
 from aiohttp import web
 
-from hmapdev.base.digests import sha256_of
+from hmapdev.base.digests import require_digest, sha256_of, split_checksum
 from hmapdev.base.errors import HmapError
+from hmapdev.bundle.needs import HostNeeds, unmet_need
+from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.errors import StartError
-from hmapdev.runtime.installer import AlreadyInstalledError
+from hmapdev.runtime.errors import SignerChangedError, StartError
+from hmapdev.runtime.installation.installer import AlreadyInstalledError, Installed, Offer
 from hmapdev.runtime.manage.replies import RefusalError, flag, json_body
 from hmapdev.runtime.serving import json_response
 from homeagent.wire.frames import Json
 
-MAX_BUNDLE = 100 << 20
 DOWNLOAD_SECONDS = 300
 
 
@@ -24,6 +25,47 @@ class _Source(msgspec.Struct):
     url: str = ""
     path: str = ""
     overwrite: bool = False
+    accept_signer: bool = False
+    index: str = ""
+
+
+async def install(runtime: Runtime, offer: Offer) -> Json:
+    """Give the answer of HomeAgent's plugin manager, or raise `RefusalError`."""
+    try:
+        installed = await runtime.installer.install(offer)
+    except AlreadyInstalledError as error:
+        raise RefusalError(
+            409,
+            "plugin already exists",
+            name=error.offered.name,
+            version=error.offered.version,
+            current=error.current,
+            action="remove_first",
+            hint="Ask for overwrite to replace it.",
+        ) from None
+    except SignerChangedError as error:
+        raise RefusalError(409, error.message, action="accept_signer", details=error.hint) from None
+    except StartError as error:
+        raise RefusalError(422, "start failed", details=str(error)) from None
+    except HmapError as error:
+        details = str(error).replace(str(offer.bundle), offer.bundle.name)
+        raise RefusalError(400, "invalid package", details=details) from None
+    checksum = await asyncio.to_thread(sha256_of, offer.bundle)
+    return _answer(runtime, installed) | {"checksum": checksum}
+
+
+def _answer(runtime: Runtime, installed: Installed) -> Json:
+    manifest, status = installed.manifest, runtime.supervisor.status(installed.manifest.name)
+    answer: Json = {"status": "installed", "action": installed.action, "reload_required": False}
+    answer |= {"name": manifest.name, "version": manifest.version, "entry": manifest.entry}
+    if installed.previous_version is not None:
+        answer |= {"previous_version": installed.previous_version, "config_kept": True}
+    notes = {
+        "parked": status["parked"],
+        "stopped": not status["alive"],
+        "warnings": installed.warnings,
+    }
+    return answer | {key: value for key, value in notes.items() if value}
 
 
 class InstallRoutes:
@@ -31,7 +73,12 @@ class InstallRoutes:
         self._runtime = runtime
 
     def routes(self) -> list[web.RouteDef]:
-        return [web.post("/plugins", self._install), web.delete("/plugins/{name}", self._remove)]
+        return [
+            web.post("/plugins", self._install),
+            web.post("/plugins/{name}/rollback", self._roll_back),
+            web.delete("/plugins/{name}", self._remove),
+            web.post("/fit", self._fit),
+        ]
 
     async def _remove(self, request: web.Request) -> web.Response:
         name, purge = request.match_info["name"], flag(request, "purge")
@@ -39,48 +86,38 @@ class InstallRoutes:
         kept = {"reload_required": False, "data_kept": not purge}
         return json_response({"status": "removed", "name": name} | kept)
 
+    async def _roll_back(self, request: web.Request) -> web.Response:
+        installed = await self._runtime.installer.roll_back(request.match_info["name"])
+        return json_response(_answer(self._runtime, installed))
+
+    async def _fit(self, request: web.Request) -> web.Response:
+        body = await json_body(request, Json)
+        needs, subject = HostNeeds.parse(body, "the body"), body.get("subject", "it")
+        if unmet := await asyncio.to_thread(unmet_need, needs, subject):
+            return json_response({"fits": False, "reason": unmet.message, "hint": unmet.hint})
+        return json_response({"fits": True})
+
     async def _install(self, request: web.Request) -> web.Response:
-        source = _Source(overwrite=flag(request, "overwrite"))
-        with self._runtime.installer.scratch() as scratch:
-            bundle = Path(scratch, "the bundle")
+        source = _Source(
+            overwrite=flag(request, "overwrite"),
+            accept_signer=flag(request, "accept_signer"),
+            index=request.query.get("index", ""),
+        )
+        async with self._runtime.home.scratch_folder() as scratch:
+            bundle = scratch / "the bundle"
             if request.content_type != "application/json":
                 await _save(request.content.iter_any(), bundle)
             elif (source := await json_body(request, _Source)).url:
-                await self._download(source.url, bundle)
+                address, sha256 = split_checksum(source.url)
+                await self._download(address, bundle)
+                await asyncio.to_thread(require_digest, bundle, sha256, address)
             elif not source.path:
                 raise RefusalError(400, "the body needs a url or a path")
             elif not (bundle := Path(source.path)).is_file():
                 raise RefusalError(400, f"{source.path} is not a file")
-            answer = await self._install_file(bundle, source.overwrite)
+            offer = Offer(bundle, source.overwrite, source.accept_signer, from_index=source.index)
+            answer = await install(self._runtime, offer)
         return json_response(answer | ({"source": "url"} if source.url else {}))
-
-    async def _install_file(self, bundle: Path, overwrite: bool) -> Json:
-        try:
-            installed = await self._runtime.installer.install(bundle, overwrite=overwrite)
-        except AlreadyInstalledError as error:
-            raise RefusalError(
-                409,
-                "plugin already exists",
-                name=error.offered.name,
-                version=error.offered.version,
-                current=error.current,
-                action="remove_first",
-                hint="Ask for overwrite to replace it.",
-            ) from None
-        except StartError as error:
-            raise RefusalError(422, "start failed", details=str(error)) from None
-        except HmapError as error:
-            details = str(error).replace(str(bundle), bundle.name)
-            raise RefusalError(400, "invalid package", details=details) from None
-        manifest, previous = installed
-        answer = {"status": "installed", "action": installed.action, "reload_required": False}
-        answer |= {"name": manifest.name, "version": manifest.version, "entry": manifest.entry}
-        if parked := self._runtime.supervisor.status(manifest.name)["parked"]:
-            answer["parked"] = parked
-        answer["checksum"] = await asyncio.to_thread(sha256_of, bundle)
-        return answer | (
-            {} if previous is None else {"previous_version": previous, "config_kept": True}
-        )
 
     async def _download(self, url: str, path: Path) -> None:
         import httpx
@@ -101,5 +138,5 @@ async def _save(chunks: AsyncIterable[bytes], path: Path) -> None:
     with path.open("wb") as file:
         async for chunk in chunks:
             file.write(chunk)
-            if file.tell() > MAX_BUNDLE:
-                raise RefusalError(413, f"a bundle may be at most {MAX_BUNDLE >> 20} MiB")
+            if file.tell() > MAX_BUNDLE_SIZE:
+                raise RefusalError(413, f"a bundle may be at most {MAX_BUNDLE_SIZE >> 20} MiB")

@@ -4,12 +4,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.network import is_local_url
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError, NotFoundError, StartError, UnavailableError
 from hmapdev.runtime.manage.installing import InstallRoutes
 from hmapdev.runtime.manage.logs import LogRoutes
 from hmapdev.runtime.manage.replies import RefusalError, json_body
-from hmapdev.runtime.network import is_local_url
 from hmapdev.runtime.process.memory import CALL_SHARE
 from hmapdev.runtime.serving import json_response
 from homeagent.onebot import auth
@@ -39,6 +39,7 @@ class Management:
                 web.get("/plugins/{name}", self._detail),
                 web.get("/plugins/{name}/status", self._status),
                 web.post("/plugins/{name}/restart", self._restart),
+                web.post("/plugins/{name}/{switch:enable|disable}", self._switch),
                 web.get("/status", self._status),
                 web.post("/reload", self._reload),
                 web.get("/tools", self._tools),
@@ -89,6 +90,11 @@ class Management:
 
     async def _restart(self, request: web.Request) -> web.Response:
         return json_response(await self._supervisor.restart(request.match_info["name"]))
+
+    async def _switch(self, request: web.Request) -> web.Response:
+        name, enabled = request.match_info["name"], request.match_info["switch"] == "enable"
+        await self._supervisor.set_enabled(name, enabled)
+        return json_response({"status": "enabled" if enabled else "disabled", "name": name})
 
     async def _reload(self, _: web.Request) -> web.Response:
         self._runtime.settings.reread()

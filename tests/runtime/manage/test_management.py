@@ -1,20 +1,15 @@
 import hashlib
 import json
 import os
-import random
-import shutil
-import threading
-import time
 import zipfile
 from functools import partial
-from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
-import httpx
 import pytest
 
-from hmapdev.testing import Harness
-from tests.plugins import Service, bundle, project
-from tests.support import hmapdev, write_tree
+from tests.kernel_manager import plugin_manager
+from tests.plugins import Service, bundle
+from tests.support import hmapdev
 
 NOTES = """
 @plugin.tool
@@ -43,21 +38,6 @@ def versions(tmp_path_factory):
 def service(tmp_path):
     with Service(tmp_path / "home") as running:
         yield running
-
-
-@pytest.fixture
-def web_server():
-    servers = []
-
-    def start(handler):
-        servers.append(server := ThreadingHTTPServer(("127.0.0.1", 0), handler))
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        return f"http://127.0.0.1:{server.server_port}"
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 def test_install_upgrade_and_remove(service, versions, web_server):
@@ -130,77 +110,6 @@ def test_without_a_token_web_pages_are_still_refused(tmp_path):
     assert "anyone" in refused.stderr
 
 
-def test_trust_admits_only_signed_bundles(tmp_path, versions):
-    signed = shutil.copy(versions["1.9.0"], tmp_path)
-    hmapdev("keygen", tmp_path / "key")
-    hmapdev("sign", signed, "--key", tmp_path / "key")
-    with Service(tmp_path / "home", "--trust", tmp_path / "key.pub") as service:
-        assert service.install(versions["1.9.0"]).status_code == 400
-        assert service.install(signed).status_code == 200
-
-
-def test_an_upgrade_keeps_local_files_and_loses_no_edit(tmp_path):
-    def release(number, **files):
-        return project(
-            tmp_path / number,
-            "p",
-            "",
-            {f"{k}.txt": v for k, v in files.items()} | {"lib.py": f"V = {number}"},
-        )
-
-    with Harness(release("1", same="1", moved="1", both="1", dropped="1")) as plugin:
-        folder = plugin.runtime.home.plugins / "p"
-        edits = {"same.txt": "mine", "both.txt": "mine", "lib.py": "mine", "deep/made.db": "mine"}
-        write_tree(folder, edits | {"__pycache__/lib.pyc": ""})
-        plugin.install(release("2", same="1", moved="2", both="2"))
-        files = [
-            p
-            for p in folder.rglob("*")
-            if p.is_file() and ".hmap" not in p.parts and p.stem != "plugin"
-        ]
-        assert {str(path.relative_to(folder)): path.read_text() for path in files} == edits | {
-            "moved.txt": "2",
-            "both.txt.new": "2",
-            "lib.py": "V = 2",
-            "lib.py.old": "mine",
-        }
-
-
-def test_fifty_kills_during_upgrades_leave_one_version_whole(tmp_path, versions):
-    chance, acknowledged, home = random.Random(2), [], tmp_path / "home"
-    with Service(home, versions["1.9.0"]) as service:
-        start = time.monotonic()
-        service.install(versions["1.10.0"], overwrite="true").raise_for_status()
-        duration = time.monotonic() - start
-    for attempt in range(51):
-        with Service(home) as service:
-            state = service.call("n_notes")
-            assert (
-                state["asset"]
-                == state["version"]
-                == service.api.get("/plugins/n").json()["version"]
-            )
-            assert state["notes"] == [acknowledged] * 3
-            acknowledged.append(f"{attempt:02}")
-            service.call("n_note", key=acknowledged[-1])
-            other = next(path for v, path in versions.items() if v != state["version"])
-            killer = threading.Timer(chance.random() * duration, service.kill)
-            killer.start()
-            try:
-                service.install(other, overwrite="true")
-            except httpx.TransportError:
-                continue
-            finally:
-                killer.join()
-
-
-def test_a_kill_between_the_two_renames_restores_the_old_version(tmp_path, versions):
-    Harness(versions["1.9.0"], home=tmp_path).close()
-    (tmp_path / "plugins/n").rename(tmp_path / ".work/previous/n")
-    with Service(tmp_path) as service:
-        assert service.call("n_notes")["version"] == "1.9.0"
-
-
 def test_the_client_finds_the_runtime_through_its_home(service, versions):
     def client(*args, **options):
         return hmapdev(*args, "--home", service.home, **options)
@@ -217,31 +126,25 @@ def test_the_client_finds_the_runtime_through_its_home(service, versions):
 
 
 def test_the_client_understands_a_real_kernel(web_server, versions, tmp_path):
-    class PluginManager(BaseHTTPRequestHandler):
-        def answer(self, status, body):
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def do_GET(self):
-            self.answer(
-                *((200, "null") if self.path == "/plugins" else (404, "404 page not found"))
-            )
-
-        def do_POST(self):
-            source = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            good = {
-                "status": "installed",
-                "name": "n",
-                "version": "1.9.0",
-                "action": "reload_required",
-            }
-            bad = {"error": "invalid package", "details": "no plugin.json"}
-            self.answer(200, json.dumps(good if zipfile.is_zipfile(source["path"]) else bad))
-
-    kernel = ("--to", web_server(PluginManager), "--home", tmp_path)
-    assert "plgreload" in hmapdev("install", versions["1.9.0"], *kernel).stderr
-    assert "no plugin.json" in hmapdev("install", __file__, *kernel, status=1).stderr
+    old, new = versions.values()
+    kernel = ("--to", web_server(plugin_manager(installed := {})), "--home", tmp_path)
+    assert hmapdev("plugins", "status", "--json", *kernel).stdout == "[]\n"
+    assert "plgreload" in hmapdev("install", old, *kernel).stderr
+    upgrade = hmapdev("install", new, *kernel)
+    assert (upgrade.stdout, upgrade.stderr) == ("upgraded n 1.10.0\n", "")
     assert "no reload route" in hmapdev("plugins", "reload", *kernel, status=1).stderr
     assert "--purge" in hmapdev("plugins", "remove", "n", *kernel, status=1).stderr
-    assert hmapdev("plugins", "status", "--json", *kernel).stdout == "[]\n"
+    distant = ("--to", web_server(plugin_manager(installed, sees_files=False)), "--home", tmp_path)
+    assert "1.10.0 is already installed" in hmapdev("install", old, *distant, status=1).stderr
+
+
+def test_a_checksum_in_a_url_is_checked(service, web_server, versions):
+    path = versions["1.9.0"]
+    url = f"{web_server(partial(SimpleHTTPRequestHandler, directory=path.parent))}/{path.name}"
+    right = hashlib.sha256(path.read_bytes()).hexdigest()
+    for host in ((), ("--to", web_server(plugin_manager(installed := {})))):
+        install = partial(hmapdev, "install", "--home", service.home, *host)
+        assert f"not {'0' * 64}" in install(f"{url}#sha256={'0' * 64}", status=1).stderr
+        assert "not a checksum" in install(f"{url}#sha256=", status=1).stderr
+        assert install(f"{url}#sha256={right.upper()}").stdout == "installed n 1.9.0\n"
+    assert list(installed) == ["n"]

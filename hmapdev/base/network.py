@@ -1,0 +1,27 @@
+"""Tell this machine's addresses from others, and choose the proxy for the others."""
+
+import ipaddress
+from urllib.parse import urlsplit
+
+
+def is_local_url(url: str) -> bool:
+    try:
+        host = urlsplit(url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+def proxy_for(url: str, chosen: str | None = None) -> str | None:
+    """Unless one is `chosen`, the environment's is used, but never to reach this machine."""
+    from urllib.request import getproxies, proxy_bypass
+
+    proxy, parts = chosen, urlsplit(url)
+    if not (proxy or is_local_url(url) or proxy_bypass(parts.netloc)):
+        proxy = getproxies().get(parts.scheme) or getproxies().get("all")
+    if not proxy:
+        return None
+    # Desktops write `socks://` for SOCKS 5, and people leave `http://` out.
+    if proxy.startswith("socks://"):
+        return "socks5://" + proxy.removeprefix("socks://")
+    return proxy if "://" in proxy else f"http://{proxy}"

@@ -1,0 +1,1 @@
+"""Static indexes: publish bundles to one, and find and fetch them from it."""

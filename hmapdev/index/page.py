@@ -1,0 +1,45 @@
+"""`index.html`, for people who browse an index. Whatever an author wrote is escaped."""
+
+from html import escape
+from urllib.parse import quote
+
+from hmapdev.index.listing import Listed, Listing, Release
+
+PAGE = "index.html"
+
+_HEAD = """<!doctype html>
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<title>Plugins 插件</title>
+<style>
+:root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
+body { max-width: 50rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+section { border-top: 1px solid #8884; content-visibility: auto }
+small { font-weight: normal; opacity: .7 }
+</style>
+<h1>Plugins 插件</h1>
+<pre>hmapdev index add URL
+hmapdev install NAME</pre>
+<p>URL is this page's address. URL 即本页的地址。</p>
+"""
+
+
+def render_page(listing: Listing) -> str:
+    return _HEAD + "".join(_section(name, listed) for name, listed in listing.plugins.items())
+
+
+def _section(name: str, listed: Listed) -> str:
+    titles = " · ".join(filter(None, [listed.name_zh, listed.name_en, listed.author]))
+    return (
+        f"<section><h2>{escape(name)} <small>{escape(titles)}</small></h2>"
+        f"<p>{escape(listed.description)}</p>"
+        f"<details><summary>{escape(listed.releases[0].version)}</summary>"
+        f"<ul>{''.join(map(_item, listed.releases))}</ul></details></section>\n"
+    )
+
+
+def _item(release: Release) -> str:
+    facts = [*release.platforms, f"{release.size / 1024:,.0f} KiB", release.signer or "unsigned"]
+    link = f'<a href="./{quote(release.file)}">{escape(release.version)}</a>'
+    return f"<li>{link} <small>{escape(' · '.join(facts))}</small>"

@@ -1,0 +1,121 @@
+"""Add bundles to an index in a folder."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from hmapdev.base.digests import sha256_of
+from hmapdev.base.errors import HmapError
+from hmapdev.base.files import locked, replacing, write_atomic
+from hmapdev.base.versions import version_order
+from hmapdev.bundle.manifest import Manifest
+from hmapdev.bundle.reader import open_bundle
+from hmapdev.bundle.signing import examine
+from hmapdev.bundle.violations import enforce
+from hmapdev.index.listing import (
+    FORMAT,
+    LISTING,
+    MAX_LISTING_SIZE,
+    Listed,
+    Listing,
+    Release,
+    parse_listing,
+)
+from hmapdev.index.page import PAGE, render_page
+
+_FOLDER_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,63}")
+
+
+class Published(NamedTuple):
+    name: str
+    release: Release
+    is_new: bool
+
+
+def describe(path: Path) -> tuple[Manifest, Release]:
+    """Verify a bundle, and give the entry that an index would have for it."""
+    verdict, digest = examine(path), sha256_of(path)
+    enforce(verdict.violations, f"{path} failed verification")
+    with open_bundle(path) as bundle:
+        manifest, needs, requires = bundle.manifest, bundle.needs, bundle.requires
+    return manifest, Release(
+        version=manifest.version,
+        file=f"bundles/{manifest.name}/{manifest.version}/{manifest.name}_{digest[:12]}.hmap",
+        size=path.stat().st_size,
+        sha256=digest,
+        signer=verdict.signer.fingerprint if verdict.signer else "",
+        requires=requires,
+        **needs._asdict(),
+    )
+
+
+def publish(bundles: Sequence[Path], folder: Path, tag: str | None = None) -> list[Published]:
+    """All or none. The listing is written last, so it never names a file that is not there."""
+    described = [describe(path) for path in bundles]
+    for bundle, (_, release) in zip(bundles, described, strict=True):
+        if tag is not None and tag.removeprefix("v") != release.version.removeprefix("v"):
+            raise HmapError(
+                f"{bundle} is version {release.version}, and the tag is {tag}",
+                hint="Set the version in the project's manifest, commit, and tag that commit.",
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    with locked(folder):
+        path = folder / LISTING
+        listing = parse_listing(path.read_bytes(), path) if path.exists() else Listing(FORMAT, {})
+        results = [_add(listing, manifest, release) for manifest, release in described]
+        listing.plugins = dict(sorted(listing.plugins.items()))
+        data = msgspec.json.encode(listing)
+        if len(data) > MAX_LISTING_SIZE:
+            raise HmapError(f"{path} would be over {MAX_LISTING_SIZE >> 20} MiB")
+        for bundle, (_, release) in zip(bundles, described, strict=True):
+            _store(bundle, folder / release.file)
+        write_atomic(folder / PAGE, render_page(listing).encode())
+        write_atomic(path, data)
+    return results
+
+
+def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
+    name, order = manifest.name, version_order(release.version)
+    if not _FOLDER_NAME.fullmatch(release.version):
+        raise HmapError(
+            f"{name}: the version {release.version!r} cannot be published",
+            hint="Use letters, digits and . + _ - as in 1.2.0.",
+        )
+    releases = listing.plugins[name].releases if name in listing.plugins else []
+    for other in releases:
+        if other.sha256 == release.sha256:
+            return Published(name, other, is_new=False)
+        if version_order(other.version) == order and _share_a_platform(other, release):
+            raise HmapError(
+                f"{name} {other.version} is already published, with other content",
+                hint="A published version never changes. Raise the version, and build again.",
+            )
+    releases.append(release)
+    releases.sort(key=lambda each: version_order(each.version), reverse=True)
+    if releases[0] is release:
+        listing.plugins[name] = Listed(
+            releases,
+            name_zh=manifest.name_zh,
+            name_en=manifest.name_en,
+            description=manifest.description,
+            author=manifest.author,
+            tags=manifest.tags,
+        )
+    return Published(name, release, is_new=True)
+
+
+def _share_a_platform(one: Release, other: Release) -> bool:
+    """A release that names no platform is for all."""
+    if not (one.platforms and other.platforms):
+        return True
+    return not set(one.platforms).isdisjoint(other.platforms)
+
+
+def _store(bundle: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with bundle.open("rb") as source, replacing(target) as copy:
+        shutil.copyfileobj(source, copy)

@@ -1,0 +1,1 @@
+"""Put plugins into a home and take them out, losing nothing."""

@@ -1,0 +1,207 @@
+"""Install, upgrade, roll back and remove plugins."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.versions import version_order
+from hmapdev.bundle.manifest import Manifest
+from hmapdev.bundle.unpack import unpack
+from hmapdev.runtime import ordering
+from hmapdev.runtime.errors import SignerChangedError, StartError
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.installation import local_files, trust
+from hmapdev.runtime.installation.switcher import Switcher
+from hmapdev.runtime.installation.versions import PluginRecord, Versions
+from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.supervisor import Supervisor
+
+
+class AlreadyInstalledError(HmapError):
+    def __init__(self, offered: Manifest, current: str) -> None:
+        super().__init__(f"{offered.name} {current} is already installed")
+        self.offered, self.current = offered, current
+
+
+class UndoneError(StartError):
+    """A new version did not start, and all is as it was before."""
+
+
+class Offer(NamedTuple):
+    """A bundle to install, and on what terms."""
+
+    bundle: Path
+    overwrite: bool = True
+    accept_signer: bool = False
+    force_start: bool = False
+    """Start it even if its manifest says to wait."""
+    from_index: str = ""
+    project_files: Mapping[str, Path] = {}
+    """What a project has that its bundle leaves out."""
+
+
+class Installed(NamedTuple):
+    manifest: Manifest
+    previous_version: str | None
+    """None for a first install."""
+    warnings: list[str]
+
+    @property
+    def action(self) -> str:
+        if self.previous_version is None:
+            return "installed"
+        old, new = version_order(self.previous_version), version_order(self.manifest.version)
+        if new == old:
+            return "reinstalled"
+        return "upgraded" if new > old else "downgraded"
+
+
+class _Unpacked(NamedTuple):
+    offer: Offer
+    folder: Path
+    manifest: Manifest
+    signer: str
+    requires: dict[str, str]
+
+
+class Installer:
+    def __init__(
+        self, home: Home, versions: Versions, switcher: Switcher, supervisor: Supervisor
+    ) -> None:
+        self._home = home
+        self._versions = versions
+        self._switcher = switcher
+        self._supervisor = supervisor
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def install(self, offer: Offer) -> Installed:
+        return (await self.install_all([offer]))[0]
+
+    async def install_all(self, offers: Sequence[Offer]) -> list[Installed]:
+        """Each is a change of its own, made after those that it requires. All are attempted."""
+        async with self._home.scratch_folder() as scratch:
+            offered = [
+                await asyncio.to_thread(self._unpack, offer, scratch / str(number))
+                for number, offer in enumerate(offers)
+            ]
+            by_name = {each.manifest.name: each for each in offered}
+            waves, cyclic = ordering.in_waves({n: each.requires for n, each in by_name.items()})
+            if cyclic:
+                raise StartError("\n".join(f"{n} cannot start: {why}" for n, why in cyclic.items()))
+            outcomes: dict[str, Installed | BaseException] = {}
+            for wave in waves:
+                work = (self._install(by_name[name]) for name in wave)
+                outcomes.update(
+                    zip(wave, await asyncio.gather(*work, return_exceptions=True), strict=True)
+                )
+        await self._supervisor.start_waiting()
+        installed = {n: each for n, each in outcomes.items() if isinstance(each, Installed)}
+        _raise_any([each for each in outcomes.values() if isinstance(each, BaseException)])
+        return [installed[each.manifest.name] for each in offered]
+
+    async def roll_back(self, name: str) -> Installed:
+        """Return to the previous version's code. Doing it twice returns to today's."""
+        async with self._turns[self._supervisor.slot(name).name]:
+            slot, record = self._supervisor.slot(name), self._versions.record(name)
+            if not (kept := record.previous):
+                raise HmapError(f"this home holds no earlier version of {name}")
+            trust.require_trusted_signer(self._home, f"{name} {kept.version}", kept.signer)
+            version, record = slot.version(), record.after(kept)
+            manifest = slot.manifest(self._versions.folder(name, kept))
+            async with self._changing(slot) as was_running:
+                start = self._supervisor.should_run(name, manifest, asked=was_running)
+                warnings = await self._switcher.return_to(slot, kept, record, start=start)
+        await self._supervisor.start_waiting()
+        return Installed(manifest, version, warnings)
+
+    async def remove(self, name: str, *, purge: bool = False) -> None:
+        """Settings, data and local files stay, unless `purge` is given."""
+        if not (purge and name in os.listdir(self._home.removed)):
+            self._supervisor.slot(name)
+        async with self._turns[name], self._changing(slot := self._supervisor.add(name)):
+            await self._switcher.remove(slot, purge=purge)
+
+    def _unpack(self, offer: Offer, folder: Path) -> _Unpacked:
+        manifest = unpack(offer.bundle, folder)
+        signer = trust.signer_of_folder(folder)
+        trust.require_trusted_signer(self._home, manifest.name, signer)
+        local_files.record_shipped(folder)
+        return _Unpacked(offer, folder, manifest, signer, ordering.requirements(folder))
+
+    async def _install(self, new: _Unpacked) -> Installed:
+        async with self._turns[new.manifest.name]:
+            self._admit(new)
+            await self._supervisor.start_required(new.requires)
+            return await self._switch(self._supervisor.add(new.manifest.name), new)
+
+    async def _switch(self, slot: Slot, new: _Unpacked) -> Installed:
+        offer, name = new.offer, slot.name
+        async with self._changing(slot) as was_running:
+            previous = slot.version() if slot.folder.exists() else None
+            if previous is not None and not self._versions.record(name).current:
+                await self._switcher.remember(slot)
+            record = await asyncio.to_thread(self._record_for, new)
+            wanted = self._supervisor.should_run(name, new.manifest, asked=was_running)
+            warnings = await self._switcher.switch(
+                slot,
+                new.folder,
+                record,
+                start=wanted or offer.force_start,
+                project_files=offer.project_files,
+            )
+        return Installed(new.manifest, previous, warnings)
+
+    def _admit(self, new: _Unpacked) -> None:
+        name = new.manifest.name
+        if not new.offer.overwrite and (self._home.plugins / name).exists():
+            raise AlreadyInstalledError(new.manifest, self._supervisor.add(name).version())
+        known = self._versions.record(name).signer
+        if known and known != new.signer and not new.offer.accept_signer:
+            raise SignerChangedError(name, known, new.signer)
+
+    def _record_for(self, new: _Unpacked) -> PluginRecord:
+        name, record = new.manifest.name, self._versions.record(new.manifest.name)
+        index = new.offer.from_index or record.index
+        record = msgspec.structs.replace(record, signer=new.signer, index=index)
+        if self._home.is_temporary:
+            return record
+        return record.after(self._versions.keep(name, new.folder, new.manifest.version, new.signer))
+
+    @asynccontextmanager
+    async def _changing(self, slot: Slot) -> AsyncIterator[bool]:
+        """Stop a plugin and tell whether it ran. If the change fails, it runs again."""
+        async with slot.stopped() as was_running:
+            existed = slot.folder.exists()
+            try:
+                yield was_running
+            except (HmapError, OSError) as error:
+                if was_running:
+                    with suppress(StartError):
+                        await slot.start()
+                if existed and isinstance(error, StartError):
+                    slot.last_error = error.message
+                    state = "is running" if slot.is_running else "was kept"
+                    hint = "\n".join(filter(None, [f"The previous version {state}.", error.hint]))
+                    raise UndoneError(error.message, hint=hint) from None
+                raise
+            finally:
+                await asyncio.to_thread(self._versions.prune, slot.name)
+                if not slot.folder.exists():
+                    self._supervisor.forget(slot.name)
+
+
+def _raise_any(errors: list[BaseException]) -> None:
+    """Several plugins that did not start are reported together."""
+    for error in errors:
+        if len(errors) == 1 or not isinstance(error, StartError):
+            raise error
+    if errors:
+        undone = all(isinstance(error, UndoneError) for error in errors)
+        raise (UndoneError if undone else StartError)("\n".join(map(str, errors)))

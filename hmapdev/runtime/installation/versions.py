@@ -1,0 +1,82 @@
+"""What a home remembers of each plugin: its last two versions, its signer and its index."""
+
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from hmapdev.base.documents import parse_versioned
+from hmapdev.base.errors import HmapError
+from hmapdev.base.files import draft_of, write_atomic
+from hmapdev.runtime.home import Home
+from hmapdev.runtime.installation import local_files
+from hmapdev.runtime.installation.trust import signer_of_folder
+
+FORMAT = 1
+
+
+class KeptVersion(msgspec.Struct, frozen=True):
+    code: str
+    """Names the folder that holds a copy of it."""
+    version: str
+    signer: str
+
+
+class PluginRecord(msgspec.Struct, frozen=True):
+    format: int = FORMAT
+    current: KeptVersion | None = None
+    previous: KeptVersion | None = None
+    signer: str = ""
+    """The key's fingerprint. Like the plugin's data, it outlasts a removal."""
+    index: str = ""
+    enabled: bool = False
+    """The owner wants it running, whatever its `auto_start` says."""
+
+    def after(self, kept: KeptVersion) -> "PluginRecord":
+        """The same code again does not push the previous version out."""
+        is_same = self.current is not None and self.current.code == kept.code
+        previous = self.previous if is_same else self.current
+        return msgspec.structs.replace(self, current=kept, previous=previous, signer=kept.signer)
+
+
+class Versions:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def record(self, name: str) -> PluginRecord:
+        path = self._home.record_file(name)
+        if not path.exists():  # An earlier release installed it, or someone did by hand.
+            return PluginRecord(signer=signer_of_folder(self._home.plugins / name))
+        try:
+            return msgspec.convert(parse_versioned(path.read_bytes(), path, FORMAT), PluginRecord)
+        except msgspec.ValidationError as error:
+            raise HmapError(f"{path} is damaged: {error}") from None
+
+    def save(self, name: str, record: PluginRecord) -> None:
+        path = self._home.record_file(name)
+        path.parent.mkdir(exist_ok=True)
+        write_atomic(path, msgspec.json.encode(record))
+
+    def folder(self, name: str, kept: KeptVersion) -> Path:
+        return self._home.versions / name / kept.code
+
+    def keep(self, name: str, folder: Path, version: str, signer: str) -> KeptVersion:
+        """Copy the code in `folder`. The copy lasts until a `prune` finds it in no record."""
+        kept = KeptVersion(local_files.code_digest(folder), version, signer)
+        target = self.folder(name, kept)
+        if not target.exists():
+            local_files.copy_code(folder, draft := draft_of(target))
+            draft.rename(target)
+        return kept
+
+    def prune(self, name: str) -> None:
+        folder, record_file = self._home.versions / name, self._home.record_file(name)
+        if not record_file.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            return
+        record = self.record(name)
+        wanted = [self.folder(name, kept) for kept in (record.current, record.previous) if kept]
+        for path in folder.iterdir():
+            if path.is_dir() and path not in wanted:
+                # Renamed first, so that a kill cannot leave half of it under its own name.
+                shutil.rmtree(path.rename(draft_of(folder / "pruned")), ignore_errors=True)
