@@ -15,6 +15,8 @@ from homeagent.settings import Setting
 Timetable = Callable[[], AsyncIterator[None]]
 
 _RETRY_SECONDS = 30
+# A run that hangs holds up all later ones. It may only be slow, so it is reported and not ended.
+OVERDUE_SECONDS: float = 600
 
 
 def timetable(seconds: "float | Setting[Any]", cron: str, timezone: str) -> Timetable:
@@ -71,7 +73,11 @@ class Job:
             # Its own task, so that a job which ends as cancelled does not end the timetable.
             run = asyncio.ensure_future(self._attempt())
             try:
-                await asyncio.wait([run])
+                await asyncio.wait([run], timeout=OVERDUE_SECONDS)
+                if not run.done():
+                    overdue = PluginError(f"it has not ended in {OVERDUE_SECONDS:g} s")
+                    background.failed(self._subject, overdue)
+                    await asyncio.wait([run])
             finally:
                 run.cancel()
         error = PluginError("it was cancelled") if run.cancelled() else run.result()

@@ -112,6 +112,7 @@ class Chat(ChatLink):
         call = asynchronous(function)
 
         async def run(context: x.Context, arguments: Json) -> x.Outcome:
+            sending.current.set(context)
             given = shape.convert(arguments, "") | dict.fromkeys(askers, Message(self, context))
             result = await call(**given)
             is_text = isinstance(result, str | None)
@@ -125,7 +126,7 @@ class Chat(ChatLink):
 
     async def send(self, chat_id: str, *parts: Reply) -> sending.Receipt:
         """Send to `"group:123"`, `"user:456"` or a message's `chat_id`, or raise `SendError`."""
-        return await sending.send(self, chat_id, segments_of(*parts))
+        return await sending.send(self, chat_id, parts)
 
     async def action(self, name: str, /, **params: Any) -> Any:
         """Call any OneBot action, and give its `data`. Raises `SendError` unless it succeeded."""
@@ -143,6 +144,7 @@ class Chat(ChatLink):
         if system:
             history.insert(0, {"role": "system", "content": system})
         call = x.ModelCall(route=route, body=body | {"messages": history}, or_default=True)
+        call["request_id"] = sending.current_request_id()
         return (await self.call(x.CALL_MODEL, call))["text"]
 
     @property

@@ -33,7 +33,8 @@ class Exchange:
 
     def __init__(self, link: ChatLink, asking: dict[str, "Exchange"], context: x.Context) -> None:
         """`asking` holds the exchanges that wait for an answer, by their sessions' ids."""
-        self.context = context
+        # A copy that follows the conversation, so that replies belong to the latest message.
+        self._context = context.copy()
         self._link = link
         self._asking = asking
         self._answer: asyncio.Future[x.Context] | None = None
@@ -46,7 +47,7 @@ class Exchange:
         """With no reply, the message is left to whatever else would have had it."""
         if not self._answer or self._answer.done():
             return {}
-        self.context = context
+        self._context.update(context)
         self._answer.set_result(context)
         outcome = await self._next_outcome()
         return {"reply": outcome.get("reply") or []}
@@ -83,6 +84,7 @@ class Exchange:
             raise
 
     async def _run(self, handle: Callable[[], Awaitable[Reply]]) -> None:
+        sending.current.set(self._context)
         try:
             try:
                 reply = await handle()
@@ -101,7 +103,7 @@ class Exchange:
         if not self._outcome.done():
             self._outcome.set_result({"reply": segments or [], "stop": segments is not None})
         elif segments:
-            await sending.send(self._link, sending.chat_id_of(self.context["event"]), segments)
+            await sending.send(self._link, sending.chat_id_of(self._context["event"]), segments)
 
     def _session(self, session_id: str, timeout: float) -> x.Session:
         now = time.time()
@@ -118,7 +120,7 @@ class Exchange:
     async def _write_session(
         self, session: x.Session | None, replaces: tuple[str, int] | None
     ) -> None:
-        event = self.context["event"]
+        event = self._context["event"]
         write = x.SessionWrite(
             user_id=event["user_id"], group_id=event["group_id"], session=session, replaces=replaces
         )

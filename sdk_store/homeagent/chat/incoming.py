@@ -2,7 +2,7 @@
 
 from homeagent.chat import sending
 from homeagent.chat.exchanges import Exchange
-from homeagent.chat.parts import Reply, segments_of
+from homeagent.chat.parts import Reply
 from homeagent.chatlink import ChatLink
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
@@ -18,7 +18,6 @@ class _Occurrence:
         self.group_id: x.Id | None = self.event.get("group_id")
         self.is_admin = context.get("is_admin", False)
         self._link = link
-        self._context = context
 
     @property
     def chat_id(self) -> str:
@@ -27,11 +26,7 @@ class _Occurrence:
 
     async def reply(self, *parts: Reply) -> sending.Receipt:
         """Say something now, and go on."""
-        return await sending.send(self._link, self.chat_id, segments_of(*parts), self._request_id)
-
-    @property
-    def _request_id(self) -> str:
-        return self._context.get("request_id", "")
+        return await sending.send(self._link, self.chat_id, parts)
 
 
 class Notice(_Occurrence):
@@ -84,14 +79,8 @@ class Message(_Occurrence):
             raise RuntimeError("only a command or a pattern can ask a question")
         if not timeout > 0:
             raise ValueError(f"the timeout must be above 0 seconds, not {timeout}")
-        context = await self._exchange.ask(segments_of(*question), timeout)
+        context = await self._exchange.ask(question, timeout)
         return None if context is None else Message(self._link, context, "", self._exchange)
-
-    @property
-    def _request_id(self) -> str:
-        """After a question, replies belong to its answer."""
-        context = self._exchange.context if self._exchange else self._context
-        return context.get("request_id", "")
 
     def _data_of(self, kind: str) -> list[Json]:
         return [segment["data"] for segment in self.event["message"] if segment["type"] == kind]

@@ -10,7 +10,7 @@ from homeagent.wire.frames import Json
 
 # Text is always sent as text, whatever codes it holds. Anything else is a OneBot segment.
 Part = str | Json
-Reply = Part | Sequence[Part] | None
+Reply = Part | Sequence["Reply"] | None
 
 
 def image(source: "bytes | os.PathLike[str] | str") -> Json:

@@ -1,5 +1,6 @@
 """Send to a chat, by an id that is fit to be stored."""
 
+from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
@@ -8,6 +9,14 @@ from homeagent.chatlink import ChatLink
 from homeagent.errors import KernelError
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+
+# On whose behalf the running code was called. What it sends is part of that request's answer.
+current: ContextVar[x.Context | None] = ContextVar("current", default=None)
+
+
+def current_request_id() -> str:
+    context = current.get()
+    return context.get("request_id", "") if context else ""
 
 
 class SendError(KernelError):
@@ -42,13 +51,15 @@ def _addressed(chat_id: str, segments: x.Segments) -> x.Send:
         send = x.message_to(target, None, segments)
     if route:
         send["route"] = dict(parse_qsl(route))
+    elif (context := current.get()) and context["event"].get("platform", "qq") != "qq":
+        # With no route, it would follow the message that is being answered.
+        send["route"] = {"platform": "qq"}
     return send
 
 
-async def send(link: ChatLink, chat_id: str, reply: Reply, request_id: str = "") -> Receipt:
-    """With the id of a request in progress, the message is part of that one's answer."""
+async def send(link: ChatLink, chat_id: str, reply: Reply) -> Receipt:
     action = _addressed(chat_id, segments_of(reply))
-    action["request_id"] = request_id
+    action["request_id"] = current_request_id()
     sent = await link.call(x.SEND, action)
     if sent["status"] == "failed":
         raise SendError(f"not sent to {chat_id}: {sent.get('error')}")
@@ -56,7 +67,9 @@ async def send(link: ChatLink, chat_id: str, reply: Reply, request_id: str = "")
 
 
 async def call_action(link: ChatLink, action: str, params: Json) -> Any:
-    sent = await link.call(x.SEND, x.Send(action=action, params=params))
+    sent = await link.call(
+        x.SEND, x.Send(action=action, params=params, request_id=current_request_id())
+    )
     if sent["status"] != "sent":
         raise SendError(f"{action} {sent['status']}: {sent.get('error')}")
     return sent.get("data")

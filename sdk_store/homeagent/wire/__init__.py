@@ -1,6 +1,5 @@
 """HomeAgent's protocol as data in, data out. Plugins and the runtime share it; it does no I/O."""
 
-PROTOCOL = 2
 # The version of the `x.` methods, which hmapdev's runtime adds to the protocol.
 EXTENSIONS = 2
 # `{REFERENCE_KEY: ref}` stands for an `x.` method's large params or result. The reader frees it.

@@ -8,13 +8,17 @@ from tests.plugins import project
 
 CODE = """
     import logging, threading
+    from homeagent import jobs
     runs, outage, kept = [], [], []
     pause = plugin.setting("pause", 0.01)
 
     @plugin.every(pause)
     def poll():
         runs.append(1)
-        if outage:
+        if outage == ["hang"] and len(runs) > lowered_at + 1:
+            while outage:
+                time.sleep(0.01)
+        elif outage:
             raise OSError(outage[0])
 
     @plugin.every(hours=1, at_start=True)
@@ -23,6 +27,9 @@ CODE = """
 
     @plugin.tool
     async def set_outage(text: str):
+        global lowered_at
+        lowered_at = len(runs)
+        jobs.OVERDUE_SECONDS = 0.2 if text == "hang" else 600
         outage[:] = [text] if text else []
         return len(runs)
 
@@ -36,6 +43,10 @@ CODE = """
             plugin.background(worker(fails))
         else:
             kept.append(asyncio.create_task(worker(fails)))
+
+    @plugin.tool
+    async def crash_a_thread():
+        threading.Thread(target=lambda: 1 / 0).start()
 
     @plugin.tool
     async def handle_a_failure():
@@ -75,6 +86,13 @@ def test_a_failing_job_shows_in_the_status_and_goes_on(plugin):
     plugin.wait_for(lambda: "raise OSError(outage[0])" in plugin.logs)
 
 
+def test_a_job_that_hangs_is_trouble_until_it_ends(plugin):
+    plugin.call("p_set_outage", text="hang")
+    plugin.wait_for(lambda: "the job poll failed: it has not ended in" in plugin.trouble())
+    plugin.call("p_set_outage", text="")
+    plugin.wait_for(lambda: not plugin.trouble())
+
+
 def test_a_job_runs_at_the_start_and_on_demand(plugin):
     plugin.wait_for(lambda: plugin.logs.count("warmed") == 1)
     plugin.run_job("warm")
@@ -106,6 +124,13 @@ def test_logging_has_levels_on_every_line(plugin):
     levels = {entry.text.rpartition(" ")[2]: entry.level for entry in plugin.journal}
     assert "hidden" not in levels
     assert [levels[word] for word in ("one", "two", "lines")] == ["info", "warning", "warning"]
+
+
+def test_a_thread_that_raises_is_trouble_until_a_restart(plugin):
+    plugin.call("p_crash_a_thread")
+    plugin.wait_for(lambda: "a thread failed: ZeroDivisionError" in plugin.trouble())
+    plugin.restart()
+    assert not plugin.trouble()
 
 
 def test_a_wrong_timetable_fails_the_start(tmp_path):

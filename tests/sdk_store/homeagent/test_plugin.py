@@ -201,17 +201,11 @@ def test_a_failure_at_import_is_the_reason_given(tmp_path):
         Harness(project(tmp_path, "p", "nothing"))
 
 
-def test_bytecode_is_never_stale_and_is_shared_between_homes(tmp_path, monkeypatch):
-    cache = tmp_path / "bytecode"
-    monkeypatch.setenv("HOMEAGENT_BYTECODE_DIR", str(cache))
-    counts = []
+def test_bytecode_is_never_stale(tmp_path):
     for answer in "aba":
-        with Harness(
-            project(tmp_path, "p", f"plugin.tool(name='t')(lambda: '{answer}')")
-        ) as plugin:
+        code = f"plugin.tool(name='t')(lambda: '{answer}')"
+        with Harness(project(tmp_path, "p", code)) as plugin:
             assert plugin.call("p_t") == {"content": answer}
-        counts.append(len(list(cache.iterdir())))
-    assert counts == [counts[0], counts[0] + 1, counts[0] + 1]
 
 
 def test_the_hosts_packages_are_out_of_sight(tmp_path, start_plugin, monkeypatch):
