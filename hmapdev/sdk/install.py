@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,7 +38,8 @@ def install_from(source: Path, version: str | None = None, sha256: str | None = 
             _require_sdk(source, source)
             warnings = _copy(source, draft)
         _require_sdk(draft, source)
-        if not (name := name or store.declared_version(draft)):
+        name = name or store.declared_version(draft)
+        if not name:
             raise HmapError(
                 f"{source} does not give its version in meta/meta.go",
                 hint="Name it: hmapdev sdk install VERSION --from PATH",
@@ -128,15 +129,24 @@ def _require_sdk(folder: Path, shown: object) -> None:
 
 def _extract(path: Path, draft: Path) -> None:
     with open_archive(path) as archive:
-        tops = {name.partition("/")[0] for name in archive.members} - {*_DROPPED, ".DS_Store"}
-        wrapped = len(tops) == 1 and "sdk/python/launch.py" not in archive.members
-        prefix = f"{tops.pop()}/" if wrapped else ""
-        places = {n: n.removeprefix(prefix) for n in archive.members if n.startswith(prefix)}
-        places = {n: p for n, p in places.items() if p.partition("/")[0] not in _DROPPED}
+        prefix = _wrapping_folder(archive.members)
+        places = {}
+        for name in archive.members:
+            place = name.removeprefix(prefix)
+            if name.startswith(prefix) and place.partition("/")[0] not in _DROPPED:
+                places[name] = place
         make_folders(draft, places.values())
         for name, place in places.items():
             executable = archive.members[name].executable
             create_file(f"{draft}/{place}", archive.chunks(name), executable=executable)
+
+
+def _wrapping_folder(names: Collection[str]) -> str:
+    """The one folder that holds the whole SDK, with its slash, or else nothing."""
+    tops = {name.partition("/")[0] for name in names} - {*_DROPPED, ".DS_Store"}
+    if len(tops) != 1 or "sdk/python/launch.py" in names:
+        return ""
+    return f"{tops.pop()}/"
 
 
 def _copy(source: Path, draft: Path) -> list[str]:

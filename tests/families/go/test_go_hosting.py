@@ -1,5 +1,6 @@
 """Go plugins of both wires, in the runtime."""
 
+import asyncio
 import shutil
 from pathlib import Path
 
@@ -35,6 +36,14 @@ def test_tools_of_any_size(probe):
     assert probe.call("probe_big", n=1 << 20) == {"content": "x" * (1 << 20)}
     with pytest.raises(CallError, match="boom"):
         probe.call("probe_fail")
+
+
+def test_a_call_that_was_given_up_on_spoils_no_later_one(probe):
+    slow = probe.runtime.call("probe_sleep", {"seconds": 0.3})
+    with pytest.raises(TimeoutError):
+        probe.run(asyncio.wait_for(slow, 0.05))
+    assert probe.call("probe_sleep", seconds=0.4) == {}
+    assert probe.call("probe_echo", text="after") == {"content": "after"}
 
 
 def test_settings(probe):
