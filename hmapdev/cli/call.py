@@ -1,9 +1,10 @@
 import sys
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
-from hmapdev.cli import output, trial
+from hmapdev.cli import output, reaching, trial
 
 
 def command(
@@ -13,17 +14,23 @@ def command(
         str, typer.Argument(metavar="[JSON]", help="An object, or - to read it from stdin.")
     ] = "{}",
     home: trial.HomeOption = None,
+    to: reaching.ToOption = None,
     settings: trial.SetOption = None,
     others: trial.WithOption = None,
     allow: trial.AllowOption = None,
     no_sandbox: trial.NoSandboxOption = False,
     as_json: Annotated[bool, typer.Option("--json", help="The result is always JSON.")] = False,
 ) -> None:
-    """Start a plugin, call one tool, print its result and stop."""
-    from hmapdev.runtime.core import run
-
+    """Call one tool and print its result. A plugin that is not running is started for it."""
     given = trial.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
     overrides = dict(map(trial.parse_setting, settings or ()))
+    home = reaching.home_of(plugin, home)
+    start_options = {
+        "--set": settings,
+        "--with": others,
+        "--allow": allow,
+        "--no-sandbox": no_sandbox,
+    }
 
     async def call() -> Any:
         async with trial.workbench(
@@ -32,7 +39,12 @@ def command(
             await trial.start(bench, [plugin, *(others or ())], overrides)
             return await bench.runtime.call(tool, given)
 
-    result = run(call())
+    if client := reaching.running_runtime(plugin, to, home, start_options):
+        result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
+    else:
+        from hmapdev.runtime.core import run
+
+        result = run(call())
     output.result_json(result)
     if isinstance(result, dict) and result.get("isError"):
         raise typer.Exit(1)

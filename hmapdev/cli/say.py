@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hmapdev.cli import output, trial
+from hmapdev.cli import output, reaching, trial
 
 if TYPE_CHECKING:
     from hmapdev.runtime.journal import JournalEntry
@@ -15,6 +15,7 @@ def command(
     user: Annotated[int, typer.Option(min=1, help="Speak as this user.")] = 10001,
     admin: Annotated[bool, typer.Option("--admin", help="Make the user a bot admin.")] = False,
     home: trial.HomeOption = None,
+    to: reaching.ToOption = None,
     settings: trial.SetOption = None,
     others: trial.WithOption = None,
     allow: trial.AllowOption = None,
@@ -22,41 +23,71 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Send chat messages to a plugin, in order, and print the replies."""
-    from hmapdev.bot.local import shown
-    from hmapdev.runtime.core import run
-
     overrides = dict(map(trial.parse_setting, settings or ()))
-    actions: list[dict[str, Any]] = []
-    errors: list[JournalEntry] = []
-
-    def show(action: dict[str, Any]) -> None:
-        actions.append(action)
-        if not as_json:
-            output.result(shown(action))
-
-    def watch(entry: "JournalEntry") -> None:
-        if entry.kind == "send":
-            show(entry.data)
-        elif entry.kind == "error":
-            errors.append(entry)
+    home = reaching.home_of(plugin, home)
+    start_options = {
+        "--set": settings,
+        "--with": others,
+        "--allow": allow,
+        "--no-sandbox": no_sandbox,
+    }
+    replies = _Replies(quiet=as_json)
 
     async def say() -> None:
         async with trial.workbench(
             home, hidden=("status", "stage", "send"), allow=allow, no_sandbox=no_sandbox
         ) as bench:
-            bench.runtime.journal.watchers.append(watch)
+            bench.runtime.journal.watchers.append(replies.watch)
             bench.chat.take_sends()
             bench.bot.admins.appoint(user, admin)
             await trial.start(bench, [plugin, *(others or ())], overrides)
             for text in texts:
-                before = len(actions)
-                for action in await bench.chat.say(text, user=user, group=group):
-                    show(action)
-                if len(actions) == before:
-                    output.note(f"no reply to: {text}")
+                replies.show(await bench.chat.say(text, user=user, group=group), to=text)
 
-    run(say())
+    if client := reaching.running_runtime(plugin, to, home, start_options):
+        for text in texts:
+            said = {"message": text, "user": user, "group": group, "admin": admin}
+            replies.show_simulated(client.request("POST", "/chat/messages", said), to=text)
+    else:
+        from hmapdev.runtime.core import run
+
+        run(say())
     if as_json:
-        output.result_json({"actions": actions})
-    if errors:
+        output.result_json({"actions": replies.actions})
+    if replies.has_failed:
         raise typer.Exit(1)
+
+
+class _Replies:
+    def __init__(self, *, quiet: bool) -> None:
+        self.actions: list[dict[str, Any]] = []
+        self.has_failed = False
+        self._quiet = quiet
+        self._count_at_last_answer = 0
+
+    def watch(self, entry: "JournalEntry") -> None:
+        if entry.kind == "send":
+            self._add(entry.data)
+        elif entry.kind == "error":
+            self.has_failed = True
+
+    def show(self, actions: list[dict[str, Any]], *, to: str) -> None:
+        for action in actions:
+            self._add(action)
+        if len(self.actions) == self._count_at_last_answer:
+            output.note(f"no reply to: {to}")
+        self._count_at_last_answer = len(self.actions)
+
+    def show_simulated(self, answer: dict[str, Any], *, to: str) -> None:
+        for step in answer["steps"]:
+            if step["kind"] == "failure":
+                output.error(step["error"])
+                self.has_failed = True
+        self.show(answer["actions"], to=to)
+
+    def _add(self, action: dict[str, Any]) -> None:
+        from hmapdev.bot.local import shown
+
+        self.actions.append(action)
+        if not self._quiet:
+            output.result(shown(action))

@@ -9,12 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.cli.reaching import is_name
 
 if TYPE_CHECKING:
     from hmapdev.runtime.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
 
-PluginArgument = Annotated[Path, typer.Argument(help="A project folder or a bundle.")]
+PluginArgument = Annotated[
+    Path, typer.Argument(help="A project folder, a bundle, or the name of an installed plugin.")
+]
 HomeOption = Annotated[
     Path | None,
     typer.Option(help="A runtime's home, for its settings, keys and data.", file_okay=False),
@@ -97,7 +100,13 @@ async def workbench(
 
 async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:
     """For a command that ends soon, where a parked plugin would never get to load."""
-    for name in await bench.load(plugins, settings):
+    first, *others = plugins
+    if is_name(first) and (bench.runtime.home.plugins / first).is_dir():
+        names = [*await bench.load(others, {}), first.name]
+        await bench.start_installed(first.name, settings)
+    else:
+        names = await bench.load(plugins, settings)
+    for name in names:
         if bench.runtime.supervisor.status(name)["parked"]:
             raise HmapError(f"{name} did not load")
 

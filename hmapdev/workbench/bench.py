@@ -64,9 +64,17 @@ class Workbench:
                 raise type(error)(self.in_authors_terms(error.message), hint=error.hint) from None
         return [each.manifest.name for each in installed]
 
+    async def start_installed(self, name: str, settings: Json) -> None:
+        self.runtime.settings.overrides.setdefault(name, dict(settings))
+        if failed := (await self.runtime.supervisor.reload([name])).failed:
+            raise StartError("\n".join(failed.values()))
+
     async def _offer(self, plugin: Path, outdir: Path) -> tuple[str, Offer]:
         if not plugin.exists():
-            raise HmapError(f"{plugin} does not exist", hint="Give a project folder or a .hmap.")
+            raise HmapError(
+                f"{plugin} does not exist",
+                hint="Give a project folder, a .hmap, or the name of a plugin in the home.",
+            )
         if not plugin.is_dir():
             with open_bundle(plugin) as bundle:
                 return bundle.manifest.name, Offer(plugin)

@@ -1,0 +1,64 @@
+"""Work out whether `call` or `say` means a plugin in a running home, or one that it must start."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from hmapdev.base.errors import UsageError
+from hmapdev.base.files import locked
+from hmapdev.base.locations import ADDRESS_FILE, default_home
+from hmapdev.cli import output
+
+if TYPE_CHECKING:
+    from hmapdev.runtime.manage.client import Client
+
+ToOption = Annotated[
+    str | None, typer.Option("--to", metavar="URL", help="Use the runtime that is running there.")
+]
+
+
+def is_name(plugin: Path) -> bool:
+    return len(plugin.parts) == 1 and not plugin.exists()
+
+
+def home_of(plugin: Path, given: Path | None) -> Path | None:
+    """A name means a plugin in the default home, unless another home is given."""
+    if not given and is_name(plugin) and (default_home() / "plugins" / plugin).is_dir():
+        return default_home()
+    return given
+
+
+def running_runtime(
+    plugin: Path, to: str | None, home: Path | None, start_options: Mapping[str, object]
+) -> "Client | None":
+    """`start_options` are those that only make sense for a plugin that we start ourselves."""
+    if not (to or (home and _is_served(home))):
+        return None
+    from hmapdev.cli import remote
+    from hmapdev.runtime.manage.client import plugin_path
+
+    client = remote.connect(to, home)
+    if given := [option for option, value in start_options.items() if value]:
+        raise UsageError(
+            f"{given[0]} does not apply to the runtime that is running at {client.url}",
+            hint="Use `hmapdev plugins config` and `hmapdev install`, or stop it first.",
+        )
+    client.require_runtime("way to call a tool or send a message by hand")
+    if is_name(plugin):
+        client.request("GET", f"{plugin_path(plugin.name)}/status")
+    else:
+        output.note(f"Using what runs at {client.url}. To update it from {plugin}, install that.")
+    return client
+
+
+def _is_served(home: Path) -> bool:
+    """A runtime that was killed leaves its address behind, but not its lock."""
+    if not (home / ADDRESS_FILE).exists():
+        return False
+    try:
+        with locked(home, wait=False):
+            return False
+    except BlockingIOError:
+        return True
