@@ -115,6 +115,8 @@ def test_a_crash_loses_nothing_that_was_answered(bot):
         bot.wait_for(lambda: "offered again" in bot.logs)
         os.kill(bot.do(lambda: bot.runtime.supervisor.status("qqbot"))["pid"], 9)
     assert ids(bot.notices(2)) == [1, 2]
+    # It announces as it starts, which is before its tools are offered.
+    bot.wait_for(lambda: bot.do(lambda: bot.runtime.supervisor.status("qqbot"))["tools"])
     assert [m["text"] for m in bot.history()] == ["before", "waiting"]
 
 
