@@ -159,6 +159,11 @@ def show_notes(answer: Record) -> None:
     needs_reload = answer.get("reload_required") or answer.get("action") == "reload_required"
     if answer.get("parked"):
         output.warning(f"it is parked: {answer['parked']}")
+    elif answer.get("waiting_for"):
+        output.warning(
+            f"it waits for the setting {', '.join(answer['waiting_for'])}",
+            f"See: hmapdev plugins config {answer['name']}",
+        )
     elif answer.get("stopped"):
         output.note(f"It is stopped. To start it: hmapdev plugins enable {answer['name']}")
     elif needs_reload and not answer.get("running_restored"):

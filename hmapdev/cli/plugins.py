@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError
-from hmapdev.cli import destination, logs, output
+from hmapdev.cli import config, destination, logs, output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import plugin_path
 
@@ -18,6 +18,8 @@ def _state(record: dict[str, Any]) -> str:
         return "disabled"
     if record.get("parked"):
         return "parked"
+    if record.get("waiting_for"):
+        return "waiting"
     if record.get("trouble"):
         return "unhealthy"
     if record.get("alive"):
@@ -74,7 +76,8 @@ def status(
     for record in records:
         output.result(f"{record.get('name')}: {_state(record)}")
         record["tools"] = ", ".join(record.get("tools") or ())
-        keys = ["pid", "crash_count", "tools", "parked", "trouble", "last_error"]
+        record["settings"] = "\n".join(record.get("setting_problems") or ())
+        keys = ["pid", "crash_count", "tools", "parked", "trouble", "settings", "last_error"]
         for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
@@ -182,4 +185,5 @@ def remove(
     _report(client.request("DELETE", plugin_path(name), purge=purge), f"removed {name}", as_json)
 
 
+command.command("config")(config.command)
 command.command("logs")(logs.command)

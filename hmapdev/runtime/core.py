@@ -14,6 +14,7 @@ from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.agent.queue import Agent
 from hmapdev.runtime.agent.toolbox import Toolbox
 from hmapdev.runtime.agent.turn import Surroundings
+from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation.installer import Installer
@@ -23,9 +24,11 @@ from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.process.launcher import Launcher
+from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
 from hmapdev.runtime.services.methods import Methods
+from hmapdev.runtime.services.plugin_control import PluginControl
 from hmapdev.runtime.services.registration import Registration
 from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
@@ -58,12 +61,15 @@ class Runtime:
             home, self.settings, self.launcher, self.journal, versions, switcher
         )
         self.installer = Installer(home, versions, switcher, self.supervisor)
+        self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
         self.toolbox = Toolbox(self.supervisor)
         self.agent = Agent(Surroundings(self.supervisor, self.models, self.texts), self.toolbox)
         self.methods.add(
             Registration(self.supervisor),
+            PluginControl(self.supervisor),
+            AbsentServices(),
             GraphMemory(self.database),
             SocialGraph(self.database),
             SettingTables(self.settings, home.data, self.journal),

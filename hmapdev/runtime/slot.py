@@ -2,7 +2,8 @@
 
 A slot is in one of four states:
 
-- Down: there is no process, and calls fail at once.
+- Down: there is no process, and calls fail at once. A plugin that turns out at its start to lack
+  a required setting is down too, with `waiting_for` set. That is no failure.
 - Running: calls go to the process, and a watcher waits for it to end.
 - Changing: someone is inside `stopped`. New calls wait, and the old process finishes its own and
   ends. If the block calls `start`, the slot is then running; otherwise it is down.
@@ -40,6 +41,8 @@ class Spawning(NamedTuple):
     """What all slots share."""
 
     spawn: Callable[[str, Path, Manifest], PluginProcess]
+    # Given a process that has tried to start, names the required settings that it lacks.
+    lacking: Callable[[PluginProcess], list[str]]
     changed: Callable[[], None]
     starts: asyncio.Semaphore
     journal: Journal
@@ -53,6 +56,7 @@ class Slot:
         self.starting: PluginProcess | None = None
         self.loaded_hash = ""
         self.last_error = ""
+        self.waiting_for: list[str] = []
         self._spawning = spawning
         self._latest: PluginProcess | None = None
         self._crashes = 0
@@ -118,7 +122,7 @@ class Slot:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self.process.link.drained(), drain)
                     await self.process.stop()
-                self._crashes = 0
+                self._crashes, self.waiting_for = 0, []
                 yield self.process is not None
             finally:
                 if self.process and not self.process.alive:
@@ -129,8 +133,9 @@ class Slot:
     async def start(self) -> None:
         """Start from the plugin's folder. Call it inside `stopped`."""
         await self._launch()
-        self.last_error = ""
-        self._watcher = self._spawning.tasks.start(self._watch())
+        if not self.waiting_for:
+            self.last_error = ""
+            self._watcher = self._spawning.tasks.start(self._watch())
 
     async def _launch(self) -> None:
         try:
@@ -140,12 +145,25 @@ class Slot:
                 self._latest = self.starting = process
                 await process.start()
         except (HmapError, OSError) as error:
+            if self.starting and await self._must_wait(self.starting):
+                return
             self.last_error = str(error)
             raise error if isinstance(error, StartError) else StartError(str(error)) from None
         finally:
             self.starting = None
-        self.process, self.loaded_hash = process, entry_hash
-        self._spawning.journal.record("status", self.name, f"started (pid {process.pid})")
+        if not await self._must_wait(process):
+            self.process, self.loaded_hash = process, entry_hash
+            self._spawning.journal.record("status", self.name, f"started (pid {process.pid})")
+
+    async def _must_wait(self, process: PluginProcess) -> bool:
+        lacking = self._spawning.lacking(process)
+        if lacking:
+            self.last_error = f"{self.name} waits for the required setting {', '.join(lacking)}"
+            self.waiting_for = lacking
+            self._spawning.journal.record("warning", self.name, self.last_error)
+            if process.alive:
+                await process.stop()
+        return bool(lacking)
 
     async def _watch(self) -> None:
         while process := self.process:
@@ -160,6 +178,8 @@ class Slot:
                 async with self._changing:
                     with suppress(StartError):
                         await self._launch()
+                if self.waiting_for:
+                    break
             self._spawning.changed()
 
     def _count_crash(self, process: PluginProcess) -> float | None:
@@ -187,6 +207,7 @@ class Slot:
             "tools": list(self.offers.tools),
             "parked": self.offers.chat.get("parked", ""),
             "trouble": process.health.trouble if process else "",
+            "waiting_for": self.waiting_for,
             "last_error": self.last_error,
             "stderr": "\n".join(self._latest.log_tail) if self._latest else "",
         }

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
 from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.services.setting_review import Review, review_start
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.slot import Slot, Spawning
 from hmapdev.runtime.tasks import Tasks
@@ -66,7 +68,8 @@ class Supervisor:
         settings.watchers.append(self._follow_disabled)
         # Starting many at once would only make each slow enough to miss its handshake.
         starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
-        self._spawning = Spawning(self._spawn, self.changed, starts, journal, self.tasks)
+        lacking = partial(review_start, settings, journal)
+        self._spawning = Spawning(self._spawn, lacking, self.changed, starts, journal, self.tasks)
 
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
@@ -100,6 +103,7 @@ class Supervisor:
         if missing := self._missing_for(name):
             self._waiting.add(name)
             raise StartError(f"{name} requires the plugin {missing}")
+        self._settings.hide_secrets(name)
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
 
     def _missing_for(self, name: str) -> str:
@@ -167,9 +171,9 @@ class Supervisor:
         changed = [self.slots[name] for name in disabled ^ self._disabled if name in self.slots]
         self._disabled = disabled
         if names := [slot.name for slot in changed if not self._waits_to_be_asked(slot)]:
-            self.tasks.start(self._take_up(names))
+            self.tasks.start(self.take_up(names))
 
-    async def _take_up(self, names: list[str]) -> None:
+    async def take_up(self, names: list[str]) -> None:
         self.report(await self.reload(names))
         await self.start_waiting()
 
@@ -219,7 +223,8 @@ class Supervisor:
                     raise
                 slot.last_error = error.message
                 raise StartError(error.message, hint="The previous version is running.") from None
-            await self._switcher.remember(slot)
+            if slot.is_running:
+                await self._switcher.remember(slot)
 
     async def stop(self) -> None:
         """A plugin stops before those that it requires, since it may call them as it does."""
@@ -238,9 +243,9 @@ class Supervisor:
             if slot.process and tool in slot.process.offers.tools:
                 return slot
         known = [name for slot in self.slots.values() for name in slot.offers.tools]
-        raise NotFoundError(
-            f"there is no tool {tool!r}", hint=f"Tools: {', '.join(known) or 'none'}"
-        )
+        waiting = [slot.last_error for slot in self.slots.values() if slot.waiting_for]
+        hint = "\n".join([f"Tools: {', '.join(known) or 'none'}", *waiting])
+        raise NotFoundError(f"there is no tool {tool!r}", hint=hint)
 
     async def call_tool(self, name: str, arguments: Any) -> Any:
         slot = self.owner(name)
@@ -257,7 +262,8 @@ class Supervisor:
 
     def status(self, name: str = "") -> Json:
         if name:
-            return self.slot(name).status(disabled=self.is_disabled(name))
+            status = self.slot(name).status(disabled=self.is_disabled(name))
+            return status | {"setting_problems": Review(self._settings, name).problems()}
         records = [self.status(name) for name in self.slots]
         dead = [record["loaded"] and not record["alive"] for record in records]
         return {
@@ -265,7 +271,7 @@ class Supervisor:
             "loaded": sum(record["loaded"] for record in records),
             "dead": sum(dead),
             "unhealthy": sum(
-                bool(d or r["crash_count"] or r["parked"] or r["trouble"])
+                bool(d or r["crash_count"] or r["parked"] or r["trouble"] or r["waiting_for"])
                 for d, r in zip(dead, records, strict=True)
             ),
             "plugins": records,
@@ -282,9 +288,8 @@ class Supervisor:
             record |= {"signer": known.signer, "index": known.index}
             record["previous_version"] = known.previous and known.previous.version
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
-        return record | {
-            key: status[key] for key in ("pid", "crash_count", "parked", "trouble") if status[key]
-        }
+        optional = ("pid", "crash_count", "parked", "trouble", "waiting_for")
+        return record | {key: status[key] for key in optional if status[key]}
 
     async def restart(self, name: str) -> Json:
         if self.is_disabled(self.slot(name).name):

@@ -15,8 +15,8 @@ from hmapdev.base.documents import parse_json
 from hmapdev.base.files import write_atomic
 from hmapdev.bot.assembly import Bot
 from hmapdev.bot.local import USER_ID, shown
+from hmapdev.runtime.agent.conversation import Input
 from hmapdev.runtime.agent.stages import run_stage
-from hmapdev.runtime.agent.turn import Input
 from hmapdev.runtime.core import Runtime, new_loop, open_runtime
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.journal import JournalEntry, Kind
@@ -166,6 +166,7 @@ class Harness:
 
     def set(self, key: str, value: Any, *, plugin: str = "") -> None:
         self.do(lambda: self.runtime.settings.store(plugin or self.name, key, value))
+        self.run(self.runtime.configurer.settled())
 
     def configure(self, config: Json | None = None, secrets: Json | None = None) -> None:
         """Merge keys into `config.json` and `secrets.json`, and take them up."""
@@ -177,6 +178,7 @@ class Harness:
         if secrets:
             home.edit_secrets(lambda document: _merge(document, secrets))
         self.do(self.runtime.settings.reread)
+        self.run(self.runtime.configurer.settled())
 
     def install(self, plugin: Path | str) -> str:
         """Add a plugin, or upgrade one that is running."""

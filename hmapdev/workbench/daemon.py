@@ -73,6 +73,7 @@ class Daemon:
         self._runtime.agent.start()
         self._bench.bot.scheduler.start()
         self._tasks.start(self._follow_config())
+        self._runtime.configurer.warn_of_files()
         self._announce("ready")
 
     async def _follow_config(self) -> None:
@@ -89,6 +90,8 @@ class Daemon:
             try:
                 runtime.settings.reread()
                 self._announce("settings reloaded")
+                runtime.configurer.warn_of_files()
+                runtime.configurer.warn_of_values()
             except (HmapError, OSError) as error:
                 runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
 

@@ -62,6 +62,7 @@ def _answer(runtime: Runtime, installed: Installed) -> Json:
         answer |= {"previous_version": installed.previous_version, "config_kept": True}
     notes = {
         "parked": status["parked"],
+        "waiting_for": status["waiting_for"],
         "stopped": not status["alive"],
         "warnings": installed.warnings,
     }

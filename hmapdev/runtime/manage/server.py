@@ -10,6 +10,7 @@ from hmapdev.runtime.errors import CallError, NotFoundError, StartError, Unavail
 from hmapdev.runtime.manage.installing import InstallRoutes
 from hmapdev.runtime.manage.logs import LogRoutes
 from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.manage.settings import SettingRoutes
 from hmapdev.runtime.process.memory import CALL_SHARE
 from hmapdev.runtime.serving import json_response
 from homeagent.onebot import auth
@@ -47,6 +48,7 @@ class Management:
             ]
         )
         app.add_routes(InstallRoutes(self._runtime).routes())
+        app.add_routes(SettingRoutes(self._runtime.configurer).routes())
         LogRoutes(self._runtime.home).add_to(app)
         return app
 

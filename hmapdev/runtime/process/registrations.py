@@ -46,5 +46,6 @@ class Registrations:
     stages: dict[str, str] = field(default_factory=dict)
     events: set[str] = field(default_factory=set)
     apis: set[str] = field(default_factory=set)
+    has_settings: bool = False
     auto_restart: bool = True
     chat: Declaration = field(default_factory=Declaration)

@@ -9,6 +9,8 @@ from msgspec import Struct
 from hmapdev.runtime import codec
 from homeagent.wire.settings import Kind, from_text, to_text
 
+TEXT_KINDS = ("string", "password", "text", "select")
+
 _DURATION = re.compile(r"0|(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+")
 
 
@@ -70,7 +72,7 @@ class Definition(Struct, omit_defaults=True):
         if not isinstance(value, list):
             return to_text(value)
         is_flat = not any(isinstance(item, dict | list) for item in value)
-        if is_flat and self.kind in ("string", "password", "text"):
+        if is_flat and self.kind in TEXT_KINDS:
             return to_text([to_text(item) for item in value])
         return codec.as_text(value)
 

@@ -5,7 +5,9 @@ from typing import Any
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.config_review import nearest
-from hmapdev.runtime.services.definitions import Definition
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.definitions import TEXT_KINDS, Definition
 from hmapdev.runtime.services.settings import Settings, leaves, value_at
 from homeagent.wire.frames import Json
 
@@ -38,10 +40,12 @@ class Review:
         """The required settings that have no value."""
         return [key for key, item in self._definitions.items() if self._is_missing(item)]
 
-    def problems(self) -> dict[str, str]:
-        """Each is worded to follow "the setting KEY"."""
-        found = {key: self._problem(key) for key in [*self._definitions, *self._undeclared()]}
-        return {key: problem for key, problem in found.items() if problem}
+    def problems(self) -> list[str]:
+        """What is wrong with the values that were given."""
+        missing = self.missing()
+        keys = [key for key in [*self._definitions, *self._undeclared()] if key not in missing]
+        found = {key: self._problem(key) for key in keys}
+        return [f"the setting {key} {problem}" for key, problem in found.items() if problem]
 
     def checked(self, values: Json) -> Json:
         """New values in their declared types. None, which removes a value, stays None."""
@@ -72,7 +76,8 @@ class Review:
             return value
         if definition.required and value in _EMPTY:
             raise ValueError("is required")
-        return definition.read(value)
+        is_text = definition.kind in TEXT_KINDS
+        return definition.read(definition.as_text(value) if is_text else value)
 
     def _record(self, key: str) -> Json:
         definition = self._definitions.get(key) or Definition(key, type="")
@@ -140,6 +145,18 @@ class Review:
         if not definitions or any(definition.x_open for definition in definitions):
             return ""
         return f"is not one that the plugin declares{nearest(key, self._definitions)}"
+
+
+def review_start(settings: Settings, journal: Journal, process: PluginProcess) -> list[str]:
+    """Once a plugin has tried to start: log its settings' problems, and give those it lacks."""
+    if not process.offers.has_settings:
+        if process.alive:
+            settings.forget_definitions(process.name)
+        return []
+    review = Review(settings, process.name)
+    for problem in review.problems():
+        journal.record("warning", process.name, problem)
+    return review.missing()
 
 
 def _typed(definition: Definition, value: Any) -> Any:

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import msgspec
 
@@ -26,22 +25,20 @@ class SettingTables:
         self._settings = settings
         self._data = data
         self._cautions = Cautions(journal)
-        self._have_defined: WeakSet[PluginProcess] = WeakSet()
 
     @method("settings.registerDef")
     def define(self, caller: PluginProcess, definition: Json) -> None:
         given = {key: value for key, value in definition.items() if value is not None}
         parsed = codec.checked(given, Definition, "def")
         parsed.key = self._short_key(caller, caller.name, parsed.key)
-        if caller not in self._have_defined:
-            self._have_defined.add(caller)
+        if not caller.offers.has_settings:
+            caller.offers.has_settings = True
             self._settings.forget_definitions(caller.name)
-            self._settings.hide_secrets(caller.name)
         self._settings.define(caller.name, parsed)
 
     @method("settings.defs")
     def definitions(self, caller: PluginProcess, prefix: str = "") -> Json:
-        own = self._settings.definitions(caller.name) if caller in self._have_defined else {}
+        own = self._settings.definitions(caller.name) if caller.offers.has_settings else {}
         return {"defs": [_as_listed(own[key]) for key in sorted(own) if key.startswith(prefix)]}
 
     @method("settings.get", "settings.getSecret", "settings.getCore", "settings.getPlugin")
@@ -130,10 +127,11 @@ class SettingTables:
         return short
 
     def _has_table(self, caller: PluginProcess, table: str) -> bool:
-        if table == caller.name:
-            # As on a first install, whatever an earlier version has defined.
-            return caller in self._have_defined
-        return table == CORE or bool(self._settings.definitions(table))
+        if table == CORE or (table == caller.name and caller.offers.has_settings):
+            return True
+        # What an earlier version of the caller defined would not be there on a first install.
+        is_defined = table != caller.name and self._settings.definitions(table)
+        return bool(is_defined or self._settings.layers(table)["stored"])
 
     def _require_table(self, caller: PluginProcess, table: str) -> None:
         if not self._has_table(caller, table):

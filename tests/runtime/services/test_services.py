@@ -92,6 +92,7 @@ def test_capabilities_are_enforced(tmp_path, start_plugin):
 def test_secrets_are_never_printed(tmp_path, start_plugin):
     code = """
         token = plugin.setting("token", "", secret=True)
+        plugin.setting("key", "")
         @plugin.tool
         async def leak():
             print("using", await token.get(), await plugin.settings.get("key"))
@@ -122,8 +123,8 @@ def test_a_home_keeps_what_was_stored_and_refuses_a_newer_format(tmp_path):
     with sqlite3.connect(home / "runtime.db") as database:
         database.execute("PRAGMA user_version = 2")
     database.close()
-    with Harness(plugin, home=home) as third, pytest.raises(CallError, match="format 2"):
-        caller(third)("knowledge.list")
+    with pytest.raises(HmapError, match="format 2"):
+        Harness(plugin, home=home)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

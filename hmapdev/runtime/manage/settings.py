@@ -1,0 +1,39 @@
+"""The routes that show and change a plugin's settings."""
+
+import msgspec
+from aiohttp import web
+
+from hmapdev.runtime.configuring import Configurer
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.services.setting_review import InvalidSettingsError
+from hmapdev.runtime.serving import json_response
+from homeagent.wire.frames import Json
+
+
+class _Change(msgspec.Struct, forbid_unknown_fields=True):
+    values: Json
+    secret: list[str] = []
+
+
+class SettingRoutes:
+    def __init__(self, configurer: Configurer) -> None:
+        self._configurer = configurer
+
+    def routes(self) -> list[web.RouteDef]:
+        path = "/plugins/{name}/config"
+        return [web.get(path, self._show), web.put(path, self._change)]
+
+    async def _show(self, request: web.Request) -> web.Response:
+        return json_response(self._configurer.describe(request.match_info["name"]))
+
+    async def _change(self, request: web.Request) -> web.Response:
+        name, change = request.match_info["name"], await json_body(request, _Change)
+        try:
+            return json_response(await self._configurer.change(name, change.values, change.secret))
+        except InvalidSettingsError as error:
+            raise RefusalError(
+                422, error.message, details=error.hint, fields=error.fields
+            ) from None
+        except StartError as error:
+            raise RefusalError(422, error.message, details=error.hint, fields={}) from None
