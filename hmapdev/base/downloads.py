@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import BinaryIO
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.network import proxy_for
 
 # Seconds without a byte, so that a slow line still finishes.
 TIMEOUT = 30
@@ -21,7 +22,14 @@ def redact(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]*@", r"\1", text)
 
 
-def download(url: str, sink: BinaryIO, progress: _Progress | None = None) -> str:
+def download(
+    url: str,
+    sink: BinaryIO,
+    progress: _Progress | None = None,
+    *,
+    limit: int = _LARGEST_DOWNLOAD,
+    is_text: bool = False,
+) -> str:
     """Write the answer to `sink`, trying again after a passing failure. Returns its SHA-256."""
     import httpx
 
@@ -30,7 +38,7 @@ def download(url: str, sink: BinaryIO, progress: _Progress | None = None) -> str
         sink.seek(0)
         sink.truncate()
         try:
-            return _download_once(url, sink, progress)
+            return _download_once(url, sink, progress, limit, is_text)
         except httpx.HTTPStatusError as error:
             status = error.response.status_code
             reason, passing = f"HTTP {status}", status >= 500 or status in (408, 429)
@@ -43,19 +51,24 @@ def download(url: str, sink: BinaryIO, progress: _Progress | None = None) -> str
         time.sleep(delays.pop(0))
 
 
-def _download_once(url: str, sink: BinaryIO, progress: _Progress | None) -> str:
+def _download_once(
+    url: str, sink: BinaryIO, progress: _Progress | None, limit: int, is_text: bool
+) -> str:
     import httpx
 
-    # Undecoded, so that the digest is that of the published file.
-    headers = {"Accept-Encoding": "identity"}
+    # An archive stays undecoded, so that the digest is that of the published file.
+    headers = {} if is_text else {"Accept-Encoding": "identity"}
     digest = hashlib.sha256()
-    with httpx.stream("GET", url, headers=headers, timeout=TIMEOUT, follow_redirects=True) as reply:
+    with (
+        httpx.Client(transport=httpx.HTTPTransport(proxy=proxy_for(url))) as client,
+        client.stream("GET", url, headers=headers, timeout=TIMEOUT, follow_redirects=True) as reply,
+    ):
         reply.raise_for_status()
-        for chunk in reply.iter_raw():
+        for chunk in reply.iter_bytes() if is_text else reply.iter_raw():
             sink.write(chunk)
             digest.update(chunk)
-            if sink.tell() > _LARGEST_DOWNLOAD:
-                raise HmapError(f"{redact(url)} is over {_LARGEST_DOWNLOAD >> 20} MiB")
+            if sink.tell() > limit:
+                raise HmapError(f"{redact(url)} is over {limit >> 20} MiB")
             if progress:
                 progress(sink.tell(), int(reply.headers.get("Content-Length", 0)))
     return digest.hexdigest()

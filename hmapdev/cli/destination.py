@@ -77,12 +77,12 @@ class Destination:
         if not (sha256 and self._client.is_kernel):
             source = {"url": url, "overwrite": True, "accept_signer": self._accept_signer}
             return dict(self._client.request("POST", "/plugins", source))
-        from hmapdev.index.fetching import download
+        from hmapdev.index.fetching import fetch_bundle
 
         # A kernel would install it unchecked.
         with tempfile.TemporaryDirectory() as folder:
             with progress_bar(address) as progress:
-                download(address, bundle := Path(folder, "bundle.hmap"), sha256, progress)
+                fetch_bundle(address, bundle := Path(folder, "bundle.hmap"), sha256, progress)
             return _with_checksum(self.install_file(_shared(bundle), address), sha256)
 
     def install_choices(self, choices: Sequence["Choice"]) -> Iterator[Record]:

@@ -1,4 +1,5 @@
 from contextlib import AsyncExitStack
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,7 @@ def command(
 ) -> None:
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
+    from hmapdev.console.mounting import mount
     from hmapdev.runtime.core import run
     from hmapdev.runtime.installation.installer import UndoneError
     from hmapdev.runtime.installation.trust import trust_key
@@ -44,7 +46,7 @@ def command(
             for key_file in trust or ():
                 trust_key(runtime.home, key_file)
             runtime.launcher.sandbox.warn_if_weak()
-            await daemon.manage(manage_at, needs_token=not no_auth)
+            await daemon.manage(manage_at, partial(mount, bench), needs_token=not no_auth)
             try:
                 await bench.load(plugins or (), {}, force_start=False)
             except UndoneError as error:

@@ -1,20 +1,20 @@
 """Read an index, and download from it, over HTTP or from a folder."""
 
-from collections.abc import Callable, Iterator
+import io
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 from urllib.parse import quote, urlsplit
 
 from hmapdev.base.digests import require_digest
+from hmapdev.base.downloads import download
 from hmapdev.base.errors import HmapError, UsageError
-from hmapdev.base.network import proxy_for
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.index.listing import LISTING, MAX_LISTING_SIZE, Listed, Release, parse_listing
 from hmapdev.index.page import PAGE
 
 Progress = Callable[[int, int], None]
-
-_SILENT_SECONDS = 30
 
 
 def is_url(text: str) -> bool:
@@ -38,7 +38,8 @@ class Index:
     @cached_property
     def plugins(self) -> dict[str, Listed]:
         source = self.locate(LISTING)
-        return parse_listing(b"".join(_chunks(source, MAX_LISTING_SIZE)), source).plugins
+        _copy(source, data := io.BytesIO(), MAX_LISTING_SIZE)
+        return parse_listing(data.getvalue(), source).plugins
 
     def locate(self, file: str) -> str:
         if file.startswith("/") or ".." in file.split("/") or "\0" in file:
@@ -50,7 +51,7 @@ class Index:
         from hmapdev.index.publishing import describe
 
         source = self.locate(release.file)
-        download(source, path, release.sha256, progress, release.size)
+        fetch_bundle(source, path, release.sha256, progress)
         manifest, found = describe(path)
         if (manifest.name, found.version) != (name, release.version):
             raise HmapError(
@@ -61,47 +62,21 @@ class Index:
             raise HmapError(f"{source} is signed by {signer}, which is not what the index says")
 
 
-def download(
-    source: str, path: Path, sha256: str | None, progress: Progress | None, size: int = 0
-) -> None:
-    """`size` is only for the progress shown."""
+def fetch_bundle(source: str, path: Path, sha256: str, progress: Progress | None) -> None:
     with path.open("wb") as file:
-        for chunk in _chunks(source, MAX_BUNDLE_SIZE):
-            file.write(chunk)
-            if progress:
-                progress(file.tell(), size)
+        _copy(source, file, MAX_BUNDLE_SIZE, progress)
     require_digest(path, sha256, source)
 
 
-def _chunks(source: str, limit: int) -> Iterator[bytes]:
-    size = 0
-    for chunk in _from_web(source) if is_url(source) else _from_disk(source):
-        size += len(chunk)
-        if size > limit:
-            raise HmapError(f"{source} is over {limit >> 20} MiB")
-        yield chunk
-
-
-def _from_disk(path: str) -> Iterator[bytes]:
+def _copy(source: str, sink: BinaryIO, limit: int, progress: Progress | None = None) -> None:
+    if is_url(source):
+        download(source, sink, progress, limit=limit, is_text=source.endswith(LISTING))
+        return
     try:
-        with open(path, "rb") as file:
-            while chunk := file.read(1 << 20):
-                yield chunk
+        with open(source, "rb") as file:
+            while sink.tell() <= limit and (chunk := file.read(1 << 20)):
+                sink.write(chunk)
     except OSError as error:
-        raise HmapError(f"cannot read {path}: {error.strerror}") from None
-
-
-def _from_web(url: str) -> Iterator[bytes]:
-    import httpx
-
-    try:
-        transport = httpx.HTTPTransport(proxy=proxy_for(url))
-        with (
-            httpx.Client(transport=transport, timeout=_SILENT_SECONDS) as client,
-            client.stream("GET", url, follow_redirects=True) as response,
-        ):
-            if response.status_code != 200:
-                raise HmapError(f"cannot fetch {url}: HTTP {response.status_code}")
-            yield from response.iter_bytes()
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise HmapError(f"cannot fetch {url}: {error or 'timed out'}") from None
+        raise HmapError(f"cannot read {source}: {error.strerror}") from None
+    if sink.tell() > limit:
+        raise HmapError(f"{source} is over {limit >> 20} MiB")

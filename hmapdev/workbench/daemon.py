@@ -2,8 +2,11 @@
 
 import asyncio
 import secrets
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from pathlib import Path
+
+from aiohttp import web
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
@@ -30,7 +33,10 @@ class Daemon:
         self._tasks = Tasks()
         stack.push_async_callback(self._tasks.cancel)
 
-    async def manage(self, address: HostPort, *, needs_token: bool) -> None:
+    async def manage(
+        self, address: HostPort, extend: Callable[[web.Application], None], *, needs_token: bool
+    ) -> None:
+        """`extend` adds the routes of what lies above the workbench."""
         if needs_token:
             self._ensure_token("manage_token")
         elif not is_loopback(address.host):
@@ -38,6 +44,7 @@ class Daemon:
         app = Management(self._runtime, needs_token=needs_token).app()
         bot = self._bench.bot
         app.add_routes(ChatRoutes(bot.simulator, bot.transcript, bot.links).routes())
+        extend(app)
         bound = await self._stack.enter_async_context(listening(app, address))
         reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
         address_file = self._runtime.home.address_file

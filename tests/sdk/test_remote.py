@@ -177,8 +177,9 @@ def test_a_failure_names_both_hosts(server, upstream):
 
 def test_proxy_settings(server, monkeypatch):
     monkeypatch.setenv("http_proxy", server.address)
-    server.answers = {server.address + PATH: [ARCHIVE]}
-    assert download("1.2.0", Remotes(server.url), DIGEST).is_new
+    server.answers = {f"http://sdk.invalid{PATH}": [ARCHIVE]}
+    remote = server.url.replace(server.address, "http://sdk.invalid")
+    assert download("1.2.0", Remotes(remote), DIGEST).is_new
 
 
 @needs_git

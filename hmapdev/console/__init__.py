@@ -1,0 +1,1 @@
+"""The web page, and the management routes that need more than the runtime."""

@@ -1,0 +1,120 @@
+"""From `init`, through the generated workflow and a web server, to a running plugin."""
+
+import json
+import os
+import subprocess
+from functools import partial
+from http.server import SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+import yaml
+
+from tests.kernel_manager import plugin_manager
+from tests.plugins import Service, requiring
+from tests.support import HMAPDEV, hmapdev
+
+CODE = '''
+from homeagent import Plugin
+
+plugin = Plugin()
+greeting = plugin.setting("greeting", "Hello")
+
+
+@plugin.tool
+async def hello() -> str:
+    """Greet."""
+    return f"{await greeting.get()} from VERSION"
+'''
+
+
+def git(*args, cwd):
+    subprocess.run(["git", *map(str, args)], cwd=cwd, check=True, capture_output=True)
+
+
+class Author:
+    """Releases by running the workflow's own steps against a repository on this machine."""
+
+    def __init__(self, root):
+        self.root, self.project, self.site = root, root / "greeter", root / "site"
+        hmapdev("init", "greeter", cwd=root)
+        hmapdev("keygen", root / "key")
+        git("init", "--bare", "origin.git", cwd=root)
+
+    def release(self, version, tag=None):
+        manifest = json.loads((self.project / "plg.json").read_bytes())
+        manifest |= {"version": version, "name_zh": "问候"}
+        (self.project / "plg.json").write_text(json.dumps(manifest))
+        (self.project / "plugin.py").write_text(CODE.replace("VERSION", version))
+        runner = self.root / f"runner-{tag or version}"
+        hmapdev("build", self.project, "--target", "all", "--outdir", runner / "dist")
+        git("clone", self.root / "origin.git", "checkout", cwd=runner)
+        workflow = yaml.safe_load((self.project / ".github/workflows/build.yml").read_bytes())
+        steps = workflow["jobs"]["release"]["steps"]
+        script = "\n".join(step["run"] for step in steps if step.get("name") in ("Sign", "Publish"))
+        variables = {
+            "PATH": f"{Path(HMAPDEV).parent}:{os.environ['PATH']}",
+            "RUNNER_TEMP": str(runner),
+            "GITHUB_REF_NAME": tag or f"v{version}",
+            "HMAPDEV_SIGNING_KEY": (self.root / "key").read_text(),
+        }
+        command, env = ["bash", "-ec", script], os.environ | variables
+        done = subprocess.run(command, cwd=runner / "checkout", env=env, capture_output=True)
+        self.site.mkdir(exist_ok=True)
+        git("--work-tree", self.site, "checkout", "gh-pages", ".", cwd=self.root / "origin.git")
+        return done
+
+
+@pytest.fixture
+def author(tmp_path):
+    return Author(tmp_path)
+
+
+@pytest.fixture
+def url(author, web_server):
+    return web_server(partial(SimpleHTTPRequestHandler, directory=author.site))
+
+
+def test_two_signed_releases_are_installed_configured_upgraded_and_rolled_back(
+    author, url, tmp_path
+):
+    user = partial(hmapdev, env={"HMAPDEV_HOME": str(home := tmp_path / "home")})
+    assert author.release("1.0.0").returncode == 0
+    with Service(home, "--trust", tmp_path / "key.pub") as service:
+        user("index", "add", url)
+        assert "greeter" in user("search", "问候").stdout
+        assert user("install", "greeter").stdout == "installed greeter 1.0.0\n"
+        user("plugins", "config", "greeter", "greeting=你好")
+        assert service.call("greeter_hello") == {"content": "你好 from 1.0.0"}
+
+        assert b"the tag is v2.0.0" in author.release("1.1.0", tag="v2.0.0").stderr
+        assert "Nothing is newer" in user("plugins", "upgrade").stderr
+        assert author.release("1.1.0").returncode == 0
+        assert user("plugins", "upgrade", "--dry-run").stdout == "greeter 1.0.0 -> 1.1.0\n"
+        assert service.call("greeter_hello") == {"content": "你好 from 1.0.0"}
+        assert user("plugins", "upgrade").stdout == "upgraded greeter 1.1.0\n"
+        assert service.call("greeter_hello") == {"content": "你好 from 1.1.0"}
+        assert "问候" in user("plugins", "list").stdout
+
+        user("plugins", "rollback", "greeter")
+        assert service.call("greeter_hello") == {"content": "你好 from 1.0.0"}
+
+
+@pytest.mark.parametrize("sees_files", [True, False])
+def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server, sees_files):
+    url = web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
+    kernel = web_server(plugin_manager(installed := {}, sees_files=sees_files))
+    user = partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "home")})
+    top, newer = (requiring(tmp_path, "top", version, base="") for version in ("1.0.0", "2.0.0"))
+    hmapdev("keygen", tmp_path / "key")
+    hmapdev("sign", top, "--key", tmp_path / "key")
+    hmapdev("publish", top, requiring(tmp_path, "base"), "--to", tmp_path / "site")
+    done = user("install", "top", "--index", url, "--to", kernel)
+    assert done.stdout == "installed base 1.0.0\ninstalled top 1.0.0\n"
+    assert installed["top"] == top.read_bytes()
+
+    hmapdev("publish", newer, "--to", tmp_path / "site")
+    assert "is not signed" in user("plugins", "upgrade", "--to", kernel, status=1).stderr
+    done = user("plugins", "upgrade", "top", "--accept-signer", "--to", kernel)
+    assert done.stdout == "upgraded top 2.0.0\n"
+    assert installed["top"] == newer.read_bytes()
