@@ -10,8 +10,10 @@ from hmapdev.bot.hosting import Hosting
 from hmapdev.bot.inbox import Inbox
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.links import Links
+from hmapdev.bot.maibot.actions import Actions
 from hmapdev.bot.maibot.interceptor import HookInterceptor
 from hmapdev.bot.maibot.provider import Provider
+from hmapdev.bot.maibot.steering import Initiative
 from hmapdev.bot.mutes import Mutes
 from hmapdev.bot.outbox import Outbox
 from hmapdev.bot.replier import Replier
@@ -47,13 +49,15 @@ class Bot:
         switchboard = Switchboard(directory, invoker, state, requests)
         self.hooks = Hooks(directory, invoker, tasks, journal)
 
-        self.maibot = Provider(runtime, directory, admins, switchboard)
+        self.maibot = Provider(runtime, directory, admins, links, switchboard)
         interceptor = HookInterceptor(self.hooks, self.maibot, journal)
         self.outbox = outbox = Outbox(
             supervisor, directory, invoker, links, transcript, requests, interceptor, journal
         )
         replier = Replier(directory, invoker, outbox, journal, replies.PHRASES)
         self.talk = talk = Talk(runtime, directory, mutes, invoker, replier, interceptor)
+        initiative = Initiative(talk, runtime.models, tasks, journal)
+        switchboard.offer(Actions(settings, outbox), initiative)
         responder = SmallTalk(settings, directory, mutes, replier, talk)
         for builtin in CoreCommands(runtime, directory, mutes).all():
             directory.add_builtin(builtin)

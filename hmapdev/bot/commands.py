@@ -49,6 +49,10 @@ class Commands:
         """None if no pattern matches, or else whether the message needs nothing more."""
         text = heard.wording.plain_text
         found = await patterns.first_match(self._directory.patterns, text, self._journal)
+        bare_text = heard.message.payload.get("bare_text")
+        if not found and bare_text and bare_text != text:
+            text = bare_text
+            found = await patterns.first_match(self._directory.patterns, text, self._journal)
         if not found:
             return None
         command, groups = found

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from hmapdev.runtime.errors import CallError
@@ -26,6 +26,8 @@ class Outgoing:
     options: Json
     # Stands in until the platform has given one.
     message_id: x.Id
+    # More keys for its event, from an interceptor.
+    details: Json = field(default_factory=dict)
 
     @classmethod
     def of(cls, send: x.Send, route: Json) -> "Outgoing":
@@ -48,7 +50,9 @@ class Outgoing:
     def as_event(self) -> Json:
         """The form in which plugins see it, where `user_id` is the one that it is for."""
         chat_type = self.chat_type
-        return self.route | {
+        return {
+            **self.route,
+            **self.details,
             "post_type": "message_sent",
             "message_type": chat_type,
             "user_id": self.params.get("user_id"),

@@ -1,14 +1,16 @@
 """Commands, which the shared dispatcher matches by their patterns."""
 
 import re
+from functools import cache
 
 from homeagent import PluginError
+from homeagent.handlers import report
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
-from homeagent_maibot.host import Component, MaiBotHost
+from homeagent_maibot.host import Component, MaiBotHost, log
 
 
 def require_valid(component: Component) -> None:
@@ -41,6 +43,8 @@ def declaration(host: MaiBotHost, component: Component) -> x.Command:
 async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     event = context["event"]
     address = Address.of(event)
+    if given["text"] != event.get("plain_text", given["text"]):
+        _warn_of_bare_match(component.name)
     arguments = {
         "text": given["text"],
         "stream_id": address.session_id,
@@ -52,10 +56,19 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
         "message": messages.from_event(host, event, binary=False) | {"is_command": True},
         "plugin_config": host.instance and host.instance.get_plugin_config_data(),
     }
-    result = await host.invoke(component, arguments)
+    stops = bool(component.metadata.get("intercept_message_level"))
+    try:
+        result = await host.invoke(component, arguments)
+    except Exception as error:  # As in MaiBot, the chat is not told, and the message goes on.
+        return {"stop": stops, "value": {"error": str(error), "report": report(error)}}
     if isinstance(result, tuple | list) and len(result) >= 3:
         text, intercept = result[1:3]
     else:
-        text, intercept = result, component.metadata.get("intercept_message_level")
+        text, intercept = result, stops
     # As in MaiBot, hooks see the text, and the chat does not.
     return {"stop": bool(intercept), "value": None if text is None else str(text)}
+
+
+@cache
+def _warn_of_bare_match(name: str) -> None:
+    log.warning("the command %s ran, but MaiBot would not match it after an @ or a quote", name)

@@ -1,5 +1,7 @@
 """Hook and event handlers. The runtime's hooks carry events, and MaiBot's carry message dicts."""
 
+import inspect
+from copy import deepcopy
 from typing import Any
 
 from homeagent import PluginError
@@ -7,6 +9,8 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages, streams
 from homeagent_maibot.host import Component, MaiBotHost, log, plain
+from homeagent_maibot.prompts import PromptExchange
+from homeagent_maibot.tools import valid_name
 
 _ORDERS = {"early": -1, "normal": 0, "late": 1}
 _EVENT_SECONDS = 30
@@ -42,20 +46,40 @@ def declaration(host: MaiBotHost, component: Component) -> x.Hook:
 
 
 async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
+    if PromptExchange.fits(given):
+        return await _run_on_prompt(host, component, given)
     # A test that fires a hook may give the message in either form.
     event = given.get("message")
     event = event if isinstance(event, dict) and "post_type" in event else None
-    arguments = dict(given)
+    arguments, shown = dict(given), {}
     if event:
         streams.note(event)
-        arguments["message"] = messages.from_event(host, event)
+        shown = messages.from_event(host, event)
+        downloaded = [item for item in shown["raw_message"] if item.get("hash")]
+        await messages.add_bytes(host, downloaded)
+        arguments["message"] = deepcopy(shown)
     runner = _run_event if component.type == "EVENT_HANDLER" else _run_hook
     stop, changed = await runner(host, component, arguments)
-    if not isinstance(changed := plain(changed), dict):
+    if not isinstance(changed, dict):
         return {"stop": stop}
+    changed = plain(changed)
     if event and isinstance(changed.get("message"), dict):
-        changed["message"] = messages.edited(host, event, changed["message"])
+        changed["message"] = messages.edited(event, shown, changed["message"])
     return {"stop": stop, "arguments": changed}
+
+
+async def _run_on_prompt(host: MaiBotHost, component: Component, given: Json) -> x.Outcome:
+    tools = [each.name for each in host.components.values() if each.type == "TOOL"]
+    exchange = PromptExchange(given, {valid_name(host.plugin.name, name): name for name in tools})
+    handler = getattr(host.instance, component.metadata["handler_name"])
+    parameters = inspect.signature(handler).parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+    def wants_older(key: str) -> bool:
+        return host.outline.has_older_hooks and (takes_any or key in parameters)
+
+    _, changed = await _run_hook(host, component, exchange.arguments(wants_older))
+    return {"arguments": exchange.taken_back(plain(changed))} if isinstance(changed, dict) else {}
 
 
 async def _run_event(host: MaiBotHost, component: Component, arguments: Json) -> tuple[bool, Any]:
@@ -78,8 +102,8 @@ async def _run_hook(host: MaiBotHost, component: Component, arguments: Json) -> 
         log.warning("%s cannot abort %s", component.name, hook)
         stop = False
     if isinstance(changed, dict):
-        derived = ("stream_id", "processed_plain_text") if hook.startswith("send_service.") else ()
-        changed = {key: changed[key] for key in changed if key not in ("hook_name", *derived)}
+        added = ("hook_name", "stream_id") if hook.startswith("send_service.") else ("hook_name",)
+        changed = {key: value for key, value in changed.items() if key not in added}
     return stop, changed
 
 
@@ -91,9 +115,9 @@ def _for(host: MaiBotHost, hook: str, arguments: Json) -> Json:
     if hook == "send_service.after_build_message":
         message = arguments.get("message") or {}
         arguments.pop("reply_message_id", None)
-        derived = {"stream_id": message.get("session_id")}
-        derived["processed_plain_text"] = message.get("processed_plain_text", "")
+        derived = {"stream_id": message.get("session_id"), "processed_plain_text": ""}
         return _SEND_OPTIONS | derived | arguments
     if hook.startswith("send_service."):
+        arguments.pop("processed_plain_text", None)
         return _SEND_OPTIONS | {"reply_message_id": None} | arguments
     return arguments

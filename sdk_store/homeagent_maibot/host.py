@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from homeagent import Plugin, PluginError
-from homeagent.chat import Chat
+from homeagent.chatlink import ChatLink
 from homeagent.handlers import asynchronous
 from homeagent.outlines import read_outline
 from homeagent.wire import extensions as x
@@ -30,10 +30,14 @@ class Outline(NamedTuple):
     author: str
     folder: str
     package: str
+    # Other names by which its code imports its folder.
+    aliases: list[str]
     # For each of MaiBot's hooks, whether it can be aborted, and its timeout.
     hooks: dict[str, tuple[bool, float]]
     needs: list[str]
     granted: list[str]
+    # Whether it claims to run on a MaiBot before 1.2, whose prompt hooks had other arguments.
+    has_older_hooks: bool
 
 
 class Component(NamedTuple):
@@ -66,7 +70,7 @@ class MaiBotHost:
         self.outline = Outline(**read_outline(root / ".hmap/maibot.json", known_format=1))
         self.folder = root / self.outline.folder
         self.plugin = Plugin()
-        self.chat = Chat(self.plugin)
+        self.chat = ChatLink(self.plugin)
         # Nothing else is declared yet, so in a reload the old process's handlers stay listed.
         about = {key: getattr(self.outline, key) for key in ("id", "title", "author")}
         self.chat.declaration = x.Declaration(history=True, about=about)
@@ -75,6 +79,14 @@ class MaiBotHost:
         self.components: dict[str, Component] = {}
         # The route that each gateway has reported ready, by the gateway's name.
         self.routes: dict[str, Address] = {}
+
+    @property
+    def bot_name(self) -> str:
+        return str(self.chat.state.get("bot", {}).get("bot_name", ""))
+
+    @property
+    def request_id(self) -> str:
+        return (context.get() or x.Context()).get("request_id", "")
 
     async def invoke(self, component: Component, arguments: Json) -> Any:
         current = self.components.get(component.key)

@@ -1,10 +1,8 @@
 """Load the author's plugin, keep its config current, and unload it."""
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable
 from functools import partial
-from importlib import util
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +10,7 @@ from homeagent import PluginError
 from homeagent.handlers import asynchronous, report
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-from homeagent_maibot import config, rpc
+from homeagent_maibot import config, host_modules, importing, rpc
 from homeagent_maibot.declarations import Declarations, components_of
 from homeagent_maibot.host import MaiBotHost, log, plain
 from homeagent_maibot.overlay import Overlay
@@ -192,7 +190,8 @@ class Lifecycle:
         from maibot_sdk import MaiBotPlugin
         from maibot_sdk.context import PluginContext
 
-        instance = _import(self._host.outline.package, self._host.folder).create_plugin()
+        host_modules.install()
+        instance = importing.load(self._host.outline, self._host.folder).create_plugin()
         if not isinstance(instance, MaiBotPlugin):
             raise TypeError(f"create_plugin() must return a MaiBotPlugin, not {instance!r}")
         for name in _REQUIRED:
@@ -238,18 +237,3 @@ async def _attempt(step: Callable[[], Awaitable[Any]]) -> None:
         await step()
     except Exception as error:
         log.error("%s", report(error))
-
-
-def _import(package: str, folder: Path) -> Any:
-    """plugin.py runs as a package, afresh, and its folder stays off `sys.path`."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-        del sys.modules[name]
-    path = str(folder / "plugin.py")
-    # The launcher's kind of loader, which is never fooled by stale bytecode.
-    loader: Any = type(__spec__.loader)
-    spec: Any = util.spec_from_file_location(
-        package, path, loader=loader(package, path), submodule_search_locations=[str(folder)]
-    )
-    sys.modules[package] = module = util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -1,16 +1,17 @@
 """Between the runtime's events and MaiBot's message dicts."""
 
+from datetime import datetime
 from typing import Any
 
-from homeagent import PluginError, dotted
-from homeagent.onebot import messages
+from homeagent import KernelError, PluginError, dotted
+from homeagent.onebot import inline, messages
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import segments
-from homeagent_maibot.host import MaiBotHost
+from homeagent_maibot.host import MaiBotHost, log
 
-_FLAGS = ("is_mentioned", "is_at", "is_emoji", "is_picture", "is_command", "is_notify")
-_PLACEHOLDERS = {"image": "[图片]", "emoji": "[表情包]", "voice": "[语音]"}
+FLAGS = ("is_mentioned", "is_at", "is_emoji", "is_picture", "is_command", "is_notify")
+
 _REQUIRED = (
     *("message_id", "platform", "raw_message"),
     *("message_info.user_info.user_id", "message_info.user_info.user_nickname"),
@@ -18,45 +19,51 @@ _REQUIRED = (
 
 
 def from_event(host: MaiBotHost, event: Json, *, binary: bool = True) -> Json:
-    address, extra = Address.of(event), dict(event.get("extra") or {})
-    raw = segments.from_onebot(event["message"], binary=binary)
-    kinds = [item["type"] for item in raw]
-    text = event.get("plain_text") or messages.plain_text(event["message"]).strip()
-    is_at = messages.mentions(event["message"], address.account_id)
-    bot_name = host.chat.state.get("bot", {}).get("bot_name", "")
-    additional = dict(extra.pop("additional_config", {}))
+    """The runtime has put the flags in `extra`, and the whole message as text in `plain_text`."""
+    address, extra = Address.of(event), event.get("extra") or {}
     sender, user_id = event.get("sender", {}), str(event["user_id"])
     if event["post_type"] == "message_sent":
-        target = "group" if address.group_id else "user"
-        additional[f"platform_io_target_{target}_id"] = address.group_id or address.user_id
-        sender, user_id = {"nickname": bot_name}, address.account_id
-    group = {"group_id": address.group_id, "group_name": event.get("group_name", "")}
-    replies = [item["data"]["target_message_id"] for item in raw if item["type"] == "reply"]
+        sender, user_id = {"nickname": host.bot_name}, address.account_id
+    group_name = event.get("group_name") or f"group_{address.group_id}"
+    group = {"group_id": address.group_id, "group_name": group_name}
+    raw = segments.from_onebot(event["message"], binary=binary)
     message = {
         "message_id": str(event.get("message_id", "")),
         "platform": address.platform,
-        "timestamp": str(event.get("time", 0)),
+        "timestamp": str(float(event.get("time") or 0)),
         "session_id": address.session_id,
         "account_id": address.account_id or None,
         "scope": address.scope or None,
         "message_info": {
             "user_info": {
                 "user_id": user_id,
-                "user_nickname": sender.get("nickname") or user_id,
+                "user_nickname": sender.get("nickname") or sender.get("card") or user_id,
                 "user_cardname": sender.get("card") or None,
             },
             "group_info": group if address.group_id else None,
-            "additional_config": additional,
+            "additional_config": extra.get("additional_config", {}),
         },
         "raw_message": raw,
-        "processed_plain_text": text or "".join(_PLACEHOLDERS.get(kind, "") for kind in kinds),
+        "processed_plain_text": event.get("plain_text", messages.plain_text(event["message"])),
     }
-    flags = dict.fromkeys(_FLAGS, False) | {"is_picture": "image" in kinds, "is_at": is_at}
-    flags |= {
-        "is_emoji": "emoji" in kinds,
-        "is_mentioned": is_at or bool(bot_name and bot_name in text),
-    }
-    return message | flags | extra | ({"reply_to": replies[0]} if replies else {})
+    message |= {flag: bool(extra.get(flag)) for flag in FLAGS}
+    if extra.get("received_at"):
+        received = datetime.fromtimestamp(extra["received_at"])
+        message["received_at"] = received.isoformat(timespec="microseconds")
+    if replies := [item["data"] for item in raw if item["type"] == "reply"]:
+        message["reply_to"] = replies[0]["target_message_id"]
+    return message
+
+
+async def add_bytes(host: MaiBotHost, raw_message: list[Json]) -> None:
+    """Give each picture and voice clip its `binary_data_base64`, from the runtime's cache."""
+    for item in raw_message:
+        if item["type"] in segments.MEDIA and "binary_data_base64" not in item:
+            try:
+                content = await host.service("media.read", hash=item["hash"], url=item.get("url"))
+                item |= {"binary_data_base64": content, "hash": inline.digest(content)}
+            except KernelError as error:
+                log.warning("a message has lost its %s: %s", item["type"], error)
 
 
 def to_event(message: Any) -> Json:
@@ -80,32 +87,35 @@ def to_event(message: Any) -> Json:
         "group_name": group.get("group_name", ""),
         "sender": {"nickname": user["user_nickname"], "card": user.get("user_cardname") or ""},
         "message": segments.to_onebot(message["raw_message"]),
-        "plain_text": str(message.get("processed_plain_text") or ""),
     }
 
 
-def edited(host: MaiBotHost, event: Json, changed: Json) -> Json:
-    """The event with a handler's changes. What it left alone stays just as it came."""
-    before = from_event(host, event)
+def edited(event: Json, before: Json, changed: Json) -> Json:
+    """The event with a handler's changes to its form `before`. The rest stays just as it came."""
     changed, result = before | changed, dict(event)
     if changed["raw_message"] != before["raw_message"]:
-        originals = event["message"] if len(event["message"]) == len(before["raw_message"]) else []
-        pairs = list(zip(before["raw_message"], originals, strict=False))
-        result["message"] = [
-            converted
-            for item in changed["raw_message"]
-            for converted in [old for same, old in pairs if same == item][:1]
-            or segments.to_onebot([item])
-        ]
-        result |= {"raw_message": None, "plain_text": ""}
+        result["message"] = _edited_segments(event["message"], before, changed)
+        result["raw_message"] = None
     if changed["processed_plain_text"] != before["processed_plain_text"]:
         result["plain_text"] = str(changed["processed_plain_text"] or "")
-    return result | (_described(changed) if _described(changed) != _described(before) else {})
+    described = _described(changed)
+    if described != _described(before):
+        result |= described | {"extra": event.get("extra", {}) | described["extra"]}
+    return result
+
+
+def _edited_segments(originals: list[Json], before: Json, changed: Json) -> list[Json]:
+    # A forward of several nodes is one segment to MaiBot, and then none is paired.
+    shown = before["raw_message"] if len(before["raw_message"]) == len(originals) else []
+    result = []
+    for item in changed["raw_message"]:
+        result += [originals[shown.index(item)]] if item in shown else segments.to_onebot([item])
+    return result
 
 
 def _described(message: Json) -> Json:
     """What an event has no place of its own for."""
     additional = dotted.look_up(message, "message_info.additional_config") or {}
-    extra = {flag: bool(message[flag]) for flag in _FLAGS if flag in message}
+    extra = {flag: bool(message[flag]) for flag in FLAGS if flag in message}
     mentioned = bool(extra.get("is_mentioned") or extra.get("is_at"))
     return {"extra": extra | {"additional_config": additional}, "mentioned": mentioned}

@@ -28,10 +28,12 @@ _MODULES = {
     "frequency": "chats",
     "knowledge": "helpers",
     "llm": "models",
+    "maisaka": "maisaka",
     "message": "history",
     "person": "chats",
     "render": "helpers",
     "send": "sending",
+    "statistics": "statistics",
     "tool": "helpers",
 }
 

@@ -22,7 +22,6 @@ CALLER = Address("homeagent", "", "", "", "1")
 
 _LONGEST_NAME = 64
 _OF_THE_CHAT = ("stream_id", "chat_id")
-_KNOWN_KEYS = ("success", "content", "message", "error", "content_items", "stop_after_execution")
 _IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}
 
 
@@ -73,24 +72,31 @@ class Tools:
         if address.platform not in (component.metadata.get("platforms") or [address.platform]):
             raise PluginError(f"{component.name} does not work on {address.platform}")
         user_id = str(context["event"]["user_id"])
-        return {"value": await self._run(component, given, address, user_id)}
+        result, images = await self._run(component, given, address, user_id)
+        if images:
+            await host.plugin.set_tool_blocks(*images)
+        return {"value": result}
 
     async def _run_alone(self, component: Component, given: Any) -> Json:
         if not isinstance(given, dict):
             raise PluginError("the arguments must be an object")
         await self._before_call()
-        token = collector.set(kept := Collector(given.get("stream_id") or CALLER.session_id))
+        kept = Collector(given.get("stream_id") or CALLER.session_id)
+        token = collector.set(kept)
         try:
-            result = await self._run(component, given, CALLER, CALLER.user_id)
+            result, images = await self._run(component, given, CALLER, CALLER.user_id)
         finally:
             kept.streams.clear()
             collector.reset(token)
-        if images := [block for sent in kept.sent for block in _images(sent)]:
+        images += [block for sent in kept.sent for block in _images(sent)]
+        if images:
             await self._host.plugin.set_tool_blocks(*images)
-        texts = [*map(_shown, kept.sent), result["content"]]
+        texts = [*map(shown, kept.sent), result["content"]]
         return result | {"content": "\n".join(filter(None, texts))}
 
-    async def _run(self, component: Component, given: Json, address: Address, user: str) -> Json:
+    async def _run(
+        self, component: Component, given: Json, address: Address, user: str
+    ) -> tuple[Json, list[Block]]:
         chat = dict.fromkeys(_OF_THE_CHAT, address.session_id)
         known = chat | {"group_id": address.group_id, "user_id": user, "platform": address.platform}
         arguments = given | {key: known[key] for key in known if known[key] and not given.get(key)}
@@ -99,7 +105,10 @@ class Tools:
             arguments |= chat
         if component.metadata.get("legacy_action"):
             arguments |= chat | {"reasoning": given.get("reasoning", ""), "action_data": given}
-        return _result(plain(await self._host.invoke(component, arguments)))
+        value = plain(await self._host.invoke(component, arguments))
+        pictures = [item for item in _content_items(value) if _kind(item) == "image"]
+        encoded = (item.get("data") or item.get("base64") for item in pictures)
+        return _result(value), [_image_block(each) for each in encoded if each]
 
 
 def _schema(component: Component) -> Json:
@@ -115,35 +124,33 @@ def _schema(component: Component) -> Json:
 
 
 def _result(value: Any) -> Json:
-    success: object = True
-    items = []
+    success, text = True, value
     if isinstance(value, dict):
         success = value.get("success", True)
-        items = [_named(item) for item in value.get("content_items") or ()]
-        rest = {key: item for key, item in value.items() if key not in _KNOWN_KEYS}
-        value = value.get("content" if success else "error") or value.get("message") or rest or None
+        items = (item.get("text") or f"[{_kind(item)}]" for item in _content_items(value))
+        text = value.get("content", value.get("message")) or "\n".join(items) or value
     elif isinstance(value, list) and value and isinstance(value[0], bool):
-        success, value = [*value, None][:2]
-    text = (
-        "" if value is None else value if isinstance(value, str) else frames.dumps(value).decode()
-    )
-    content = "\n".join(filter(None, [text, *items]))
-    return {"content": content} | ({} if success else {"isError": True})
+        success, text = value[0], value[1] if len(value) > 1 else None
+    if not isinstance(text, str):
+        text = "" if text is None else frames.dumps(text).decode()
+    return {"content": text} if success else {"content": text, "isError": True}
 
 
-def _named(item: Any) -> str:
-    """One of a result's `content_items`. Only text is given whole."""
-    if not isinstance(item, dict):
-        return str(item)
-    return str(item.get("text") or f"[{item.get('content_type') or item.get('type') or 'item'}]")
+def _content_items(value: Any) -> list[Json]:
+    items = value.get("content_items") if isinstance(value, dict) else None
+    return [item for item in items or () if isinstance(item, dict)]
 
 
-def _shown(segments: x.Segments) -> str:
+def _kind(item: Json) -> str:
+    return str(item.get("content_type") or item.get("type") or "unknown")
+
+
+def shown(segments: x.Segments) -> str:
     """A file's bytes would flood the model, so anything but text is only named."""
     parts = []
     for item in segments:
         if item["type"] == "node":
-            parts.append(f"{item['data']['nickname']}: {_shown(item['data']['content'])}\n")
+            parts.append(f"{item['data']['nickname']}: {shown(item['data']['content'])}\n")
         else:
             parts.append(
                 messages.plain_text([item]) if item["type"] == "text" else f"[{item['type']}]"
@@ -153,7 +160,11 @@ def _shown(segments: x.Segments) -> str:
 
 def _images(segments: x.Segments) -> list[Block]:
     pictures = (inline.content(s["data"]) for s in segments if s["type"] in ("image", "emoji"))
-    return [Block(type="image_url", image_url={"url": data_url(each)}) for each in pictures if each]
+    return [_image_block(each) for each in pictures if each]
+
+
+def _image_block(image: str) -> Block:
+    return Block(type="image_url", image_url={"url": data_url(image)})
 
 
 def data_url(image: str) -> str:

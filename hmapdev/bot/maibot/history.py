@@ -1,40 +1,50 @@
-"""Keep the tables up to date with who said what, and with each use of a model."""
+"""Keep the tables up to date with who said what, and look up what a new message refers to."""
 
 import sqlite3
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
+from hmapdev.bot.maibot import wording
 from hmapdev.bot.maibot.media import MediaCache
+from hmapdev.bot.maibot.schema import FLAGS
 from hmapdev.bot.maibot.tables import Tables
+from hmapdev.runtime import codec
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.database import Database
-from homeagent.onebot import messages
-from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address, person_id
 from homeagent.wire.frames import Json
 
 _CHAT = """
 INSERT INTO chats (
     session_id, platform, account_id, scope, group_id, user_id,
-    group_name, user_nickname, user_cardname
-) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session_id) DO UPDATE SET
+    group_name, user_nickname, user_cardname, created_timestamp, last_active_timestamp
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session_id) DO UPDATE SET
     group_name = iif(excluded.group_name = '', group_name, excluded.group_name),
-    user_nickname = iif(excluded.user_nickname = '', user_nickname, excluded.user_nickname)
+    user_nickname = iif(excluded.user_nickname = '', user_nickname, excluded.user_nickname),
+    last_active_timestamp = excluded.last_active_timestamp
 """
 _PERSON = """
 INSERT INTO persons (
-    person_id, platform, user_id, user_nickname, person_name,
-    first_known_time, last_known_time, know_counts
-) VALUES (?, ?, ?, ?, ?, ?, ?, 1) ON CONFLICT (person_id) DO UPDATE SET
+    person_id, platform, user_id, user_nickname, person_name, group_cardname,
+    first_known_time, last_known_time, know_counts, is_known, memory_points
+) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, 1, '[]') ON CONFLICT (person_id) DO UPDATE SET
     user_nickname = excluded.user_nickname,
-    last_known_time = excluded.last_known_time,
-    know_counts = know_counts + 1
+    group_cardname = excluded.group_cardname,
+    last_known_time = excluded.last_known_time
 """
-_TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
+
+
+@contextmanager
+def recording(what: str, journal: Journal) -> Iterator[None]:
+    """A failure to record, as on a full disk, is logged and does not stop the chat."""
+    try:
+        yield
+    except (sqlite3.Error, OverflowError) as error:
+        journal.record("error", "", f"could not record {what}: {error}")
 
 
 class History:
-    """A failure to record, as on a full disk, is logged and does not stop the chat."""
-
     def __init__(
         self, database: Database, tables: Tables, media: MediaCache, journal: Journal
     ) -> None:
@@ -43,49 +53,100 @@ class History:
         self._media = media
         self._journal = journal
 
-    def record_message(self, event: Json, options: Json) -> None:
-        if options.get("storage_message", True):
-            try:
-                with self._database.transaction():
-                    self._store(event)
-            except sqlite3.Error as error:
-                self._journal.record("error", "", f"could not record a message: {error}")
-
-    def record_usage(self, plugin: str, call: x.ModelCall, answer: x.ModelAnswer) -> None:
-        usage = answer["response"].get("usage")
-        row = {"plugin": plugin, "request_type": call["route"], "timestamp": time.time()}
-        row |= {"model_name": answer["model"], "model_api_provider_name": answer["provider"]}
-        if isinstance(usage, dict):
-            row |= {key: usage[key] for key in _TOKENS if isinstance(usage.get(key), int)}
-        try:
-            self._tables.insert("model_usage", row)
-        except (sqlite3.Error, OverflowError) as error:
-            self._journal.record("error", "", f"could not record a model's usage: {error}")
-
-    def _store(self, event: Json) -> None:
+    def record(self, event: Json) -> None:
         # QQ's own times are whole seconds, which would put an answer before its question.
-        address, now = Address.of(event), time.time()
+        address = Address.of(event)
+        now = event["extra"].get("received_at") or time.time()
+        with recording("a message", self._journal), self._database.transaction():
+            row = self._row(event, address, now)
+            self._tables.insert("messages", row)
+            names = ("", row["user_nickname"], row["user_cardname"])
+            if address.group_id:
+                names = (row["group_name"], "", "")
+            self._database.run(_CHAT, address.session_id, *address, *names, now, now)
+            if not (row["is_bot"] or row["is_notify"]):
+                self._record_person(row, now)
+                self._record_pictures(row["segments"], now)
+
+    @contextmanager
+    def running_command(self, event: Json) -> Iterator[None]:
+        """A command does not find its own message in the history, which gets it afterwards."""
+        row = self.message(str(event.get("message_id") or ""), Address.of(event))
+        if not row or row["user_id"] != str(event["user_id"]):
+            yield
+            return
+        with recording("a command", self._journal):
+            self._tables.delete("messages", {"id": row.pop("id")})
+        try:
+            yield
+        finally:
+            row |= {"is_command": True, "segments": self._media.set_aside(event["message"])}
+            with recording("a command", self._journal):
+                self._tables.insert("messages", row)
+
+    def message(self, message_id: str, address: Address) -> Json | None:
+        # By id alone, or SQLite may choose the other index and read the chat's whole history.
+        rows = self._database.records(
+            "SELECT * FROM messages WHERE message_id = ? AND +session_id = ? "
+            "ORDER BY id DESC LIMIT 1",
+            *(message_id, address.session_id),
+        )
+        return rows[0] if rows else None
+
+    def names_of(self, user_id: str, address: Address) -> tuple[str, str]:
+        """A person's nickname, and their card in this group. Each is empty if it is not known."""
+        nickname, cards = self._person(person_id(address.platform, user_id))
+        return nickname, cards.get(address.group_id, "")
+
+    def group_name(self, address: Address) -> str:
+        query = "SELECT group_name FROM chats WHERE session_id = ?"
+        return self._database.value(query, address.session_id) or ""
+
+    def _person(self, person: str) -> tuple[str, dict[str, str]]:
+        query = "SELECT user_nickname, group_cardname FROM persons WHERE person_id = ?"
+        nickname, stored = self._database.run(query, person).fetchone() or ("", "")
+        try:
+            listed = codec.loads(stored or "[]")
+            return nickname, {card["group_id"]: card["group_cardname"] for card in listed}
+        except (ValueError, LookupError, TypeError):  # A plugin may have saved anything there.
+            return nickname, {}
+
+    def _row(self, event: Json, address: Address, now: float) -> Json:
         is_bot, sender = event["post_type"] == "message_sent", event.get("sender", {})
-        user = address.account_id if is_bot else str(event["user_id"])
-        nickname, card = str(sender.get("nickname") or ""), str(sender.get("card") or "")
-        group_name = str(event.get("group_name") or "")
-        names = (group_name, "", "") if address.group_id else ("", nickname, card)
-        self._database.run(_CHAT, address.session_id, *address, *names)
-        if not is_bot:
-            person = person_id(address.platform, user), address.platform, user
-            self._database.run(_PERSON, *person, nickname, nickname, now, now)
-        text = event.get("plain_text") or messages.plain_text(event["message"]).strip()
-        row = address._asdict() | {
+        extra = event["extra"]
+        replies = [item["data"].get("id") for item in event["message"] if item["type"] == "reply"]
+        flags = {flag: bool(extra.get(flag)) for flag in FLAGS}
+        return address._asdict() | flags | {
             "session_id": address.session_id,
             "message_id": str(event.get("message_id") or ""),
             "timestamp": now,
+            "received_at": 0 if is_bot else now,
             "is_bot": is_bot,
-            "user_id": user,
-            "user_nickname": nickname,
-            "user_cardname": card,
-            "group_name": group_name,
-            "processed_plain_text": text,
+            "user_id": address.account_id if is_bot else str(event["user_id"]),
+            "user_nickname": str(sender.get("nickname") or ""),
+            "user_cardname": str(sender.get("card") or ""),
+            "group_name": str(event.get("group_name") or ""),
+            "processed_plain_text": event["plain_text"],
             "segments": self._media.set_aside(event["message"]),
-            "extra": event.get("extra"),
-        }
-        self._tables.insert("messages", row)
+            "reply_to": str(replies[0]) if replies else "",
+            "additional_config": extra.get("additional_config"),
+            # Bundles that 0.1.0 built read the flags from here.
+            "extra": {key: value for key, value in extra.items() if value and key != "received_at"},
+        }  # fmt: skip
+
+    def _record_person(self, row: Json, now: float) -> None:
+        person, nickname = person_id(row["platform"], row["user_id"]), row["user_nickname"]
+        _, cards = self._person(person)
+        if row["group_id"] and row["user_cardname"]:
+            cards[row["group_id"]] = row["user_cardname"]
+        listed = [{"group_id": group, "group_cardname": card} for group, card in cards.items()]
+        names = nickname, nickname, codec.as_text(listed) if listed else ""
+        self._database.run(_PERSON, person, row["platform"], row["user_id"], *names, now, now)
+
+    def _record_pictures(self, segments: list[Json], now: float) -> None:
+        for segment in segments:
+            kind, data = wording.media_kind(segment), segment["data"]
+            digest = data.get("hash") or data.get("about", {}).get("hash")
+            picture = {"image_hash": digest, "image_type": kind}
+            if digest and kind in ("image", "emoji") and not self._tables.count("images", picture):
+                self._tables.insert("images", picture | {"no_file_flag": True, "record_time": now})

@@ -14,6 +14,10 @@ from homeagent.wire.frames import Json
 
 MAX_CACHED = 64 << 20
 
+# Where QQ keeps pictures. Behind some proxies, every name resolves to a private address.
+_QQ_HOSTS = ("gchat.qpic.cn", "c2cpicdw.qpic.cn", "multimedia.nt.qq.com.cn", "gxh.vip.qq.com")
+_ON_QQ = tuple(f"{scheme}://{host}/" for scheme in ("http", "https") for host in _QQ_HOSTS)
+
 
 class MediaCache:
     def __init__(self, clients: Clients) -> None:
@@ -23,7 +27,10 @@ class MediaCache:
 
     def set_aside(self, segments: x.Segments) -> x.Segments:
         """The segments, with a `hash` in place of each file that they carry."""
-        return [item | {"data": self._without_file(item["data"])} for item in segments]
+        return [
+            {"type": item.get("type"), "data": self._without_file(item["data"])}
+            for item in segments
+        ]
 
     def _without_file(self, data: Json) -> Json:
         if isinstance(content := data.get("content"), list):
@@ -32,20 +39,29 @@ class MediaCache:
             return data | {"content": self.set_aside(segments)}
         if not (encoded := inline.content(data)):
             return data
-        if not (digest := inline.digest(encoded)):
-            return data | {"file": ""}
-        self._size += len(encoded) - len(self._cached.pop(digest, ""))
-        self._cached[digest] = encoded
-        while self._size > MAX_CACHED:
-            self._size -= len(self._cached.popitem(last=False)[1])
-        return data | {"file": "", "hash": digest}
+        digest = self._keep(encoded)
+        return data | {"file": "", "hash": digest} if digest else data | {"file": ""}
+
+    def _keep(self, encoded: str) -> str:
+        """Gives the hash, or nothing if this is not base64."""
+        if digest := inline.digest(encoded):
+            self._size += len(encoded) - len(self._cached.pop(digest, ""))
+            self._cached[digest] = encoded
+            while self._size > MAX_CACHED:
+                self._size -= len(self._cached.popitem(last=False)[1])
+        return digest
 
     @method("media.read")
     async def read(self, hash: str = "", url: str = "") -> str:
-        """As base64, from the cache or else from a public address."""
-        if hash in self._cached:
-            return self._cached[hash]
-        if not (url and await urls.is_public(url)):
+        """As base64, from the cache or else from its address."""
+        return self._cached.get(hash) or await self._get(url)
+
+    async def download(self, url: str) -> str:
+        """Gives the hash by which the file can be read."""
+        return self._keep(await self._get(url))
+
+    async def _get(self, url: str) -> str:
+        if not (url.startswith(_ON_QQ) or await urls.is_public(url)):
             raise CallError("the file is no longer cached, and has no public address")
         import httpx
 

@@ -1,9 +1,10 @@
 """Tables that plugins may query and change, with every name checked and every value bound."""
 
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 from msgspec import Meta
 
+from hmapdev.bot.maibot.schema import TABLES, Table, create_or_upgrade
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.database import Database
@@ -15,65 +16,12 @@ MAX_ROWS = 10_000
 _COMPARISONS = ("=", "<", "<=", ">", ">=")
 
 
-class Table(NamedTuple):
-    # Each column's SQL declaration. Every table also has `id`.
-    columns: dict[str, str]
-    indexes: tuple[str, ...] = ()
-    # Beyond this many rows, the oldest go. 0 is no bound.
-    bound: int = 0
-
-
-def _texts(names: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), "TEXT NOT NULL DEFAULT ''")
-
-
-def _numbers(names: str, kind: str) -> dict[str, str]:
-    return dict.fromkeys(names.split(), f"{kind} NOT NULL DEFAULT 0")
-
-
-_KEY = "TEXT NOT NULL UNIQUE"
-_PLACE = _texts("platform account_id scope group_id group_name")
-_USER = _texts("user_id user_nickname user_cardname")
-
-TABLES = {
-    "chats": Table({"session_id": _KEY} | _PLACE | _USER, ("group_id, user_id",)),
-    "messages": Table(
-        _texts("message_id session_id processed_plain_text segments extra")
-        | (_PLACE | _USER | _numbers("timestamp", "REAL") | _numbers("is_bot", "INTEGER")),
-        ("session_id, timestamp", "timestamp", "message_id"),
-        100_000,
-    ),
-    "persons": Table(
-        {"person_id": _KEY}
-        | _texts("platform user_id user_nickname person_name name_reason memory_points")
-        | _numbers("first_known_time last_known_time", "REAL")
-        | _numbers("know_counts", "INTEGER"),
-        ("person_name",),
-    ),
-    "model_usage": Table(
-        _texts("plugin request_type model_name model_api_provider_name")
-        | _numbers("timestamp", "REAL")
-        | _numbers("prompt_tokens completion_tokens total_tokens", "INTEGER"),
-        ("timestamp",),
-        100_000,
-    ),
-    "emojis": Table({"hash": _KEY} | _texts("description emotion base64")),
-}
-
-
 class Tables:
     """A filter's key is a column, alone or with a comparison: `{"timestamp >=": 0}`."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        for name, table in TABLES.items():
-            columns = ", ".join(map(" ".join, table.columns.items()))
-            database.ensure(
-                f"CREATE TABLE IF NOT EXISTS {name} (id INTEGER PRIMARY KEY, {columns})"
-            )
-            for index in table.indexes:
-                title = f"{name}_by_{index.partition(',')[0]}"
-                database.ensure(f"CREATE INDEX IF NOT EXISTS {title} ON {name} ({index})")
+        create_or_upgrade(database)
 
     @method("table.select")
     def select(
@@ -87,10 +35,7 @@ class Tables:
         """A `-` before a name in `order_by` makes it descending."""
         where, values = _where(table, filters)
         wanted = ", ".join(_column(table, name) for name in columns) or "*"
-        order = ", ".join(
-            _column(table, name.removeprefix("-")) + " DESC" * name.startswith("-")
-            for name in order_by or ("id",)
-        )
+        order = ", ".join(_ordering(table, name) for name in order_by or ("id",))
         most = limit if 0 < limit <= MAX_ROWS else MAX_ROWS + 1
         query = f"SELECT {wanted} FROM {table} {where} ORDER BY {order} LIMIT {most}"
         if len(rows := self._database.records(query, *values)) > MAX_ROWS:
@@ -102,13 +47,28 @@ class Tables:
         where, values = _where(table, filters)
         return int(self._database.value(f"SELECT count(*) FROM {table} {where}", *values))
 
+    @method("table.hourly")
+    def hourly(
+        self, table: str, since: float, by: tuple[str, ...] = (), sums: tuple[str, ...] = ()
+    ) -> list[Json]:
+        """A `count` and the `sums`, for each local `hour` and each value of the columns `by`."""
+        time = _column(table, "timestamp")
+        groups = [_column(table, name) for name in by]
+        totals = [f"sum({_column(table, name)}) AS {name}" for name in sums]
+        hour = f"strftime('%Y-%m-%d %H:00:00', {time}, 'unixepoch', 'localtime') AS hour"
+        wanted = ", ".join([hour, "count(*) AS count", *groups, *totals])
+        grouping = ", ".join(["hour", *groups])
+        query = f"SELECT {wanted} FROM {table} WHERE {time} >= ? GROUP BY {grouping}"
+        return self._database.records(query, since)
+
     @method("table.insert")
     def insert(self, table: str, data: Json) -> int:
         """Gives the new row's id."""
         names = ", ".join(_column(table, name) for name in _some(data, "data"))
         if (bound := TABLES[table].bound) and "id" in data:
             raise CallError(f"{table} numbers its own rows, so a new one cannot be given an id")
-        query = f"INSERT INTO {table} ({names}) VALUES ({', '.join('?' * len(data))})"
+        places = ", ".join("?" for _ in data)
+        query = f"INSERT INTO {table} ({names}) VALUES ({places})"
         row = self._database.run(query, *map(_bindable, data.values())).lastrowid or 0
         if bound:
             self._database.run(f"DELETE FROM {table} WHERE id <= ?", row - bound)
@@ -139,6 +99,10 @@ def _column(table: str, name: str) -> str:
     return name
 
 
+def _ordering(table: str, name: str) -> str:
+    return f"{_column(table, name[1:])} DESC" if name.startswith("-") else _column(table, name)
+
+
 def _table(name: str) -> Table:
     if name not in TABLES:
         raise CallError(f"there is no table {name!r}")
@@ -150,10 +114,12 @@ def _where(table: str, filters: Json) -> tuple[str, list[Any]]:
     terms = []
     for key in filters:
         name, _, comparison = key.partition(" ")
-        if (comparison := comparison or "=") not in _COMPARISONS:
+        comparison = comparison or "="
+        if comparison not in _COMPARISONS:
             raise CallError(f"cannot filter by {key!r}")
         terms.append(f"{_column(table, name)} {comparison} ?")
-    return f"WHERE {' AND '.join(terms)}" if terms else "", list(map(_bindable, filters.values()))
+    where = f"WHERE {' AND '.join(terms)}" if terms else ""
+    return where, [_bindable(value) for value in filters.values()]
 
 
 def _bindable(value: Any) -> Any:

@@ -1,25 +1,34 @@
 """Build a MaiBot plugin: its folder as it is, the real SDK, and the adapter that hosts it."""
 
+import re
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from hmapdev.base.versions import version_order
 from hmapdev.build.builder import Options, Output
+from hmapdev.build.known_imports import KNOWN_IMPORTS
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
-from hmapdev.families.maibot.code import GUIDES_CAPABILITY, check_code
+from hmapdev.families.maibot.code import CONFIG, GUIDES_CAPABILITY, check_code
+from hmapdev.families.maibot.facts import facts_of
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE
 from hmapdev.families.maibot.reader import bundle_name, read_plugin
 from hmapdev.project.imports import Scan
 from hmapdev.project.model import Project
+from hmapdev.project.packages import package_name
 
 ADAPTER = "homeagent_maibot"
-CONFIG = "config.toml"
 # The first release with all that the adapter calls.
 OLDEST_SDK = "2.4.0"
+# The runtime's own OneBot link serves this plugin's APIs.
+NAPCAT_ADAPTER = "maibot-team.napcat-adapter"
+
+_ITEM_HOOKS_SINCE = "1.2.0"
+_HOST_PACKAGE, _HOST_LOGGER = "src", "src.common.logger"
 
 
 class MaiBotBuilder(ChatBuilder):
@@ -32,13 +41,46 @@ class MaiBotBuilder(ChatBuilder):
         super().__init__(project, options)
         self._plugin = read_plugin(project.root, self.report)
         self.code_root = f"plugins/{project.manifest.name}"
-        self.own_packages = (
-            f"_maibot_plugin_{self._plugin.id}".replace(".", "_").replace("-", "_"),
+        self._package = re.sub(r"\W", "_", f"_maibot_plugin_{self._plugin.id}")
+        self._needs = {
+            plugin_id: versions
+            for plugin_id, versions in self._plugin.plugins.items()
+            if plugin_id != NAPCAT_ADAPTER
+        }
+        self._facts = facts_of(project)
+        self.own_packages = (self._package, *self._folder_names())
+
+    def _folder_names(self) -> list[str]:
+        """MaiBot lets a plugin import its folder by name, unless a package has that name."""
+        name = self.project.root.resolve().name
+        packages = map(package_name, self._plugin.packages)
+        is_taken = name in (_HOST_PACKAGE, *sys.stdlib_module_names, *KNOWN_IMPORTS)
+        is_taken = is_taken or name.lower().replace("_", "-") in packages
+        imports = (
+            fact for facts in self._facts.values() for fact in facts if fact.kind == "imports"
         )
+        return [name] if not is_taken and any(fact.text == name for fact in imports) else []
 
     def outputs(self, targets: Targets) -> list[Output]:
-        check_code(self.project, self._plugin.capabilities)
+        check_code(self.project, self._facts, self._plugin.capabilities)
+        if targets.platforms:
+            self._check_host_imports()
         return super().outputs(targets)
+
+    def provided_modules(self) -> Iterable[str]:
+        return (*super().provided_modules(), _HOST_PACKAGE)
+
+    def _check_host_imports(self) -> None:
+        for use in self.scan.imports:
+            names = [use.module, *(f"{use.module}.{name}" for name in use.names)]
+            if use.top == _HOST_PACKAGE and _HOST_LOGGER not in names:
+                is_fatal = use.required and use.reached
+                complain = self.report.error if is_fatal else self.report.warning
+                why = (
+                    f"{use.module} is MaiBot's own code, of which a bundle has only {_HOST_LOGGER}"
+                )
+                hint = "Use ctx instead, or build only --target source."
+                complain("import-missing", why, file=use.file, line=use.line, hint=hint)
 
     @cached_property
     def scan(self) -> Scan:
@@ -57,11 +99,12 @@ class MaiBotBuilder(ChatBuilder):
         return [f"maibot-plugin-sdk{versions}", "tomli-w", *self._plugin.packages]
 
     def manifest_extras(self) -> Mapping[str, object]:
-        return {"requires": {bundle_name(key): spec for key, spec in self._plugin.plugins.items()}}
+        return {"requires": {bundle_name(key): spec for key, spec in self._needs.items()}}
 
     def generated_entries(self) -> Sequence[Entry]:
         plugin = self._plugin
         granted = [name for name in plugin.capabilities if "*" not in name]
+        oldest_host = plugin.host.min_version if plugin.host else _ITEM_HOOKS_SINCE
         outline = {
             "id": plugin.id,
             "version": plugin.version,
@@ -69,10 +112,12 @@ class MaiBotBuilder(ChatBuilder):
             "description": plugin.description,
             "author": plugin.author,
             "folder": self.code_root,
-            "package": self.own_packages[0],
+            "package": self._package,
+            "aliases": self._folder_names(),
             "hooks": HOOKS,
-            "needs": list(plugin.plugins),
+            "needs": list(self._needs),
             "granted": ["send.*" if name == GUIDES_CAPABILITY else name for name in granted],
+            "has_older_hooks": version_order(oldest_host) < version_order(_ITEM_HOOKS_SINCE),
         }
         return [self.outline_entry(outline)]
 

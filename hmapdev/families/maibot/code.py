@@ -9,10 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.families.maibot.facts import LIFECYCLE, Fact, facts_in
+from hmapdev.families.maibot.facts import LIFECYCLE, Fact
 from hmapdev.families.maibot.hooks import HOOKS, NEVER_FIRED
 from hmapdev.families.maibot.model import FILE
-from hmapdev.project.memo import remembering
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
@@ -31,14 +30,8 @@ class Finding(NamedTuple):
     hint: str = ""
 
 
-def check_code(project: Project, granted: list[str]) -> None:
+def check_code(project: Project, by_file: dict[str, list[Fact]], granted: list[str]) -> None:
     report = project.report
-    with remembering(project.root, "maibot facts", list[Fact]) as memo:
-        by_file = {
-            name: memo.get(name, file.stamp, facts_in, file.path)
-            for name, file in project.files.items()
-            if name.endswith(".py")
-        }
     if GUIDES_CAPABILITY in granted:
         why = f"{GUIDES_CAPABILITY} grants nothing in MaiBot; here it stands for every send.*"
         hint = 'List each call that the plugin makes, such as "send.text".'

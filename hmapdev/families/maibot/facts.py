@@ -1,10 +1,13 @@
-"""What one file of a plugin defines, declares and calls, found without running it."""
+"""What a plugin's files define, declare and call, found without running them."""
 
 import ast
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from hmapdev.project.memo import remembering
+from hmapdev.project.model import Project
 
 LIFECYCLE = ("create_plugin", "on_load", "on_unload", "on_config_update")
 # Components that only MaiBot's dashboard or core would use.
@@ -26,7 +29,16 @@ _CAPABILITIES = {
 }
 
 FactKind = Literal[
-    "unreadable", "defines", "constant", "calls", "hook", "aborts", "event", "pattern", "skipped"
+    "unreadable",
+    "imports",
+    "defines",
+    "constant",
+    "calls",
+    "hook",
+    "aborts",
+    "event",
+    "pattern",
+    "skipped",
 ]
 
 
@@ -38,7 +50,16 @@ class Fact(NamedTuple):
     line: int = 0
 
 
-def facts_in(path: str) -> list[Fact]:
+def facts_of(project: Project) -> dict[str, list[Fact]]:
+    with remembering(project.root, "maibot code", list[Fact]) as memo:
+        return {
+            name: memo.get(name, file.stamp, _facts_in, file.path)
+            for name, file in project.files.items()
+            if name.endswith(".py")
+        }
+
+
+def _facts_in(path: str) -> list[Fact]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(Path(path).read_bytes())
@@ -65,6 +86,10 @@ def _shown_by(node: ast.AST) -> Iterator[Fact]:
             | ast.AnnAssign(target=ast.Name(id=name), value=ast.Constant(value=str(text)))
         ):
             yield Fact("constant", text, name)
+        case ast.Import(names=aliases):
+            yield from (Fact("imports", alias.name.partition(".")[0]) for alias in aliases)
+        case ast.ImportFrom(module=str(module), level=0):
+            yield Fact("imports", module.partition(".")[0])
         case ast.Call():
             yield from _called(node)
             yield from _declared_by(node)

@@ -18,14 +18,12 @@ FIRED = {
     "chat.command.after_execute": HookRule(False, 60),
     **_group("send_service", "after_build_message before_send", HookRule(True, 5)),
     "send_service.after_send": HookRule(False, 5),
-}
-# Those inside MaiBot's own planner, emoji picker and learning, which the runtime does not have.
-NEVER_FIRED = {
     **_group("maisaka.planner", "before_request after_response", HookRule(False, 6)),
-    **_group(
-        "maisaka.replyer", "before_request before_model_request after_response", HookRule(False, 6)
-    ),
-    "maisaka.reply.before_post_process": HookRule(False, 6),
+    **_group("maisaka.replyer", "before_request before_model_request", HookRule(False, 6)),
+    **_group("maisaka", "replyer.after_response reply.before_post_process", HookRule(False, 6)),
+}
+# Those inside MaiBot's own emoji picker and learning, which the runtime does not have.
+NEVER_FIRED = {
     **_group("emoji.maisaka", "before_select after_select", HookRule(True, 5)),
     "emoji.register.after_build_description": HookRule(True, 5),
     **_group("expression.select", "before_select after_selection", HookRule(True, 5)),

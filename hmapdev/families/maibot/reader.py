@@ -20,7 +20,7 @@ HOST_VERSION = "1.3.15"
 _LONGEST_NAME = 40
 
 
-class Plugin(NamedTuple):
+class PluginSummary(NamedTuple):
     """What a build needs of the manifest."""
 
     id: str
@@ -31,6 +31,7 @@ class Plugin(NamedTuple):
     license: str
     repository: str
     sdk: model.Range | None
+    host: model.Range | None
     capabilities: list[str]
     packages: list[str]
     # A version specifier for each plugin's id.
@@ -47,7 +48,7 @@ def bundle_name(plugin_id: str) -> str:
     )
 
 
-def read_plugin(root: Path, report: Report) -> Plugin:
+def read_plugin(root: Path, report: Report) -> PluginSummary:
     document = _trimmed(read_object(root, FILE))
     if document.get("manifest_version") == 1:
         raise HmapError(
@@ -67,13 +68,14 @@ def read_plugin(root: Path, report: Report) -> Plugin:
 
     author, urls = part("author", model.Author), part("urls", model.Urls)
     sdk = _ordered(part("sdk", model.Range), "sdk", fields)
-    _check_host(_ordered(part("host_application", model.Range), "host_application", fields), report)
+    host = _ordered(part("host_application", model.Range), "host_application", fields)
+    _check_host(host, report)
     _check_locales(part("i18n", model.Locales), fields)
     _check_icon(part("display", model.Display), fields)
     providers = fields.each(values.get("llm_providers", ()), model.Provider, "llm_providers")
     fields.require_unique([each.client_type for _, each in providers], "llm_providers")
     packages, plugins = _dependencies(values, fields)
-    return Plugin(
+    return PluginSummary(
         id=values.get("id", "unnamed.plugin"),
         version=values.get("version", "0.0.0"),
         title=values.get("name", ""),
@@ -82,6 +84,7 @@ def read_plugin(root: Path, report: Report) -> Plugin:
         license=values.get("license", ""),
         repository=urls.repository if urls else "",
         sdk=sdk,
+        host=host,
         capabilities=sorted(set(values.get("capabilities", ()))),
         packages=packages,
         plugins=plugins,

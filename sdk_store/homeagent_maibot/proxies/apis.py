@@ -1,23 +1,35 @@
 """`ctx.api`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from homeagent import PluginError
 from homeagent.wire.frames import Json
 from homeagent_maibot import apis
 from homeagent_maibot.host import Component, MaiBotHost
+from homeagent_maibot.proxies import napcat
+from homeagent_maibot.proxies.napcat_names import ADAPTER_ID, API_NAMES
 from homeagent_maibot.proxies.registry import capability
 
 
-async def _visible(host: MaiBotHost) -> list[tuple[str, str, Json]]:
-    """Each API that this plugin may call: its plugin's name, its service's, and its record."""
-    found = []
-    for plugin_id, plugin in (await host.plugins()).items():
+class Api(NamedTuple):
+    # The plugin and its service. One that the runtime itself serves has neither.
+    plugin: str
+    service: str
+    record: Json
+
+
+async def _visible(host: MaiBotHost) -> list[Api]:
+    plugins, found = await host.plugins(), []
+    for plugin_id, plugin in plugins.items():
         for service in plugin["services"]:
             is_ours = plugin_id == host.outline.id
             if service["name"].startswith(apis.PREFIX) and (service["public"] or is_ours):
                 record = _record(plugin_id, **service["about"])
-                found.append((plugin["name"], service["name"], record))
+                found.append(Api(plugin["name"], service["name"], record))
+    if host.chat.available:
+        offered = {api.record["name"] for api in found}
+        ours = (name for name in API_NAMES if name not in offered)
+        found += [Api("", "", _record(ADAPTER_ID, name, {"public": True})) for name in ours]
     return found
 
 
@@ -30,37 +42,40 @@ def _record(plugin_id: str, name: str, metadata: Json) -> Json:
     )
 
 
-async def _resolve(host: MaiBotHost, api_name: str, version: str) -> tuple[str, str, Json] | None:
+async def _resolve(host: MaiBotHost, api_name: str, version: str) -> Api | None:
     name, _, suffix = api_name.partition("@")
     found = [
-        each
-        for each in await _visible(host)
-        if name in (each[2]["name"], each[2]["full_name"])
-        and str(version or suffix) in ("", each[2]["version"])
+        api
+        for api in await _visible(host)
+        if name in (api.record["name"], api.record["full_name"])
+        and str(version or suffix) in ("", api.record["version"])
     ]
-    found = [each for each in found if each[2]["enabled"]] or found
+    found = [api for api in found if api.record["enabled"]] or found
     if len(found) > 1:
-        choices = ", ".join(f"{record['full_name']}@{record['version']}" for *_, record in found)
+        choices = ", ".join(f"{api.record['full_name']}@{api.record['version']}" for api in found)
         raise PluginError(f"{api_name} could be any of {choices}")
     return next(iter(found), None)
 
 
 @capability("api.call", "result")
 async def call(host: MaiBotHost, api_name: str, version: str = "", args: Json | None = None) -> Any:
-    if not (found := await _resolve(host, api_name, version)):
+    if not (api := await _resolve(host, api_name, version)):
         raise PluginError(f"no loaded plugin has a public API {api_name}")
-    return apis.unpack(await host.ask(found[0], found[1], {"packed": apis.pack(args or {})}))
+    if not api.plugin:
+        return await napcat.call(host, api.record["name"], args or {})
+    return apis.unpack(await host.ask(api.plugin, api.service, {"packed": apis.pack(args or {})}))
 
 
 @capability("api.get", "api")
 async def get(host: MaiBotHost, api_name: str, version: str = "") -> Json | None:
-    found = await _resolve(host, api_name, version)
-    return found[2] if found else None
+    api = await _resolve(host, api_name, version)
+    return api.record if api else None
 
 
 @capability("api.list", "apis")
 async def list_all(host: MaiBotHost, plugin_id: str = "") -> list[Json]:
-    return [each for *_, each in await _visible(host) if plugin_id in ("", each["plugin_id"])]
+    records = (api.record for api in await _visible(host))
+    return [record for record in records if plugin_id in ("", record["plugin_id"])]
 
 
 @capability("api.replace_dynamic")

@@ -55,6 +55,7 @@ async def plugin_info(host: MaiBotHost, plugin_name: str) -> Json:
     plugin = await named(host, plugin_name)
     config = await _schema(host, plugin)
     about = {"name": plugin_name, "version": plugin["version"], "enabled": _is_loaded(plugin)}
+    about |= {"description": plugin["description"], "author": plugin["about"].get("author", "")}
     return about | {"default_config": config["default_config"], "config_schema": config["schema"]}
 
 
@@ -65,8 +66,8 @@ async def list_plugins(host: MaiBotHost, loaded_only: bool) -> list[str]:
     return sorted(key for key in plugins if not loaded_only or _is_loaded(plugins[key]))
 
 
-@capability("component.enable", enabled=True)
-@capability("component.disable", enabled=False)
+@capability("component.enable", also="scope stream_id version", enabled=True)
+@capability("component.disable", also="scope stream_id version", enabled=False)
 async def switch(
     host: MaiBotHost, name: str, component_type: str, enabled: bool, **given: Any
 ) -> None:

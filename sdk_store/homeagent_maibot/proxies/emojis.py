@@ -2,6 +2,7 @@
 
 import random
 import re
+import time
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -9,7 +10,7 @@ from homeagent import PluginError
 from homeagent.onebot import inline
 from homeagent.wire.frames import Json
 from homeagent_maibot.host import MaiBotHost
-from homeagent_maibot.proxies.models import generate
+from homeagent_maibot.proxies.models import complete
 from homeagent_maibot.proxies.registry import capability
 from homeagent_maibot.tools import data_url
 
@@ -17,7 +18,7 @@ MAX_COUNT = 200
 MAX_SIZE = 5 << 20
 
 _ROUTE = "vlm"
-_PROMPT = "用一句话描述这个表情包。然后另起一行，用逗号分隔，写出它表达的一到三种情绪。"
+_PROMPT = "这个表情包表达什么情绪？只写一到五个简短的标签，用逗号分隔，最贴切的在前。"
 
 
 async def _index(host: MaiBotHost) -> list[Json]:
@@ -28,7 +29,7 @@ async def _whole(host: MaiBotHost, entries: list[Json]) -> list[Json]:
     """One at a time, since all of them may not fit a single answer."""
     columns = ["hash", "base64", "description", "emotion"]
     return [
-        row
+        row | {"emotion": next(iter(_words(row["emotion"])), "")}
         for entry in entries
         for row in await host.select("emojis", {"hash": entry["hash"]}, columns=columns)
     ]
@@ -45,7 +46,7 @@ async def some(host: MaiBotHost, count: int = 1) -> list[Json]:
     return await _whole(host, random.sample(index, max(0, min(count, len(index)))))
 
 
-@capability("emoji.get_by_description", "emoji")
+@capability("emoji.get_by_description", "emoji", also="limit")
 async def nearest(host: MaiBotHost, description: str, **_: Any) -> Json | None:
     def likeness(entry: Json) -> int:
         text = f"{entry['emotion']} {entry['description']}"
@@ -74,16 +75,24 @@ async def emotions(host: MaiBotHost) -> list[str]:
 
 @capability("emoji.register")
 async def register(host: MaiBotHost, emoji_base64: str) -> Json:
-    digest = len(emoji_base64) <= MAX_SIZE * 4 / 3 and inline.digest(emoji_base64)
-    if not (emoji_base64 and digest):
+    digest = inline.digest(emoji_base64) if 0 < len(emoji_base64) <= MAX_SIZE * 4 / 3 else ""
+    if not digest:
         raise PluginError(f"an emoji is up to {MAX_SIZE >> 20} MiB, as base64")
     index = await _index(host)
     if any(entry["hash"] == digest for entry in index):
-        raise PluginError(f"the emoji {digest} is already registered")
+        nothing = dict.fromkeys(("description", "emotions", "hash"))
+        return nothing | {"message": "already registered", "replaced": False}
     description, moods = await _describe(host, emoji_base64)
     row = {"hash": digest, "base64": emoji_base64, "description": description}
     await host.service("table.insert", table="emojis", data=row | {"emotion": ",".join(moods)})
-    if replaced := len(index) >= MAX_COUNT:
+    image = {"image_hash": digest, "image_type": "emoji"}
+    await host.service("table.delete", table="images", filters=image)
+    image |= {"description": description}
+    times = dict.fromkeys(("record_time", "register_time"), time.time())
+    flags = {"is_registered": True, "no_file_flag": True, "vlm_processed": bool(description)}
+    await host.service("table.insert", table="images", data={**image, **times, **flags})
+    replaced = len(index) >= MAX_COUNT
+    if replaced:
         await delete(host, index[0]["hash"])
     message = (
         "registered" if description else "registered with no description: no model sees images"
@@ -93,10 +102,15 @@ async def register(host: MaiBotHost, emoji_base64: str) -> Json:
 
 
 @capability("emoji.delete")
-async def delete(host: MaiBotHost, emoji_hash: str, **_: Any) -> Json:
+async def delete(host: MaiBotHost, emoji_hash: str, keep_desc: bool = True) -> Json:
     if not await host.service("table.delete", table="emojis", filters={"hash": emoji_hash}):
         raise PluginError(f"there is no emoji {emoji_hash}")
-    return {"message": "deleted", "hash": emoji_hash}
+    image = {"table": "images", "filters": {"image_hash": emoji_hash, "image_type": "emoji"}}
+    if keep_desc:
+        await host.service("table.update", data={"is_registered": False}, **image)
+    else:
+        await host.service("table.delete", **image)
+    return {"message": "deleted", "hash": emoji_hash, "keep_desc": keep_desc}
 
 
 async def _describe(host: MaiBotHost, image: str) -> tuple[str, list[str]]:
@@ -105,9 +119,9 @@ async def _describe(host: MaiBotHost, image: str) -> tuple[str, list[str]]:
         return "", []
     picture = {"type": "image_url", "image_url": {"url": data_url(image)}}
     prompt = [{"role": "user", "content": [{"type": "text", "text": _PROMPT}, picture]}]
-    answer = await generate(host, prompt, task_name=_ROUTE, modalities=["image"])
-    description, _, moods = answer["response"].strip().partition("\n")
-    return description, _words(moods)
+    answer = await complete(host, prompt, {"task_name": _ROUTE, "modalities": ["image"]})
+    moods = _words(answer["response"])
+    return ",".join(moods), moods
 
 
 def _words(text: str) -> list[str]:

@@ -120,6 +120,28 @@ def test_a_config_that_would_park_the_plugin_is_reported(tmp_path, content, reas
     assert reason in problem.message
 
 
+def test_maibots_own_modules_are_only_for_a_source_archive(tmp_path):
+    root = folder(tmp_path, top="from src.common.logger import get_logger")
+    assert problems(root) == []
+    root = folder(tmp_path, top="from src.config.config import global_config")
+    (problem,) = problems(root)
+    assert (problem.code, "--target source" in problem.hint) == ("import-missing", True)
+    assert problems(root, "source") == []
+
+
+def test_the_hosts_logger_and_the_folders_own_name_can_be_imported(tmp_path, start_plugin):
+    top = """
+        from src.common.logger import get_logger
+        from my_plugin.words import WORD
+        get_logger("mine").bind(a=1).info("loaded %s", WORD, b=2)
+    """
+    root = folder(tmp_path, files={"words.py": "WORD = '词'"}, top=top).rename(
+        tmp_path / "my_plugin"
+    )
+    plugin = start_plugin(root)
+    plugin.wait_for(lambda: "loaded 词 a=1 b=2" in plugin.logs)
+
+
 def test_a_bare_import_of_a_sibling_is_not_taken_for_a_package(tmp_path):
     (problem,) = problems(folder(tmp_path, files={"util.py": ""}, top="import util"))
     assert "from . import util" in problem.hint

@@ -41,7 +41,7 @@ COMPONENTS = r"""
 
     @HookHandler("chat.receive.before_process", order=HookOrder.LATE)
     async def a_late(self, message, **_):
-        if message["processed_plain_text"] == "/add 9":
+        if message["raw_message"][0]["data"] == "/add 9":
             message["processed_plain_text"] = "/add 9 9"
         return {"modified_kwargs": {"message": message}}
 
@@ -75,7 +75,7 @@ COMPONENTS = r"""
     @HookHandler("send_service.after_build_message")
     async def built(self, hook_name, message, stream_id, processed_plain_text, typing, set_reply,
                     storage_message, show_log):
-        return {"action": "abort" if "666" in processed_plain_text else "continue"}
+        return {"action": "abort" if "666" in message["processed_plain_text"] else "continue"}
 
     @HookHandler("send_service.before_send")
     async def sending(self, hook_name, message, typing, set_reply, reply_message_id,
@@ -185,7 +185,7 @@ def test_outside_a_chat_what_a_tool_sends_is_its_result(bot):
         ["city"],
     )
     assert bot.call(tool.name, city="北京") == {"content": "北京：晴\nfor 1"}
-    assert bot.call(tool.name, city="?") == {"content": "?：晴\nno city", "isError": True}
+    assert bot.call(tool.name, city="?") == {"content": "?：晴\nfor 1", "isError": True}
     assert bot.call("test_demo_wave", hand="left") == {"content": "waved left"}
 
 
@@ -231,7 +231,8 @@ def test_a_gateway_carries_another_platform_both_ways(tmp_path, start_plugin):
     assert route(incoming("/demo 你好"), "once")
     ((message, address),) = bot.wait_for(lambda: run(bot, "seen"))
     assert message["raw_message"] == [{"type": "text", "data": "你好"}]
-    assert message["message_info"]["additional_config"] == {"platform_io_target_user_id": "alice"}
+    additional = {"self_id": "007", "platform_io_target_user_id": "alice"}
+    assert message["message_info"]["additional_config"] == additional
     assert address == {"platform": "irc", "account_id": "007", "scope": None}
 
     assert not route(incoming("/demo again"), "once")

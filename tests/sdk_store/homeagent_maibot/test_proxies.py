@@ -2,6 +2,7 @@ import base64
 import hashlib
 import re
 import time
+from datetime import datetime
 from pathlib import Path
 from unittest.mock import AsyncMock
 
@@ -16,7 +17,9 @@ from homeagent.onebot.messages import segment, text
 from tests.families.maibot.helpers import folder, run
 
 SOURCES = (Path(homeagent_maibot.__file__).parent / "proxies").glob("*.py")
-EVERYTHING = [name for s in SOURCES for name in re.findall(r'@capability\("(.+?)"', s.read_text())]
+EVERYTHING = [
+    name for s in SOURCES for name in re.findall(r'@capability\(\s*"(.+?)"', s.read_text())
+]
 PICTURE = base64.b64encode(b"\x89PNG picture").decode()
 DIGEST = hashlib.sha256(b"\x89PNG picture").hexdigest()
 
@@ -88,6 +91,11 @@ IMAGE = segment("image", file=f"base64://{PICTURE}")
         ("emoji(p, s)", [segment("image", file=f"base64://{PICTURE}", sub_type=1)]),
         ("custom('voice', p, s)", [segment("record", file=f"base64://{PICTURE}")]),
         ("custom('face', {'id': '1'}, s)", [segment("face", id="1")]),
+        ("custom('imageurl', 'https://a.test/b', s)", [segment("image", file="https://a.test/b")]),
+        (
+            "custom('file', {'name': 'b.txt', 'url': 'https://a.test/b'}, s)",
+            [segment("file", name="b.txt", file="https://a.test/b")],
+        ),
         (
             "hybrid([{'type': 'text', 'data': 'a'}, {'type': 'image', 'content': p}], s)",
             [text("a"), IMAGE],
@@ -148,7 +156,10 @@ def test_chat_and_person(bot):
     person = hashlib.md5(b"qq_77").hexdigest()
     assert run(bot, "c.person.get_id('qq', '77')") == person
     assert run(bot, "c.person.get_id_by_name('user77')") == person
-    assert run(bot, "c.person.get_value(p, 'know_counts')", p=person) == 1
+    assert run(bot, "c.person.get_value(p, 'know_times')", p=person) == 1
+    assert run(bot, "c.person.get_value(p, 'memory_points')", p=person) == []
+    assert run(bot, "c.person.get_value('abcdef', 'person_name')") == "未知用户abcd"
+    assert run(bot, "c.call_capability('chat.open_session', group_id='2')")["stream_id"] == group
 
 
 def test_message(bot):
@@ -158,8 +169,12 @@ def test_message(bot):
     def texts(source):
         return [message["processed_plain_text"] for message in run(bot, source, **given)]
 
-    assert texts("c.message.get_recent(s)") == ["一", "/ping", "pong", "[图片]"]
-    assert texts("c.message.get_recent(s, 1)") == ["[图片]"]
+    assert texts("c.message.get_recent(s)") == ["一", "/ping", "pong", ""]
+    assert texts("c.message.get_recent(s, 1)") == [""]
+    assert texts("c.call_capability('message.get_recent', chat_id=s, hours=0)") == []
+    assert "/ping" not in texts("c.message.get_by_time_in_chat(s, 0, 1e10, filter_command=True)")
+    listed = run(bot, "c.message.get_by_time_in_chat(s, 0, 1e10, include_binary_data=1)", **given)
+    assert listed[-1]["raw_message"][0]["binary_data_base64"] == PICTURE
     assert texts("c.message.get_by_time(began, time.time(), limit=1, limit_mode='earliest')") == [
         "一"
     ]
@@ -169,7 +184,10 @@ def test_message(bot):
 
     *said, last = run(bot, "c.message.get_recent(s)", **given)
     readable = run(bot, "c.message.build_readable(said[1:])", said=said)
-    assert readable == "[刚刚] user42: /ping\n[刚刚] 麦麦(你): pong"
+    assert readable == "[刚刚] user42说：/ping\n[刚刚] 麦麦说：pong"
+    long = [said[0] | {"processed_plain_text": "麦麦" + "啊" * 300}]
+    readable = run(bot, "c.message.build_readable(m, timestamp_mode='', truncate=True)", m=long)
+    assert readable == f"user42说：你{'啊' * 191}......（内容太长了）"
     assert last["raw_message"] == [{"type": "image", "data": "", "hash": DIGEST}]
     whole = run(bot, "c.message.get_by_id(i, include_binary_data=True)", i=last["message_id"])
     assert whole["raw_message"][0]["binary_data_base64"] == PICTURE
@@ -215,17 +233,50 @@ def test_db(bot):
         ("delete('PersonInfo', {})", "filters must not be empty"),
         ("save('Messages', {'user_id': '1'}, key_value=10**9)", "cannot be given an id"),
         ("get('settings')", "there is no model settings"),
-        ("get('Messages', {'1=1 OR id': 1})", "cannot filter by"),
-        ("get('Messages', order_by='id; DROP TABLE messages')", "has no column"),
     ],
 )
 def test_db_refuses(bot, call, error):
     assert error in run(bot, f"c.db.{call}")["error"]
 
 
+def test_an_unknown_column_gives_an_empty_result_and_a_warning(bot):
+    chat(bot, 1)
+    assert run(bot, "c.db.get('Messages', {'1=1 OR id': 1})") == []
+    assert run(bot, "c.db.get('Messages', order_by='id; DROP TABLE messages')") == []
+    assert run(bot, "c.db.get('Messages', {'is_bot': 0}, single_result=True)") is None
+    assert run(bot, "c.db.count('Messages', {'nope': 1})") == 0
+    assert run(bot, "c.db.save('PersonInfo', {'nope': 1})") is None
+    bot.wait_for(lambda: "Messages has no column 'nope'" in bot.logs)
+
+
+def test_rows_have_maibots_columns_times_and_nulls(bot):
+    stream = chat(bot, 11, "/ping", user=79)
+    row = "c.db.get('Messages', {'session_id': s, 'is_command': True}, single_result=True)"
+    run(bot, f"asyncio.ensure_future({row}).add_done_callback(seen.append)", s=stream)
+    bot.wait_for(lambda: run(bot, "seen[-1] != 'load'"))
+    unpacked = "{'raw_content': __import__('msgpack').unpackb(row['raw_content'])}"
+    message = run(bot, f"(lambda row: row | {unpacked})(seen.pop().result())")
+    assert message["raw_content"] == [{"type": "text", "data": "/ping"}]
+    assert (message["is_command"], message["is_at"], message["reply_to"]) == (True, False, None)
+    assert abs(datetime.fromisoformat(message["timestamp"]).timestamp() - time.time()) < 60
+    assert not message.keys() & {"segments", "extra", "is_bot"}
+    (session,) = run(bot, "c.db.get('ChatSession', {'session_id': s})", s=stream)
+    assert (session["group_id"], session["user_id"]) == ("11", None)
+    assert run(bot, "c.db.get('OnlineTime')")[0]["duration_minutes"] >= 0
+    assert run(bot, "c.db.get('Jargon')") == []
+
+
+def test_an_unknown_argument_is_named_in_the_log(bot):
+    assert run(bot, "c.send.text('a', s, colour='red')", s=chat(bot, 1)) is True
+    bot.wait_for(lambda: "send.text has no argument colour" in bot.logs)
+
+
 def test_llm_emoji_and_frequency(tmp_path, start_plugin):
     bot = start_plugin(folder(tmp_path, capabilities=EVERYTHING))
-    assert "no model is configured" in run(bot, "c.llm.generate('hi')")["error"]
+    failure = run(bot, "c.llm.generate('hi')")
+    assert (failure["success"], failure["total_tokens"]) == (False, 0)
+    assert "no model is configured" in failure["error"]
+    assert "no model is configured" in failure["response"]
     undescribed = run(bot, "c.emoji.register_emoji('AAAA')")
     assert "no description" in undescribed["message"]
 
@@ -254,12 +305,21 @@ def test_llm_emoji_and_frequency(tmp_path, start_plugin):
     assert run(bot, "c.llm.embed(texts=['a'])")["results"][0]["embedding"] == [0.5]
     model.respond({"text": "听到"})
     assert run(bot, "c.llm.transcribe_audio(b'sound')")["text"] == "听到"
-    assert set(run(bot, "c.llm.get_available_models()")) == {"default", "embedding", "voice"}
+    assert set(run(bot, "c.llm.get_available_models()")) > {"default", "utils", "replyer"}
+    model.reply("也行")
+    assert run(bot, "c.llm.generate('问', model='scripted')")["response"] == "也行"
+    assert not run(bot, "c.llm.generate('问', model='absent')")["success"]
 
-    model.reply("一只大笑的猫\n开心，得意")
+    model.reply("开心，得意")
     assert run(bot, "c.emoji.register_emoji(p)", p=PICTURE)["emotions"] == ["开心", "得意"]
-    assert run(bot, "c.emoji.register_emoji(p)", p=PICTURE)["success"] is False
-    assert run(bot, "c.emoji.get_by_description('很开心')")["base64"] == PICTURE
+    assert run(bot, "c.emoji.register_emoji(p)", p=PICTURE)["success"] is True
+    assert run(bot, "c.db.count('Images', {'is_registered': True})") == 2
+    assert run(bot, "c.emoji.get_by_description('很开心')") == {
+        "hash": DIGEST,
+        "base64": PICTURE,
+        "description": "开心,得意",
+        "emotion": "开心",
+    }
     assert run(bot, "c.emoji.get_by_description('悲伤')") is None
     assert run(bot, "c.emoji.get_emotions()") == ["开心", "得意"]
     assert len(run(bot, "c.emoji.get_random(1)")) == 1
@@ -277,8 +337,9 @@ def test_llm_emoji_and_frequency(tmp_path, start_plugin):
 
 
 def test_knowledge(bot):
-    bot.do(lambda: bot.runtime.texts.add_knowledge("猫", "猫喜欢晒太阳"))
-    assert run(bot, "c.knowledge.search('太阳')") == "猫喜欢晒太阳"
+    bot.do(lambda: bot.runtime.texts.add_knowledge("knowledge.add", "猫", "猫喜欢晒太阳"))
+    assert run(bot, "c.knowledge.search('太阳')") == "你知道这些知识: 猫喜欢晒太阳"
+    assert run(bot, "c.knowledge.search('月亮')") == "你不太了解有关月亮的知识"
 
 
 def test_config(bot):
@@ -288,6 +349,21 @@ def test_config(bot):
     assert run(bot, "c.config.get('no.such', 5)") == 5
     assert run(bot, "c.config.get_all()") == run(bot, "c.config.get_plugin()") == {"mine": 1}
     assert run(bot, "c.config.get_plugin('test.other')")["plugin"]["key"] == "none"
+    assert run(bot, "c.config.get_plugin('no.such')") == {}
+    assert run(bot, "c.call_capability('config.get_plugin', key='mine')") == 1
+
+
+def test_the_bots_identity_is_known_during_on_load(tmp_path, start_plugin):
+    body = """
+        async def on_load(self):
+            for key in ("qq_account", "alias_names"):
+                seen.append(await self.ctx.config.get(f"bot.{key}"))
+            seen.append(await self.ctx.config.get("personality.personality"))
+            seen.append(bool(await self.ctx.config.get("personality.reply_style")))
+    """
+    config = {"bot_account": 123456, "bot_aliases": ["小麦"], "persona": "一只猫"}
+    bot = start_plugin(folder(tmp_path, body, capabilities=["config.get"]), config=config)
+    assert run(bot, "seen") == ["123456", ["小麦"], "一只猫", True]
 
 
 def test_api(bot):

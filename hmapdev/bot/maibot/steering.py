@@ -1,0 +1,82 @@
+"""How plugins steer the model in a chat: by notes for its context, and by having it speak up."""
+
+from collections import OrderedDict, deque
+from typing import Annotated
+
+from msgspec import Meta
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bot.talk import Talk
+from hmapdev.runtime.agent.models import Models
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+
+MAX_CHATS = 1000
+MAX_NOTES = 20
+# Of one note, and of all that a chat keeps.
+MAX_LENGTH = 32_000
+MAX_WAITING_TURNS = 5
+
+Text = Annotated[str, Meta(max_length=MAX_LENGTH)]
+
+
+class Notes:
+    def __init__(self) -> None:
+        self._by_chat: OrderedDict[str, deque[str]] = OrderedDict()
+
+    @method("talk.note")
+    def add(self, session_id: str, text: Text) -> int:
+        """Gives the note's place among the chat's."""
+        notes = self._by_chat.setdefault(session_id, deque(maxlen=MAX_NOTES))
+        self._by_chat.move_to_end(session_id)
+        if len(self._by_chat) > MAX_CHATS:
+            self._by_chat.popitem(last=False)
+        notes.append(text)
+        while sum(map(len, notes)) > MAX_LENGTH:
+            notes.popleft()
+        return len(notes) - 1
+
+    def added_to(self, prompt: list[Json], session_id: str) -> list[Json]:
+        """They stand just before the latest of the user's messages."""
+        notes = [{"role": "user", "content": text} for text in self._by_chat.get(session_id, ())]
+        latest = max((n for n, each in enumerate(prompt) if each["role"] == "user"), default=1)
+        return [*prompt[:latest], *notes, *prompt[latest:]]
+
+
+class Initiative:
+    def __init__(self, talk: Talk, models: Models, tasks: Tasks, journal: Journal) -> None:
+        self._talk = talk
+        self._models = models
+        self._tasks = tasks
+        self._journal = journal
+        # The texts that wait in each chat, the first of which has its turn.
+        self._waiting: dict[Address, deque[tuple[str, str]]] = {}
+
+    @method("talk.speak_up")
+    def speak_up(self, caller: PluginProcess, address: Address, text: Text) -> None:
+        if not self._models.configured:
+            raise CallError("no model is configured under ai.models")
+        waiting = self._waiting.setdefault(address, deque())
+        if len(waiting) >= MAX_WAITING_TURNS:
+            raise CallError(f"{MAX_WAITING_TURNS} turns are already waiting in that chat")
+        waiting.append((caller.name, text))
+        if len(waiting) == 1:
+            self._tasks.start(self._take_turns(address))
+
+    async def _take_turns(self, address: Address) -> None:
+        waiting = self._waiting[address]
+        try:
+            while waiting:
+                plugin, text = waiting[0]
+                try:
+                    await self._talk.speak_up(address, text)
+                except HmapError as error:
+                    self._journal.record("error", plugin, f"its proactive turn failed: {error}")
+                waiting.popleft()
+        finally:
+            del self._waiting[address]
