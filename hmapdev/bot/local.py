@@ -85,3 +85,15 @@ class LocalChat:
         """Give the actions that answer a message. A string is plain text."""
         segments = [messages.text(message)] if isinstance(message, str) else message
         return await self._inbox.answer(events.read(event_for(segments, user, group, role)))
+
+    async def notice(self, kind: str, user: int, group: int | None, fields: Json) -> list[Json]:
+        """Give the actions that answer a notice. `fields` add to the event, or replace its own."""
+        event = {
+            "post_type": "notice",
+            "notice_type": kind,
+            "time": int(time.time()),
+            "self_id": BOT_ID,
+            "user_id": user,
+            "group_id": group,
+        }
+        return await self._inbox.answer(events.read(event | fields))

@@ -135,6 +135,12 @@ class Harness:
         """Send a chat message, and give the OneBot actions that answer it."""
         return self.run(self._bench.chat.say(message, user=user, group=group, role=role))
 
+    def notice(
+        self, kind: str, /, *, user: int = USER_ID, group: int | None = None, **fields: Any
+    ) -> list[str]:
+        """Send a OneBot notice, and give each reply as text."""
+        return list(map(shown, self.run(self._bench.chat.notice(kind, user, group, fields))))
+
     def fire(self, hook: str, /, **arguments: Any) -> tuple[bool, Json]:
         """Fire a hook. Gives whether a handler stopped it, and the arguments afterwards."""
         return self.run(self.bot.hooks.fire(hook, arguments, {"kind": "system"}))

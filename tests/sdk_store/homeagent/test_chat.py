@@ -92,6 +92,11 @@ def test_a_pattern_needs_no_address_and_gets_its_groups(bot):
     assert bot.say("d0", group=5) == []
 
 
+def test_a_notice_is_answered_in_its_chat(bot):
+    assert bot.notice("group_increase", user=8, group=5) == ["[at qq=8] 欢迎来到 group:5"]
+    assert bot.notice("group_decrease", user=8, group=5) == []
+
+
 def test_questions_are_answered_by_their_own_user_in_their_own_chat(bot):
     assert bot.say("/quiz", user=1, group=5) == ["第1题？"]
     assert bot.say("/quiz", user=2, group=5) == ["第1题？"]
