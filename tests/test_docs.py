@@ -54,7 +54,7 @@ def test_the_chat_pages_first_lines(tmp_path, family):
 
 def test_the_sdk_pages_code_runs(tmp_path, start_plugin):
     code = "\n".join(blocks("docs/python-sdk.md", "python"))
-    plugin = start_plugin(project(tmp_path, "weather", code))
+    plugin = start_plugin(project(tmp_path, "weather", code), settings={"token": "s3cret"})
     assert plugin.call("weather_forecast", city="北京") == {"content": "北京: 20 °C"}
     assert plugin.call("output_send__weather", payload="hi") == {"status": "sent"}
 
