@@ -29,10 +29,14 @@ def _dropped(count: int) -> str:
 
 def _write(lines: list[str]) -> None:
     text = "\n".join(lines) + "\n"
-    if sys.stderr is not sys.__stderr__:
+    if sys.stderr is sys.__stderr__:
+        # Not through the stream: a thread that is stuck in it would keep Python from exiting.
+        _write_directly(text)
+    else:
         sys.stderr.write(text)  # The console of `dev` keeps its prompt below what is printed.
-        return
-    # Not through `sys.stderr`: a thread that is stuck in it would keep Python from exiting.
+
+
+def _write_directly(text: str) -> None:
     data = memoryview(text.encode(sys.stderr.encoding, "backslashreplace"))
     while data:
         data = data[os.write(sys.stderr.fileno(), data) :]
