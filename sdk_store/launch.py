@@ -75,12 +75,12 @@ def use_loader_under(folders: "list[str]") -> None:
             del sys.path_importer_cache[folder]
 
 
-def library_folders() -> "list[str]":
+def library_folders(parent: str = PRIVATE) -> "list[str]":
     """Those that hold packages for this platform and this Python."""
     system = os.uname()
     arch = {"x86_64": "amd64", "aarch64": "arm64"}.get(system.machine, system.machine)
     platform, python = f"-{system.sysname.lower()}-{arch}", f"-cp3{sys.version_info[1]}"
-    folders = [f"{PRIVATE}/lib{ending}" for ending in (platform + python, platform, python, "")]
+    folders = [f"{parent}/lib{ending}" for ending in (platform + python, platform, python, "")]
     return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
 
 

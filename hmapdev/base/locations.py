@@ -22,6 +22,12 @@ def default_home() -> Path:
     return Path(os.environ.get("HMAPDEV_HOME") or Path.home() / ".homeagent/hmapdev/home")
 
 
+def is_shared_code(plugin: Path, path: Path) -> bool:
+    """Whether `path` is among the packages of the home that `plugin` is installed in."""
+    home = plugin.parent.parent
+    return path.is_relative_to(home / "packages") and (home / HOME_MARKER).exists()
+
+
 def cache_dir() -> Path:
     """The root of everything that can be deleted at any time. It may not exist yet."""
     if chosen := os.environ.get("HMAPDEV_CACHE_DIR"):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES
 from hmapdev.base.found import File
-from hmapdev.base.locations import HOME_MARKER
+from hmapdev.base.locations import HOME_MARKER, is_shared_code
 from hmapdev.project.globs import Rules, first_match
 from hmapdev.project.ignore import GITIGNORE, HMAPIGNORE, VERSION_CONTROL, is_raw, read_lines
 from hmapdev.project.problems import Report
@@ -96,6 +96,9 @@ class Walk:
         name = scope.prefix + base
         is_link = entry.is_symlink()
         is_folder = os.path.isdir(entry) if is_link else entry.is_dir()
+        if is_link and is_folder and scope.prefix == ".hmap/":
+            # An installed plugin's SDK and packages count as being in its folder.
+            is_link = not is_shared_code(self._root, Path(entry).resolve())
         chosen = first_match(scope.own, name, is_folder) if scope.own else None
         if name not in selection.always:
             if base in VERSION_CONTROL or name in selection.never:

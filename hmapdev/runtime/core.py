@@ -23,6 +23,7 @@ from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.log_keeping import keeping_logs
+from hmapdev.runtime.name_servers import follow_name_servers
 from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
@@ -60,7 +61,7 @@ class Runtime:
         self.supervisor = Supervisor(
             home, self.settings, self.launcher, self.journal, versions, switcher
         )
-        self.installer = Installer(home, versions, switcher, self.supervisor)
+        self.installer = Installer(home, versions, switcher, self.supervisor, self.launcher)
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
@@ -117,4 +118,5 @@ async def open_runtime(folder: Path | None) -> AsyncIterator[Runtime]:
         stack.push_async_callback(runtime.close)
         for name in await recover(home, runtime.settings):
             runtime.journal.record("warning", name, "a change to it was cut short, and is undone")
+        runtime.supervisor.tasks.start(follow_name_servers(runtime.supervisor))
         yield runtime

@@ -20,6 +20,8 @@ from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trust
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import PluginRecord, Versions
+from hmapdev.runtime.process.launcher import Launcher
+from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
 
@@ -73,12 +75,19 @@ class _Unpacked(NamedTuple):
 
 class Installer:
     def __init__(
-        self, home: Home, versions: Versions, switcher: Switcher, supervisor: Supervisor
+        self,
+        home: Home,
+        versions: Versions,
+        switcher: Switcher,
+        supervisor: Supervisor,
+        launcher: Launcher,
     ) -> None:
         self._home = home
         self._versions = versions
         self._switcher = switcher
         self._supervisor = supervisor
+        self._launcher = launcher
+        self._shared_code = SharedCode(home)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def install(self, offer: Offer) -> Installed:
@@ -86,7 +95,7 @@ class Installer:
 
     async def install_all(self, offers: Sequence[Offer]) -> list[Installed]:
         """Each is a change of its own, made after those that it requires. All are attempted."""
-        async with self._home.scratch_folder() as scratch:
+        async with self._shared_code.changing(), self._home.scratch_folder() as scratch:
             offered = [
                 await asyncio.to_thread(self._unpack, offer, scratch / str(number))
                 for number, offer in enumerate(offers)
@@ -98,9 +107,9 @@ class Installer:
             outcomes: dict[str, Installed | BaseException] = {}
             for wave in waves:
                 work = (self._install(by_name[name]) for name in wave)
-                outcomes.update(
-                    zip(wave, await asyncio.gather(*work, return_exceptions=True), strict=True)
-                )
+                with self._launcher.expecting(self._admissible(offered)):
+                    results = await asyncio.gather(*work, return_exceptions=True)
+                outcomes.update(zip(wave, results, strict=True))
         await self._supervisor.start_waiting()
         installed = {n: each for n, each in outcomes.items() if isinstance(each, Installed)}
         _raise_any([each for each in outcomes.values() if isinstance(each, BaseException)])
@@ -108,7 +117,7 @@ class Installer:
 
     async def roll_back(self, name: str) -> Installed:
         """Return to the previous version's code. Doing it twice returns to today's."""
-        async with self._turns[self._supervisor.slot(name).name]:
+        async with self._shared_code.changing(), self._turns[self._supervisor.slot(name).name]:
             slot, record = self._supervisor.slot(name), self._versions.record(name)
             if not (kept := record.previous):
                 raise HmapError(f"this home holds no earlier version of {name}")
@@ -125,7 +134,11 @@ class Installer:
         """Settings, data and local files stay, unless `purge` is given."""
         if not (purge and name in os.listdir(self._home.removed)):
             self._supervisor.slot(name)
-        async with self._turns[name], self._changing(slot := self._supervisor.add(name)):
+        async with (
+            self._shared_code.changing(),
+            self._turns[name],
+            self._changing(slot := self._supervisor.add(name)),
+        ):
             await self._switcher.remove(slot, purge=purge)
 
     def _unpack(self, offer: Offer, folder: Path) -> _Unpacked:
@@ -133,6 +146,7 @@ class Installer:
         signer = trust.signer_of_folder(folder)
         trust.require_trusted_signer(self._home, manifest.name, signer)
         local_files.record_shipped(folder)
+        self._shared_code.share(folder)
         return _Unpacked(offer, folder, manifest, signer, ordering.requirements(folder))
 
     async def _install(self, new: _Unpacked) -> Installed:
@@ -165,6 +179,14 @@ class Installer:
         known = self._versions.record(name).signer
         if known and known != new.signer and not new.offer.accept_signer:
             raise SignerChangedError(name, known, new.signer)
+
+    def _admissible(self, offered: Sequence[_Unpacked]) -> dict[str, Path]:
+        folders = {}
+        for new in offered:
+            with suppress(HmapError):  # Its own turn will report the problem.
+                self._admit(new)
+                folders[new.manifest.name] = new.folder
+        return folders
 
     def _record_for(self, new: _Unpacked) -> PluginRecord:
         name, record = new.manifest.name, self._versions.record(new.manifest.name)

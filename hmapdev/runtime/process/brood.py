@@ -32,23 +32,26 @@ kill -9 0
 
 
 def spawn_script(
-    script: Sequence[str], environment: Mapping[str, str], descriptors: Sequence[int], group: int
+    script: Sequence[str],
+    environment: Mapping[str, str],
+    descriptors: Mapping[int, int],
+    group: int,
 ) -> int:
-    """Run a shell script with `descriptors` as its 0, 1, 2 and so on."""
+    """Run a shell script whose descriptors, by their numbers there, are ours in `descriptors`."""
     # Copies that are clear of the numbers being assigned.
-    high = [fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 10) for descriptor in descriptors]
+    high = {n: fcntl.fcntl(ours, fcntl.F_DUPFD_CLOEXEC, 10) for n, ours in descriptors.items()}
     try:
         return os.posix_spawn(
             "/bin/sh",
             ["sh", "-c", *script],
             environment,
-            file_actions=[(os.POSIX_SPAWN_DUP2, source, n) for n, source in enumerate(high)],
+            file_actions=[(os.POSIX_SPAWN_DUP2, source, n) for n, source in high.items()],
             setpgroup=group,
             setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),
             setsigmask=(),
         )
     finally:
-        for descriptor in high:
+        for descriptor in high.values():
             os.close(descriptor)
 
 
@@ -60,7 +63,7 @@ class Brood:
         leash, self._leash = os.pipe()
         try:
             with open(os.devnull, "wb") as nothing:
-                descriptors = [leash, nothing.fileno(), nothing.fileno()]
+                descriptors = {0: leash, 1: nothing.fileno(), 2: nothing.fileno()}
                 self.group = spawn_script([_WATCHDOG, str(self.token)], {}, descriptors, group=0)
         except BaseException:
             os.close(self._leash)
@@ -72,6 +75,12 @@ class Brood:
         if sys.platform == "linux":
             with suppress(OSError, ValueError):  # Someone has lowered the hard limit.
                 resource.prlimit(pid, RLIMIT_LOCKS, (self.token, resource.RLIM_INFINITY))
+
+    def has_in_group(self, pid: int) -> bool:
+        try:
+            return pid > 0 and os.getpgid(pid) == self.group
+        except (OSError, OverflowError):
+            return False
 
     def kill(self) -> bool:
         """Gives whether any marked process was still alive."""

@@ -3,23 +3,39 @@
 import asyncio
 import os
 import signal
+import socket
 import threading
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from hmapdev.runtime.process.brood import Brood, spawn_script
+from hmapdev.runtime.process.brood import Brood, is_running, spawn_script
 from hmapdev.runtime.process.landlock import Rule, spawn_confined
 
-# It waits for an empty line, so that the command runs only once it is marked and confined.
-_WHEN_TOLD = 'read _ && cd "$0" && exec "$@"'
+# Asks a warm parent for the process, given its descriptors, and gives the socket of its reports.
+Fork = Callable[[Sequence[int], Brood], socket.socket | None]
+
+_GATE = 9
+# The command runs only once the process is marked and confined.
+_WHEN_TOLD = f'read _ <&{_GATE} && cd "$0" && exec "$@" {_GATE}<&-'
+_ORPHAN_POLL_SECONDS = 0.1
+
+
+class _Command(NamedTuple):
+    script: list[str]
+    environment: Mapping[str, str]
+    descriptors: list[int]
+    rules: Sequence[Rule] | None
 
 
 class Child:
-    """`exited` gives the exit code.
+    """`exited` gives the exit code, or None if a warm parent died and took that with it.
 
     The three pipe ends are the caller's to close. `extra_descriptors` become the process's 3, 4
-    and so on, and are closed here. Given `rules`, the process is confined to them.
+    and so on, and are closed here. Given `rules`, the process is confined to them. Given `fork`,
+    `command` is run only if that fails, and `pid` is 0 until the process begins.
     """
 
     def __init__(
@@ -29,46 +45,104 @@ class Child:
         environment: Mapping[str, str],
         extra_descriptors: Sequence[int],
         rules: Sequence[Rule] | None = None,
+        fork: Fork | None = None,
     ) -> None:
+        self.pid = 0
         self._loop = asyncio.get_running_loop()
-        self.exited: asyncio.Future[int] = self._loop.create_future()
-        with ExitStack() as theirs, ExitStack() as on_failure:
+        self.exited: asyncio.Future[int | None] = self._loop.create_future()
+        self._is_killed = False
+        self._their_ends = ExitStack()
+        with ExitStack() as on_failure:
+            on_failure.push(self._their_ends)
             for descriptor in extra_descriptors:
-                theirs.callback(os.close, descriptor)
+                self._their_ends.callback(os.close, descriptor)
             stdin, self.stdin = os.pipe()
             self.stdout, stdout = os.pipe()
             self.stderr, stderr = os.pipe()
             for descriptor in (stdin, stdout, stderr):
-                theirs.callback(os.close, descriptor)
+                self._their_ends.callback(os.close, descriptor)
             for descriptor in (self.stdin, self.stdout, self.stderr):
                 on_failure.callback(os.close, descriptor)
                 os.set_blocking(descriptor, False)
             self._brood = Brood()
             on_failure.callback(self._brood.close)
             descriptors = [stdin, stdout, stderr, *extra_descriptors]
-
-            def spawn() -> int:
-                script = [_WHEN_TOLD, str(folder), *command]
-                return spawn_script(script, environment, descriptors, self._brood.group)
-
-            self.pid = spawn() if rules is None else spawn_confined(spawn, rules)
-            self._brood.mark(self.pid)
-            os.write(self.stdin, b"\n")
+            script = [_WHEN_TOLD, str(folder), *command]
+            self._command = _Command(script, environment, descriptors, rules)
+            self._reports = fork(descriptors, self._brood) if fork else None
+            if not self._reports:
+                self._spawn()
             on_failure.pop_all()
         threading.Thread(target=self._watch, name="wait", daemon=True).start()
 
     def kill(self) -> None:
+        if self.exited.done():
+            return
+        self._is_killed = True
         self._brood.kill()
         # Where there are no marks, it may have left its group.
         self.send_signal(signal.SIGKILL)
+        if self._reports:
+            with suppress(OSError):
+                self._reports.shutdown(socket.SHUT_RDWR)
 
     def send_signal(self, number: int) -> None:
-        if not self.exited.done():
+        if self.pid and not self.exited.done():
             with suppress(ProcessLookupError):
                 os.kill(self.pid, number)
 
+    def _spawn(self) -> None:
+        script, environment, descriptors, rules = self._command
+        gate, opener = os.pipe()
+
+        def spawn() -> int:
+            numbered = dict(enumerate(descriptors)) | {_GATE: gate}
+            return spawn_script(script, environment, numbered, self._brood.group)
+
+        with self._their_ends, open(opener, "wb") as opening:
+            self._their_ends.callback(os.close, gate)
+            self.pid = spawn() if rules is None else spawn_confined(spawn, rules)
+            self._brood.mark(self.pid)
+            if not self._is_killed:
+                opening.write(b"\n")
+                opening.flush()
+
     def _watch(self) -> None:
-        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        code = None
+        with suppress(OSError), self._their_ends:
+            code = self._follow_fork(self._reports) if self._reports else self._reap()
         self._brood.close()
         with suppress(RuntimeError):  # The loop has closed.
-            self._loop.call_soon_threadsafe(self.exited.set_result, code)
+            self._loop.call_soon_threadsafe(self._finish, code)
+
+    def _finish(self, code: int | None) -> None:
+        if self._reports:
+            self._reports.close()
+        self.exited.set_result(code)
+
+    def _reap(self) -> int:
+        return os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+
+    def _follow_fork(self, reports: socket.socket) -> int | None:
+        pid = _report(reports, b"pid")
+        # The parent runs a bundle's code, so it is not taken at its word.
+        if not (pid and self._brood.has_in_group(pid)):
+            if self._is_killed:
+                return -signal.SIGKILL
+            self._spawn()
+            return self._reap()
+        self.pid = pid
+        self._their_ends.close()
+        reports.send(b"\n")
+        code = _report(reports, b"exit")
+        while code is None and is_running(pid) and not self._is_killed:
+            time.sleep(_ORPHAN_POLL_SECONDS)
+        return -signal.SIGKILL if code is None and self._is_killed else code
+
+
+def _report(reports: socket.socket, word: bytes) -> int | None:
+    with suppress(OSError, ValueError):
+        found, number = reports.recv(16).split()
+        if found == word:
+            return int(number)
+    return None

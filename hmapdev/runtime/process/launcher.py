@@ -1,17 +1,33 @@
-"""Start plugins' processes, each inside its sandbox."""
+"""Start plugins' processes, each inside its sandbox, and from a warm parent where one will do."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+import filecmp
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
 
-from hmapdev.bundle.manifest import Manifest
+from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import shipped
+from hmapdev.bundle.manifest import Manifest, read_manifest
 from hmapdev.runtime.config import Config
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.process.program import program_of
-from hmapdev.runtime.process.sandbox import Sandbox
+from hmapdev.runtime.process.program import Preload, program_of
+from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
+from hmapdev.runtime.process.warm import FORKER, WarmParent
 from homeagent.wire.frames import Json
+
+COLD_VARIABLE = "HMAPDEV_COLD_START"
+
+# Plugins share a parent only if they would import the same code in the same surroundings.
+_Kin = tuple[Preload, bool, frozenset[tuple[str, str]]]
 
 
 class Launcher:
@@ -19,20 +35,99 @@ class Launcher:
         self, home: Home, journal: Journal, serve: Callable[[PluginProcess, Json], None]
     ) -> None:
         self.sandbox = Sandbox(home, journal)
+        self._home = home
         self._journal = journal
         self._serve = serve
+        self._parents: dict[_Kin, WarmParent] = {}
+        self._expected: list[dict[str, Path]] = []
+        # Those too that take no more requests, but still have children.
+        self._living: set[Child] = set()
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
-        program = program_of(folder, manifest)
-        access = self.sandbox.access(name, folder, config.sandbox.get(name, True), program)
-        self.sandbox.prepare(access)
+        program = program_of(folder, manifest, self._home.packages)
+        grant = config.sandbox.get(name, True)
+        access = self.sandbox.access(name, folder, grant, program)
+        self.sandbox.prepare(name, grant)
+        fork = None
+        if program.preload and sys.platform == "linux" and not os.environ.get(COLD_VARIABLE):
+            fork = partial(
+                self._parent(program.preload, access, config).fork, program.script, access
+            )
 
         def start(descriptors: Sequence[int]) -> Child:
             environment = access.inherited | access.own_variables
-            return Child(program.command, folder, environment, descriptors, access.rules)
+            return Child(program.command, folder, environment, descriptors, access.rules, fork)
 
         limits = config.plugin_execution.for_plugin(name)
         return PluginProcess(manifest, access, limits, self._journal, self._serve, start)
 
+    @contextmanager
+    def expecting(self, folders: dict[str, Path]) -> Iterator[None]:
+        """These are about to become plugins' folders, so one parent can be made for them all."""
+        self._expected.append(folders)
+        try:
+            yield
+        finally:
+            self._expected.remove(folders)
+
     async def close(self) -> None:
         """Call once the plugins have stopped."""
+        for parent in self._living:
+            parent.kill()
+        await asyncio.gather(*(parent.exited for parent in self._living))
+
+    def _parent(self, preload: Preload, access: Access, config: Config) -> WarmParent:
+        kin = _kin(preload, access)
+        if known := self._parents.get(kin):
+            if known.can_serve(access.rules or ()):
+                return known
+            known.retire()
+        # Only code with this digest ever writes here, so every home can trust what it finds.
+        code = [Path(place).name for place in (Path(preload.sdk).parent, preload.libraries)]
+        bytecode = bytecode_folder("warm parent", *code, preload.module)
+        make_cache_folder(bytecode)
+        rules = None
+        if access.rules is not None:
+            own = [Rule(FORKER, "read"), Rule(os.path.realpath(bytecode), "write")]
+            rules = list(dict.fromkeys([*own, *access.rules, *self._rules_of_kin(kin, config)]))
+        variables = access.inherited | {"HOMEAGENT_BYTECODE_DIR": str(bytecode)}
+        self._parents[kin] = parent = WarmParent(preload, variables, rules)
+        self._living.add(parent.process)
+        parent.process.exited.add_done_callback(lambda _: self._living.remove(parent.process))
+        return parent
+
+    def _rules_of_kin(self, kin: _Kin, config: Config) -> Iterator[Rule]:
+        preload = kin[0]
+        if not preload.libraries and _is_our_own(preload.sdk):
+            # It runs nothing that a stranger wrote, so it can be ready for plugins yet to come.
+            yield from self.sandbox.all_plugins_rules()
+        folders = {folder.name: folder for folder in self._home.plugins.iterdir()}
+        for expected in self._expected:
+            folders |= {name: folder for name, folder in expected.items() if folder.exists()}
+        for name, folder in folders.items():
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                program = program_of(folder, read_manifest(folder), self._home.packages)
+                if program.preload == preload and name not in config.disabled_plugins:
+                    access = self.sandbox.access(
+                        name, folder, config.sandbox.get(name, True), program
+                    )
+                    if _kin(preload, access) == kin:
+                        yield from access.rules or ()
+
+
+def _kin(preload: Preload, access: Access) -> _Kin:
+    return preload, access.rules is None, frozenset(access.inherited.items())
+
+
+@cache
+def _is_our_own(sdk: str) -> bool:
+    """Whether each file of this SDK is the one that came with hmapdev."""
+    if sdk == os.path.realpath(shipped("sdk_store")):
+        return True
+    names = [
+        os.path.relpath(os.path.join(top, name), sdk)
+        for top, _, files in os.walk(sdk)
+        for name in files
+    ]
+    same, _, _ = filecmp.cmpfiles(sdk, shipped("sdk_store"), names, shallow=False)
+    return len(same) == len(names)

@@ -41,6 +41,14 @@ def _reference(answer: Json, key: str) -> Any:
         raise CallError(f"the answer has no {key}") from None
 
 
+def _fate_of(code: int | None) -> str:
+    if code is None:
+        return "ended"
+    if -signal.NSIG < code < 0:
+        return f"died of {signal.strsignal(-code)}"
+    return f"exited with code {code}"
+
+
 class PluginProcess:
     def __init__(
         self,
@@ -233,12 +241,10 @@ class PluginProcess:
                 if self._has_started:
                     self._journal.record("warning", self.name, hint)
 
-    def _bury(self, exited: asyncio.Future[int]) -> None:
+    def _bury(self, exited: asyncio.Future[int | None]) -> None:
         code, self.alive = exited.result(), False
         self.crashed = code != 0 and not self._stopping
-        if not self.fate:
-            died = f"died of {signal.strsignal(-code)}" if code < 0 else ""
-            self.fate = died or f"exited with code {code}"
+        self.fate = self.fate or _fate_of(code)
         self._stderr.close()
         self.link.close(f"{self.name} {self.fate}")
         self._printed.close()

@@ -8,12 +8,27 @@ from typing import NamedTuple
 from hmapdev.base import pythons
 from hmapdev.base.locations import shipped
 from hmapdev.base.lupa import require_lupa
-from hmapdev.bundle.launcher import Launch, read_launch
+from hmapdev.bundle import launcher
 from hmapdev.bundle.manifest import BINARY, ENTRY_FILES, Manifest
 from hmapdev.bundle.needs import missing_python
+from hmapdev.runtime import shared_code
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.system import interpreter_rules
+
+# It imports none of a bundle's packages, and the plugin's own modules may hide them.
+_PLAIN_MODULE = "homeagent.main"
+_LUA_MODULE = "homeagent_lua.main"
+
+
+class Preload(NamedTuple):
+    """What a plugin imports before any code of its own, and so can be imported for it."""
+
+    interpreter: tuple[str, ...]
+    sdk: str
+    # The folder that holds the package folders, if the module may need them.
+    libraries: str
+    module: str
 
 
 class Program(NamedTuple):
@@ -22,8 +37,11 @@ class Program(NamedTuple):
     python: str
     # What it reads outside its own folders and the system's.
     rules: list[Rule]
-    # None unless it is a Python bundle.
-    launch: Launch | None = None
+    # Whether it is a Python bundle of hmapdev 0.1.0.
+    is_early: bool = False
+    preload: Preload | None = None
+    # The launcher that `command` runs, for a warm parent to run in its place.
+    script: str = ""
 
 
 def entry_file(folder: Path, manifest: Manifest) -> Path:
@@ -33,24 +51,66 @@ def entry_file(folder: Path, manifest: Manifest) -> Path:
     raise StartError(f"{folder} has no {' or '.join(ENTRY_FILES[:2])}")
 
 
-def program_of(folder: Path, manifest: Manifest) -> Program:
+def program_of(folder: Path, manifest: Manifest, packages: Path) -> Program:
     entry = entry_file(folder, manifest)
     if entry.suffix == ".lua":
         return _lua_adapter()
     if entry.name != BINARY:
         raise StartError(f"{entry.name} alone is a skill, which has no code to run")
-    launch = read_launch(folder)
+    packages = packages.resolve()
+    shared = [Rule(str(packages / item), "read") for item in sorted(shared_code.items_of(folder))]
+    if lost := [rule.path for rule in shared if not os.path.isdir(rule.path)]:
+        raise StartError(
+            f"{manifest.name} needs {lost[0]}, which is missing", hint="Install its bundle again."
+        )
+    launch = launcher.read_launch(folder)
     if not launch:
-        return Program([str(entry)], sys.executable, interpreter_rules(sys.executable))
+        return Program([str(entry)], sys.executable, interpreter_rules(sys.executable) + shared)
     python = pythons.find_python(pythons.minors_in(launch.needs.python))
     if not python:
         raise missing_python(launch.needs, manifest.name)
-    return Program([str(entry)], python, interpreter_rules(python), launch)
+    return Program(
+        [str(entry)],
+        python,
+        interpreter_rules(python) + shared,
+        is_early=not launch.format,
+        preload=_preload(folder, launch, python, packages),
+        script=str(folder / launcher.LAUNCH_PY),
+    )
+
+
+def _preload(folder: Path, launch: launcher.Launch, python: str, packages: Path) -> Preload | None:
+    """None where a fork would not do just what the bundle's `plugin.bin` does."""
+    sdk = shared_code.item_of(folder, "sdk")
+    if not (sdk and launch.format and _is_unedited(folder / BINARY, launch)):
+        return None
+    if not (packages / sdk / "sdk" / f"{launch.module.replace('.', '/').lstrip('/')}.py").is_file():
+        return None
+    libraries = ""
+    if launch.module != _PLAIN_MODULE and (names := shared_code.library_names(folder)):
+        item = shared_code.item_of(folder, names[0])
+        # A .pth file is code that has to run before any package is imported.
+        if not item or any((packages / item).glob("*/*.pth")):
+            return None
+        libraries = str(packages / item)
+    interpreter = (python, "-I", "-S", "-X", "utf8")
+    return Preload(interpreter, str(packages / sdk / "sdk"), libraries, launch.module)
+
+
+def _is_unedited(script: Path, launch: launcher.Launch) -> bool:
+    with script.open("rb") as file:
+        found = launcher.with_digest(file.read(launcher.MAX_SIZE), "")
+    return found.read() == launch.script("").read()
 
 
 def _lua_adapter() -> Program:
     require_lupa()
-    sdk = shipped("sdk_store")
-    command = [sys.executable, "-I", "-X", "utf8", str(sdk / "launch.py"), "homeagent_lua.main"]
-    rules = [*interpreter_rules(sys.executable), Rule(os.path.realpath(sdk), "read")]
-    return Program(command, sys.executable, rules)
+    sdk = os.path.realpath(shipped("sdk_store"))
+    interpreter, script = (sys.executable, "-I", "-X", "utf8"), os.path.join(sdk, "launch.py")
+    return Program(
+        [*interpreter, script, _LUA_MODULE],
+        sys.executable,
+        [*interpreter_rules(sys.executable), Rule(sdk, "read")],
+        preload=Preload(interpreter, sdk, "", _LUA_MODULE),
+        script=script,
+    )

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -39,11 +39,18 @@ class Sandbox:
             )
 
     def access(self, name: str, folder: Path, grant: Grant | bool, program: Program) -> Access:
-        private, bytecode = self._home.private / name, self._bytecode(name, folder)
-        own = [folder, self._home.data / name, private, bytecode]
-        if program.launch and not program.launch.format:
+        """This also makes the plugin's folders, since a rule cannot name what does not exist."""
+        data, private = self._home.data / name, self._home.private / name
+        for place in (data, private):
+            place.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if program.is_early:
             # 0.1.0's launcher cannot tell damaged bytecode, so its cache lasts for one start.
-            bytecode = private / "tmp/bytecode"
+            bytecode, own = private / "tmp/bytecode", [folder, data, private]
+        else:
+            origin = self.origins.get(name, self._home.path)
+            bytecode = bytecode_folder("plugin", name, str(origin))
+            make_cache_folder(bytecode)
+            own = [folder, data, private, bytecode]
         variables = {
             "HA_PLUGIN_DIR": str(folder),
             "HA_PLUGIN_RAWFILE_DIR": str(folder / "rawfile"),
@@ -56,41 +63,46 @@ class Sandbox:
             inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
             return Access(name, folder, None, inherited, variables)
         grant = Grant() if isinstance(grant, bool) else grant
-        rules = [*self._system_rules, *program.rules, *self._granted(name, grant)]
+        rules = [*self._system_rules, *program.rules, *self._granted(grant)]
         rules += [Rule(os.path.realpath(path), "write") for path in own]
         variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
         return Access(name, folder, tuple(rules), _inherited(grant.env, rules), variables)
 
-    def prepare(self, access: Access) -> None:
-        """Make the plugin's folders, and empty the temporary one."""
-        private = self._home.private / access.plugin
+    def prepare(self, name: str, grant: Grant | bool) -> None:
+        """Just before a start: empty the temporary folder, and report grants that give nothing."""
+        private = self._home.private / name
         shutil.rmtree(private / "tmp", ignore_errors=True)
-        for folder in (self._home.data / access.plugin, private):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (private / "home", private / "tmp"):
             with suppress(FileExistsError):
                 folder.mkdir()
-        make_cache_folder(self._bytecode(access.plugin, access.folder))
+        for path, _ in self._granted(grant) if isinstance(grant, Grant) else ():
+            if not os.path.exists(path):
+                problem = f"the sandbox cannot grant {path}, which does not exist"
+                self._journal.record("warning", name, f"{problem}\nMake it, and restart {name}.")
+
+    def all_plugins_rules(self) -> list[Rule]:
+        """The folders that hold every plugin's own folders."""
+        home = self._home
+        writable = (home.plugins, home.data, home.private, cache.section("bytecode"))
+        rules = [Rule(os.path.realpath(folder), "write") for folder in writable]
+        return [*rules, Rule(os.path.realpath(home.packages), "read")]
 
     @cached_property
     def _system_rules(self) -> list[Rule]:
         return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
 
-    def _bytecode(self, name: str, folder: Path) -> Path:
-        """Whoever writes bytecode decides what runs, so no two plugins share theirs."""
-        owner = os.fsencode(name)
-        return cache.section("bytecode") / hashlib.sha256(owner).hexdigest()[:32]
+    def _granted(self, grant: Grant) -> list[Rule]:
+        def rule(path: str, permission: Permission) -> Rule:
+            return Rule(os.path.realpath(self._home.path / os.path.expanduser(path)), permission)
 
-    def _granted(self, name: str, grant: Grant) -> Iterator[Rule]:
-        wanted: list[tuple[Path, Permission]] = [(path, "write") for path in self.allowed]
-        wanted += [(self._home.path / os.path.expanduser(path), "read") for path in grant.read]
-        wanted += [(self._home.path / os.path.expanduser(path), "write") for path in grant.write]
-        for path, permission in wanted:
-            if os.path.exists(path):
-                yield Rule(os.path.realpath(path), permission)
-            else:
-                problem = f"the sandbox cannot grant {path}, which does not exist"
-                self._journal.record("warning", name, f"{problem}\nMake it, and restart {name}.")
+        rules = [Rule(os.path.realpath(path), "write") for path in self.allowed]
+        rules += [rule(path, "read") for path in grant.read]
+        return rules + [rule(path, "write") for path in grant.write]
+
+
+def bytecode_folder(*owner: str) -> Path:
+    """Whoever writes bytecode decides what runs, so no two owners share a folder."""
+    return cache.section("bytecode") / hashlib.sha256(ascii(owner).encode()).hexdigest()[:32]
 
 
 def make_cache_folder(folder: Path) -> None:

@@ -40,6 +40,15 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def file_identity(path: str) -> tuple[int, int] | None:
+    """What a rule holds for. It does not pass to another file that is given the same name."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
 def system_rules(private: Collection[str]) -> list[Rule]:
     """The `private` folders stay closed, even if they lie inside one of the system's."""
     user = os.path.realpath(os.path.expanduser("~"))

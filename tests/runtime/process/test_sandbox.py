@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from hmapdev.runtime import name_servers
 from hmapdev.runtime.process import landlock
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import project
@@ -219,3 +220,27 @@ def test_a_virtual_environment_in_a_folder_of_other_files(tmp_path, monkeypatch)
         assert run(harness, "os.environ['HOMEAGENT_PYTHON']") == f"{tmp_path}/work/bin/python"
         with pytest.raises(CallError, match="Permission denied"):
             read(harness, tmp_path / "work/private.py")
+
+
+def test_a_plugin_that_loses_the_name_servers_is_restarted(tmp_path, monkeypatch):
+    monkeypatch.setattr(name_servers, "CHECK_SECONDS", 0.01)
+    etc = write_tree(tmp_path / "etc", {"resolv.conf": "old", "next": "new"})
+    grants = {"a": {"read": [f"{etc}/resolv.conf"]}, "b": {"read": [str(etc)]}}
+    plugins = [project(tmp_path, name, CURIOUS) for name in grants]
+    with Harness(*plugins, config={"sandbox": grants}) as harness:
+        supervisor, before = harness.runtime.supervisor, [process(harness, n) for n in grants]
+        following = name_servers.follow_name_servers(supervisor, f"{etc}/resolv.conf")
+        harness.do(lambda: supervisor.tasks.start(following))
+        assert read(harness, etc / "resolv.conf") == "old"
+        (etc / "next").replace(etc / "resolv.conf")
+        harness.wait_for(lambda: not before[0].alive)
+        assert [read(harness, etc / "resolv.conf", name) for name in grants] == ["new", "new"]
+        assert before[1].alive
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not os.path.exists("/etc/shadow"), reason="needs root")
+def test_under_root_the_systems_secrets_stay_closed(home):
+    assert "root" in read(home, "/etc/passwd")
+    with pytest.raises(CallError, match="Permission denied"):
+        run(home, "open('/etc/shadow').close()")
+    assert not process(home).access.may_read("/etc/shadow")

@@ -1,0 +1,139 @@
+"""The program of a warm parent: import what plugins share, then fork each plugin that is asked for.
+
+It runs under the plugins' interpreter, which may be Python 3.10, so it imports nothing of hmapdev.
+Requests come on descriptor 3. Each is JSON, with these descriptors: a socket for reports, the
+plugin's 0 to 4, and its Landlock rules if it has any.
+"""
+
+import builtins
+import ctypes
+import fcntl
+import gc
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+from contextlib import suppress
+from importlib import import_module
+from types import CodeType, ModuleType
+from typing import Any
+
+REQUESTS = 3
+PLUGIN_DESCRIPTORS = 5
+MAX_REQUEST = 1 << 16
+# A parent with no children leaves after this long.
+IDLE_SECONDS = 600
+RLIMIT_LOCKS = 10
+LANDLOCK_RESTRICT_SELF = 446
+
+Request = tuple[dict[str, Any], list[int]]
+
+
+def preload(sdk: str, libraries: str, module: str) -> CodeType:
+    """Import `module` as the SDK's launcher would, and give the launcher's code."""
+    script = os.path.join(sdk, "launch.py")
+    with open(script, "rb") as file:
+        code = compile(file.read(), script, "exec", dont_inherit=True)
+    launcher: dict[str, Any] = {"__name__": "launch", "__file__": script}
+    exec(code, launcher)
+    path, hooks = sys.path[:], sys.path_hooks[:]
+    folders = [sdk, *(launcher["library_folders"](libraries) if libraries else ())]
+    launcher["use_loader_under"](folders)
+    sys.path += folders
+    import_module(module)
+    # Each plugin runs the launcher afresh, and finds the modules already there.
+    sys.path[:], sys.path_hooks[:] = path, hooks
+    if len(os.listdir("/proc/self/task")) > 1:
+        sys.exit("a package started a thread, which would not survive a fork")
+    return code
+
+
+def serve() -> Request:
+    """Returns only in a new child."""
+    requests = socket.socket(fileno=REQUESTS)
+    woken, wake = os.pipe2(os.O_NONBLOCK)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    watched = [woken, REQUESTS]
+    reports: dict[int, int] = {}
+    while reports or REQUESTS in watched:
+        ready, _, _ = select.select(watched, [], [], None if reports else IDLE_SECONDS)
+        if not ready:
+            break
+        if woken in ready:
+            os.read(woken, MAX_REQUEST)
+            report_exits(reports)
+        if REQUESTS not in ready:
+            continue
+        message, descriptors, _, _ = socket.recv_fds(requests, MAX_REQUEST, PLUGIN_DESCRIPTORS + 2)
+        if not message:
+            watched.remove(REQUESTS)
+        elif pid := os.fork():
+            reports[pid] = descriptors.pop(0)
+            close_all(descriptors)
+        else:
+            signal.set_wakeup_fd(-1)
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            requests.close()
+            close_all([woken, wake, *reports.values()])
+            return json.loads(message), descriptors
+    os._exit(0)
+
+
+def report_exits(reports: dict[int, int]) -> None:
+    while reports:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if not pid:
+            return
+        if pid in reports:
+            with suppress(OSError):
+                os.write(reports[pid], b"exit %d" % os.waitstatus_to_exitcode(status))
+            os.close(reports.pop(pid))
+
+
+def close_all(descriptors: list[int]) -> None:
+    for descriptor in descriptors:
+        os.close(descriptor)
+
+
+def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
+    """Leave this process as the runtime leaves one that it starts by itself."""
+    high = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, 10) for descriptor in descriptors]
+    close_all(descriptors)
+    report, own, rulesets = high[0], high[1:][:PLUGIN_DESCRIPTORS], high[1:][PLUGIN_DESCRIPTORS:]
+    os.setpgid(0, request["group"])
+    with suppress(OSError, ValueError):
+        resource.setrlimit(RLIMIT_LOCKS, (request["mark"], resource.RLIM_INFINITY))
+    for ruleset in rulesets:
+        if ctypes.CDLL(None).syscall(*map(ctypes.c_long, (LANDLOCK_RESTRICT_SELF, ruleset, 0))):
+            os._exit(1)
+    os.chdir(request["folder"])
+    os.environ.update(request["variables"], PWD=request["folder"])
+    os.write(report, b"pid %d" % os.getpid())
+    if not os.read(report, 1):
+        os._exit(1)
+    for number, descriptor in enumerate(own):
+        os.dup2(descriptor, number)
+    close_all(high)
+
+
+def main(sdk: str, libraries: str, module: str) -> None:
+    # A collection leaves holes in pages, and a child that filled them would get its own copy.
+    gc.disable()
+    launcher = preload(sdk, libraries, module)
+    sys.stdout.flush()
+    gc.freeze()
+    request, descriptors = serve()
+    become_plugin(request, descriptors)
+    gc.enable()
+    sys.orig_argv[-len(sys.argv) :] = sys.argv = [request["script"], module]
+    sys.modules["__main__"] = script = ModuleType("__main__")
+    vars(script).update(__file__=request["script"], __builtins__=builtins)
+    exec(launcher, vars(script))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,94 @@
+"""Warm parents: processes that have imported what plugins share, and fork them.
+
+Rights can only shrink across a fork, so a parent starts with those of all the plugins that it may
+serve, and each child gives up the rest. When a plugin needs more than its parent has, such as a
+folder that an upgrade replaced, a new parent takes over. The old one stays until its children end.
+"""
+
+import asyncio
+import json
+import os
+import socket
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from hmapdev.runtime.process import landlock
+from hmapdev.runtime.process.access import Access
+from hmapdev.runtime.process.brood import Brood
+from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.landlock import Rule
+from hmapdev.runtime.process.pipes import PipeReader
+from hmapdev.runtime.process.program import Preload
+from hmapdev.runtime.process.system import file_identity
+
+FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
+
+
+class WarmParent:
+    def __init__(
+        self, preload: Preload, environment: dict[str, str], rules: Sequence[Rule] | None
+    ) -> None:
+        self._held = {(file_identity(path), permission) for path, permission in rules or ()}
+        self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._requests.setblocking(False)
+        command = [*preload.interpreter, FORKER, preload.sdk, preload.libraries, preload.module]
+        try:
+            self.process = Child(command, Path("/"), environment, [theirs.detach()], rules)
+        except OSError:
+            self._requests.close()
+            raise
+        # If an import fails, the plugin starts by itself and prints the same error.
+        outputs = (self.process.stdout, self.process.stderr)
+        self._readers = [PipeReader(pipe, lambda data: True) for pipe in outputs]
+        self.process.exited.add_done_callback(self._clear_up)
+
+    def can_serve(self, rules: Iterable[Rule]) -> bool:
+        if self._requests.fileno() < 0:
+            return False
+        return all(map(self._has_right_to, rules))
+
+    def _has_right_to(self, rule: Rule) -> bool:
+        """A folder keeps its rules when it is moved."""
+        enough = ("write", rule.permission)
+        place = rule.path
+        while place != "/":
+            identity = file_identity(place)
+            if any((identity, permission) in self._held for permission in enough):
+                return True
+            place = os.path.dirname(place)
+        return (file_identity("/"), rule.permission) in self._held
+
+    def fork(
+        self, script: str, access: Access, descriptors: Sequence[int], brood: Brood
+    ) -> socket.socket | None:
+        request = {
+            "script": script,
+            "folder": str(access.folder),
+            "variables": access.own_variables,
+            "group": brood.group,
+            "mark": brood.token,
+        }
+        reports, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        try:
+            with theirs, ExitStack() as stack:
+                sent = [theirs.fileno(), *descriptors]
+                if access.rules is not None and landlock.version():
+                    sent.append(landlock.make_ruleset(access.rules))
+                    stack.callback(os.close, sent[-1])
+                socket.send_fds(self._requests, [json.dumps(request).encode()], sent)
+        except OSError:
+            reports.close()
+            self.retire()
+            return None
+        return reports
+
+    def retire(self) -> None:
+        """Take no more requests, and end after the last child does."""
+        self._requests.close()
+
+    def _clear_up(self, _: asyncio.Future[int | None]) -> None:
+        self.retire()
+        os.close(self.process.stdin)
+        for reader in self._readers:
+            reader.close()
