@@ -1,10 +1,10 @@
-"""A MaiBot plugin's start and size."""
+"""A MaiBot plugin's start."""
 
 import sys
 
 from hmapdev.testing import Harness
 from tests.benchmarks.bench_runtime import spawn
-from tests.benchmarks.measure import Row, at_most, medians, python, resident_mib, run, timed
+from tests.benchmarks.measure import at_most, medians, python, run, timed
 from tests.support import hmapdev
 
 
@@ -16,5 +16,3 @@ def rows(scratch):
     with Harness(scratch / "mai") as plugin:
         ours, theirs = medians(spawn(plugin), timed(baseline), rounds=30)
         yield at_most("MaiBot plugin, spawn to ready", ours, "`import maibot_sdk`", theirs, 1.5)
-        size = resident_mib(plugin.runtime.supervisor.slot(plugin.name).process.pid)
-        yield Row("MaiBot plugin, resident", f"{size:.1f} MiB", "", "", "", None)

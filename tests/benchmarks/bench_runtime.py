@@ -6,7 +6,7 @@ import sys
 import time
 
 from hmapdev.testing import Harness
-from tests.benchmarks.measure import Row, at_most, medians, python, resident_mib, timed
+from tests.benchmarks.measure import at_most, medians, python, timed
 from tests.support import HMAPDEV, hmapdev
 
 CALLS = 2000
@@ -26,8 +26,6 @@ def rows(scratch):
     with Harness(scratch / "qqbot") as plugin:
         ours, theirs = medians(spawn(plugin), import_asyncio, rounds=30)
         yield at_most("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs, 1.6)
-        size = resident_mib(plugin.runtime.supervisor.slot("qqbot").process.pid)
-        yield Row("Skeleton plugin, resident", f"{size:.1f} MiB", "", "", "≤ 25 MiB", size <= 25)
         yield round_trip(plugin)
     yield save_to_answer(scratch / "qqbot", import_asyncio)
 

@@ -12,7 +12,7 @@ from collections import Counter
 
 import aiohttp
 
-from tests.benchmarks.measure import Row, duration, resident_mib
+from tests.benchmarks.measure import Row, duration, proportional_mib
 from tests.plugins import Service, bundle, descendants
 from tests.support import EXAMPLES
 
@@ -81,7 +81,7 @@ async def storm(service):
         for name in ("xiaoqing_echo", "victim"):
             service.api.post(f"/plugins/{name}/restart").raise_for_status()
         tally.update(kills=bool(pid), reloads=2)
-        sizes.append(resident_mib(service.process.pid))
+        sizes.append(proportional_mib(service.process.pid))
         time.sleep(1)
 
     async with aiohttp.ClientSession(
@@ -107,12 +107,12 @@ def crowd(scratch):
         before = sum(map(cpu_seconds, everyone))
         time.sleep(IDLE_SECONDS)
         load = (sum(map(cpu_seconds, everyone)) - before) / IDLE_SECONDS
-        each = resident_mib(*family) / PLUGINS
+        each = proportional_mib(*family) / PLUGINS
     yield Row(f"`run` with {PLUGINS} plugins, to ready", duration(seconds), "", "", "", None)
     yield Row("Those, idle", f"{load:.1%} of a core", "", "", "< 1%", load < 0.01)
     shared = shared_process_mib(scratch / "crowd")
     cells = f"{each * PLUGINS:,.0f} MiB", f"one process for all: {shared:.0f} MiB"
-    yield Row("Those, resident", *cells, f"{each * PLUGINS / shared:.0f}× more", "", None)
+    yield Row("Those, in memory", *cells, f"{each * PLUGINS / shared:.0f}× more", "", None)
 
 
 def shared_process_mib(folder):
@@ -121,6 +121,6 @@ def shared_process_mib(folder):
     command = [sys.executable, "-uc", load, *folder.glob("*/plugin.py")]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         process.stdout.readline()
-        size = resident_mib(process.pid)
+        size = proportional_mib(process.pid)
         process.communicate(b"\n")
     return size

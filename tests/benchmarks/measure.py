@@ -43,9 +43,13 @@ def medians(*trials, rounds):
     return [statistics.median(column) for column in zip(*results[1:], strict=True)]
 
 
-def resident_mib(*pids):
-    sizes = subprocess.check_output(["ps", "-o", "rss=", "-p", ",".join(map(str, pids))])
-    return sum(map(int, sizes.split())) / 1024
+def proportional_mib(*pids):
+    """PSS, in which a page that processes share is divided among them. Only Linux reports it."""
+    kib = 0
+    for pid in pids:
+        with open(f"/proc/{pid}/smaps_rollup") as rollup:
+            kib += next(int(line.split()[1]) for line in rollup if line.startswith("Pss:"))
+    return kib / 1024
 
 
 def duration(seconds):

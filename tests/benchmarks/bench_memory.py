@@ -1,0 +1,106 @@
+"""What one more idle plugin costs, and a home of twenty MaiBot plugins. Linux only."""
+
+import contextlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+
+from hmapdev.bundle.unpack import unpack
+from hmapdev.families.local import build_for_host
+from hmapdev.testing import Harness
+from tests.benchmarks.measure import Row, at_most, medians, proportional_mib, python, run, timed
+from tests.plugins import Service, bundle, descendants, project
+from tests.support import hmapdev
+
+FEW, MANY = 5, 20
+CALLS = 200
+NOISY = """
+    import subprocess
+    @plugin.tool
+    def flood(): subprocess.Popen(["yes"])
+    @plugin.tool
+    async def ping(): pass
+"""
+
+
+def rows(scratch):
+    code = "plugin.tool(name='hello')(lambda: 'hi')"
+    plain = [bundle(scratch / "plain", f"p{n}", code) for n in range(MANY)]
+    yield one_more("Python", scratch / "plain-home", plain, reach=5)
+    maibots, home = maibot_bundles(scratch), scratch / "maibot-home"
+    yield one_more("MaiBot", home, maibots, reach=8)
+    yield to_ready(scratch, home)
+    unpack(maibots[0], scratch / "one")
+    ours, one = disk_mib(home), disk_mib(scratch / "one")
+    cells = f"{ours:.0f} MiB", f"one unpacked: {one:.0f} MiB", f"{ours / one:.1f}×"
+    yield Row("That home on disk", *cells, "≤ 4×", ours / one <= 4)
+    yield during_a_flood(scratch)
+
+
+def maibot_bundles(scratch):
+    hmapdev("init", "mai", "--template", "maibot", cwd=scratch)
+    (scratch / "maibots").mkdir()
+    bundles = []
+    for n in range(MANY):
+        folder = shutil.copytree(scratch / "mai", scratch / f"mai{n}")
+        manifest = json.loads((folder / "_manifest.json").read_bytes())
+        (folder / "_manifest.json").write_text(json.dumps(manifest | {"id": f"bench.mai{n}"}))
+        code = (folder / "plugin.py").read_text()
+        (folder / "plugin.py").write_text(code.replace("hello", f"hello{n}"))
+        bundles.append(build_for_host(folder, scratch / "maibots").path)
+    return bundles
+
+
+def one_more(kind, home, bundles, reach):
+    """Everything counts: the runtime's own growth, warm parents and watchdogs."""
+    sizes = []
+    for added in (bundles[:FEW], bundles[FEW:]):
+        with Service(home, *added):
+            pass
+        with Service(home) as service:
+            time.sleep(1)
+            sizes.append(proportional_mib(service.process.pid, *descendants(service.process.pid)))
+    each = (sizes[1] - sizes[0]) / (MANY - FEW)
+    whole = f"a home of {MANY}: {sizes[1]:.0f} MiB"
+    work = f"One more idle {kind} plugin"
+    return Row(work, f"{each:.1f} MiB", whole, "", f"≤ {reach} MiB", each <= reach)
+
+
+def to_ready(scratch, home):
+    packages = scratch / "packages"
+    run(sys.executable, "-m", "pip", "install", "--target", packages, "maibot-plugin-sdk")
+    baseline = python(f"import sys; sys.path.insert(0, {str(packages)!r}); import maibot_sdk")
+
+    def start():
+        began = time.perf_counter()
+        with Service(home) as service:
+            seconds = time.perf_counter() - began
+            assert service.api.get("/status").json()["loaded"] == MANY
+        return seconds
+
+    ours, theirs = medians(start, timed(baseline), rounds=7)
+    work = f"`run` to ready, {MANY} MaiBot plugins"
+    return at_most(work, ours, "`import maibot_sdk`", theirs, 6)
+
+
+def during_a_flood(scratch):
+    with Harness(*(project(scratch, name, NOISY) for name in ("loud", "quiet"))) as both:
+
+        def calls():
+            for _ in range(CALLS):
+                both.call("quiet_ping")
+
+        (idle,) = medians(timed(calls), rounds=21)
+        with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):
+            both.call("loud_flood")
+            (flooded,) = medians(timed(calls), rounds=21)
+            both.restart("loud")
+    work = "A tool call while another plugin floods its log"
+    return at_most(work, flooded / CALLS, "idle", idle / CALLS, 5)
+
+
+def disk_mib(folder):
+    return int(subprocess.check_output(["du", "-sk", folder]).split()[0]) / 1024
