@@ -8,8 +8,6 @@ from hmapdev.runtime.process.registrations import Offer
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.frames import Json
 
-__all__ = ["Tool", "Toolbox"]
-
 
 class Toolbox:
     def __init__(self, supervisor: Supervisor) -> None:

@@ -23,8 +23,6 @@ from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
 
-__all__ = ["Conversation", "Input", "Surroundings", "Turn"]
-
 MAX_STEPS = 16
 
 
