@@ -17,7 +17,7 @@ from hmapdev.bot.local import shown
 from hmapdev.bot.simulator import Utterance
 from hmapdev.cli import output, trial
 from hmapdev.runtime import codec
-from hmapdev.runtime.agent.turn import Input
+from hmapdev.runtime.agent.conversation import Input
 from hmapdev.workbench.bench import Workbench
 from homeagent.wire.commands import first_word
 

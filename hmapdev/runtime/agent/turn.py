@@ -76,6 +76,8 @@ class Turn:
                 # The next turn must know what has been done, or it would do it again.
                 self._conversation.keep(with_every_result(self._kept))
             self._observe(trace.TurnEnded(self._number, None, str(error), _since(began)))
+            # As in the kernel, so that a plugin that waits for the turn's end hears of it.
+            await self._deliver(self._world.supervisor.journal.redact(f"The turn failed: {error}"))
             raise
         self._observe(trace.TurnEnded(self._number, reply, "", _since(began)))
         return reply

@@ -33,7 +33,7 @@ DELETE FROM settings WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 UPDATE OR IGNORE settings SET key = 'core.' || key WHERE plugin = '' AND key NOT GLOB 'core.*'
 """
 _SECRET_NAME = re.compile(
-    r"(^|[._-])((api|access|private|secret)_?key|token|secret|password|cookies?|credentials?)$",
+    r"((api|access|private|secret)[_-]?key|token|secret|password|cookies?|credentials?)$",
     re.IGNORECASE,
 )
 

@@ -104,6 +104,8 @@ def test_what_was_done_before_a_failure_is_in_the_history_and_the_trace(agent):
     assert list(map(type, steps)) == kinds
     assert (steps[2].result, steps[3].answer) == ("paid", None)
     assert "HTTP 400" in steps[4].error
+    [ending] = [entry.data for entry in agent.journal if entry.text == "after_output"]
+    assert ending["final_text"].startswith("The turn failed: ")
     agent.model.reply("ok")
     agent.turn("and?")
     assert agent.model.requests[-1]["messages"][-2]["content"] == "paid"
