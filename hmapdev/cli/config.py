@@ -45,17 +45,21 @@ def command(
     keys = [assignment.partition("=")[0] for assignment in assignments]
     if not all(keys) or len({*keys, *unset}) < len(keys) + len(unset):
         raise UsageError("give each setting once, as KEY or KEY=VALUE")
+    try:
+        "".join(assignments + unset).encode()
+    except UnicodeEncodeError:
+        raise UsageError("an argument is not UTF-8", hint="Set the terminal to UTF-8.") from None
     place = _place(name, to, home or default_home())
     answer = place.read()
     known = {record["key"]: record for record in answer["settings"]}
     values = _values(assignments, known, all_secret=secret) | dict.fromkeys(unset)
     for key in keys:
-        if key not in values and key not in known:
+        if key not in values and not any(_is_within(each, [key]) for each in known):
             raise _unknown(name, key, list(known))
     if values:
         answer = place.change(values, keys if secret else [])
     named = keys + unset
-    records = [record for record in answer["settings"] if record["key"] in named or not named]
+    records = [item for item in answer["settings"] if not named or _is_within(item["key"], named)]
     if as_json:
         output.result_json(answer | {"settings": records})
     else:
@@ -159,6 +163,11 @@ def _piped_text() -> str:
     if "\0" in text:
         raise UsageError("stdin is not UTF-8 text")
     return text
+
+
+def _is_within(key: str, named: list[str]) -> bool:
+    """Naming a section names its keys."""
+    return any(f"{key}.".startswith(f"{name}.") for name in named)
 
 
 def _unknown(name: str, key: str, known: list[str]) -> UsageError:

@@ -91,6 +91,7 @@ def test_a_stopped_home_is_checked_and_changed_and_a_secret_is_asked_for(rss, tm
     Harness(rss, home=tmp_path).close()
     assert "must be at least 10" in config(tmp_path, "interval=1", status=1).stderr
     assert "did you mean interval?" in config(tmp_path, "intervall", status=2).stderr
+    assert "not UTF-8" in config(tmp_path, "tags=\udcff", status=2).stderr
     assert "expected a value for token" in config(tmp_path, "token", input="", status=2).stderr
 
     ours, theirs = pty.openpty()

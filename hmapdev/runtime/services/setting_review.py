@@ -65,6 +65,8 @@ class Review:
             origin, _ = self._current(key)
             if origin.endswith(".json"):
                 raise ValueError(f"comes from {origin}, so remove it there")
+            if origin == "stored" and key not in self._layers[origin]:
+                raise ValueError(f"is part of {key.partition('.')[0]}, so change that")
             if not (definition or origin):
                 raise ValueError(f"has no value{nearest(key, self._definitions)}")
             return None
