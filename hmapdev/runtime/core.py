@@ -24,13 +24,13 @@ from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.name_servers import follow_name_servers
+from hmapdev.runtime.plugin_control import PluginControl
 from hmapdev.runtime.process.launcher import Launcher
+from hmapdev.runtime.registration import Registration
 from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
 from hmapdev.runtime.services.methods import Methods
-from hmapdev.runtime.services.plugin_control import PluginControl
-from hmapdev.runtime.services.registration import Registration
 from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.services.texts import Texts
