@@ -27,13 +27,16 @@ class File:
         """The content, or its first `limit` bytes."""
         if self._content is not None:
             return self._content[:limit]
-        if self.status.st_size < _KEPT_SIZE:
-            content = _read_small(self.path)
-            if len(content) == self.status.st_size:
-                self._content = content
-                return content[:limit]
-        with open(self.path, "rb") as file:
-            return file.read(limit)
+        size = self.status.st_size
+        if limit is not None and size > max(limit, _KEPT_SIZE):
+            return _read_start(self.path, limit)
+        content = _read_start(self.path, size + 1)
+        if len(content) != size:  # It is being edited.
+            with open(self.path, "rb") as file:
+                return file.read(limit)
+        if size <= _KEPT_SIZE:
+            self._content = content
+        return content[:limit]
 
 
 def stamp_of(status: os.stat_result) -> str:
@@ -41,10 +44,10 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _read_small(path: str) -> bytes:
+def _read_start(path: str, size: int) -> bytes:
     """Three system calls, where `open` and `read` make eight."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        return os.read(descriptor, _KEPT_SIZE)
+        return os.read(descriptor, size)
     finally:
         os.close(descriptor)

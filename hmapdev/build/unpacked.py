@@ -56,11 +56,16 @@ def sync(root: Path, entries: Sequence[Entry], digests: Mapping[str, str], recor
         _delete(folder, old.digests.keys() - placed.keys())
         make_folders(folder, stale)
         for name in stale:
-            with suppress(FileNotFoundError):
-                os.unlink(f"{folder}/{name}")
-            entry = placed[name]
-            create_file(f"{folder}/{name}", [entry.read()], executable=entry.executable)
+            _write(f"{folder}/{name}", placed[name])
         write_atomic(folder / FILE_LIST, wanted.encode())
+
+
+def _write(path: str, entry: Entry) -> None:
+    try:
+        create_file(path, [entry.read()], executable=entry.executable)
+    except FileExistsError:
+        os.unlink(path)
+        create_file(path, [entry.read()], executable=entry.executable)
 
 
 def remove(root: Path) -> bool:

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 
-from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE
+from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE, with_parents
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import (
@@ -29,7 +29,6 @@ _NAME_RULES = {
     "name-backslash": (r"\\", "contains a backslash"),
     "name-control": (r"[\x00-\x1f\x7f]", "contains a control character"),
 }
-_BAD_NAME = re.compile("|".join(pattern for pattern, _ in _NAME_RULES.values()))
 _LONGEST_PART, _LONGEST_NAME = 255, 768  # macOS allows 1,024 bytes, the plugin's folder included.
 
 
@@ -39,9 +38,9 @@ def content_violations(names: Collection[str], manifest: bytes | None) -> list[V
 
 
 def name_violations(names: Collection[str]) -> list[Violation]:
-    found = []
+    found, is_suspect = [], _may_break_a_rule(names)
     for name in names:
-        if _BAD_NAME.search(name):
+        if is_suspect:
             found += [
                 Violation(code, name, message, _RENAME)
                 for code, (pattern, message) in _NAME_RULES.items()
@@ -49,7 +48,23 @@ def name_violations(names: Collection[str]) -> list[Violation]:
             ]
         if len(name) > MAX_DEPTH or not name.isascii():
             found += _encoding_violations(name)
-    return found + _collisions(names)
+    return found + _collisions(names) if _may_collide(names) else found
+
+
+def _may_break_a_rule(names: Collection[str]) -> bool:
+    """One look at all the names together is far quicker than one at each."""
+    text = f"/{'/'.join(names)}/"
+    return not text.isprintable() or any(mark in text for mark in ("..", "//", "/./", ":/", "\\"))
+
+
+def _may_collide(names: Collection[str]) -> bool:
+    folders = with_parents({name.rpartition("/")[0] for name in names})
+    paths = _as_a_mac_sees("\0".join([*names, *folders])).split("\0")
+    return len(set(paths)) < len(paths)
+
+
+def _as_a_mac_sees(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
 
 
 def _encoding_violations(name: str) -> list[Violation]:
@@ -71,7 +86,7 @@ def _collisions(names: Iterable[str]) -> list[Violation]:
     folders = {""}
 
     def claim(path: str, shown: str) -> None:
-        key = unicodedata.normalize("NFD", path).casefold()
+        key = _as_a_mac_sees(path)
         if (other := taken.get(key)) is None:
             taken[key] = shown
         elif other.rstrip("/") == path:

@@ -10,13 +10,16 @@ from typing import BinaryIO, NamedTuple
 from hmapdev.base.files import clear_drafts, replacing
 from hmapdev.bundle import rules, zipformat
 from hmapdev.bundle.blobs import Blobs
+from hmapdev.bundle.compression import Blob
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.violations import enforce
 
-_BATCH = 256 << 10
+_LARGE_PIECE = 32 << 10
+# Threads are given out by the bytes to compress.
+_FASTER_THAN_COMPRESSING = 10
 
 Signer = Callable[[bytes], bytes]
 """Turns the file list into the signature file."""
@@ -53,7 +56,8 @@ class Writer:
 
     def digest(self, entries: Sequence[Entry]) -> str:
         """One SHA-256 of the entries' names, contents and execute bits, in any order."""
-        return hashlib.sha256(self._file_list(entries, Record(hmapdev=""))).hexdigest()
+        blobs = self._blobs.get(entries, self._progress)
+        return hashlib.sha256(_file_list(entries, blobs, Record(hmapdev=""))).hexdigest()
 
     def write(self, path: Path, entries: Sequence[Entry], record: Record | None = None) -> Written:
         return self.write_all([Plan(path, entries, record or Record())])[0]
@@ -71,10 +75,6 @@ class Writer:
         self._blobs.save()
         return written
 
-    def _file_list(self, entries: Sequence[Entry], record: Record) -> bytes:
-        executables = frozenset(entry.name for entry in entries if entry.executable)
-        return FileList(record, self.digests(entries), executables).encode()
-
     def _assemble(self, plan: Plan) -> list[bytes | memoryview]:
         heading = f"cannot write {plan.path.name}"
         moment = zipformat.timestamp()
@@ -83,41 +83,49 @@ class Writer:
         names = [FILE_LIST, SIGNATURE, *(entry.name for entry in entries)]
         enforce(rules.content_violations(names, manifest), heading)
 
-        file_list = self._file_list(entries, plan.record)
-        entries.append(Entry(FILE_LIST, file_list))
+        blobs = self._blobs.get(entries, self._progress)
+        file_list = _file_list(entries, blobs, plan.record)
+        generated = [Entry(FILE_LIST, file_list)]
         if plan.signer:
-            entries.append(Entry(SIGNATURE, plan.signer(file_list)))
-        blobs = self._blobs.get(entries)
+            generated.append(Entry(SIGNATURE, plan.signer(file_list)))
+        entries += generated
+        blobs += self._blobs.get(generated)
         files = [(e.name, e.executable, blob) for e, blob in zip(entries, blobs, strict=True)]
         pieces = zipformat.layout(files, moment)
-        sizes = {name: len(blob.payload) for name, _, blob in files}
-        enforce(rules.size_violations(sizes, sum(map(len, pieces))), heading)
+        total = sum(map(len, pieces))
+        if total > rules.MAX_BUNDLE_SIZE:
+            sizes = {name: len(blob.payload) for name, _, blob in files}
+            enforce(rules.size_violations(sizes, total), heading)
         return pieces
+
+
+def _file_list(entries: Sequence[Entry], blobs: Sequence[Blob], record: Record) -> bytes:
+    digests = {entry.name: blob.sha256 for entry, blob in zip(entries, blobs, strict=True)}
+    executables = frozenset(entry.name for entry in entries if entry.executable)
+    return FileList(record, digests, executables).encode()
 
 
 def _pour(pieces: list[bytes | memoryview], file: BinaryIO) -> tuple[int, str]:
     """Write and hash at the same time; return the size and the digest."""
-    size, digest = sum(map(len, pieces)), hashlib.sha256()
+    batches, digest = list(_batches(pieces)), hashlib.sha256()
 
     def feed(sink: Callable[[bytes | memoryview], object]) -> None:
-        for batch in _batches(pieces):
+        for batch in batches:
             sink(batch)
 
+    size = sum(map(len, batches))
     sinks: list[Callable[[bytes | memoryview], object]] = [file.write, digest.update]
-    run_jobs(feed, [(size, sink) for sink in sinks])
+    run_jobs(feed, [(size // _FASTER_THAN_COMPRESSING, sink) for sink in sinks])
     file.flush()
     return size, digest.hexdigest()
 
 
 def _batches(pieces: list[bytes | memoryview]) -> Iterator[bytes | memoryview]:
-    """Join small pieces, since each call costs a hand-over of the GIL."""
-    batch = bytearray()
-    for piece in pieces:
-        if len(batch) + len(piece) > _BATCH:
-            yield memoryview(batch)
-            batch = bytearray()
-        if len(piece) > _BATCH:
+    """Join each run of small pieces, since every call costs a hand-over of the GIL."""
+    start = 0
+    for index, piece in enumerate(pieces):
+        if len(piece) > _LARGE_PIECE:
+            yield b"".join(pieces[start:index])
             yield piece
-        else:
-            batch += piece
-    yield memoryview(batch)
+            start = index + 1
+    yield b"".join(pieces[start:])

@@ -10,8 +10,8 @@ from functools import cached_property
 from itertools import groupby
 
 # An escaped character, a class, a run of stars, or any one character.
-_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\*+|.", re.DOTALL)
-_CLASS_ITEM = re.compile(r"\[:(\w+):\]|\\?(.)(?:-\\?(.))?", re.DOTALL)
+_TOKEN = r"(?s)\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^\]\\])*+\]|\*+|."
+_CLASS_ITEM = r"(?s)\[:(\w+):\]|\\?(.)(?:-\\?(.))?"
 _NAMED_CLASSES = {
     "alnum": "0-9A-Za-z",
     "alpha": "A-Za-z",
@@ -29,6 +29,7 @@ _NAMED_CLASSES = {
 _WILDCARD = re.compile(r"[*?\\]|\[.*")
 _NOTHING = "(?!)"
 _KEY_LENGTH = 3
+_TOO_FEW_TO_INDEX = 24
 
 
 class Pattern:
@@ -47,7 +48,7 @@ class Pattern:
         return self.glob.lstrip("/").startswith(("*", "?", "["))
 
     def matches(self, path: str, is_folder: bool) -> bool:
-        if self.literal not in path or (self.only_folders and not is_folder):
+        if self.only_folders and not is_folder:
             return False
         return self._regex.fullmatch(f"{path}/") is not None
 
@@ -68,7 +69,7 @@ class Rules:
         self._by_key: dict[str, list[int]] = {}
         self._keyless: list[int] = []
         for number, pattern in enumerate(self._patterns):
-            if keys := _keys_of(pattern.literal):
+            if len(self._patterns) > _TOO_FEW_TO_INDEX and (keys := _keys_of(pattern.literal)):
                 rarest = min(keys, key=lambda key: len(self._by_key.get(key, ())))
                 self._by_key.setdefault(rarest, []).append(number)
             else:
@@ -79,12 +80,14 @@ class Rules:
         path = self._above + name[self._cut :]
         if self._fold_case:
             path = path.lower()
-        candidates = list(self._keyless)
-        for key in self._by_key.keys() & _keys_of(path):
-            candidates += self._by_key[key]
-        for number in sorted(candidates, reverse=True):
-            if self._patterns[number].matches(path, is_folder):
-                return self._patterns[number]
+        candidates = self._keyless
+        if self._by_key:
+            for key in self._by_key.keys() & _keys_of(path):
+                candidates = sorted(candidates + self._by_key[key])
+        for number in reversed(candidates):
+            pattern = self._patterns[number]
+            if pattern.literal in path and pattern.matches(path, is_folder):
+                return pattern
         return None
 
 
@@ -103,7 +106,7 @@ def _keys_of(text: str) -> list[str]:
 def _translate_path(glob: str) -> str:
     """A regex for a path with a slash after it."""
     parts: list[list[str]] = [[]]
-    for token in _TOKEN.findall(glob):
+    for token in re.findall(_TOKEN, glob):
         if token in ("/", "\\/"):
             parts.append([])
         else:
@@ -157,7 +160,7 @@ def _translate_character(token: str) -> str:
 def _translate_class(body: str) -> str:
     is_negated = body.startswith(("!", "^"))
     members = ""
-    for name, low, high in _CLASS_ITEM.findall(body[1:] if is_negated else body):
+    for name, low, high in re.findall(_CLASS_ITEM, body[1:] if is_negated else body):
         if name and name not in _NAMED_CLASSES:
             return _NOTHING
         if name:

@@ -1,7 +1,6 @@
 """Recognise a secret by a file's name or content. A rule is narrow, so that a finding is real."""
 
 import re
-import string
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -14,13 +13,15 @@ _NAMES = VERSION_CONTROL | {
 }
 _ENDINGS = (".env", ".key", ".p12", ".pfx", ".ppk", ".jks")
 _BEGINNINGS = (".env", "secrets.json")
+_STORE_BEGINNINGS = (".", "secret", "cred", "client_", "access_", "auth_", "token", "cookie", "api")
 # With the marks that people and file managers give a copy.
-_STORE = re.compile(
+_STORE = (
     r"\.?(?:secrets?|credentials?|client_secrets?|(?:access_|auth_)?token|cookies?|api[-_]?keys?)"
     r"(?:[-_. (]+(?:bak|backup|old|local|dev|prod|copy|副本|\d+)\)?)*+"
     r"\.(?:json|toml|ya?ml|ini|cfg|conf|txt|pickle|pkl)(?:\.(?!example|sample|template).*)?"
 )
 
+# Patterns on content stay text, since most builds never need them compiled.
 _TOKEN_FORMS = {
     "a model provider's key": (
         rb"sk-(?:proj|svcacct|admin|ant|or-v1)-[\w-]{20,}|sk-[A-Za-z0-9]{32,}"
@@ -31,13 +32,15 @@ _TOKEN_FORMS = {
     "a Slack token": rb"xox[abpr]-[0-9]{8,}-[\w-]{20,}",
     "a package registry's token": rb"pypi-AgE[\w-]{50,}|npm_[A-Za-z0-9]{36}",
 }
-_TOKEN = re.compile(b"|".join(b"(%b)" % form for form in _TOKEN_FORMS.values()))
-# Every token is one long word. Finding those first is ten times as fast as a regex's search.
-_WORD_BYTES = (string.ascii_letters + string.digits + "_-").encode()
+_TOKEN_BEGINNINGS = (
+    *(b"sk-", b"gsk_", b"xai-", b"hf_", b"gh", b"github_", b"glpat-"),
+    *(b"AIza", b"AKI", b"LTAI", b"xox", b"pypi-", b"npm_"),
+)
+# Every token is one long word. Finding those first is much faster than a regex's search.
+_WORD_BYTES = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-"
 _WORDS_AS_MARKS = bytes(ord("w") if byte in _WORD_BYTES else ord(" ") for byte in range(256))
 _LONG_WORD = b"w" * 20
 
-# These patterns stay text, since most builds never need them compiled.
 # The body tells a key from code that only mentions the heading.
 _PRIVATE_KEY = (
     rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.){0,200}?[A-Za-z0-9+/]{40}"
@@ -64,7 +67,7 @@ def is_secret_name(base: str) -> bool:
     base = base.lower()
     if base in _NAMES or base.startswith(_BEGINNINGS) or base.endswith(_ENDINGS):
         return True
-    return _STORE.fullmatch(base) is not None
+    return base.startswith(_STORE_BEGINNINGS) and re.fullmatch(_STORE, base) is not None
 
 
 def find_secret(name: str, file: File) -> Secret | None:
@@ -88,9 +91,11 @@ def _token_in(data: bytes) -> tuple[str, int] | None:
     marks = data.translate(_WORDS_AS_MARKS)
     start = marks.find(_LONG_WORD)
     while start >= 0:
-        token = _TOKEN.match(data, start)
-        if token and token.lastindex and not _is_placeholder(token[0]):
-            return list(_TOKEN_FORMS)[token.lastindex - 1], start
+        if data.startswith(_TOKEN_BEGINNINGS, start):
+            for kind, form in _TOKEN_FORMS.items():
+                token = re.compile(form).match(data, start)
+                if token and not _is_placeholder(token[0]):
+                    return kind, start
         start = marks.find(_LONG_WORD, marks.find(b" ", start))
     return None
 

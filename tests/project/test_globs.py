@@ -30,9 +30,8 @@ def test_patterns_and_that_none_hangs(line, path, matches):
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.text("ab/*?[]!\\-^:", min_size=1, max_size=7), st.text("ab/]-", min_size=1, max_size=5))
 def test_the_index_loses_no_match(line, path):
-    unindexed = Pattern(line)
-    unindexed.literal = ""
-    assert bool(Rules([line]).match(path, True)) == unindexed.matches(path, True)
+    indexed = Rules([line, *["other"] * 30])
+    assert bool(indexed.match(path, True)) == Pattern(line).matches(path, True)
 
 
 def test_a_long_file_costs_little_more_for_each_path_than_a_short_one():
@@ -45,4 +44,4 @@ def test_a_long_file_costs_little_more_for_each_path_than_a_short_one():
         assert not any(rules.match(path, False) for path in paths)
         return time.process_time() - start
 
-    assert cost(2000) < 30 * cost(4)
+    assert cost(2000) < 10 * cost(40)

@@ -96,6 +96,16 @@ class Archive(ABC):
         self._check_count(len(self._folders))
 
 
+def with_parents(names: Iterable[str]) -> set[str]:
+    """The names, and those of the folders above them."""
+    found = set()
+    for name in names:
+        while name and name not in found:
+            found.add(name)
+            name = name.rpartition("/")[0]
+    return found
+
+
 def make_folders(root: Path, names: Iterable[str]) -> None:
     """Create the folders that files of these names need."""
     for folder in sorted({name.rpartition("/")[0] for name in names}):
