@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from hmapdev.base.files import clear_drafts, locked, write_atomic
+from hmapdev.bundle.checksums import SUMS
 from hmapdev.project.model import Project
 
-SUMS = "SHA256SUMS"
 _ENDING = r"_(?:(?:lua|bundle|(?:linux|darwin|freebsd)_[a-z0-9]+)\.hmap|source\.zip)"
 
 

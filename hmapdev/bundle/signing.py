@@ -5,12 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_versioned
+from hmapdev.base.files import locked
+from hmapdev.bundle import launcher
+from hmapdev.bundle.checksums import Checksum, checksums_of, renew
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, FORMAT, SIGNATURE, Record
 from hmapdev.bundle.keys import PublicKey as PublicKey
 from hmapdev.bundle.keys import load_public_key as load_public_key
 from hmapdev.bundle.keys import public_half
+from hmapdev.bundle.manifest import BINARY
 from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.bundle.violations import Violation, enforce
@@ -18,10 +23,11 @@ from hmapdev.bundle.violations import Violation, enforce
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-    from hmapdev.bundle.writer import Written
+    from hmapdev.bundle.writer import Writer, Written
 
 # Signed before the file list, so that a signature made for another purpose is no use here.
 _PURPOSE = b"hmap file list\n"
+_REBUILD = "Build it again. If the edit is your own, `hmapdev pack` makes a new bundle of it."
 
 
 class Verdict(NamedTuple):
@@ -94,19 +100,49 @@ def _encode(key: bytes, signature: bytes) -> bytes:
 
 
 def sign(path: Path, key: "Ed25519PrivateKey", progress: Progress | None = None) -> "Written":
-    """Rewrite the bundle with a signature, in place of any earlier one."""
+    """Rewrite the bundle with a signature, in place of any earlier one.
+
+    It is refused if anything in or beside it shows that it has changed since it was made.
+    """
     from hmapdev.bundle.writer import Plan, Writer
 
     def signer(file_list: bytes) -> bytes:
         return _encode(public_half(key).raw, key.sign(_PURPOSE + file_list))
 
-    writer = Writer(path, progress)
-    with open_bundle(path) as bundle:
+    writer, real_path = Writer(path, progress), path.resolve()
+    with open_bundle(path) as bundle, locked(real_path.parent):
         entries = [
             Entry(name, bundle.read(name), member.executable)
             for name, member in bundle.members.items()
             if name not in (FILE_LIST, SIGNATURE)
         ]
-        enforce(bundle.differences(writer.digests(entries)), f"{path} was altered after its build")
+        sums = [each for place in {path.absolute(), real_path} for each in checksums_of(place)]
+        signs = bundle.differences(writer.digests(entries)) or _other_signs(bundle, entries, writer)
+        enforce(signs or _contradicted(path, sums), f"{path} was altered after its build")
         record = bundle.file_list.record if bundle.file_list else Record()
-    return writer.write_all([Plan(path.resolve(), entries, record, signer)])[0]
+        (written,) = writer.write_all([Plan(real_path, entries, record, signer)])
+        for checksum in sums:
+            renew(checksum, written.sha256)
+    return written
+
+
+def _other_signs(bundle: Bundle, entries: Sequence[Entry], writer: "Writer") -> list[Violation]:
+    """What gives an edit away even if the file list was deleted, or rewritten to fit."""
+    if bundle.signature_data is not None and signer_of(bundle) is None:
+        return [Violation("signature-invalid", SIGNATURE, "does not match the files", _REBUILD)]
+    script = next((entry.read() for entry in entries if entry.name == BINARY), b"")
+    if launcher.is_script(script):
+        digest = writer.digest([entry for entry in entries if entry.name != BINARY])
+        if launcher.with_digest(script, digest).read() != script:
+            return [Violation("file-changed", BINARY, "was made for other files", _REBUILD)]
+    return []
+
+
+def _contradicted(path: Path, sums: Sequence[Checksum]) -> list[Violation]:
+    actual = sha256_of(path) if sums else ""
+    hint = "Build it again. If you replaced it yourself, delete that line."
+    return [
+        Violation("checksum-differs", str(file), f"line {line} has another checksum for it", hint)
+        for file, line, digest in sums
+        if digest != actual
+    ]

@@ -26,6 +26,7 @@ def command(
 ) -> None:
     """Bundle a built plugin folder, or repair a hand-made zip. Nothing is compiled."""
     from hmapdev.build.pack import BuiltPlugin, plugin_folder
+    from hmapdev.bundle.checksums import checksums_of, renew
     from hmapdev.bundle.filelist import SIGNATURE
     from hmapdev.bundle.rules import human_size
     from hmapdev.bundle.writer import Writer
@@ -50,6 +51,8 @@ def command(
             output.warning("the old signature was dropped", f"Run: hmapdev sign {path}")
         with progress_bar("Packing") as progress:
             written = plugin.write(Writer(source, progress), path)
+    for checksum in checksums_of(written.path):
+        renew(checksum, written.sha256)
     if as_json:
         output.result_json({**written._asdict(), "targets": plugin.record.targets})
     else:

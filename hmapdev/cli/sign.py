@@ -36,20 +36,8 @@ def command(
     for path in bundles:
         with progress_bar(f"Signing {path.name}") as progress:
             written = sign(path, private, progress)
-        _refresh_sum(written.path, written.sha256)
         signed.append({**written._asdict(), "path": path})
         if not as_json:
             output.result(f"Signed {path} with the key {signer}")
     if as_json:
         output.result_json({"signer": signer, "bundles": signed})
-
-
-def _refresh_sum(bundle: Path, sha256: str) -> None:
-    """Keep the checksum that `build` wrote beside the bundle true."""
-    from hmapdev.base.files import locked
-    from hmapdev.build.outdir import SUMS, update_sums
-
-    sums = bundle.with_name(SUMS)
-    with locked(bundle.parent):
-        if sums.is_file() and os.fsencode(f"  {bundle.name}\n") in sums.read_bytes():
-            update_sums(bundle.parent, {bundle.name: sha256})

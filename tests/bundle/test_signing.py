@@ -8,6 +8,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.keys import generate_keys, load_private_key, load_public_key
 from hmapdev.bundle.signing import examine, sign, verify
+from tests.build.projects import build_one, make_project
 from tests.bundle.helpers import alter, contents, plugin, write_bundle, write_zip
 from tests.support import hmapdev
 
@@ -42,7 +43,7 @@ def test_from_the_command_line(tmp_path):
     assert "HMAPDEV_SIGNING_KEY" in run("sign", bundle, status=2).stderr
 
     sums = tmp_path / "SHA256SUMS"
-    sums.write_text(f"{'0' * 64}  a.hmap\n")
+    sums.write_text(f"{hashlib.sha256(bundle.read_bytes()).hexdigest()}  a.hmap\n")
     run("sign", bundle, "--key", private)
     once = bundle.read_bytes()
     assert sums.read_text() == f"{hashlib.sha256(once).hexdigest()}  a.hmap\n"
@@ -98,6 +99,43 @@ def test_an_altered_bundle_is_not_signed(tmp_path, signed):
     with pytest.raises(HmapError, match="a: was changed"):
         sign(signed, load_private_key(tmp_path / "key"))
     assert signed.read_bytes() == before
+
+
+def test_an_edit_is_not_signed_though_the_file_list_is_deleted_or_rewritten(tmp_path, signed):
+    forged = contents(write_bundle(tmp_path / "b.hmap", {"a": b"9", "b": b"2"}))[LIST]
+    for file_list in (forged, None):
+        alter(signed, {"a": b"9", LIST: file_list})
+        with pytest.raises(HmapError, match="does not match the files"):
+            sign(signed, load_private_key(tmp_path / "key"))
+
+
+def test_a_launcher_gives_away_an_edit_with_neither_list_nor_signature(tmp_path, key):
+    bundle = build_one(make_project(tmp_path / "p")).rename(tmp_path / "moved.hmap")
+    sign(bundle, load_private_key(tmp_path / "key"))
+    alter(bundle, {"plugin.py": b"", LIST: None, SIGNATURE: None})
+    with pytest.raises(HmapError, match="made for other files"):
+        sign(bundle, load_private_key(tmp_path / "key"))
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "encoding"),
+    [
+        ("SHA256SUMS", f"{'0' * 64}  beta.hmap\n{{}} *./a.hmap\r\n", "utf-8"),
+        ("SHA256SUMS", "SHA256 (a.hmap) = {}\n", "utf-8-sig"),
+        ("a.hmap.sha256", "{}\r\n", "utf-16"),
+    ],
+)
+def test_a_checksum_beside_it_must_agree_and_is_kept_true(tmp_path, key, file, line, encoding):
+    def true_line():
+        return line.format(hashlib.sha256(bundle.read_bytes()).hexdigest()).encode(encoding)
+
+    bundle = write_bundle(tmp_path / "a.hmap")
+    (tmp_path / file).write_bytes(true_line())
+    sign(bundle, load_private_key(tmp_path / "key"))
+    assert (tmp_path / file).read_bytes() == true_line()
+    write_bundle(bundle, {"swapped": b""})
+    with pytest.raises(HmapError, match="another checksum"):
+        sign(bundle, load_private_key(tmp_path / "key"))
 
 
 def test_upstream_s_bundle_can_be_verified_once_signed(tmp_path, key):
