@@ -9,6 +9,7 @@ from hmapdev.build.builder import Options
 from hmapdev.build.pack import BuiltPlugin
 from hmapdev.bundle.unpack import unpack
 from hmapdev.bundle.writer import Writer
+from hmapdev.families.go.privacy import screen_compiled_files
 from hmapdev.families.registry import open_builder, private_files_in_bundle
 from hmapdev.project.problems import CheckError, Report
 from tests.build.projects import build_one, contents, make_project, problems
@@ -161,3 +162,14 @@ def test_data_that_was_asked_for_is_recorded_by_its_place(tmp_path):
     bundle = build_one(root)
     assert json.loads(contents(bundle)[".hmap/files.json"])["approved"] == ["plugins/demo/data/a"]
     assert found(bundle) == set()
+
+
+def test_what_go_would_compile_in_is_screened_though_it_is_ignored(tmp_path):
+    embeds = '//go:embed "secrets.json" web all:more\nvar files embed.FS'
+    files = {"plugin.go": embeds, "local.go": f'\nconst key = "{OPENAI}"', "a_test.go": OPENAI}
+    files |= dict.fromkeys(["secrets.json", "web/.env", "web/a.html", "more/.env"], "")
+    root = make_project(tmp_path, files | {".gitignore": "local.go\n*.html"}, language="go")
+    project = open_builder(root, Options(), Report()).project
+    screen_compiled_files(project)
+    errors = {(problem.file, problem.line) for problem in project.report.errors}
+    assert errors == {("local.go", 2), ("secrets.json", None), ("more/.env", None)}

@@ -11,6 +11,7 @@ from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.families.go.compiler import compile_all, find_go
 from hmapdev.families.go.missing import later_sdk_hint
 from hmapdev.families.go.overlay import make_overlay
+from hmapdev.families.go.privacy import screen_compiled_files
 from hmapdev.families.go.upstream import GoSdk, open_sdk
 from hmapdev.sdk import store
 
@@ -26,6 +27,7 @@ class GoBuilder(Builder):
         return asset_names(self.project)
 
     def outputs(self, targets: Targets) -> list[Output]:
+        screen_compiled_files(self.project)
         assets, part, go = self.own_entries(), self.find_sdk("go"), find_go()
         if not part:
             return []
