@@ -1,7 +1,8 @@
 """Work out whether, and how, a message speaks to the bot."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from hmapdev.bot.events import Message
 from hmapdev.runtime.config import Config
@@ -12,8 +13,7 @@ _AFTER_NAME = re.compile(r"[\s,，.。!！?？]*")
 _MEDIA = ("image", "mface", "face")
 
 
-@dataclass(frozen=True, slots=True)
-class Wording:
+class Wording(Struct, frozen=True):
     text: str
     # What patterns search.
     plain_text: str
@@ -29,31 +29,46 @@ class Wording:
 
 def wording_of(message: Message, config: Config) -> Wording:
     segments, payload = message.segments, message.payload
-    names = sorted(filter(None, (config.bot_name, *config.bot_aliases)), key=len, reverse=True)
-    account = message.self_id or config.bot_account
-    text = messages.plain_text(segments).strip()
-    at_code = f"[CQ:at,qq={account}]"
-    at_me = bool(account) and (
-        at_code in payload["raw_message"] or messages.mentions(segments, account)
-    )
+    text = clean = messages.plain_text(segments).strip()
     plain_text = str(payload.get("plain_text") or text)
-    clean = text.replace(at_code, "").strip()
-    for name in names:
-        if clean[: len(name)].lower() == name.lower():
-            clean = _AFTER_NAME.sub("", clean[len(name) :], count=1)
+    at_me = False
+    if account := message.self_id or config.bot_account:
+        at_code = f"[CQ:at,qq={account}]"
+        at_me = at_code in payload["raw_message"] or messages.mentions(segments, account)
+        clean = text.replace(at_code, "").strip()
+    name = _name_in(text, config)
+    if name:
+        clean = _without_name(clean, config)
+    for prefix in config.command_prefixes:
+        if clean.startswith(prefix):
+            clean = clean.removeprefix(prefix).strip()
             break
-    prefix = next((each for each in config.command_prefixes if clean.startswith(each)), "")
-    clean = clean.removeprefix(prefix).strip()
     has_prefix = text.startswith(tuple(config.command_prefixes))
-    is_named = bool(payload.get("mentioned") or any(name.lower() in text.lower() for name in names))
     needs_address = message.speaker.group_id is not None and config.require_bot_name_in_group
+    is_addressed = has_prefix or at_me or bool(name or payload.get("mentioned"))
     return Wording(
         text=text,
         plain_text=plain_text,
         clean_text=clean,
         has_command_prefix=has_prefix,
-        is_for_bot=has_prefix or at_me or is_named or not needs_address,
-        is_only_bot_name=text in names or (at_me and not clean),
+        is_for_bot=is_addressed or not needs_address,
+        is_only_bot_name=bool(name and text == name) or (at_me and not clean),
         is_url_only=bool(_URL.fullmatch(clean)),
         is_empty=not (plain_text or at_me or any(item["type"] in _MEDIA for item in segments)),
     )
+
+
+def _name_in(text: str, config: Config) -> str:
+    """The longest of the bot's names that is anywhere in the text."""
+    found, lowered = "", text.lower()
+    for name in (config.bot_name, *config.bot_aliases):
+        if len(name) > len(found) and name.lower() in lowered:
+            found = name
+    return found
+
+
+def _without_name(text: str, config: Config) -> str:
+    for name in sorted((config.bot_name, *config.bot_aliases), key=len, reverse=True):
+        if name and text[: len(name)].lower() == name.lower():
+            return _AFTER_NAME.sub("", text[len(name) :], count=1)
+    return text

@@ -36,11 +36,14 @@ class Dispatcher:
         self._responder = responder
 
     async def handle(self, request: Request, event: Event) -> None:
-        with self._sessions.attending(event.speaker):
+        self._sessions.attend(event.speaker)
+        try:
             if isinstance(event, Message):
                 await self._route(request, event)
             else:
                 await self._announce(request, event)
+        finally:
+            self._sessions.dismiss(event.speaker)
 
     async def _announce(self, request: Request, notice: Notice) -> None:
         """Nobody has asked for anything, so a failure goes only to the log."""
@@ -80,7 +83,8 @@ class Dispatcher:
         """Whether the session took the message."""
         replier, plugin, speaker = self._replier, session["plugin"], heard.message.speaker
         context = heard.request.context | x.Context(session=session)
-        in_session = replace(heard, request=replace(heard.request, context=context))
+        request = replace(heard.request, context=context)
+        in_session = Heard(request, heard.message, heard.wording, in_session=True)
         farewell = self._reason_to_end(heard, plugin)
         if not farewell:
             try:

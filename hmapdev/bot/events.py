@@ -149,14 +149,15 @@ def _segments(given: Json, cq: bool) -> x.Segments:
 
 class Duplicates:
     def __init__(self) -> None:
-        self._seen: OrderedDict[str, None] = OrderedDict()
+        self._seen: OrderedDict[int, None] = OrderedDict()
 
     def check(self, message: Message) -> bool:
         """Whether this message was among the latest. It is from now on."""
         identity = message.payload.get("dedupe_key") or message.payload.get("message_id")
         if identity is None:
             return False
-        key = " ".join([str(part)[:128] for part in (*message.speaker, message.self_id, identity)])
+        # As text, since these may be any JSON; and as a hash, since they may be long.
+        key = hash((message.speaker, str(message.self_id), str(identity)))
         if key in self._seen:
             return True
         self._seen[key] = None

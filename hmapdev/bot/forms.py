@@ -13,6 +13,13 @@ _STICKER = 1
 _NODE_TWINS = (("user_id", "uin"), ("nickname", "name"))
 
 
+def is_short_text(segments: x.Segments) -> bool:
+    """Most replies are, and they can go as they are."""
+    if len(segments) != 1 or segments[0]["type"] != "text":
+        return False
+    return len(str(segments[0]["data"].get("text"))) <= x.MAX_TEXT_LENGTH
+
+
 def actions_for(outgoing: Outgoing) -> Iterator[Json]:
     """In order: a forward for each run of nodes, and the rest cut to QQ's length of text."""
     for is_forward, run in _runs(outgoing.segments):

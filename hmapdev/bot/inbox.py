@@ -2,7 +2,6 @@
 
 import asyncio
 import traceback
-from collections import Counter
 
 from hmapdev.bot import events, trace
 from hmapdev.bot.admins import Admins
@@ -58,7 +57,7 @@ class Inbox:
         self._duplicates = events.Duplicates()
         # Without the platform, so that a session's ids mean one speaker at a time.
         self._lines: dict[tuple[x.Id, x.Id | None], _Line] = {}
-        self._shares: Counter[tuple[str, x.Id]] = Counter()
+        self._shares: dict[tuple[str, x.Id], int] = {}
         self._places = asyncio.Semaphore(settings.config.max_concurrency)
 
     async def answer(self, event: Event | None) -> list[Json]:
@@ -100,12 +99,13 @@ class Inbox:
         # Before the check for duplicates, so that the sender can try again.
         if self.pending >= capacity:
             raise OverloadedError
-        if self._shares[user] >= min(USER_SHARE, capacity // 2):
+        share = self._shares.get(user, 0)
+        if share >= min(USER_SHARE, capacity // 2):
             raise OverloadedError(f"User {event.speaker.user_id} has too many events waiting.")
         if isinstance(event, Message) and self._duplicates.check(event):
             return False
         self.pending += 1
-        self._shares[user] += 1
+        self._shares[user] = share + 1
         return True
 
     async def _handle(self, received: Event, request: Request) -> None:

@@ -35,14 +35,14 @@ class Invoker:
         self, slot: Slot, handler: str, context: x.Context, arguments: Json, timeout: float = 0
     ) -> x.Outcome:
         """For work that starts outside any plugin. It queues behind the plugin's other work."""
-        process = await slot.ready()
+        process = slot.ready_now() or await slot.ready()
         load, limits = self._load(process), process.limits
         if load.admitted >= limits.parallel_limit + limits.admission_queue_limit:
             raise UnavailableError(f"too many calls are waiting for {slot.name}")
         load.admitted += 1
         try:
             async with load.places:
-                if await slot.ready() is process:
+                if (slot.ready_now() or await slot.ready()) is process:
                     return await self._call(process, handler, context, arguments, timeout)
         finally:
             load.admitted -= 1
@@ -63,9 +63,10 @@ class Invoker:
         return await self._call(process, handler, context, arguments, timeout)
 
     def _load(self, process: PluginProcess) -> _Load:
-        if process not in self._loads:
-            self._loads[process] = _Load(process)
-        return self._loads[process]
+        load = self._loads.get(process)
+        if load is None:
+            load = self._loads[process] = _Load(process)
+        return load
 
     async def _call(
         self, process: PluginProcess, handler: str, context: x.Context, arguments: Json, wait: float

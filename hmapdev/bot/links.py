@@ -42,8 +42,9 @@ class Links:
         self._arrival = asyncio.Event()
 
     def remove(self, link: Link) -> None:
-        self.open.remove(link)
-        self.expect(link.account)
+        if link in self.open:
+            self.open.remove(link)
+            self.expect(link.account)
 
     def expect(self, account: str) -> None:
         """For a while, hold the account's actions until it has a link."""
@@ -61,6 +62,9 @@ class Links:
         """Send for `account`, or for any if it is empty, and by `origin` if that will do."""
         if self.stand_in:
             return await self.stand_in.send(action)
+        # A socket stays listed while it is closing.
+        for link in [link for link in self.open if link.closed]:
+            self.remove(link)
         if links := self._usable(account, origin) or await self._reconnected(account):
             first, *_ = await asyncio.gather(*(link.send(action) for link in links))
             return first

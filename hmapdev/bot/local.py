@@ -60,6 +60,7 @@ class LocalChat:
 
     account = ""
     confirms = False
+    closed = False
 
     def __init__(self, inbox: Inbox, links: Links, journal: Journal) -> None:
         self._inbox = inbox

@@ -2,7 +2,8 @@
 
 import asyncio
 from functools import partial
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from hmapdev.bot import attachments, forms
 from hmapdev.bot.directory import Directory, Owned
@@ -33,7 +34,7 @@ def _goes_elsewhere(route: Json, event: Json) -> bool:
     return ours.platform != its.platform or ours.account_id not in ("", its.account_id)
 
 
-class _Way(NamedTuple):
+class _Way(Struct, frozen=True):
     """What decides where an action goes."""
 
     route: Json
@@ -100,7 +101,8 @@ class Outbox:
                 await self._attach(params, author, way)
             return await self._carry({"action": name, "params": params}, way)
         outgoing = Outgoing.of(send, way.route)
-        await self._attach(outgoing.segments, author, way)
+        if not forms.is_short_text(outgoing.segments):
+            await self._attach(outgoing.segments, author, way)
         deliver = partial(self._deliver, way, outgoing)
         return await self._interceptor.send(outgoing, context_of(way.request), deliver)
 
@@ -130,6 +132,9 @@ class Outbox:
 
     async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:
         """A message counts as sent only if every part of it was."""
+        if forms.is_short_text(outgoing.segments):
+            params = outgoing.params | {"message": outgoing.segments}
+            return await self._carry({"action": outgoing.action, "params": params}, way)
         if any(segment["type"] == "custom" for segment in outgoing.segments):
             return failed("only a gateway can send a command or a custom message")
         sent = failed("the message is empty")
@@ -168,11 +173,12 @@ class Outbox:
 
     async def _carry(self, action: Json, way: _Way) -> x.Sent:
         route, request, collected = way.route, way.request, way.collected
-        needs_answer = is_query(action["action"]) and self._links.can_ask
+        name = action["action"]
+        needs_answer = name not in SEND_ACTIONS and is_query(name) and self._links.can_ask
         if way.is_simulated:
             sent = self._transcript.take(action, request.id if request else "")
         elif route.get("platform", QQ) != QQ:
-            sent = failed(f"no gateway takes {action['action']} for {route['platform']}")
+            sent = failed(f"no gateway takes {name} for {route['platform']}")
         elif collected is not None and len(collected) < MAX_COLLECTED and not needs_answer:
             collected.append(action)
             return {"status": "sent"}
@@ -182,6 +188,6 @@ class Outbox:
             account = str(route.get("self_id") or "")
             sent = await self._links.carry(action, account, request.link if request else None)
         if sent["status"] != "sent":
-            problem = f"{action['action']} {sent['status']}: {sent.get('error')}"
+            problem = f"{name} {sent['status']}: {sent.get('error')}"
             self._journal.record("error", "", problem)
         return sent

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from hmapdev.bot.addressing import Wording
 from hmapdev.bot.events import Event, Message
 from hmapdev.bot.outgoing import Outgoing
@@ -24,8 +26,7 @@ class Phrases(NamedTuple):
     session_unavailable: str
 
 
-@dataclass(frozen=True, slots=True)
-class Heard:
+class Heard(Struct, frozen=True):
     """A message that is being routed."""
 
     request: Request
@@ -38,13 +39,13 @@ class Heard:
         return self.in_session or self.wording.is_for_bot
 
 
-class CommandCall(NamedTuple):
+class CommandCall(Struct, frozen=True):
     plugin: str
     name: str
     arguments: Json
 
 
-class CommandResult(NamedTuple):
+class CommandResult(Struct, frozen=True):
     success: bool
     value: object
     # Whether the message needs nothing more.

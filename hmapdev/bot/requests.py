@@ -17,6 +17,9 @@ class Link(Protocol):
     # Whether it reports results. One that does is a QQ client, and only one may get an action.
     confirms: bool
 
+    @property
+    def closed(self) -> bool: ...
+
     async def send(self, action: Json) -> x.Sent: ...
 
 

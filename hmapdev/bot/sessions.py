@@ -1,8 +1,6 @@
 """Conversations in progress: one for each user in each chat, whichever plugin holds it."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from hmapdev.bot.events import QQ, Speaker
@@ -47,15 +45,12 @@ class Sessions:
     def end(self, speaker: Speaker) -> None:
         self._kept.pop(speaker, None)
 
-    @contextmanager
-    def attending(self, speaker: Speaker) -> Iterator[None]:
-        """Plugins name a session by its ids alone. In this block, those ids mean `speaker`."""
-        ids = speaker.user_id, speaker.group_id
-        self._speaking[ids] = speaker
-        try:
-            yield
-        finally:
-            del self._speaking[ids]
+    def attend(self, speaker: Speaker) -> None:
+        """Plugins name a session by its ids alone. Until `dismiss`, those ids mean `speaker`."""
+        self._speaking[speaker.user_id, speaker.group_id] = speaker
+
+    def dismiss(self, speaker: Speaker) -> None:
+        del self._speaking[speaker.user_id, speaker.group_id]
 
     def _speaker(self, key: x.SessionKey) -> Speaker:
         ids = key["user_id"], key["group_id"]

@@ -54,6 +54,10 @@ class SocketLink:
         self._echoes = itertools.count(1)
         self._waiting: dict[str, asyncio.Future[x.Sent]] = {}
 
+    @property
+    def closed(self) -> bool:
+        return self._socket.closed
+
     async def serve(self) -> None:
         """Take frames until the socket closes."""
         try:
@@ -65,7 +69,7 @@ class SocketLink:
                     waiter.set_result({"status": "unconfirmed", "error": "the socket closed"})
 
     async def send(self, action: Json) -> x.Sent:
-        if self._socket.closed:
+        if self.closed:
             return failed("the socket is closed")
         echo = str(next(self._echoes))
         frame = codec.dumps(action | {"echo": echo} if self.confirms else action)

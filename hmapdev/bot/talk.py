@@ -54,9 +54,11 @@ class Talk:
         every_tool = chosen and request.context["is_admin"]
         try:
             await self._take_turn(request, speaker, text, bool(chosen or offers_tools), every_tool)
-        except HmapError as error:
+        except Exception as error:
             apology = self._replier.record_failure(request, "", error)
             await self._replier.relay(request, speaker, "", [messages.text(apology)])
+            if not isinstance(error, HmapError):
+                raise
 
     async def speak_up(self, address: Address, text: str) -> None:
         """Take a turn in a chat where nobody has spoken. Raises if it fails."""

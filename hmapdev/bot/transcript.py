@@ -22,20 +22,20 @@ ID_SPAN = 1_000_000_000_000
 # A simulated request is known by its id even after it is over.
 REQUEST_PREFIX = "sim-"
 
+_END_OF_IDS = FIRST_ID + ID_SPAN
+_ID_LENGTH = len(str(FIRST_ID))
+
 MAX_LINES = 5000
 MAX_SIZE = 64 << 20
 
 
 def any_simulated(ids: Iterable[object]) -> bool:
     for given in ids:
-        number = int(given) if isinstance(given, str) and _is_sixteen_digits(given) else given
-        if isinstance(number, int | float) and FIRST_ID <= number < FIRST_ID + ID_SPAN:
+        if type(given) is str and len(given) == _ID_LENGTH and given.isdecimal():
+            given = int(given)
+        if type(given) is int and FIRST_ID <= given < _END_OF_IDS:
             return True
     return False
-
-
-def _is_sixteen_digits(text: str) -> bool:
-    return len(text) == 16 and text.isdecimal()
 
 
 class Transcript:

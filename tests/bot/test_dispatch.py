@@ -314,7 +314,7 @@ def test_admin_ids_work_as_people_type_them(bot):
 def test_the_commands_of_a_plugin_that_is_down_are_unavailable(bot, monkeypatch):
     monkeypatch.setattr(slot, "RESTART_DELAYS", (60,))
     chat = bot(p={"commands": [command("echo"), handled("dice", pattern="dice")]})
-    os.kill(chat.runtime.supervisor.status("p")["pid"], signal.SIGKILL)
+    os.kill(chat.runtime.supervisor.slot("p").process.pid, signal.SIGKILL)
     chat.wait_for(lambda: not chat.bot.directory.commands)
     assert chat.say("/echo") == chat.say("/dice") == ["⚠️ 插件暂时不可用，请稍后重试"]
     assert chat.say("nice dice") == []

@@ -116,3 +116,11 @@ def test_a_home_inside_the_project_is_never_packed(tmp_path):
     built = json.loads(hmapdev("build", "--json", cwd=plugin).stdout)["bundles"][0]["path"]
     with zipfile.ZipFile(built) as bundle:
         assert [name for name in bundle.namelist() if name.startswith("local/")] == []
+
+
+def test_a_plugin_without_chat_does_not_load_the_bot():
+    traced = {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = hmapdev("call", EXAMPLES / "probe", "probe_echo", '{"text": "a"}', env=traced)
+    assert "hmapdev.runtime.core" in done.stderr
+    assert "hmapdev.bot" not in done.stderr
+    assert "hmapdev.testing" not in done.stderr

@@ -110,7 +110,7 @@ class Methods:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._handlers: dict[str, Handler] = {}
-        # Asked for more handlers when an `x.` method is first called.
+        # Asked for more handlers when an `x.` method has none.
         self.load_extensions: Callable[[], object] = lambda: None
 
     def add(self, *services: object) -> None:
@@ -137,7 +137,8 @@ class Methods:
     def _call(self, caller: PluginProcess, name: str, params: Any) -> Any:
         group = name.partition(".")[0]
         if group == "x":
-            self.load_extensions()
+            if name not in self._handlers:
+                self.load_extensions()
             params = caller.dereferenced(params)
         if name not in self._handlers:
             raise CallError(f"unknown method: {name}")
