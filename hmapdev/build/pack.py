@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hmapdev.base.archives import open_archive
-from hmapdev.base.archives.members import create_file, make_folders
+from hmapdev.base.archives.members import create_file, make_folders, with_parents
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
@@ -23,7 +23,7 @@ from hmapdev.project.files import select_files
 from hmapdev.project.ignore import VERSION_CONTROL, ignored_in_built_plugin, is_litter
 from hmapdev.project.privacy import FindPrivateFiles
 from hmapdev.project.problems import Report
-from hmapdev.project.walk import Selection, with_parents
+from hmapdev.project.walk import Selection
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
 
+from hmapdev.base.archives.members import with_parents
 from hmapdev.base.errors import HmapError
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Options
@@ -17,7 +18,7 @@ from hmapdev.project.files import select_files
 from hmapdev.project.ignore import RAW_FOLDER, ignored_in_raw_folder
 from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.model import Project
-from hmapdev.project.walk import Selection, with_parents
+from hmapdev.project.walk import Selection
 
 _ARCHIVE_ENDINGS = (".zip", ".tar.gz", ".tgz")
 

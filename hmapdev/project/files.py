@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from hmapdev.base.archives.members import with_parents
 from hmapdev.base.found import File as File
 from hmapdev.project.ignore import HMAPIGNORE, ignored_in_project
 from hmapdev.project.memo import Memo, remembering
@@ -10,7 +11,7 @@ from hmapdev.project.privacy import Objection, PrivateFiles, Screen, report_refu
 from hmapdev.project.problems import Report
 from hmapdev.project.repository import Repository
 from hmapdev.project.secrets import Secret, is_secret_name
-from hmapdev.project.walk import Selection, Walk, with_parents
+from hmapdev.project.walk import Selection, Walk
 
 BUILD_FOLDER = "build"
 
@@ -23,6 +24,8 @@ class Listing(dict[str, File]):
         self.folders = walk.folders
         self.approved: set[str] = set()
         """Those that look private, and ship by the author's wish."""
+        self.vendored: set[str] = set()
+        """Those of published packages that were copied into the folder."""
         self.withheld: dict[str, File] = {}
         """Users' settings and data, which stay out but which a local run should have."""
 
@@ -82,7 +85,7 @@ def select_files(
     if repository and walk.hidden_here:
         _report_hidden(walk.hidden_here, repository, report)
     listing = Listing(walk)
-    listing.approved = screen.approved
+    listing.approved, listing.vendored = screen.approved, screen.vendored
     for name, objection in refused.items():
         if not objection.stops_the_build:
             file = listing.pop(name)

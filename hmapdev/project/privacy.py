@@ -62,6 +62,7 @@ class Screen:
     ) -> None:
         self._files, self._private, self._memo = files, private, memo
         self._link_targets = link_targets or {}
+        self.vendored = _vendored_among(files)
         self.approved: set[str] = set()
         """The files that ship only because they were permitted."""
 
@@ -70,9 +71,8 @@ class Screen:
     ) -> dict[str, Objection]:
         """For each file, the first objection that `permits` does not overrule."""
         refused = {}
-        vendored = _vendored_among(self._files)
         for name, file in self._files.items():
-            if name in vendored:
+            if name in self.vendored:
                 continue
             try:
                 for objection in self._objections(name, file):

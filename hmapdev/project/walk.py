@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,16 +31,6 @@ class Selection(NamedTuple):
     """Whose ignore rules apply."""
     despite_git: Callable[[str], bool] = lambda name: False
     """Files that are listed even if git ignores them, so that their fate can be told."""
-
-
-def with_parents(names: Iterable[str]) -> set[str]:
-    """The names, and those of the folders above them."""
-    found = set()
-    for name in names:
-        while name and name not in found:
-            found.add(name)
-            name = name.rpartition("/")[0]
-    return found
 
 
 class Walk:

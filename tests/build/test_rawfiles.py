@@ -73,7 +73,7 @@ def test_local_sources_land_under_their_last_name_whatever_is_ignored(tmp_path):
     assert "two different files would be rawfile/a.json" in problems(tmp_path)["rawfile"]
 
 
-SOUND = {"name": "a", "url": "http://127.0.0.1:9/a", "sha256": "0" * 64, "os": "plan9"}
+SOUND = {"name": "a", "url": "http://127.0.0.1:0/a", "sha256": "0" * 64, "os": "plan9"}
 
 
 @pytest.mark.parametrize(
