@@ -44,6 +44,7 @@ class SettingTables:
     @method("settings.get", "settings.getSecret", "settings.getCore", "settings.getPlugin")
     def get(self, caller: PluginProcess, called: str, key: str, plugin: str = "") -> Json:
         table, key = self._locate(caller, called, plugin, key)
+        self._require_known(caller, table)
         value = self._core().get(key) if table == CORE else self._settings.lookup(table, key)
         definition = self._settings.definitions(table).get(key)
         if table not in (CORE, caller.name) and self._settings.holds_secret(table, key, value):
@@ -66,6 +67,7 @@ class SettingTables:
         self, caller: PluginProcess, called: str, key: str, value: Any = None, plugin: str = ""
     ) -> None:
         table, key = self._locate(caller, called, plugin, key)
+        self._require_known(caller, table)
         if (table, key) == (CORE, _DATA_DIR):
             raise CallError(f"{_DATA_DIR} cannot be changed")
         if table not in (CORE, caller.name) and self._has_secrets(table):
@@ -136,6 +138,10 @@ class SettingTables:
     def _require_table(self, caller: PluginProcess, table: str) -> None:
         if not self._has_table(caller, table):
             raise CallError(f"no such table: config_{table} (defining a setting makes it)")
+
+    def _require_known(self, caller: PluginProcess, table: str) -> None:
+        if table != caller.name and self._settings.is_unknown(table):
+            raise CallError(f"no such table: config_{table} (that plugin has not started yet)")
 
     def _has_secrets(self, plugin: str) -> bool:
         return any(self._settings.is_secret(plugin, key) for key in self._settings.shown(plugin))

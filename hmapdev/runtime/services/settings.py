@@ -1,5 +1,6 @@
 """The home's configuration, and each plugin's settings from all the places that give them."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -33,7 +34,7 @@ DELETE FROM settings WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 UPDATE OR IGNORE settings SET key = 'core.' || key WHERE plugin = '' AND key NOT GLOB 'core.*'
 """
 _SECRET_NAME = re.compile(
-    r"((api|access|private|secret)[_-]?key|token|secret|password|cookies?|credentials?)$",
+    r"((api|access|private|secret)[_-]?key|token|secret|password|cookies?|credentials?)(\.|$)",
     re.IGNORECASE,
 )
 
@@ -51,6 +52,7 @@ class Settings:
         self._database = database
         self._journal = journal
         self._definitions: dict[str, dict[str, Definition]] = {}
+        self._have_defined_nothing: set[str] = set()
         database.ensure(_SCHEMA + _MIGRATION)
         self.reread()
 
@@ -126,6 +128,7 @@ class Settings:
                 for key, value in snapshot.get(table, {}).items():
                     self._write(table, plugin, key, value)
         self._definitions.pop(plugin, None)
+        self._have_defined_nothing.discard(plugin)
         self._changed()
 
     def erase(self, plugin: str) -> None:
@@ -152,6 +155,13 @@ class Settings:
     def forget_definitions(self, plugin: str) -> None:
         self._database.run("DELETE FROM setting_definitions WHERE plugin = ?", plugin)
         self._definitions[plugin] = {}
+        self._have_defined_nothing.add(plugin)
+
+    def is_unknown(self, plugin: str) -> bool:
+        """Whether it is installed, but has yet to say which of its settings are secret."""
+        if self.definitions(plugin) or plugin in self._have_defined_nothing:
+            return False
+        return plugin in os.listdir(self._home.plugins)
 
     def defining_plugins(self) -> list[str]:
         return self._database.column("SELECT DISTINCT plugin FROM setting_definitions ORDER BY 1")

@@ -87,6 +87,7 @@ def test_the_core_table_has_the_data_folder(kernel_bundle, start_plugin):
 def test_no_plugin_gets_another_s_secret_even_while_that_one_is_down(kernel_bundle, tmp_path):
     home = tmp_path / "home"
     config = {"plugins": {"v": {"db": {"hosts": [{"password": "nested"}]}, "apiKey": "named"}}}
+    config["plugins"]["v"]["credentials"] = {"user": "inside"}
     secrets = {"plugins": {"v": {"filed": "in the file"}}}
     with Harness(project(tmp_path, "v", KERNEL_TOOL), home=home, config=config) as first:
         first.configure(secrets=secrets)
@@ -100,7 +101,7 @@ def test_no_plugin_gets_another_s_secret_even_while_that_one_is_down(kernel_bund
     with Harness(kernel_bundle, home=home) as second:
         kernel = caller(second)
         assert kernel("settings.getPlugin", plugin="v", key="city") == {"value": "北京"}
-        for key in ("pin", "code", "blob", "filed", "db", "db.hosts", "apiKey", "plugin.v.code"):
+        for key in ("pin", "code", "blob", "filed", "db", "db.hosts", "apiKey", "credentials.user"):
             with pytest.raises(CallError, match="is secret"):
                 kernel("settings.getPlugin", plugin="v", key=key)
         with pytest.raises(CallError, match="is secret"):
@@ -108,6 +109,15 @@ def test_no_plugin_gets_another_s_secret_even_while_that_one_is_down(kernel_bund
         with pytest.raises(CallError, match="no other plugin may change"):
             kernel("settings.setPlugin", plugin="v", key="city", value="x")
         assert list(kernel("settings.dump")) == ["core.daemon.data_dir"]
+
+
+def test_a_plugin_that_has_not_declared_its_secrets_yet_is_closed(kernel_bundle, tmp_path):
+    with Harness(kernel_bundle, home=unpacked("home", tmp_path)) as home:
+        kernel = caller(home)
+        with pytest.raises(CallError, match="has not started yet"):
+            kernel("settings.getPlugin", plugin="keeper", key="city")
+        home.run(home.runtime.supervisor.reload(["keeper"]))
+        assert kernel("settings.getPlugin", plugin="keeper", key="city") == {"value": "上海"}
 
 
 def test_rotating_a_secret_takes_no_more_memory_each_time():
