@@ -17,6 +17,7 @@ from hmapdev.bundle import launcher, rules
 from hmapdev.bundle.binaries import HEADER_SIZE, binary_platforms
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
+from hmapdev.bundle.launcher import LIBRARY, SDK_FOLDER
 from hmapdev.bundle.manifest import BINARY, MANIFEST, Manifest, parse_manifest
 from hmapdev.bundle.writer import Writer, Written
 from hmapdev.project.files import select_files
@@ -71,7 +72,8 @@ class BuiltPlugin:
         self._listed = FileList(Record(), {}, frozenset())
         if (root / FILE_LIST).is_file():
             self._listed = parse_file_list((root / FILE_LIST).read_bytes(), FILE_LIST)
-        private = private_files(lambda name: (root / name).is_file())
+        rules_found = private_files(lambda name: (root / name).is_file())
+        private = [rule._replace(ships_if_committed=False) for rule in rules_found]
         selection = self._selection(root, destination)
         listing = select_files(root, selection, private, report, was_approved=self._was_approved)
         report.stop_on_errors()
@@ -109,8 +111,9 @@ class BuiltPlugin:
             never.add(os.path.relpath(destination.resolve(), root))
 
         def ignored_by_default(name: str, base: str, is_folder: bool) -> bool:
-            is_a_runtimes_note = name == f".hmap/{base}" and not is_folder
-            if is_a_runtimes_note and self._listed.digests:
+            # A runtime keeps its notes and the plugin's temporary files there.
+            is_a_runtimes = name.startswith(".hmap/") and not name.startswith((LIBRARY, SDK_FOLDER))
+            if is_a_runtimes and self._listed.digests:
                 return True
             return ignored_in_built_plugin(name, base, is_folder)
 

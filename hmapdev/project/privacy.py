@@ -14,7 +14,7 @@ from hmapdev.project.secrets import Secret, find_secret, is_secret_name
 
 # Without one of these the plugin would be broken, so leaving it out is no cure.
 _VITAL_ENDINGS = (*CODE_ENDINGS, "plugin.bin", "plugin.json", "manifest.json")
-_PACKAGE_FOLDER = re.compile(r"^\.hmap/|(?:^|/)(?:node_modules|site-packages)/")
+_PACKAGE_FOLDER = re.compile(r"^\.hmap/(?:sdk|lib[^/]*)/|(?:^|/)(?:node_modules|site-packages)/")
 
 
 class PrivateFiles(NamedTuple):

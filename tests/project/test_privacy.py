@@ -83,6 +83,7 @@ def test_what_the_author_names_ships_and_passes_until_someone_edits_it(tmp_path)
     assert files.keys() <= contents(bundle).keys()
     assert found(bundle) == set()
     unpack(bundle, tmp_path / "out")
+    write_tree(tmp_path / "out", {".hmap/temp/upload.png": "", ".hmap/added.json": ""})
     assert pack(tmp_path / "out").read_bytes() == bundle.read_bytes()
     assert "token.txt" not in contents(pack(write_tree(tmp_path / "out", {"token.txt": "real"})))
 
