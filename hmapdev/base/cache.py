@@ -23,7 +23,8 @@ _PRUNE_EVERY = 24 * _HOUR
 # An item used this recently may be in a running build's hands.
 _IN_USE = _HOUR / 6
 _BLOCK = 4096
-_TALLY = ".grown"
+# Touched at each pruning, and given a line for each large addition since.
+_PRUNED, _ADDED = ".pruned", ".added"
 
 
 def section(name: str) -> Path:
@@ -39,23 +40,26 @@ def mark_used(item: Path) -> None:
 def prune(grown_by: int = 0) -> None:
     """Call after using the cache, with the bytes added if they are many.
 
-    Costs one `stat`, except once a day or when an eighth of the limit has been added.
+    It prunes only once a day, or when an eighth of the limit has been added.
     """
     root = cache_dir()
-    tally = root / _TALLY
     with suppress(OSError):
-        if not tally.exists():
-            tally.touch()
-        status = tally.stat()
-        # The tally's length counts the mebibytes added, and its time is that of the last pruning.
-        added = status.st_size + (grown_by >> 20)
-        if added << 20 >= MAX_SIZE // 8 or abs(time.time() - status.st_mtime) > _PRUNE_EVERY:
+        if not (root / _PRUNED).exists():
+            (root / _PRUNED).touch()
+        age = abs(time.time() - (root / _PRUNED).stat().st_mtime)
+        has_grown = grown_by > 0 and _note_growth(root, grown_by) >= MAX_SIZE // 8
+        if has_grown or age > _PRUNE_EVERY:
             with locked(root, wait=False):
-                tally.write_bytes(b"")
+                (root / _PRUNED).touch()
+                (root / _ADDED).unlink(missing_ok=True)
                 _evict(root)
-        elif added > status.st_size:
-            os.truncate(tally, added)
-            os.utime(tally, (status.st_mtime, status.st_mtime))
+
+
+def _note_growth(root: Path, size: int) -> int:
+    """Return the bytes added since the last pruning. Appending is safe among processes."""
+    with (root / _ADDED).open("ab") as file:
+        file.write(b"%d\n" % size)
+    return sum(int(line) for line in (root / _ADDED).read_bytes().split() if line.isdigit())
 
 
 def _evict(root: Path) -> None:

@@ -62,7 +62,8 @@ def choose(
                 why = f"{name} is skipped: {_NO_WINDOWS}"
                 report.warning("target-skipped", why, file=PLG_JSON, field="targets", hint=_USE_WSL)
         elif name in aliases or name in supported:
-            chosen += [] if asked else aliases.get(name, [name])
+            if not asked:
+                chosen += aliases.get(name, [name])
         else:
             why = f"cannot build for {name}"
             report.error("target-unknown", why, file=PLG_JSON, field="targets", hint=hint)

@@ -49,7 +49,9 @@ def command(
         )
         built = build(open_builder(folder, options, report), progress)
         described += [file._asdict() for file in built]
-    for file in [] if as_json else built:
+    if as_json:
+        return
+    for file in built:
         needs = f"  needs {file.needs}" if file.needs else ""
         output.result(f"{output_path(file.path)}  {human_size(file.size)}{needs}")
 

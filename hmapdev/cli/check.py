@@ -36,9 +36,11 @@ def reporting(as_json: bool, **results: object) -> Iterator["Report"]:
         with report.catching("project"):
             yield report
     finally:
-        for problem in [] if as_json else [*report.warnings, *report.errors]:
-            show = output.error if problem.severity == "error" else output.warning
-            show(problem.headline, problem.hint)
+        if not as_json:
+            for problem in report.warnings:
+                output.warning(problem.headline, problem.hint)
+            for problem in report.errors:
+                output.error(problem.headline, problem.hint)
     if as_json:
         problems = [problem._asdict() for problem in report]
         output.result_json({"ok": not report.errors, **results, "problems": problems})
@@ -77,4 +79,5 @@ def command(
             check(open_builder(plugin, options, report))
     if not as_json:
         count = len(report.warnings)
-        output.result(f"No errors, {count} warning{'s' * (count > 1)}" if count else "No problems")
+        noun = "warning" if count == 1 else "warnings"
+        output.result(f"No errors, {count} {noun}" if count else "No problems")

@@ -112,11 +112,12 @@ def _secret_folder(folder: str) -> str:
 def _vendored_among(files: Mapping[str, File]) -> set[str]:
     """Published packages are full of sample keys, and hold nothing of the author's."""
     folders = {name.rpartition("/")[0] for name in files}
-    go_vendor = "vendor/" if "vendor/modules.txt" in files else ()
+    has_go_vendor = "vendor/modules.txt" in files
     packages = {
         folder
         for folder in folders
-        if _PACKAGE_FOLDER.search(f"{folder}/") or f"{folder}/".startswith(go_vendor)
+        if _PACKAGE_FOLDER.search(f"{folder}/")
+        or (has_go_vendor and folder.partition("/")[0] == "vendor")
     }
     vendored = {name for name in files if name.rpartition("/")[0] in packages}
     for folder in folders - packages:

@@ -49,7 +49,7 @@ def test_it_waits_for_enough_growth(root):
 
 def test_it_runs_daily(root):
     stale, recent = add(root, "bytecode/a", 0, 40), add(root, "bytecode/b", 0, 20)
-    add(root, ".grown", 0, 2)
+    add(root, ".pruned", 0, 2)
     cache.prune()
     assert (stale.exists(), recent.exists()) == (False, True)
 
