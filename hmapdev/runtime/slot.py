@@ -150,6 +150,8 @@ class Slot:
             self.last_error = str(error)
             raise error if isinstance(error, StartError) else StartError(str(error)) from None
         finally:
+            if self.starting:
+                self.starting.may_be_heard.set()
             self.starting = None
         if not await self._must_wait(process):
             self.process, self.loaded_hash = process, entry_hash

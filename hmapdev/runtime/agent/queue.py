@@ -94,6 +94,9 @@ class Agent:
             await asyncio.sleep(0)
 
     async def _take_turn(self, given: Input) -> str | None:
+        slot = self.world.supervisor.slots.get(given.plugin)
+        if slot and slot.starting:
+            await slot.starting.may_be_heard.wait()
         parts = (_INSTRUCTIONS, self.briefing(given), given.origin)
         conversation = replace(self._conversation, instructions="\n".join(filter(None, parts)))
         return await Turn(self.world, conversation, given).run()
@@ -129,6 +132,8 @@ class Agent:
         reply = self.submit(given, interrupt=is_interrupt, priority=priority)
         if not is_awaited:
             return None
+        # Its start may be waiting for this very reply.
+        caller.may_be_heard.set()
         self.start()
         return _awaited(reply)
 

@@ -75,6 +75,8 @@ class PluginProcess:
         self.fate = ""
         self.crashed = False
         self.ended = asyncio.Event()
+        # Until its start is over its tools are not offered, so what it injects has to wait.
+        self.may_be_heard = asyncio.Event()
         self._journal = journal
         self._stopping = False
         self._stage_turn = asyncio.Lock()

@@ -207,3 +207,22 @@ def test_modalities_and_sources_choose_the_model(routed):
     assert call("llm.currentSource") == {"source": "text"}
     model.reply("hi")
     assert call(route="missing", or_default=True)["model"] == "t"
+
+
+@pytest.mark.parametrize("asks", [False, True])
+def test_what_a_plugin_injects_as_it_starts_waits_for_its_tools(tmp_path, start_plugin, asks):
+    code = f"""
+        @plugin.tool
+        def hello(): pass
+        @plugin.on_start
+        async def backlog():
+            await plugin.inject("missed")
+            await (plugin.ask("and this") if {asks} else asyncio.sleep(0.3))
+    """
+    host = start_plugin(project(tmp_path, "other", ""))
+    host.model.reply("one")
+    host.model.reply("two")
+    host.install(project(tmp_path, "early", code))
+    host.settle()
+    assert len(host.model.requests) == 1 + asks
+    assert asks or "early_hello" in str(host.model.requests[0]["tools"])
