@@ -1,7 +1,8 @@
 """Build a Python bundle. Chat frameworks subclass this with their own layout and adapter."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -9,18 +10,23 @@ from typing import ClassVar
 from hmapdev.base.errors import UsageError
 from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
-from hmapdev.base.pythons import NEWEST_MINOR, spell
+from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Builder, Output
-from hmapdev.build.dependencies.lock import current_lock
-from hmapdev.build.dependencies.vendor import Vendored, arrange, vendor
+from hmapdev.build.dependencies.claim import host_needs
+from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.layout import lay_out
+from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
+from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
+from hmapdev.build.dependencies.sets import Vendored
+from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import SCRIPTS_FOLDER, SDK_FOLDER, Launch
 from hmapdev.bundle.manifest import BINARY, MANIFEST
-from hmapdev.bundle.needs import HostNeeds
 from hmapdev.project.imports import Scan, report_missing, scan_code
+from hmapdev.project.packages import package_name
 
-DECLARE_IT = 'Add the package that has it to "dependencies" in plg.json.'
+DECLARE_IT = 'Run `hmapdev add PACKAGE`, which adds it to "dependencies" in plg.json.'
 
 
 class PythonBuilder(Builder):
@@ -30,12 +36,19 @@ class PythonBuilder(Builder):
     entry_file = "plugin.py"
     own_packages: Sequence[str] = ("",)
     """The names under which the author's folder can be imported; "" puts it on `sys.path`."""
+    sdk_aliases: ClassVar[Sequence[tuple[str, str]]] = ()
+    """Packages that the adapter offers under another name: that name, and its folder in the SDK."""
 
     def missing_hint(self, module: str) -> str:
         return DECLARE_IT
 
     def requirements(self) -> Sequence[str]:
+        """What the project declares, and what its adapter needs."""
         return self.project.manifest.dependencies
+
+    def inferred(self, covered: Collection[str]) -> tuple[Collection[str], Collection[str]]:
+        """The packages that it needs without saying so, and those that it would use if there."""
+        return (), ()
 
     def provided_modules(self) -> Iterable[str]:
         """Top-level modules that can be imported without a dependency."""
@@ -61,7 +74,33 @@ class PythonBuilder(Builder):
             self.report,
             entry=self.entry_file,
             packages=self.own_packages,
-            python=min(self.options.pythons or self.project.manifest.pythons, default=None),
+            python=self.written_for(),
+        )
+
+    @property
+    def chosen_pythons(self) -> Sequence[str]:
+        return sorted(set(self.options.pythons or self.project.manifest.pythons))
+
+    def written_for(self) -> str | None:
+        """The Python whose grammar and library the code is judged by, if one is known."""
+        return min(self.chosen_pythons, default=None)
+
+    def saved_lock(self) -> Lock | None:
+        """Raises `CheckError` if there is one that cannot be read."""
+        with self.report.catching("lock-invalid", file=LOCK):
+            return read_lock(self.project.root)
+        self.report.stop_on_errors()
+        return None
+
+    def wanted(self, declared: Sequence[str], old: Lock | None) -> Wanted:
+        excluded = set(map(package_name, self.project.manifest.exclude_dependencies))
+        required, optional = self.inferred({*map(package_name, declared), *excluded})
+        default = old.wanted.python if old else [f"3.{max(sys.version_info[1], self.scan.minor)}"]
+        return Wanted(
+            python=tuple(self.chosen_pythons or default),
+            dependencies=tuple(sorted({each.strip() for each in (*declared, *required)})),
+            optional=tuple(sorted(optional)),
+            excluded=tuple(sorted(excluded)),
         )
 
     def outputs(self, targets: Targets) -> list[Output]:
@@ -79,40 +118,53 @@ class PythonBuilder(Builder):
             *sdk_files,
             *_launcher_files(),
         ]
-        floor = self.scan.minor
+        vendored = self._vendor(targets.platforms)
         outputs = []
-        # Even a source archive has its imports checked against some platform's packages.
-        vendored = self._vendor(targets.platforms or [host_platform()])
         for target, platforms in targets.groups.items():
-            sets = {platform: vendored[platform] for platform in platforms if platform in vendored}
-            libraries, portable = arrange(sets, self.report)
-            python = spell(self._python_needed(sets.values(), floor))
-            launch = Launch(self.module, HostNeeds(python=python))
-            entries, launcher = [*common, *libraries, launch.record()], launch.script
-            outputs.append(
-                Output(
-                    target,
-                    entries,
-                    () if portable else platforms,
-                    sdk_files,
-                    launcher,
-                    launch.needs,
-                )
-            )
+            sets = {each: found for each, found in vendored.items() if each.platform in platforms}
+            layout = lay_out(sets, self.project.root, self.report)
+            needs = host_needs(self.scan, sets, layout.per_python, self.chosen_pythons, self.report)
+            launch = Launch(self.module, needs)
+            entries = [*common, *layout.entries, launch.record()]
+            only_on = () if layout.portable else platforms
+            outputs.append(Output(target, entries, only_on, sdk_files, launch.script, needs))
         return outputs
 
-    def _vendor(self, platforms: Sequence[Platform]) -> dict[Platform, Vendored]:
-        vendored: dict[Platform, Vendored] = {}
+    def _vendor(self, platforms: Sequence[Platform]) -> dict[Environment, Vendored]:
+        vendored: dict[Environment, Vendored] = {}
         with self.report.catching("dependency"):
-            lock = current_lock(self.project, self.requirements(), self.options)
+            old = self.saved_lock()
+            wanted = self.wanted(self.requirements(), old)
+            if platforms:
+                lock = current_lock(self.project, old, wanted, platforms, self.options)
+            else:
+                # A source archive has no packages, but its imports are checked against some.
+                platforms = [host_platform()]
+                lock = unsaved_lock(self.project, old, wanted, self.options)
             if lock and lock.packages:
-                vendored = vendor(lock, platforms, self.project, self.options)
-                if len(vendored) < len(platforms):
+                minors = map(minor_of, lock.wanted.python)
+                environments = [Environment(p, minor) for minor in minors for p in platforms]
+                vendored = vendor(lock, environments, self.project, self.options)
+                if len(vendored) < len(environments):
                     return vendored  # What the missing packages provide is unknown.
-            each = [found.modules for found in vendored.values()] or [set()]
-            provided = {*self.provided_modules(), *set.intersection(*each)}
-            report_missing(self.scan, provided, self.report, self.missing_hint)
+            self._check_imports(list(vendored.values()), lock.skipped if lock else {})
         return vendored
+
+    def report_missing(self, provided: Collection[str], *, sure: bool) -> None:
+        report_missing(self.scan, provided, self.report, self.missing_hint, sure=sure)
+
+    def _check_imports(self, sets: Sequence[Vendored], skipped: Mapping[str, str]) -> None:
+        each = [found.modules for found in sets] or [set()]
+        provided = {*self.provided_modules(), *set.intersection(*each)}
+        may_be_hooked = any(d.has_hook for found in sets for d in found.distributions)
+        self.report_missing(provided, sure=not may_be_hooked)
+        for name, why in skipped.items():
+            if not sets or any(name not in [d.name for d in s.distributions] for s in sets):
+                self.report.warning(
+                    "dependency-optional",
+                    f"the optional package {name} is left out: it {why}",
+                    hint=f'"exclude_dependencies": ["{name}"] in plg.json silences this.',
+                )
 
     def _sdk_entries(self, folder: Path) -> Iterator[Entry]:
         for package in self.sdk_packages:
@@ -123,17 +175,6 @@ class PythonBuilder(Builder):
                 for name in names:
                     if "__pycache__" not in inside and not name.startswith("."):
                         yield Entry(f"{inside}/{name}", f"{top}/{name}")
-
-    def _python_needed(self, sets: Iterable[Vendored], floor: int) -> set[int]:
-        usable, chosen = set(range(floor, NEWEST_MINOR + 1)), floor
-        for found in sets:
-            usable, chosen = usable & set(found.minors), found.minor
-        if usable and usable == set(range(min(usable), NEWEST_MINOR + 1)):
-            return usable
-        if chosen < floor:
-            why = f"the code needs Python 3.{floor}, but the dependencies are for 3.{chosen}"
-            self.report.error("python-version", why, hint=f'Set "python": "3.{floor}" in plg.json.')
-        return {chosen}
 
 
 def _launcher_files() -> list[Entry]:

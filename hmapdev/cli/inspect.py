@@ -1,78 +1,127 @@
 """`hmapdev inspect`."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hmapdev.cli import output
 
+if TYPE_CHECKING:
+    from hmapdev.bundle.reader import Bundle
+
+# With the facts above them, this many rows fill a screen.
+_MOST_ROWS = 12
+
 
 def command(
     bundle: Annotated[Path, typer.Argument(help="A .hmap file.")],
+    files: Annotated[
+        bool, typer.Option("--files", help="List every package and every file.")
+    ] = False,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Show a bundle's manifest, contents and sizes."""
+    """Show what a bundle is, what it needs, and what takes its room."""
     from hmapdev.bundle.reader import open_bundle
-    from hmapdev.bundle.signing import signer_of
 
     with open_bundle(bundle) as opened:
-        listed, signer = opened.file_list, signer_of(opened)
+        report = _describe(opened)
         violations = opened.violations()
-        report = {
-            "path": bundle,
-            "size": bundle.stat().st_size,
-            "unpacked_size": sum(member.size for member in opened.members.values()),
-            "manifest": opened.manifest._asdict(),
-            "targets": opened.targets(),
-            "hmapdev": listed and listed.record.hmapdev,
-            "sdk_digest": listed and listed.record.sdk_digest,
-            "signed": opened.signature_data is not None,
-            "signer": signer and signer.fingerprint,
-            "problems": [violation._asdict() for violation in violations],
-            "files": [
-                {
-                    "name": member.name,
-                    "size": member.size,
-                    "packed_size": member.packed_size,
-                    "executable": member.executable,
-                }
-                for member in opened.members.values()
-            ],
-        }
     if as_json:
-        output.result_json(report)
-    else:
-        output.result("\n".join(_lines(report)))
-        for violation in violations:
-            output.warning(str(violation), violation.hint)
+        output.result_json(report | {"problems": [each._asdict() for each in violations]})
+        return
+    lines = [*_facts(report), "", *_parts(report, shortened=not files)]
+    if files:
+        rows = (
+            (file, file["name"] + ("*" if file["executable"] else "")) for file in report["files"]
+        )
+        lines += ["", *_columns("File", rows)]
+    output.result("\n".join(lines))
+    for violation in violations:
+        output.warning(str(violation), violation.hint)
 
 
-def _lines(report: dict[str, Any]) -> list[str]:
-    """Plain columns, since Rich takes seconds over a table of thousands of files."""
+def _describe(bundle: "Bundle") -> dict[str, Any]:
+    from hmapdev.bundle.packages import packages_in
+    from hmapdev.bundle.signing import signer_of
+
+    def sizes(names: Iterable[str]) -> dict[str, int]:
+        members = [bundle.members[name] for name in names]
+        size, packed_size = sum(m.size for m in members), sum(m.packed_size for m in members)
+        return {"size": size, "packed_size": packed_size}
+
+    listed, signer, packages = bundle.file_list, signer_of(bundle), packages_in(bundle)
+    others = bundle.members.keys() - {name for package in packages for name in package.files}
+    own = {name for name in others if not name.startswith(".hmap/")}
+    return {
+        "path": bundle.path,
+        "size": bundle.path.stat().st_size,
+        "unpacked_size": sizes(bundle.members)["size"],
+        "manifest": bundle.manifest._asdict(),
+        "targets": bundle.targets(),
+        "needs": bundle.needs._asdict(),
+        "hmapdev": listed and listed.record.hmapdev,
+        "sdk_digest": listed and listed.record.sdk_digest,
+        "signed": bundle.signature_data is not None,
+        "signer": signer and signer.fingerprint,
+        "own_files": sizes(own),
+        "support_files": sizes(others - own),
+        "packages": [
+            {"name": name, "version": version, "needed_by": needed_by, **sizes(files)}
+            for name, version, needed_by, files in packages
+        ],
+        "files": [
+            {"name": name, **sizes([name]), "executable": member.executable}
+            for name, member in bundle.members.items()
+        ],
+    }
+
+
+def _facts(report: dict[str, Any]) -> list[str]:
+    from hmapdev.bundle.needs import HostNeeds
     from hmapdev.bundle.rules import human_size
 
-    manifest, files = report["manifest"], report["files"]
+    manifest = report["manifest"]
     signature = f"key {report['signer']}" if report["signer"] else "invalid"
     facts = {
         "Plugin": f"{manifest['name']} {manifest['version']}",
         "About": manifest["description"],
         "Entry": manifest["entry"],
         "Runs on": ", ".join(report["targets"]) or "any platform",
+        "Needs": str(HostNeeds(**report["needs"])),
         "Uses": ", ".join(manifest["capabilities"]),
         "SDK": manifest["sdk"],
         "Made by": f"hmapdev {report['hmapdev']}" if report["hmapdev"] else "another tool",
         "Signature": signature if report["signed"] else "none",
         "Size": f"{human_size(report['size'])}, "
-        f"{human_size(report['unpacked_size'])} unpacked, {len(files):,} files",
+        f"{human_size(report['unpacked_size'])} unpacked, {len(report['files']):,} files",
     }
-    rows = [("Size", "Packed", "File")] + [
-        (human_size(f["size"]), human_size(f["packed_size"]), f["name"] + "*" * f["executable"])
-        for f in files
-    ]
     # A bundle's own text must not be able to add lines that look like ours.
-    return [
-        *(f"{label:<10} {' '.join(text.split())}" for label, text in facts.items() if text),
-        "",
-        *(f"{size:>10} {packed:>10}  {' '.join(name.splitlines())}" for size, packed, name in rows),
-    ]
+    return [f"{label:<10} {' '.join(text.split())}" for label, text in facts.items() if text]
+
+
+def _parts(report: dict[str, Any], *, shortened: bool) -> Iterator[str]:
+    packages = sorted(report["packages"], key=lambda each: each["packed_size"], reverse=True)
+    shown = _MOST_ROWS - 3 if shortened and len(packages) > _MOST_ROWS - 2 else len(packages)
+    rows = []
+    for package in packages[:shown]:
+        parents = f", for {', '.join(package['needed_by'])}" if package["needed_by"] else ""
+        rows.append((package, f"{package['name']} {package['version']}{parents}"))
+    if rest := packages[shown:]:
+        total = {key: sum(package[key] for package in rest) for key in ("size", "packed_size")}
+        rows.append((total, f"{len(rest)} smaller packages, which --files lists"))
+    rows.append((report["own_files"], "the plugin's own files"))
+    if report["support_files"]["size"]:
+        rows.append((report["support_files"], "what hmapdev adds"))
+    return _columns("Part", rows)
+
+
+def _columns(heading: str, rows: Iterable[tuple[dict[str, int], str]]) -> Iterator[str]:
+    """Plain columns, since Rich takes seconds over a table of thousands of files."""
+    from hmapdev.bundle.rules import human_size
+
+    yield f"{'Size':>10} {'Packed':>10}  {heading}"
+    for sizes, name in rows:
+        size, packed = human_size(sizes["size"]), human_size(sizes["packed_size"])
+        yield f"{size:>10} {packed:>10}  {' '.join(name.splitlines())}"

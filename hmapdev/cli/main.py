@@ -18,6 +18,7 @@ from hmapdev.cli import output, version
 # Each is a module of this package, whose `command` is a function or a Typer group.
 PANELS = {
     "Write": ("init", "check", "call", "say", "dev"),
+    "Depend": ("add", "remove", "update", "sync"),
     "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify"),
     "Deploy": ("run", "install", "plugins"),
     "Share": ("publish", "index", "search"),

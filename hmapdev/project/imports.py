@@ -2,32 +2,17 @@
 
 import os
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.base.pythons import OLDEST_MINOR
+from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR, minor_of
 from hmapdev.project.files import File
 from hmapdev.project.ignore import HMAPIGNORE, is_raw
 from hmapdev.project.memo import remembering
 from hmapdev.project.problems import Report
-from hmapdev.project.syntax import Parsed, Statement, parse_file
-
-_STANDARD_SINCE = {"tomllib": 11, "annotationlib": 14, "compression": 14}
-_REMOVED_IN = {
-    12: "asynchat asyncore distutils imp smtpd",
-    13: "aifc audioop cgi cgitb chunk crypt imghdr lib2to3 mailcap nis nntplib ossaudiodev pipes "
-    "sndhdr spwd sunau telnetlib uu xdrlib",
-}
-
-
-def standard_modules(python: str | None) -> set[str]:
-    """Those of the Python that the code is for, or else of this one."""
-    minor = int(python[2:]) if python else sys.version_info.minor
-    names = {*sys.stdlib_module_names, *_STANDARD_SINCE, "__main__"}
-    for removal, removed in _REMOVED_IN.items():
-        (names.update if minor < removal else names.difference_update)(removed.split())
-    return names
+from hmapdev.project.stdlib import span_of_module
+from hmapdev.project.syntax import Parsed, Statement, flaw_under, parse_file
 
 
 class Import(NamedTuple):
@@ -42,16 +27,29 @@ class Import(NamedTuple):
     """False when a `try`, or a test of the host, guards it."""
     reached: bool
     """Whether the entry file leads to `file` through imports that are required."""
+    possible: bool = True
+    """Whether it leads there at all."""
 
     @property
     def top(self) -> str:
         return self.module.partition(".")[0]
 
 
+class Limit(NamedTuple):
+    """Something in the code that only Python 3.`first` to 3.`last` has."""
+
+    what: str
+    file: str
+    line: int | None
+    first: int
+    last: int
+
+
 class Scan(NamedTuple):
     imports: list[Import]
     minor: int
     """The oldest Python 3 that the code is seen to run on."""
+    limits: Sequence[Limit] = ()
 
 
 def scan_code(
@@ -68,40 +66,56 @@ def scan_code(
     `packages` are the names under which the project's folder can be imported, where "" means
     that it is on `sys.path`. `python` is the version that the code was written for.
     """
-    with remembering(root, "imports", Parsed) as memo:
+    with remembering(root, "parsed", Parsed) as memo:
         parsed = {
             name: memo.get(name, file.stamp, parse_file, file.path, memo.last(name))
             for name, file in files.items()
             if name.endswith(".py") and not is_raw(name) and not name.startswith("skill/")
         }
-    _report_syntax(parsed, report, python)
+    _report_syntax(parsed, files, report, python)
     if entry not in files:
         if (root / entry).exists():
             report.error("entry", "the entry file is left out", file=entry, hint=_keep(entry))
         else:
             report.error("entry", "the entry file is missing", file=entry, hint="Create it.")
-    graph = _Graph(root, files, packages, standard_modules(python), report)
-    pending, reached = [entry], set()
-    while pending:
-        if (name := pending.pop()) in parsed and name not in reached:
-            reached.add(name)
-            pending += graph.follow(name, parsed[name], reached=True)
+    graph = _Graph(root, files, packages, python, report)
+    graph.follow_from([entry], parsed, reached=True)
+    graph.follow_from(graph.guarded, parsed, reached=False)
     for name in parsed:
-        if name not in reached:
+        if name not in graph.followed:
             graph.follow(name, parsed[name], reached=False)
-    minors = [int(python[2:]) if file.error and python else file.minor for file in parsed.values()]
-    return Scan(graph.outside, max([graph.minor, *minors]))
+    limits = [limit for name in parsed for limit in _limits(name, parsed[name], python)]
+    limits = [limit for limit in limits if limit.what.partition(".")[0] not in graph.not_standard]
+    floor = max((limit.first for limit in limits), default=OLDEST_MINOR)
+    # A file that nothing imports, such as an old script, does not rule out later Pythons.
+    limits = [each for each in limits if each.last == NEWEST_MINOR or each.file in graph.followed]
+    return Scan(graph.outside, floor, limits)
 
 
-def _report_syntax(parsed: Mapping[str, Parsed], report: Report, python: str | None) -> None:
+def _limits(name: str, parsed: Parsed, python: str | None) -> Iterator[Limit]:
+    minor = minor_of(python) if parsed.error and python else parsed.minor
+    if minor > OLDEST_MINOR:
+        yield Limit("its syntax", name, None, minor, NEWEST_MINOR)
+    for use in parsed.uses:
+        yield Limit(use.name, name, use.line, use.first, use.last)
+
+
+def _report_syntax(
+    parsed: Mapping[str, Parsed], files: Mapping[str, File], report: Report, python: str | None
+) -> None:
     running = sys.version_info.minor
     for name, file in parsed.items():
-        if file.error and python and int(python[2:]) > running:
-            hint = f"Python 3.{running} cannot judge code for {python}: run hmapdev on {python}."
-            report.warning("syntax-unchecked", file.error, file=name, line=file.line, hint=hint)
-        elif file.error:
+        if not file.error:
+            continue
+        if not python or minor_of(python) <= running:
             hint = f'If it needs a Python newer than 3.{running}, set "python" in plg.json.'
             report.error("syntax", file.error, file=name, line=file.line, hint=hint)
+        elif flaw := flaw_under(minor_of(python), files[name].path):
+            report.error("syntax", flaw[0], file=name, line=flaw[1])
+        else:
+            why = f"Python 3.{running} cannot read this code for {python}, so it is not checked"
+            hint = f"Run hmapdev on {python} to have it checked."
+            report.warning("syntax-unchecked", why, file=name, line=file.line, hint=hint)
 
 
 def _keep(name: str) -> str:
@@ -127,12 +141,16 @@ class _Graph:
         root: Path,
         files: Collection[str],
         packages: Collection[str],
-        standard: Collection[str],
+        python: str | None,
         report: Report,
     ) -> None:
-        self._standard = standard
+        self._python = python
         self.outside: list[Import] = []
-        self.minor = OLDEST_MINOR
+        self.followed: set[str] = set()
+        self.guarded: list[str] = []
+        """Own files that guarded imports lead to."""
+        self.not_standard: set[str] = set()
+        """Top-level modules that the project or a package has to provide."""
         self._root, self._files, self._report = root, files, report
         self._packages = [f"{package}." for package in packages if package]
         self._on_path = "" in packages
@@ -144,26 +162,47 @@ class _Graph:
                 self._folders.add(folder)
         self._native = {name.partition(".")[0] for name in files if name.endswith(".so")}
 
+    def follow_from(
+        self, pending: list[str], parsed: Mapping[str, Parsed], *, reached: bool
+    ) -> None:
+        while pending:
+            name = pending.pop()
+            if name in parsed and name not in self.followed:
+                self.followed.add(name)
+                pending += self.follow(name, parsed[name], reached=reached)
+
     def follow(self, name: str, parsed: Parsed, *, reached: bool) -> list[str]:
         """Take in one file's imports, and return the own files that they are sure to run."""
         runs: list[str] = []
         for statement in parsed.imports:
-            module, required = statement.module, statement.required
+            module, names, required = statement.module, statement.names, statement.required
             top = module.partition(".")[0]
-            if top in self._standard:
-                if reached and required:
-                    self.minor = max(self.minor, _STANDARD_SINCE.get(top, 0))
-                if self._on_path and f"{top}.py" in self._files:
-                    why, hint = "the standard library's module of this name is used", "Rename it."
-                    self._report.warning("import-shadowed", why, file=f"{top}.py", hint=hint)
-            elif (path := self._own_path(name, statement, top)) is None:
-                self.outside.append(
-                    Import(module, statement.names, name, statement.line, required, reached)
-                )
+            if self._is_standard(top):
+                continue
+            self.not_standard.add(top)
+            path = self._own_path(name, statement, top)
+            if path is None:
+                possible = name in self.followed
+                use = Import(module, names, name, statement.line, required, reached, possible)
+                self.outside.append(use)
             else:
-                own = list(self._own_files(name, statement, path, reached and required))
-                runs += own if required else ()
+                own = self._own_files(name, statement, path, reached and required)
+                (runs if required else self.guarded).extend(own)
         return runs
+
+    def _is_standard(self, top: str) -> bool:
+        span = span_of_module(top)
+        if not span:
+            return False
+        is_own = self._on_path and self._find(top).exists
+        minor = minor_of(self._python) if self._python else sys.version_info.minor
+        if not span[0] <= minor <= span[1]:
+            is_removed = self._python and minor > span[1]
+            return not is_own and not is_removed
+        if is_own and f"{top}.py" in self._files:
+            why, hint = "the standard library's module of this name is used", "Rename it."
+            self._report.warning("import-shadowed", why, file=f"{top}.py", hint=hint)
+        return True
 
     def _own_path(self, importer: str, statement: Statement, top: str) -> str | None:
         """The module's path in the project, or None if it is to be found elsewhere."""
@@ -235,14 +274,22 @@ class _Graph:
 
 
 def report_missing(
-    scan: Scan, provided: Collection[str], report: Report, hint: Callable[[str], str]
+    scan: Scan,
+    provided: Collection[str],
+    report: Report,
+    hint: Callable[[str], str],
+    *,
+    sure: bool = True,
 ) -> None:
-    """Report, once each, the required top-level modules that are not `provided`."""
+    """Report, once each, the required top-level modules that are not `provided`.
+
+    Unless `sure` that nothing else can provide them, these are only warnings.
+    """
     seen = set(provided)
     for use in scan.imports:
         if use.required and use.top not in seen:
             seen.add(use.top)
-            complain = report.error if use.reached else report.warning
+            complain = report.error if use.reached and sure else report.warning
             why = f"nothing provides the module {use.top}"
             complain("import-missing", why, file=use.file, line=use.line, hint=hint(use.top))
 

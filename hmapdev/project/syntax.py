@@ -11,13 +11,23 @@ from pathlib import Path
 
 import msgspec
 
-from hmapdev.base.pythons import OLDEST_MINOR
+from hmapdev.base.pythons import OLDEST_MINOR, find_python
+from hmapdev.project.stdlib import Use, limiting_uses, words_in
 
 _FSTRING = re.compile(rb"[fF][rR]?[\"']")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _CATCH_IMPORT_ERROR = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 # An `if` on one of these holds code for some hosts only, or for running the file as a script.
 _CONDITIONS = {"version_info", "platform", "system", "__name__"}
+_COMPILE = """
+import sys
+try:
+    compile(open(sys.argv[1], "rb").read(), "", "exec")
+except SyntaxError as error:
+    print(error.lineno or 0, error.msg)
+"""
+
+_ImportNode = ast.Import | ast.ImportFrom
 
 
 class Statement(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -34,6 +44,7 @@ class Parsed(msgspec.Struct, array_like=True, frozen=True):
     imports: tuple[Statement, ...] = ()
     minor: int = OLDEST_MINOR
     """The oldest Python 3 whose grammar it fits."""
+    uses: tuple[Use, ...] = ()
     error: str = ""
     line: int | None = None
 
@@ -59,7 +70,22 @@ def parse(source: bytes, digest: bytes) -> Parsed:
         return Parsed(digest, error=why, line=error.lineno)
     except (ValueError, RecursionError, MemoryError) as error:
         return Parsed(digest, error=str(error) or "too deeply nested")
-    return Parsed(digest, tuple(_imports(tree.body, required=True)), minor)
+    imports = list(_imports(tree.body, required=True))
+    statements = tuple(each for found in imports for each in _statements(*found))
+    uses = limiting_uses(tree, source, (node for node, required in imports if required))
+    return Parsed(digest, statements, minor, uses)
+
+
+def flaw_under(minor: int, path: str) -> tuple[str, int | None] | None:
+    """The syntax error that a later Python finds in a file, if this machine has that Python."""
+    import subprocess
+
+    python = find_python([minor])
+    if not python:
+        return None
+    done = subprocess.run([python, "-I", "-S", "-c", _COMPILE, path], capture_output=True)
+    line, _, why = done.stdout.decode(errors="replace").partition(" ")
+    return (why.strip(), int(line) or None) if why else None
 
 
 def _oldest_parse(source: bytes) -> tuple[ast.Module, int]:
@@ -105,38 +131,37 @@ def _nests_freely(source: bytes) -> bool:
     return False
 
 
-def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[Statement]:
+def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[tuple[_ImportNode, bool]]:
     for node in nodes:
         match node:
-            case ast.Import():
-                yield from (
-                    Statement(alias.name, (), node.lineno, required) for alias in node.names
-                )
-            case ast.ImportFrom():
-                module = "." * node.level + (node.module or "")
-                names = tuple(alias.name for alias in node.names)
-                yield Statement(module, names, node.lineno, required)
-            case ast.If() if "TYPE_CHECKING" in _words(node.test):
+            case ast.Import() | ast.ImportFrom():
+                yield node, required
+            case ast.If() if "TYPE_CHECKING" in words_in(node.test):
                 negated = isinstance(node.test, ast.UnaryOp)
                 yield from _imports(node.body if negated else node.orelse, required=required)
-            case _ if inner := [child for block in _BLOCKS for child in getattr(node, block, ())]:
-                yield from _imports(inner, required=required and not _guards(node))
+            case _:
+                inner = [child for block in _BLOCKS for child in getattr(node, block, ())]
+                if inner:
+                    yield from _imports(inner, required=required and not _guards(node))
+
+
+def _statements(node: _ImportNode, required: bool) -> list[Statement]:
+    names = tuple(alias.name for alias in node.names)
+    if isinstance(node, ast.Import):
+        return [Statement(name, (), node.lineno, required) for name in names]
+    return [Statement("." * node.level + (node.module or ""), names, node.lineno, required)]
 
 
 def _guards(node: ast.AST) -> bool:
     match node:
         case ast.Try() | ast.TryStar():
             return any(
-                handler.type is None or _words(handler.type) & _CATCH_IMPORT_ERROR
+                handler.type is None or words_in(handler.type) & _CATCH_IMPORT_ERROR
                 for handler in node.handlers
             )
         case ast.With():
-            words = {word for item in node.items for word in _words(item)}
+            words = {word for item in node.items for word in words_in(item)}
             return "suppress" in words and bool(words & _CATCH_IMPORT_ERROR)
         case ast.If():
-            return bool(_words(node.test) & _CONDITIONS)
+            return bool(words_in(node.test) & _CONDITIONS)
     return False
-
-
-def _words(expression: ast.AST) -> set[str]:
-    return {getattr(node, "id", "") or getattr(node, "attr", "") for node in ast.walk(expression)}

@@ -1,4 +1,8 @@
-"""Lock a plugin's Python packages and vendor them for each platform.
+"""Lock a plugin's Python packages and vendor them for each platform and Python.
 
-`lock` and `vendor` serve every build. The other modules load only when uv has work to do.
+    what the project declares ─▶ `locking` ─▶ plg.lock ─▶ `vendor` ─▶ sets ─▶ `layout` ─▶ files
+                                     │                       │
+                                 `resolve`               `install`
+
+The lower row runs uv, and is loaded only when the lock is stale or the cache lacks a set.
 """

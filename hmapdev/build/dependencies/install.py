@@ -1,9 +1,5 @@
-"""Install a lock's packages for one platform, and drop what differs from machine to machine."""
+"""Install a lock's packages for one environment, and prove that they are what it lists."""
 
-import csv
-import hashlib
-import io
-import os
 import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,37 +7,40 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import msgspec
+from packaging.utils import canonicalize_version
 
 from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked
-from hmapdev.base.platforms import Platform
-from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR
-from hmapdev.build.builder import Options
-from hmapdev.build.dependencies.lock import Lock
-from hmapdev.build.dependencies.reach import Wheel, read_wheel, satisfies
-from hmapdev.build.dependencies.resolve import pins
-from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
-from hmapdev.build.dependencies.vendor import FILES, INDEX, Distribution, Vendored, load
+from hmapdev.base.pythons import ALL_MINORS
+from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.lock import LOCK, Lock, Package
+from hmapdev.build.dependencies.reach import Wheel, follow, read_wheel, runs_in
+from hmapdev.build.dependencies.sets import FILES, INDEX, Vendored, load
+from hmapdev.build.dependencies.solver import Solver
+from hmapdev.build.dependencies.stock import take_stock
+from hmapdev.build.dependencies.uv import (
+    ANY_INDEX,
+    TooMuchToDownloadError,
+    UnsatisfiableError,
+    Uv,
+    pin,
+)
 from hmapdev.build.targets import ALL
-from hmapdev.project.imports import top_modules
+from hmapdev.project.packages import package_name
 
-_INSTALLER_NOTES = {"INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"}
-_NOT_LIBRARY = ("tests/", "test/", "docs/", "examples/")
-
-# The rows of a RECORD: a file's hash and size, by its name.
-Rows = dict[str, list[str]]
+_RESOLVE_AGAIN = "`hmapdev update` chooses the versions again."
 
 
 def install_all(
-    lock: Lock, folders: Mapping[Platform, Path], root: Path, options: Options
+    lock: Lock, folders: Mapping[Environment, Path], root: Path, *, offline: bool
 ) -> list[HmapError]:
-    """Fill each platform's folder, whole or not at all, and return the failures."""
-    options.notify(f"Installing dependencies for {', '.join(map(str, folders))}")
+    """Fill each environment's folder, whole or not at all, and return the failures."""
+    uv = Uv(root, offline=offline)
 
-    def attempt(platform: Platform) -> HmapError | None:
+    def attempt(environment: Environment) -> HmapError | None:
         try:
-            _install(lock, platform, folders[platform], root, offline=options.offline)
+            _install(uv, lock, environment, folders[environment])
         except HmapError as error:
             return error
         return None
@@ -50,27 +49,19 @@ def install_all(
         return [failure for failure in pool.map(attempt, folders) if failure]
 
 
-def _install(lock: Lock, platform: Platform, folder: Path, root: Path, *, offline: bool) -> None:
-    lines = [
-        pin + "".join(f" --hash={digest}" for digest in package.hashes)
-        for pin, package in zip(pins(lock.packages, lock.dependencies), lock.packages, strict=True)
-    ]
-    failure = f"cannot get the dependencies for {platform} and Python {lock.python}"
+def _install(uv: Uv, lock: Lock, environment: Environment, folder: Path) -> None:
+    packages = [package for package in lock.packages if environment.matches(package.marker)]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
-        command = [
-            *("install", "-r", "-", "--no-deps", "--require-hashes", ANY_INDEX, "--link-mode=copy"),
-            *("--no-compile-bytecode", "--target", str(draft / FILES), platform_option(platform)),
-        ]
+        (draft / FILES).mkdir(parents=True)
         try:
-            # The hashes settle what is installed, so an index is asked only for what is missing.
-            Uv(root, lock.python, offline=True).run(command, lines, failure)
-        except HmapError:
-            if offline:
-                raise
-            Uv(root, lock.python, offline=False).run(command, lines, failure)
-        vendored, size = _take_stock(draft / FILES, lock, platform)
+            _download(uv, lock, packages, environment, draft / FILES)
+        except TooMuchToDownloadError as error:
+            solver = Solver(uv, lock.wanted.excluded)
+            requirements = _direct(lock, packages)
+            raise solver.too_large(requirements, environment, packages, error.sizes) from None
+        vendored, size = _examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):
             # Another build may have got there first, and be reading it.
@@ -80,71 +71,79 @@ def _install(lock: Lock, platform: Platform, folder: Path, root: Path, *, offlin
     cache.prune(grown_by=size)
 
 
-def _take_stock(library: Path, lock: Lock, platform: Platform) -> tuple[Vendored, int]:
-    infos = sorted(library.glob("*.dist-info"))
-    wheels = [read_wheel(info) for info in infos]
-    for info, wheel in zip(infos, wheels, strict=True):
+def _download(
+    uv: Uv, lock: Lock, packages: Sequence[Package], environment: Environment, library: Path
+) -> None:
+    lines = []
+    for package in packages:
+        line = pin(package, lock.wanted.dependencies)
+        if package.commit and package.commit not in line:
+            raise HmapError(
+                f"{package.name} comes from git, and only another package gives its address",
+                hint=f'Name it yourself: `hmapdev add "{package.name} @ git+URL"`.',
+            )
+        if not package.commit and not package.hashes:
+            raise HmapError(f"{LOCK} has no hash for {package.name}", hint=_RESOLVE_AGAIN)
+        lines.append(line + "".join(f" --hash={digest}" for digest in package.hashes))
+    # uv checks every hash that it is given, but requiring them would rule out git.
+    strictness = [] if any(package.commit for package in packages) else ["--require-hashes"]
+    command = ["install", "-r", "-", "--no-deps", *strictness, ANY_INDEX, "--link-mode=copy"]
+    command += ["--target", str(library), *environment.uv_options]
+    failure = f"cannot get the dependencies for {environment}"
+    try:
+        # The hashes settle what is installed, so an index is asked only for what is missing.
+        uv.run(command, lines, failure, offline=True)
+    except HmapError:
+        if uv.offline:
+            raise
+        try:
+            uv.run(command, lines, failure)
+        except UnsatisfiableError as error:
+            raise HmapError(failure, hint=f"{error.hint}\n{_RESOLVE_AGAIN}") from None
+
+
+def _direct(lock: Lock, packages: Sequence[Package]) -> list[str]:
+    names = {package.name for package in packages}
+    taken = [each for each in lock.wanted.optional if package_name(each) in names]
+    return [*lock.wanted.dependencies, *taken]
+
+
+def _examine(
+    library: Path, lock: Lock, packages: Sequence[Package], environment: Environment
+) -> tuple[Vendored, int]:
+    wheels = {info: read_wheel(info) for info in sorted(library.glob("*.dist-info"))}
+    for info, wheel in wheels.items():
         if (info / "uv_build.json").exists() and not wheel.is_pure:
             raise HmapError(
-                f"{wheel} has no wheel for {platform} and Python {lock.python}, "
+                f"{wheel} has no wheel for {environment}, "
                 "and its source does not build to pure Python",
                 hint="Depend on a version that has one, or build for other targets or another "
-                "--python. Any extra index comes first, and may hold an old version.",
+                f"--python. For a lock that is old, {_RESOLVE_AGAIN}",
             )
-    records = [_kept_rows(library, info) for info in infos]
-    _drop_clashes(wheels, records)
-    distributions = tuple(map(_distribution, wheels, infos, records))
-    minor = int(lock.python.removeprefix("3."))
-    minors = tuple(
-        each
-        for each in range(OLDEST_MINOR, NEWEST_MINOR + 1)
-        if each == minor or satisfies(wheels, lock.dependencies, platform, each)
-    )
-    portable = all(wheel.is_pure for wheel in wheels) and all(
-        satisfies(wheels, lock.dependencies, other, each) for other in ALL for each in minors
-    )
-    size = sum(int(row[1] or 0) for rows in records for row in rows.values())
-    return Vendored(distributions, minor, minors, portable), size
+    installed, direct = list(wheels.values()), _direct(lock, packages)
+    needed_by = follow(installed, direct, lock.wanted.excluded, environment).needed_by
+    _compare(installed, packages, needed_by)
+
+    def works_in(other: Environment) -> bool:
+        fits = all(runs_in(wheel, other) for wheel in installed)
+        return fits and follow(installed, direct, lock.wanted.excluded, other).is_exact
+
+    minors = {minor for minor in ALL_MINORS if works_in(environment._replace(minor=minor))}
+    minors.add(environment.minor)
+    is_pure = all(wheel.is_pure for wheel in installed)
+    portable = is_pure and all(works_in(Environment(p, minor)) for p in ALL for minor in minors)
+    distributions, size = take_stock(wheels, needed_by, environment)
+    return Vendored(distributions, frozenset(minors), portable), size
 
 
-def _kept_rows(library: Path, info: Path) -> Rows:
-    def is_kept(name: str) -> bool:
-        folder, _, base = name.rpartition("/")
-        if name.startswith(("/", "../")) or not os.path.isfile(f"{library}/{name}"):
-            return False
-        if folder == "bin":  # A script's first line names this machine's Python.
-            with open(library / name, "rb") as file:
-                return file.read(2) != b"#!"
-        is_note = folder == info.name and base in _INSTALLER_NOTES
-        return not is_note and "__pycache__" not in folder
-
-    rows = csv.reader((info / "RECORD").read_text("utf-8").splitlines())
-    return {row[0]: row[1:] for row in sorted(rows) if row and is_kept(row[0])}
-
-
-def _drop_clashes(wheels: Sequence[Wheel], records: Sequence[Rows]) -> None:
-    """Leave a file that several packages have to one of them. If theirs differ, chance decided
-    which was installed, so it goes."""
-    owners: dict[str, list[tuple[Wheel, Rows]]] = {}
-    for wheel, rows in zip(wheels, records, strict=True):
-        for name in rows:
-            owners.setdefault(name, []).append((wheel, rows))
-    for name, claims in owners.items():
-        differs = len({rows[name][0] for _, rows in claims}) > 1
-        if differs and name.endswith((".py", ".so")) and not name.startswith(_NOT_LIBRARY):
-            rivals = " and ".join(str(wheel) for wheel, _ in claims)
-            raise HmapError(f"{rivals} each have their own {name}", hint="Depend on only one.")
-        for _, rows in claims if differs else claims[1:]:
-            del rows[name]
-
-
-def _distribution(wheel: Wheel, info: Path, rows: Rows) -> Distribution:
-    record = io.StringIO()
-    csv.writer(record, lineterminator="\n").writerows([name, *row] for name, row in rows.items())
-    data = record.getvalue().encode()
-    (info / "RECORD").write_bytes(data)
-    executables = (name for name in rows if os.stat(f"{info.parent}/{name}").st_mode & 0o100)
-    fingerprint = hashlib.sha256(data + (info / "WHEEL").read_bytes()).hexdigest()
-    return Distribution(
-        str(wheel), top_modules(rows), tuple(rows), frozenset(executables), fingerprint
-    )
+def _compare(
+    installed: Sequence[Wheel], packages: Sequence[Package], needed_by: Mapping[str, set[str]]
+) -> None:
+    found = {(wheel.name, canonicalize_version(wheel.version)) for wheel in installed}
+    listed = {(package_name(p.name), canonicalize_version(p.version)) for p in packages}
+    if found != listed:
+        names = ", ".join(sorted({name for name, _ in found ^ listed}))
+        raise HmapError(f"what was installed differs from {LOCK} in: {names}", hint=_RESOLVE_AGAIN)
+    for name in sorted(needed_by.keys() - {wheel.name for wheel in installed}):
+        parents = " and ".join(sorted(needed_by[name]))
+        raise HmapError(f"{LOCK} lacks {name}, which {parents} needs", hint=_RESOLVE_AGAIN)

@@ -1,7 +1,6 @@
 """plg.lock: the exact packages of a plugin, with no word on where they came from."""
 
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +10,14 @@ from msgspec import Meta
 from hmapdev.base.documents import require_format
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
-from hmapdev.build.builder import Options
+from hmapdev.base.versions import version_order
+from hmapdev.build.targets import ALL
 from hmapdev.project.manifest import PYTHON_PATTERN, read_object
-from hmapdev.project.model import Project
 
 LOCK = "plg.lock"
-FORMAT = 1
+FORMAT = 2
+
+_Python = Annotated[str, Meta(pattern=PYTHON_PATTERN)]
 
 
 # These go into a requirements file, where stray text could pass for an option.
@@ -24,47 +25,33 @@ class Package(msgspec.Struct, frozen=True, omit_defaults=True):
     name: Annotated[str, Meta(pattern=r"\A[A-Za-z0-9][\w.-]*\Z")]
     version: Annotated[str, Meta(pattern=r"\A[\w.!+-]+\Z")]
     marker: Annotated[str, Meta(pattern=r"\A[\w .,*'\"()<>=!~+-]*\Z")] = ""
+    commit: Annotated[str, Meta(pattern=r"\A([0-9a-f]{40,64})?\Z")] = ""
+    """For a package from git, which has no hashes."""
     hashes: tuple[Annotated[str, Meta(pattern=r"\A\w+:[0-9a-f]+\Z")], ...] = ()
 
+    @property
+    def release(self) -> str:
+        return f"{self.version} ({self.commit[:10]})" if self.commit else self.version
 
-class Lock(msgspec.Struct, frozen=True):
-    format: int
-    python: Annotated[str, Meta(pattern=PYTHON_PATTERN)]
+
+class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
+    """All that a project asks for. The lock is stale when this changes."""
+
+    python: Annotated[tuple[_Python, ...], Meta(min_length=1)]
     dependencies: tuple[str, ...]
+    optional: tuple[str, ...] = ()
+    """Taken wherever they can be had and will fit."""
+    excluded: tuple[str, ...] = ()
+
+
+class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
+    format: int
+    wanted: Wanted
+    targets: tuple[str, ...]
+    """The platforms for which a solution was found."""
+    skipped: dict[str, str] = {}
+    """Why each optional package is missing, on one platform or on all."""
     packages: tuple[Package, ...]
-
-
-def current_lock(project: Project, requirements: Sequence[str], options: Options) -> Lock | None:
-    """The project's lock, resolved again and saved if it is stale. None if none is needed."""
-    report, old = project.report, None
-    with report.catching("lock-invalid", file=LOCK):
-        old = read_lock(project.root)
-    if not old and (project.root / LOCK).exists():
-        report.stop_on_errors()
-    if not old and not requirements:
-        return None
-    wanted = tuple(sorted({requirement.strip() for requirement in requirements}))
-    running = f"3.{sys.version_info.minor}"
-    python = min(options.pythons or project.manifest.pythons or [old.python if old else running])
-    if old and (old.dependencies, old.python) == (wanted, python):
-        return old
-    why = "does not match the dependencies and the Python version" if old else "is missing"
-    hint = "Run `hmapdev build`, and commit the file."
-    if options.frozen or options.checking:
-        (report.error if options.frozen else report.warning)(
-            "lock-stale", why, file=LOCK, hint=hint
-        )
-
-    from hmapdev.build.dependencies.resolve import require_valid, resolve
-
-    require_valid(wanted, report)
-    if options.frozen:
-        report.stop_on_errors()
-    packages = resolve(wanted, python, old, project.root, options) if wanted else ()
-    lock = Lock(FORMAT, python, wanted, packages)
-    if not options.checking:
-        write_atomic(project.root / LOCK, msgspec.json.format(msgspec.json.encode(lock)) + b"\n")
-    return lock
 
 
 def read_lock(root: Path) -> Lock | None:
@@ -74,10 +61,36 @@ def read_lock(root: Path) -> Lock | None:
     try:
         document = read_object(root, LOCK)
     except HmapError as error:
-        raise HmapError(error.message, hint=hint) from None
-    if isinstance(found := document.get("format"), int):
-        require_format(found, FORMAT, "the lock")
+        raise HmapError(error.reason, file=LOCK, line=error.line, hint=hint) from None
+    if isinstance(document.get("format"), int):
+        require_format(document["format"], FORMAT, "the lock")
+    if document.get("format") == 1:
+        wanted = {"python": [document.get("python")], "dependencies": document.get("dependencies")}
+        document |= {"wanted": wanted, "targets": [str(platform) for platform in ALL]}
     try:
         return msgspec.convert(document, Lock)
     except ValueError as error:
-        raise HmapError(f"is damaged: {error}", hint=hint) from None
+        raise HmapError(f"is damaged: {error}", file=LOCK, hint=hint) from None
+
+
+def write_lock(root: Path, lock: Lock) -> None:
+    write_atomic(root / LOCK, msgspec.json.format(msgspec.json.encode(lock)) + b"\n")
+
+
+def changes(old: Lock | None, new: Lock) -> Iterator[str]:
+    """A line for each package whose version differs."""
+    before, after = _releases(old), _releases(new)
+    for name in sorted(before.keys() | after.keys()):
+        if name not in before:
+            yield f"+ {name} {after[name]}"
+        elif name not in after:
+            yield f"- {name} {before[name]}"
+        elif before[name] != after[name]:
+            yield f"~ {name} {before[name]} -> {after[name]}"
+
+
+def _releases(lock: Lock | None) -> dict[str, str]:
+    found: dict[str, list[str]] = {}
+    for package in sorted(lock.packages if lock else (), key=lambda p: version_order(p.version)):
+        found.setdefault(package.name, []).append(package.release)
+    return {name: ", ".join(releases) for name, releases in found.items()}

@@ -1,119 +1,219 @@
-"""Choose one set of versions for all platforms."""
+"""Choose the versions of a lock.
 
-import json
-import tomllib
-from collections.abc import Sequence
+One answer is sought for every platform and Python. An environment that it does not serve, as
+when a release has dropped Intel Macs, gets an answer of its own that keeps as close as it can.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec.structs import replace
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.platforms import Platform
-from hmapdev.build.builder import Options
-from hmapdev.build.dependencies.lock import Lock, Package
-from hmapdev.build.dependencies.uv import ANY_INDEX, Uv, platform_option
+from hmapdev.base.pythons import minor_of
+from hmapdev.base.versions import version_order
+from hmapdev.build.dependencies.environments import Environment, marker_for
+from hmapdev.build.dependencies.lock import FORMAT, Lock, Package, Wanted
+from hmapdev.build.dependencies.solver import Candidate, Solver, TooLargeError
+from hmapdev.build.dependencies.uv import (
+    ANY_INDEX,
+    HOPELESS_SIZE,
+    UnsatisfiableError,
+    Uv,
+    address_in,
+    at_commit,
+)
 from hmapdev.build.targets import ALL
-from hmapdev.project.manifest import PLG_JSON
-from hmapdev.project.problems import Report
+from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
+from hmapdev.project.packages import package_name
 
-
-def require_valid(requirements: Sequence[str], report: Report) -> None:
-    invalid = [text for text in requirements if not _is_valid(text)]
-    for text in invalid:
-        why, hint = f"{text!r} is not a requirement", 'Write it as pip does: "httpx>=0.28".'
-        report.error("dependency-invalid", why, file=PLG_JSON, field="dependencies", hint=hint)
-    if invalid:
-        report.stop_on_errors()
-
-
-def _is_valid(text: str) -> bool:
-    try:
-        Requirement(text)
-    except InvalidRequirement:
-        return False
-    return text.isprintable()
-
-
-def pins(packages: Sequence[Package], requirements: Sequence[str]) -> list[str]:
-    """A requirement for each package. An address is taken from the manifest, never the lock."""
-    parsed = map(Requirement, requirements)
-    urls: dict[str, str] = {canonicalize_name(r.name): f" @ {r.url}" for r in parsed if r.url}
-    return [
-        package.name
-        + urls.get(package.name, f"=={package.version}")
-        + (f" ; {package.marker}" if package.marker else "")
-        for package in packages
-    ]
+# Optional packages leave the rest for the plugin's own files.
+_ROOM_FOR_WHEELS = MAX_BUNDLE_SIZE * 85 // 100
 
 
 def resolve(
-    requirements: Sequence[str], python: str, old: Lock | None, root: Path, options: Options
-) -> tuple[Package, ...]:
-    """Versions in the `old` lock are kept where they still fit."""
-    options.notify(f"Resolving dependencies for Python {python}")
-    uv = Uv(root, python, offline=options.offline)
-    universal = ["--universal", "--fork-strategy=fewest"]
-    packages = _compile(uv, universal, requirements, old.packages if old else ())
-    _refuse_overrides(requirements, packages)
-    if not uv.has_extra_indexes:
-        return tuple(packages)
+    uv: Uv,
+    wanted: Wanted,
+    required: Collection[Platform],
+    old: Lock | None,
+    renewed: Collection[str] = (),
+) -> Lock:
+    """Keep the versions in `old` where they fit, but for the packages named in `renewed`.
 
-    # uv has listed each package's files in one index, which may serve one platform only.
-    def files_for(platform: Platform) -> list[Package]:
-        try:
-            return _compile(uv, ["--no-deps", ANY_INDEX, platform_option(platform)], pinned, ())
-        except HmapError:
-            return []  # It is reported if that platform is ever built.
-
-    pinned = pins(packages, requirements)
-    hashes = {(package.name, package.version): set(package.hashes) for package in packages}
+    A platform that has no solution is an error if it is `required`, and is otherwise left out.
+    """
+    resolver = _Resolver(uv, wanted, old, renewed)
+    platforms = dict.fromkeys([*required, *ALL])
+    environments = [Environment(p, minor_of(python)) for p in platforms for python in wanted.python]
     with ThreadPoolExecutor() as pool:
-        for found in pool.map(files_for, ALL):
-            for package in found:
-                hashes.get((package.name, package.version), set()).update(package.hashes)
-    return tuple(replace(p, hashes=tuple(sorted(hashes[p.name, p.version]))) for p in packages)
+        pending = {each: pool.submit(resolver.answer_for, each) for each in environments}
+    for environment, future in pending.items():
+        if error := future.exception():
+            if environment.platform in required or not isinstance(error, UnsatisfiableError):
+                raise error
+            platforms.pop(environment.platform, None)
+    answers = {each: pending[each].result() for each in environments if each.platform in platforms}
+    return Lock(
+        format=FORMAT,
+        wanted=wanted,
+        targets=tuple(sorted(map(str, platforms))),
+        skipped=dict(sorted(resolver.skipped.items())),
+        packages=_merged(answers),
+    )
 
 
-def _refuse_overrides(requirements: Sequence[str], packages: Sequence[Package]) -> None:
-    """uv obeys `override-dependencies` in any pyproject.toml or uv.toml above the project."""
-    for wanted in map(Requirement, requirements):
-        found = [p.version for p in packages if p.name == canonicalize_name(wanted.name)]
-        if found and not any(wanted.specifier.contains(v, prereleases=True) for v in found):
-            raise HmapError(
-                f"uv chose {wanted.name} {found[0]}, which does not fit {wanted}",
-                hint="Look for override-dependencies in a pyproject.toml or uv.toml here or above.",
-            )
+def _merged(answers: Mapping[Environment, Sequence[Candidate]]) -> tuple[Package, ...]:
+    users: dict[Package, set[Environment]] = {}
+    hashes: dict[Package, set[str]] = {}
+    for environment, candidates in answers.items():
+        for package, _, _ in candidates:
+            release = replace(package, marker="", hashes=())
+            users.setdefault(release, set()).add(environment)
+            hashes.setdefault(release, set()).update(package.hashes)
+    return tuple(
+        replace(each, marker=marker_for(users[each], answers), hashes=tuple(sorted(hashes[each])))
+        for each in sorted(users, key=lambda each: (each.name, version_order(each.version)))
+    )
 
 
-def _compile(
-    uv: Uv, arguments: Sequence[str], requirements: Sequence[str], preferred: Sequence[Package]
-) -> list[Package]:
-    with TemporaryDirectory() as scratch:
-        # uv prefers the versions that it finds in its output file.
-        output = Path(scratch, "pylock.toml")
-        tables = [
-            f"[[packages]]\nname = {json.dumps(p.name)}\nversion = {json.dumps(p.version)}\n"
-            for p in preferred
+class _Resolver:
+    def __init__(self, uv: Uv, wanted: Wanted, old: Lock | None, renewed: Collection[str]) -> None:
+        self._uv, self._wanted = uv, wanted
+        refreshing = [] if uv.offline else [f"--refresh-package={name}" for name in renewed]
+        self._solver = Solver(uv, wanted.excluded, refreshing)
+        self._kept = [p for p in old.packages if p.name not in renewed] if old else []
+        self._kept.sort(key=lambda package: version_order(package.version))
+        unchanged = old.wanted.dependencies if old else ()
+        self._required = [
+            self._at_kept_commit(each) if each in unchanged else each
+            for each in wanted.dependencies
         ]
-        if tables:
-            output.write_text('lock-version = "1.0"\ncreated-by = "hmapdev"\n' + "".join(tables))
-        command = ["compile", "-", "--format=pylock.toml", "-o", str(output), *arguments]
-        uv.run(command, requirements, "cannot resolve the dependencies")
-        found = tomllib.loads(output.read_text("utf-8")).get("packages", [])
-    return [_package(table) for table in found]
+        self._shared = self._solve_for_all()
+        self.skipped: dict[str, str] = {}
 
+    def _at_kept_commit(self, requirement: str) -> str:
+        address = address_in(requirement)
+        for package in self._kept:
+            if address and package.name == package_name(requirement):
+                return requirement.replace(address, at_commit(address, package.commit))
+        return requirement
 
-def _package(table: dict[str, Any]) -> Package:
-    files = [*table.get("wheels", ()), table.get("sdist", {}), table.get("archive", {})]
-    hashes = {f"{kind}:{value}" for file in files for kind, value in file.get("hashes", {}).items()}
-    if not hashes or "version" not in table:
-        raise HmapError(
-            f"{table['name']} has no file with a hash to lock",
-            hint="Depend on a release or a wheel file, not on a folder or a git repository.",
-        )
-    return Package(table["name"], table["version"], table.get("marker", ""), tuple(sorted(hashes)))
+    def _solve_for_all(self) -> list[Candidate] | None:
+        requirements = [*self._required, *self._wanted.optional]
+        oldest = min(self._wanted.python, key=minor_of)
+        options = ["--universal", "--fork-strategy=fewest", f"--python-version={oldest}"]
+        newest = {package.name: package for package in self._kept}
+        try:
+            return self._solver.solve(requirements, options, newest.values())
+        except UnsatisfiableError:
+            return None  # The conflict may be on Windows, or with a later Python.
+
+    def answer_for(self, environment: Environment) -> list[Candidate]:
+        optional = self._wanted.optional
+        shared = None if self._shared is None else self._shared_in(environment)
+        if not optional:
+            return self._complete(environment, self._required, HOPELESS_SIZE, shared)
+        try:
+            return self._with_optional(environment, optional, shared)
+        except UnsatisfiableError:
+            answer = self._complete(environment, self._required, HOPELESS_SIZE)
+        taken: list[str] = []
+        for requirement in optional:
+            try:
+                answer = self._with_optional(environment, [*taken, requirement])
+                taken.append(requirement)
+            except TooLargeError:
+                self.skipped[requirement] = "would not fit in the bundle"
+            except UnsatisfiableError:
+                self.skipped[requirement] = "has no release that suits the target and the rest"
+        return answer
+
+    def _shared_in(self, environment: Environment) -> list[Candidate]:
+        return [each for each in self._shared or () if environment.matches(each.package.marker)]
+
+    def _with_optional(
+        self, environment: Environment, some: Iterable[str], start: list[Candidate] | None = None
+    ) -> list[Candidate]:
+        room = _ROOM_FOR_WHEELS // len(self._wanted.python)
+        answer = self._complete(environment, [*self._required, *some], room, start)
+        addressed = {package_name(each) for each in self._required if address_in(each)}
+        for candidate in answer:
+            if candidate.size_for(environment) is None and candidate.package.name not in addressed:
+                self._require_pure(candidate, environment)
+        return answer
+
+    def _complete(
+        self,
+        environment: Environment,
+        requirements: Sequence[str],
+        room: int,
+        start: list[Candidate] | None = None,
+    ) -> list[Candidate]:
+        """An answer whose packages all have files for `environment`, and fit in `room`."""
+        preferred = {each.package.name: each.package for each in self._shared_in(environment)}
+        preferred |= {each.name: each for each in self._kept if environment.matches(each.marker)}
+        options = environment.uv_options
+        bounds: list[str] = []
+        answer = start
+        if answer is None:
+            answer = self._solver.solve(requirements, options, preferred.values())
+        tried: set[str] = set()
+        while lacking := self._first_without_wheel(answer, environment, tried):
+            tried.add(lacking.package.name)
+            # uv looks for a preferred version in one index only.
+            preferred.pop(lacking.package.name, None)
+            narrower = [*options, f"--only-binary={lacking.package.name}"]
+            if self._uv.settings.has_extra_indexes and not bounds:
+                # Another index may have the wheel, but must not offer a higher version.
+                bounds = [f"{p.name}<={p.version.partition('+')[0]}" for p, _, _ in answer]
+            strategy = [ANY_INDEX] if bounds else []
+            try:
+                answer = self._solver.solve(
+                    requirements, narrower + strategy, preferred.values(), bounds
+                )
+                options = narrower
+            except UnsatisfiableError:
+                if not lacking.has_source:
+                    raise self._no_wheel(lacking, environment) from None
+        sizes = {each.package.name: each.size_for(environment) or 0 for each in answer}
+        if sum(sizes.values()) > room:
+            packages = [each.package for each in answer]
+            raise self._solver.too_large(requirements, environment, packages, sizes)
+        return answer
+
+    def _first_without_wheel(
+        self, answer: Sequence[Candidate], environment: Environment, tried: Collection[str]
+    ) -> Candidate | None:
+        """Source may do for a package that has no wheels at all, since it is probably pure."""
+        native = {each.package.name for each in self._shared or () if each.wheels}
+        for each in answer:
+            needs_one = each.package.name in native or not each.has_source
+            if needs_one and each.package.name not in tried and each.size_for(environment) is None:
+                return each
+        return None
+
+    def _no_wheel(self, lacking: Candidate, environment: Environment) -> UnsatisfiableError:
+        name, version = lacking.package.name, lacking.package.version
+        hint = "Build for other targets or another --python, or use another package."
+        if self._uv.settings.has_extra_indexes:
+            hint += (
+                "\nAn extra index comes first. If it holds an old copy, ask for a later one: "
+                f'`hmapdev add "{name}>{version}"`.'
+            )
+        why = f"{name}=={version} has no wheel for {environment}, nor has an earlier one that fits"
+        return UnsatisfiableError(why, hint=hint)
+
+    def _require_pure(self, candidate: Candidate, environment: Environment) -> None:
+        release = f"{candidate.package.name}=={candidate.package.version}"
+        with TemporaryDirectory() as scratch:
+            command = ["install", "-r", "-", "--no-deps", ANY_INDEX, "--target", scratch]
+            try:
+                self._uv.run([*command, *environment.uv_options], [release], "")
+                tags = "".join(path.read_text() for path in Path(scratch).glob("*-info/WHEEL"))
+            except HmapError:
+                tags = ""
+        if "-none-any" not in tags:
+            raise self._no_wheel(candidate, environment)

@@ -1,106 +1,116 @@
-"""Run uv, under its own settings and under those of pip's that say where packages are."""
+"""Run `uv pip`, and speak its requirements."""
 
-import configparser
-import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from uv import find_uv_bin
 
 from hmapdev.base.errors import HmapError
-from hmapdev.base.platforms import Platform
+from hmapdev.build.dependencies.environments import MACOS_FLOOR
+from hmapdev.build.dependencies.indexes import index_settings
+from hmapdev.build.dependencies.lock import Package
+from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
+from hmapdev.project.packages import package_name
 
-GLIBC_FLOOR, MACOS_FLOOR = "2_28", "13.0"
-MACHINES = {"amd64": "x86_64", "arm64": "aarch64"}
-# For pinned versions only: a platform's wheel is taken from whichever index has it.
+# Only where hashes or upper bounds settle the versions: a wheel comes from whichever index has it.
 ANY_INDEX = "--index-strategy=unsafe-best-match"
+# No trimming brings wheels of this size within the kernel's limit.
+HOPELESS_SIZE = 4 * MAX_BUNDLE_SIZE
+
 # Found before any thread starts: on Python 3.11, the first use of `sysconfig` is not thread-safe.
 _PROGRAM = find_uv_bin()
-_AS_VARIABLES = {"trusted-host": "UV_INSECURE_HOST", "cert": "SSL_CERT_FILE", "proxy": "ALL_PROXY"}
+_DOWNLOADING = re.compile(r"\s*Downloading (\S+) \(([\d.]+) ?([MG])iB\)")
+_PROGRESS = re.compile(r"\s*(Using|Resolved|Download\w+|Building|Built|Updat\w+|Prepared) ")
+_URL = re.compile(r"[^;]*?@\s*(\S+)")
+_GIT_URL = re.compile(r"(git\+\w+://[^/]*/[^@#]*)(?:@[^#]*)?(#.*)?")
 
 
-def platform_option(platform: Platform) -> str:
-    system = "apple-darwin" if platform.os == "darwin" else f"manylinux_{GLIBC_FLOOR}"
-    return f"--python-platform={MACHINES.get(platform.arch, platform.arch)}-{system}"
+class UnsatisfiableError(HmapError):
+    """The indexes answered, and what they have will not do."""
+
+
+class TooMuchToDownloadError(Exception):
+    def __init__(self, sizes: dict[str, int]) -> None:
+        self.sizes = sizes
 
 
 class Uv:
-    def __init__(self, root: Path, python: str, *, offline: bool) -> None:
-        self._root, self._python, self._offline = root, python, offline
-        pip = _pip_settings()
-        self.has_extra_indexes = bool(pip.get("extra-index-url"))
-        self._sources = list(_source_lines(pip))
-        defaults = {name: pip[key] for key, name in _AS_VARIABLES.items() if pip.get(key)}
-        if self.has_extra_indexes:
-            # As with pip, one index may lack what another has. Unlike it, the extra ones come
-            # first, so that a public package's higher version cannot displace a private one.
-            defaults["UV_INDEX_STRATEGY"] = "unsafe-first-match"
-        self._environment = {**defaults, **os.environ, "MACOSX_DEPLOYMENT_TARGET": MACOS_FLOOR}
+    def __init__(self, root: Path, *, offline: bool) -> None:
+        self._root, self.offline = root, offline
+        self.settings = index_settings(root)
 
-    def run(self, arguments: Sequence[str], requirements: Iterable[str], failure: str) -> None:
-        """Run `uv pip ...`. Indexes go in with the requirements, which hides their passwords
-        from other users and lets uv's own settings win."""
-        done = subprocess.run(
-            [
-                *(_PROGRAM, "pip", *arguments, "--quiet", "--color=never"),
-                *("--no-python-downloads", "--python", sys.executable),
-                *("--python-version", self._python, *["--offline"] * self._offline),
-            ],
-            input="\n".join([*self._sources, *requirements, ""]),
-            cwd=self._root,
-            env=self._environment,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-        if done.returncode:
-            lines = [line.strip().removeprefix("error: ") for line in done.stderr.splitlines()]
-            if self._offline:
+    def run(
+        self,
+        arguments: Sequence[str],
+        requirements: Iterable[str],
+        failure: str,
+        *,
+        offline: bool = False,
+    ) -> None:
+        """Run `uv pip ARGUMENTS`, whose standard input is a requirements file."""
+        offline = offline or self.offline
+        with TemporaryDirectory() as scratch:
+            config, given = Path(scratch, "uv.toml"), Path(scratch, "requirements.txt")
+            config.write_text(self.settings.uv_toml, "utf-8")
+            given.write_text("\n".join([*self.settings.source_lines, *requirements, ""]), "utf-8")
+            command = [_PROGRAM, "pip", *arguments, "--color=never", f"--config-file={config}"]
+            command += ["--no-python-downloads", "--python", sys.executable]
+            status, lines = self._watch([*command, "--offline"] if offline else command, given)
+        if status:
+            lines = [line.strip().removeprefix("error: ") for line in lines]
+            if offline:
                 lines.append("With --offline only the cache is used: build once without it.")
-            raise HmapError(failure, hint="\n".join(filter(None, lines)))
+            hint = "\n".join(filter(None, lines))
+            is_final = "No solution found" in hint and not offline
+            raise (UnsatisfiableError if is_final else HmapError)(failure, hint=hint)
+
+    def _watch(self, command: Sequence[str], given: Path) -> tuple[int, list[str]]:
+        """Many mirrors do not list sizes, which then show only as each download begins."""
+        macos = {"MACOSX_DEPLOYMENT_TARGET": "{}.{}".format(*MACOS_FLOOR)}
+        sizes: dict[str, int] = {}
+        lines = []
+        with (
+            given.open() as stdin,
+            subprocess.Popen(
+                command,
+                stdin=stdin,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                cwd=self._root,
+                env=self.settings.variables | macos,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            for line in process.stderr or ():
+                if found := _DOWNLOADING.match(line):
+                    sizes[found[1]] = int(float(found[2]) * (1 << (30 if found[3] == "G" else 20)))
+                    if sum(sizes.values()) > HOPELESS_SIZE:
+                        process.terminate()
+                        raise TooMuchToDownloadError(sizes)
+                elif not _PROGRESS.match(line):
+                    lines.append(line)
+        return process.returncode, lines
 
 
-def _source_lines(pip: dict[str, str]) -> Iterable[str]:
-    no_index = configparser.ConfigParser.BOOLEAN_STATES.get(pip.get("no-index", "").lower())
-    yield from ["--no-index"] * bool(no_index)
-    for key in ("find-links", *["index-url", "extra-index-url"] * (not no_index)):
-        for place in pip.get(key, "").split():
-            if "://" in place:
-                yield f"--{key} {place}"
-            elif (path := Path(place).expanduser().absolute()).exists():
-                yield f"--{key} {path.as_uri()}"
+def address_in(requirement: str) -> str:
+    """The URL of `name @ URL`, or nothing."""
+    found = _URL.match(requirement)
+    return found[1] if found else ""
 
 
-def _pip_settings() -> dict[str, str]:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        parser.read(_pip_files(), encoding="utf-8-sig")
-    except (configparser.Error, UnicodeDecodeError) as error:
-        # The parser's own text quotes the line, which may hold a password.
-        where = getattr(error, "source", "a pip.conf")
-        raise HmapError(f"cannot read {where}", hint="`pip config list` shows why.") from None
-    found = [
-        item for name in ("global", "install") if name in parser for item in parser.items(name)
-    ]
-    found += [(name[4:], value) for name, value in os.environ.items() if name.startswith("PIP_")]
-    return {key.lower().replace("_", "-"): value for key, value in found if value}
+def at_commit(address: str, commit: str) -> str:
+    found = _GIT_URL.fullmatch(address)
+    return f"{found[1]}@{commit}{found[2] or ''}" if found and commit else address
 
 
-def _pip_files() -> list[Path]:
-    """In pip's order, where a later file wins."""
-    chosen, home = os.environ.get("PIP_CONFIG_FILE", ""), Path.home()
-    if chosen == os.devnull:
-        return []
-    shared = (os.environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(os.pathsep)
-    folders = [*(Path(name, "pip") for name in shared), Path("/etc")]
-    folders.append(Path("/Library/Application Support/pip"))
-    if not os.path.exists(chosen):
-        folders += [
-            home / ".pip",
-            Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "pip"),
-        ]
-        folders.append(home / "Library/Application Support/pip")
-    files = [folder / "pip.conf" for folder in (*folders, Path(sys.prefix))]
-    return [*files, Path(chosen)] if chosen else files
+def pin(package: Package, requirements: Iterable[str]) -> str:
+    """The requirement for just this package. An address comes from the project, not the lock."""
+    for requirement in requirements:
+        if package_name(requirement) == package.name and (address := address_in(requirement)):
+            return f"{package.name} @ {at_commit(address, package.commit)}"
+    return f"{package.name}=={package.version}"

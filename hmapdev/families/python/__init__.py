@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,7 @@ from hmapdev.project.problems import Report
 if TYPE_CHECKING:
     from hmapdev.build.audit import UnpackedBundle
     from hmapdev.build.builder import Builder, Options
+    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -30,6 +31,11 @@ class PythonFamily(Family):
         from hmapdev.build.python import PythonBuilder
 
         return PythonBuilder(project, options)
+
+    def dependency_lists(self) -> Sequence[DependencyList]:
+        from hmapdev.build.dependencies.lists import JsonList
+
+        return [JsonList()]
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.project.scaffold import Skeleton, pin

@@ -31,7 +31,9 @@ _NEEDS = {
 class XiaoQingBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
+    sdk_aliases = (("core", f"{ADAPTER}/core"),)
     framework_manifest = FILE
+    host_modules = ("aiohttp", "apscheduler", "pydantic", "websockets")
     outline_format = 1
 
     def __init__(self, project: Project, options: Options) -> None:

@@ -2,56 +2,18 @@ import json
 import os
 import shutil
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from hmapdev.base.platforms import host_platform
 from hmapdev.build import pipeline
+from tests.build.dependencies.bundles import locked, python_needed, recorded_targets
 from tests.build.dependencies.wheels import NATIVE, write_sdist, write_wheel
 from tests.build.projects import build, build_one, contents, make_project, plugin_code, problems
 from tests.support import hmapdev, write_tree
 
-
-@pytest.fixture(autouse=True)
-def wheels(tmp_path, monkeypatch):
-    """The only source of packages, set as a user of pip would."""
-    for name in [name for name in os.environ if name.startswith(("PIP_", "UV_"))]:
-        monkeypatch.delenv(name)
-    folder = tmp_path / "wheels"
-    folder.mkdir()
-    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
-    monkeypatch.setenv("PIP_NO_INDEX", "1")
-    monkeypatch.setenv("PIP_FIND_LINKS", str(folder))
-    monkeypatch.setenv("UV_NO_CONFIG", "1")
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "uv"))
-    monkeypatch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path / "cache"))
-    return folder
-
-
-@pytest.fixture
-def needing(tmp_path):
-    def make(*dependencies, **keys):
-        return make_project(tmp_path / "demo", dependencies=dependencies, **keys)
-
-    return make
-
-
-def locked(root):
-    return {
-        p["name"]: p["version"] for p in json.loads((root / "plg.lock").read_text())["packages"]
-    }
-
-
-def python_needed(bundle):
-    return " ".join(json.loads(contents(bundle)[".hmap/launch.json"])["python"])
-
-
-def recorded_targets(bundle):
-    return json.loads(contents(bundle)[".hmap/files.json"])["targets"]
+pytestmark = pytest.mark.usefixtures("wheels")
 
 
 def test_conflicting_versions_run_side_by_side_without_the_hosts_packages(tmp_path, wheels):
@@ -96,9 +58,9 @@ def test_each_target_gets_its_own_wheels(wheels, needing):
     [
         ({}, "3.10+", True),
         ({"headers": ["Requires-Python: >=3.11"]}, "3.11+", True),
-        ({"headers": ["Requires-Python: <3.14"]}, "3.12", True),
+        ({"headers": ["Requires-Python: <3.14"]}, "3.10 3.11 3.12 3.13", True),
         ({"headers": ["Requires-Dist: other; python_version < '3.11'"]}, "3.11+", True),
-        ({"headers": ["Requires-Dist: other; python_version >= '3.13'"]}, "3.12", True),
+        ({"headers": ["Requires-Dist: other; python_version >= '3.13'"]}, "3.10 3.11 3.12", True),
         (
             {"headers": ["Requires-Dist: other; python_version > '3.12' and extra == 'x'"]},
             "3.10+",
@@ -150,7 +112,7 @@ def test_the_lock_holds_versions_until_they_no_longer_fit(wheels, needing):
     assert locked(root) == {"a": "1.0", "b": "1.0"}
     build(needing("a>1"))
     assert locked(root) == {"a": "2.0"}
-    assert json.loads((root / "plg.lock").read_text())["python"] == "3.13"
+    assert json.loads((root / "plg.lock").read_text())["wanted"]["python"] == ["3.13"]
 
 
 def test_the_bundle_is_the_same_from_another_mirror(tmp_path, wheels, needing, monkeypatch):
@@ -182,7 +144,7 @@ def test_a_wheel_that_differs_from_the_lock_is_refused(tmp_path, wheels, needing
 @pytest.mark.parametrize(
     ("edit", "why"),
     [
-        (lambda text: text.replace('"format": 1', '"format": 2'), "Upgrade hmapdev"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "Upgrade hmapdev"),
         (lambda text: text.replace('"name": "a"', '"name": "--no-index"'), "is damaged"),
         (lambda text: f"<<<<<<< HEAD\n{text}", "Delete it"),
     ],
@@ -216,17 +178,6 @@ def test_files_of_packages_that_cannot_ship(wheels, needing):
     files = contents(build_one(needing("a", "b")))
     assert (".hmap/lib/same.py" in files, ".hmap/lib/README" in files) == (True, False)
     assert "a 1.0 and c 1.0 each have" in problems(needing("a", "c"))["dependency"]
-
-
-@pytest.fixture
-def index(tmp_path, monkeypatch):
-    """Serves `tmp_path`, where a folder of folders of wheels is an index."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.delenv("PIP_NO_INDEX")
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
 
 
 def test_offline_uses_only_the_cache(tmp_path, needing, index, monkeypatch):
@@ -279,12 +230,3 @@ def test_an_import_must_be_provided_on_every_target(wheels, needing):
     (root / "plugin.py").write_text(plugin_code(imports="aa"))
     assert "import-missing" in problems(root, "all")
     assert problems(root, "darwin/arm64") == {}
-
-
-def test_uvs_overrides_cannot_replace_a_pin(tmp_path, wheels, needing, monkeypatch):
-    monkeypatch.delenv("UV_NO_CONFIG")
-    monkeypatch.setenv("UV_OFFLINE", "1")
-    for version in ("1.0", "2.0"):
-        write_wheel(wheels, "aa", version)
-    (tmp_path / "pyproject.toml").write_text('[tool.uv]\noverride-dependencies = ["aa==1.0"]')
-    assert "does not fit aa==2" in problems(needing("aa==2"))["dependency"]

@@ -37,8 +37,8 @@ def _digest(text):
     return base64.urlsafe_b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
 
 
-def write_sdist(folder, wheel):
-    """A source archive whose build gives `wheel`."""
+def source_of(wheel):
+    """The files of a project whose build gives `wheel`."""
     name, version = wheel.name.split("-")[:2]
     project = f'[project]\nname = "{name}"\nversion = "{version}"\n'
     system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
@@ -47,8 +47,13 @@ def write_sdist(folder, wheel):
         f"    shutil.copy({wheel.name!r}, folder)\n    return {wheel.name!r}\n"
     )
     files = {"pyproject.toml": (project + system).encode(), "backend.py": backend.encode()}
+    return files | {wheel.name: wheel.read_bytes()}
+
+
+def write_sdist(folder, wheel):
+    name, version = wheel.name.split("-")[:2]
     with tarfile.open(folder / f"{name}-{version}.tar.gz", "w:gz") as archive:
-        for member, data in (files | {wheel.name: wheel.read_bytes()}).items():
+        for member, data in source_of(wheel).items():
             info = tarfile.TarInfo(f"{name}-{version}/{member}")
             info.size = len(data)
             archive.addfile(info, io.BytesIO(data))

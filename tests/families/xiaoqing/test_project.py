@@ -15,7 +15,8 @@ from tests.support import hmapdev, write_tree
 
 def requirements(root):
     project = open_project(root, Report())
-    return sorted(XiaoQingBuilder(project, Options()).requirements()), list(project.report)
+    builder = XiaoQingBuilder(project, Options())
+    return list(builder.wanted(builder.requirements(), None).dependencies), list(project.report)
 
 
 def names_in(path):
