@@ -75,6 +75,7 @@ class PythonBuilder(Builder):
             entry=self.entry_file,
             packages=self.own_packages,
             python=self.written_for(),
+            copied=self.project.files.vendored,
         )
 
     @property

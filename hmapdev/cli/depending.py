@@ -11,7 +11,7 @@ from hmapdev.base.errors import UsageError
 from hmapdev.cli import output
 
 if TYPE_CHECKING:
-    from hmapdev.build.dependencies.manage import Dependencies
+    from hmapdev.build.managing import Dependencies
     from hmapdev.build.python import PythonBuilder
 
 ProjectOption = Annotated[Path, typer.Option("--project", metavar="DIR", help="The project.")]
@@ -45,8 +45,8 @@ def python_builder(
 def editing(folder: Path, *, offline: bool) -> Iterator["Dependencies"]:
     """Afterwards, a `.venv` that `sync` has filled is brought up to date."""
     from hmapdev.base.files import locked
-    from hmapdev.build.dependencies import workspace
-    from hmapdev.build.dependencies.manage import Dependencies
+    from hmapdev.build import workspace
+    from hmapdev.build.managing import Dependencies
     from hmapdev.families.registry import family_of
 
     with python_builder(folder, offline=offline) as builder, locked(builder.project.root):

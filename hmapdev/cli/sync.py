@@ -9,7 +9,7 @@ def command(
     project: ProjectOption = Path(), frozen: FrozenOption = False, offline: OfflineOption = False
 ) -> None:
     """Make .venv hold the locked packages and the SDK, for editors."""
-    from hmapdev.build.dependencies.workspace import VENV, sync
+    from hmapdev.build.workspace import VENV, sync
 
     with python_builder(project, offline=offline, frozen=frozen) as builder:
         vendored = sync(builder)

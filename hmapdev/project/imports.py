@@ -60,35 +60,50 @@ def scan_code(
     entry: str,
     packages: Collection[str] = ("",),
     python: str | None = None,
+    copied: Collection[str] = (),
 ) -> Scan:
     """Report bad syntax, and imports of own files that are missing or would not ship.
 
     `packages` are the names under which the project's folder can be imported, where "" means
     that it is on `sys.path`. `python` is the version that the code was written for.
+    Files `copied` from published packages are read only if the project's own import them.
     """
+    code = {
+        name: file
+        for name, file in files.items()
+        if name.endswith(".py") and not is_raw(name) and not name.startswith("skill/")
+    }
+    parsed: dict[str, Parsed] = {}
+    graph = _Graph(root, files, packages, python, report)
     with remembering(root, "parsed", Parsed) as memo:
-        parsed = {
-            name: memo.get(name, file.stamp, parse_file, file.path, memo.last(name))
-            for name, file in files.items()
-            if name.endswith(".py") and not is_raw(name) and not name.startswith("skill/")
-        }
+
+        def follow(pending: list[str], *, reached: bool, possible: bool) -> None:
+            while pending:
+                name = pending.pop()
+                if name in code and name not in parsed:
+                    file = code[name]
+                    parsed[name] = memo.get(
+                        name, file.stamp, parse_file, file.path, memo.last(name)
+                    )
+                    pending += graph.follow(name, parsed[name], reached=reached, possible=possible)
+
+        follow([entry], reached=True, possible=True)
+        follow(graph.guarded, reached=False, possible=True)
+        in_use = set(parsed)
+        follow(
+            [name for name in reversed(code) if name not in copied], reached=False, possible=False
+        )
     _report_syntax(parsed, files, report, python)
     if entry not in files:
         if (root / entry).exists():
             report.error("entry", "the entry file is left out", file=entry, hint=_keep(entry))
         else:
             report.error("entry", "the entry file is missing", file=entry, hint="Create it.")
-    graph = _Graph(root, files, packages, python, report)
-    graph.follow_from([entry], parsed, reached=True)
-    graph.follow_from(graph.guarded, parsed, reached=False)
-    for name in parsed:
-        if name not in graph.followed:
-            graph.follow(name, parsed[name], reached=False)
     limits = [limit for name in parsed for limit in _limits(name, parsed[name], python)]
     limits = [limit for limit in limits if limit.what.partition(".")[0] not in graph.not_standard]
     floor = max((limit.first for limit in limits), default=OLDEST_MINOR)
     # A file that nothing imports, such as an old script, does not rule out later Pythons.
-    limits = [each for each in limits if each.last == NEWEST_MINOR or each.file in graph.followed]
+    limits = [each for each in limits if each.last == NEWEST_MINOR or each.file in in_use]
     return Scan(graph.outside, floor, limits)
 
 
@@ -146,7 +161,6 @@ class _Graph:
     ) -> None:
         self._python = python
         self.outside: list[Import] = []
-        self.followed: set[str] = set()
         self.guarded: list[str] = []
         """Own files that guarded imports lead to."""
         self.not_standard: set[str] = set()
@@ -162,16 +176,7 @@ class _Graph:
                 self._folders.add(folder)
         self._native = {name.partition(".")[0] for name in files if name.endswith(".so")}
 
-    def follow_from(
-        self, pending: list[str], parsed: Mapping[str, Parsed], *, reached: bool
-    ) -> None:
-        while pending:
-            name = pending.pop()
-            if name in parsed and name not in self.followed:
-                self.followed.add(name)
-                pending += self.follow(name, parsed[name], reached=reached)
-
-    def follow(self, name: str, parsed: Parsed, *, reached: bool) -> list[str]:
+    def follow(self, name: str, parsed: Parsed, *, reached: bool, possible: bool) -> list[str]:
         """Take in one file's imports, and return the own files that they are sure to run."""
         runs: list[str] = []
         for statement in parsed.imports:
@@ -182,7 +187,6 @@ class _Graph:
             self.not_standard.add(top)
             path = self._own_path(name, statement, top)
             if path is None:
-                possible = name in self.followed
                 use = Import(module, names, name, statement.line, required, reached, possible)
                 self.outside.append(use)
             else:

@@ -149,3 +149,9 @@ def test_the_standard_library_is_that_of_the_chosen_python(tmp_path):
 @pytest.mark.parametrize("code", ["lazy import json", "[*a for a in ()]", "{**a for a in ()}"])
 def test_syntax_from_3_15_is_noticed(tmp_path, code):
     assert scanned(tmp_path, {"plugin.py": code})[0].minor == 15
+
+
+def test_a_copied_package_is_read_only_as_far_as_it_is_imported(tmp_path):
+    files = {"plugin.py": "import lib.used", "lib/used.py": "import a", "lib/other.py": "import b"}
+    scan, _ = scanned(tmp_path, files, copied={"lib/used.py", "lib/other.py"})
+    assert [use.module for use in scan.imports] == ["a"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hmapdev.base.versions import version_order
 from hmapdev.build.builder import Options, Output
-from hmapdev.build.known_imports import KNOWN_IMPORTS
+from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
@@ -36,6 +36,14 @@ class MaiBotBuilder(ChatBuilder):
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
     outline_format = 1
+    host_python = "3.12"
+    host_modules = (
+        *("aiohttp", "babel", "certifi", "cryptography", "faiss", "fastapi", "google.genai"),
+        *("httpx", "jieba", "json_repair", "jsonschema", "jwt", "maim_message", "mcp", "msgpack"),
+        *("numpy", "openai", "packaging", "pandas", "PIL", "playwright", "pyarrow", "pydantic"),
+        *("pypinyin", "rapidfuzz", "rich", "scipy", "sqlalchemy", "sqlmodel", "structlog"),
+        *("tomlkit", "typing_extensions", "urllib3", "uvicorn", "watchfiles"),
+    )
 
     def __init__(self, project: Project, options: Options) -> None:
         super().__init__(project, options)

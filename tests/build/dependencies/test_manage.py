@@ -7,7 +7,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.build.builder import Options
-from hmapdev.build.dependencies.manage import Dependencies
+from hmapdev.build.managing import Dependencies
 from hmapdev.families.registry import family_of, open_builder
 from hmapdev.project.problems import Report
 from tests.build.dependencies.bundles import locked
