@@ -1,17 +1,21 @@
 """The management API's routes for the simulated chat."""
 
+import time
 from typing import Annotated
 
 import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
+from hmapdev.bot.directory import Directory
 from hmapdev.bot.links import Links
 from hmapdev.bot.local import BOT_ID
 from hmapdev.bot.simulator import Simulator, Utterance
 from hmapdev.bot.transcript import FIRST_ID, Transcript
 from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.tasks import Tasks
 
 
 class _Reading(Struct):
@@ -20,29 +24,55 @@ class _Reading(Struct):
 
 
 class ChatRoutes:
-    def __init__(self, simulator: Simulator, transcript: Transcript, links: Links) -> None:
+    def __init__(
+        self,
+        simulator: Simulator,
+        transcript: Transcript,
+        links: Links,
+        directory: Directory,
+        settings: Settings,
+    ) -> None:
         self._simulator = simulator
         self._transcript = transcript
         self._links = links
+        self._directory = directory
+        self._settings = settings
+        self._started = time.time()
+        self._waits = Tasks()
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.get("/chat", self._about),
-            web.get("/chat/messages", self._read),
-            web.post("/chat/messages", self._say),
-        ]
+    def add_to(self, app: web.Application) -> None:
+        app.router.add_get("/chat", self._about)
+        app.router.add_get("/chat/messages", self._read)
+        app.router.add_post("/chat/messages", self._say)
+        # A reader that is waiting for lines would hold up the stop.
+        app.on_shutdown.append(lambda _: self._waits.cancel())
 
     async def _about(self, _: web.Request) -> web.Response:
         accounts = [link.account for link in self._links.open if link.confirms]
-        ids = {"first_id": FIRST_ID, "bot_id": FIRST_ID + BOT_ID}
-        return json_response({"connected_accounts": accounts, **ids})
+        config = self._settings.config
+        prefix = config.command_prefixes[0] if config.command_prefixes else ""
+        nodes = [command.item["node"] for command in self._directory.commands]
+        commands = [
+            {"text": prefix + node["name"], "help": node["help"], "plugin": node["plugin"]}
+            for node in nodes
+        ]
+        about = {
+            "started": self._started,
+            "connected_accounts": accounts,
+            "sends_by_http": bool(config.onebot_http_base) and not self._links.stand_in,
+            "first_id": FIRST_ID,
+            "bot_id": FIRST_ID + BOT_ID,
+            "bot_name": config.bot_name,
+            "commands": commands,
+        }
+        return json_response(about)
 
     async def _read(self, request: web.Request) -> web.Response:
         try:
             reading = msgspec.convert(dict(request.query), _Reading, strict=False)
         except msgspec.ValidationError as error:
             raise RefusalError(400, f"bad query: {error}") from None
-        await self._transcript.wait_beyond(reading.after, reading.wait)
+        await self._waits.start(self._transcript.wait_beyond(reading.after, reading.wait))
         return json_response({"lines": self._transcript.after(reading.after)})
 
     async def _say(self, request: web.Request) -> web.Response:

@@ -15,13 +15,17 @@ def command(
     home: trial.HomeOption = None,
     settings: trial.SetOption = None,
     onebot: trial.OneBotOption = None,
+    manage: Annotated[
+        str, typer.Option(metavar="HOST:PORT", help="Serve the web console here. Port 0 is any.")
+    ] = "127.0.0.1:0",
     allow: trial.AllowOption = None,
     no_sandbox: trial.NoSandboxOption = False,
 ) -> None:
-    """Rebuild and reload on every save, with a console to try the plugin."""
+    """Rebuild and reload on every save, with a prompt and a web console to try the plugin."""
     import asyncio
 
     from hmapdev.cli.terminal import Terminal
+    from hmapdev.console.mounting import Console
     from hmapdev.runtime.core import run
     from hmapdev.runtime.network import HostPort
     from hmapdev.workbench.daemon import Daemon
@@ -31,7 +35,7 @@ def command(
     if strays := [folder for folder in projects if not folder.is_dir()]:
         raise UsageError(f"{strays[0]} is not a project folder")
     overrides = dict(map(trial.parse_setting, settings or ()))
-    chat_at = HostPort.parse(onebot) if onebot else None
+    manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
 
     async def develop() -> None:
         hidden = {"stage"}
@@ -41,7 +45,9 @@ def command(
             ) as bench,
             AsyncExitStack() as stack,
         ):
-            daemon, terminal = Daemon(bench, stack), Terminal(bench, hidden)
+            daemon, console = Daemon(bench, stack), Console(bench)
+            url = await daemon.manage(manage_at, console.mount, needs_token=True)
+            terminal = Terminal(bench, hidden, lambda: console.link(url))
             watchers = [Watcher(bench, projects[0], overrides)]
             watchers += [Watcher(bench, folder, {}) for folder in projects[1:]]
             if chat_at:
@@ -50,6 +56,7 @@ def command(
                 bench.chat.take_sends()
             for watcher in watchers:
                 await watcher.update()
+            trial.print_link(console.link(url))
             daemon.start()
             work = [terminal.run(), trial.until_signalled(), *(w.watch() for w in watchers)]
             tasks = list(map(asyncio.create_task, work))

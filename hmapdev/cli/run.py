@@ -1,5 +1,4 @@
 from contextlib import AsyncExitStack
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +27,7 @@ def command(
 ) -> None:
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
-    from hmapdev.console.mounting import mount
+    from hmapdev.console.mounting import Console
     from hmapdev.runtime.core import run
     from hmapdev.runtime.installation.installer import UndoneError
     from hmapdev.runtime.installation.trust import trust_key
@@ -46,13 +45,15 @@ def command(
             for key_file in trust or ():
                 trust_key(runtime.home, key_file)
             runtime.launcher.sandbox.warn_if_weak()
-            await daemon.manage(manage_at, partial(mount, bench), needs_token=not no_auth)
+            console = Console(bench)
+            url = await daemon.manage(manage_at, console.mount, needs_token=not no_auth)
             try:
                 await bench.load(plugins or (), {}, force_start=False)
             except UndoneError as error:
                 runtime.journal.record("error", "", str(error))
             await runtime.reload_plugins()
             await daemon.chat(chat_at)
+            trial.print_link(console.link(url))
             daemon.start()
             await trial.until_signalled()
 

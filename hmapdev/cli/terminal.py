@@ -35,10 +35,11 @@ class _History(FileHistory):
 class Terminal:
     """Each `do_NAME` method is a command, and its docstring is the help."""
 
-    def __init__(self, bench: Workbench, hidden: set[str]) -> None:
+    def __init__(self, bench: Workbench, hidden: set[str], new_link: Callable[[], str]) -> None:
         self._bench = bench
         self._runtime = bench.runtime
         self._hidden = hidden
+        self._new_link = new_link
         self._commands: dict[str, Callable[[str], Awaitable[None]]] = {
             name.removeprefix("do_"): getattr(self, name)
             for name in vars(Terminal)
@@ -128,6 +129,10 @@ class Terminal:
         """[PLUGIN]: restart one plugin, or all"""
         for each in [name] if name else self._runtime.supervisor.slots:
             await self._runtime.supervisor.restart(each)
+
+    async def do_web(self, _: str) -> None:
+        """: print a new link to the web console"""
+        output.result(self._new_link())
 
     def _settings(self) -> Iterator[tuple[str, str, object]]:
         for plugin in self._runtime.supervisor.slots:

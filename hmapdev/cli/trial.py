@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.cli import output
 from hmapdev.cli.reaching import is_name
 
 if TYPE_CHECKING:
@@ -109,6 +110,11 @@ async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any
     for name in names:
         if bench.runtime.supervisor.status(name)["parked"]:
             raise HmapError(f"{name} did not load")
+
+
+def print_link(link: str) -> None:
+    """Not through the journal, since the link holds a login code and the journal is logged."""
+    output.note(f"web console on {link}")
 
 
 async def until_signalled() -> None:

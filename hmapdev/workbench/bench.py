@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.reader import open_bundle
@@ -21,11 +21,20 @@ if TYPE_CHECKING:
     from hmapdev.bot.local import LocalChat
 
 
+class Build(NamedTuple):
+    """How the last attempt to build and load a watched project ended."""
+
+    time: float
+    plugin: str = ""
+    error: str = ""
+
+
 class Workbench:
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
         # Each project's files that a local run has but its bundle does not.
         self.local_files: dict[Path, list[Path]] = {}
+        self.builds: dict[Path, Build] = {}
         self._sources: dict[str, str] = {}
         runtime.methods.load_extensions = lambda: self.bot
 

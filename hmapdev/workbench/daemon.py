@@ -14,6 +14,7 @@ from hmapdev.bot import channel
 from hmapdev.bot.dialer import Dialer
 from hmapdev.bot.endpoint import Endpoint
 from hmapdev.bot.routes import ChatRoutes
+from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.manage.server import Management
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.serving import listening
@@ -35,22 +36,28 @@ class Daemon:
 
     async def manage(
         self, address: HostPort, extend: Callable[[web.Application], None], *, needs_token: bool
-    ) -> None:
-        """`extend` adds the routes of what lies above the workbench."""
+    ) -> str:
+        """Give the API's URL. `extend` adds the routes of what lies above the workbench."""
+        runtime, bot = self._runtime, self._bench.bot
         if needs_token:
             self._ensure_token("manage_token")
         elif not is_loopback(address.host):
             raise UsageError(f"--no-auth would let anyone who can reach {address} run code here")
-        app = Management(self._runtime, needs_token=needs_token).app()
-        bot = self._bench.bot
-        app.add_routes(ChatRoutes(bot.simulator, bot.transcript, bot.links).routes())
+        if runtime.home.is_temporary:
+            # It has kept none so far, and the API serves them from its files.
+            self._stack.enter_context(keeping_logs(runtime.journal, runtime.home.logs))
+        app = Management(runtime, needs_token=needs_token).app()
+        chat = ChatRoutes(bot.simulator, bot.transcript, bot.links, bot.directory, runtime.settings)
+        chat.add_to(app)
         extend(app)
         bound = await self._stack.enter_async_context(listening(app, address))
         reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
-        address_file = self._runtime.home.address_file
-        write_atomic(address_file, f"http://{reachable}".encode())
+        address_file = runtime.home.address_file
+        url = f"http://{reachable}"
+        write_atomic(address_file, url.encode())
         self._stack.callback(address_file.unlink, missing_ok=True)
         self._announce(f"management API on http://{bound}")
+        return url
 
     async def chat(self, address: HostPort | None) -> None:
         """Listen at `address`, or else where the config says, and connect out if it says to."""

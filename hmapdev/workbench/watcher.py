@@ -9,7 +9,7 @@ from watchfiles import awatch
 
 from hmapdev.base.errors import HmapError
 from hmapdev.families.local import Snapshot, snapshot
-from hmapdev.workbench.bench import Workbench
+from hmapdev.workbench.bench import Build, Workbench
 from homeagent.wire.frames import Json
 
 # How long the disk must be quiet for a save to count as finished.
@@ -31,9 +31,12 @@ class Watcher:
         try:
             (name,) = await self._bench.load([self._folder], self._settings)
         except (HmapError, OSError) as error:
+            build = Build(time.time(), error=journal.redact(str(error)))
             journal.record("error", "", str(error))
         else:
+            build = Build(time.time(), name)
             journal.record("status", name, f"ready in {(time.perf_counter() - start) * 1e3:.0f} ms")
+        self._bench.builds[self._folder] = build
 
     async def watch(self) -> None:
         while True:

@@ -1,5 +1,7 @@
 """The routes of HomeAgent's plugin manager, with real status codes, and a few more."""
 
+from collections.abc import Callable
+
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -15,6 +17,9 @@ from hmapdev.runtime.process.memory import CALL_SHARE
 from hmapdev.runtime.serving import json_response
 from homeagent.onebot import auth
 from homeagent.wire.frames import Json
+
+# Whoever adds routes may add checks of their own. A request that passes one needs no token.
+ADMISSIONS: web.AppKey[list[Callable[[web.Request], bool]]] = web.AppKey("admissions")
 
 _STATUSES: list[tuple[type[Exception], int]] = [
     (NotFoundError, 404),
@@ -34,6 +39,7 @@ class Management:
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._guard], client_max_size=CALL_SHARE)
+        app[ADMISSIONS] = []
         app.add_routes(
             [
                 web.get("/plugins", self._list),
@@ -67,6 +73,8 @@ class Management:
             return json_response(body, status)
 
     def _authorize(self, request: web.Request) -> None:
+        if any(admits(request) for admits in request.app[ADMISSIONS]):
+            return
         headers = request.headers
         if self._needs_token:
             token = self._runtime.settings.secrets.manage_token
