@@ -29,6 +29,7 @@ _PUBLIC_URL = re.compile(
 
 class Skeleton(NamedTuple):
     """Every `*.j2` file in `folders` is rendered, over those in `templates/common`.
+    They must give a README.md and a README.zh.md, of which the locale chooses one.
 
     Besides `context`, templates see `name`, `title`, `language`, `template` and `hmapdev_source`.
     The workflow also runs the (title, command) pairs in `context["setup_steps"]`, if given,
@@ -72,6 +73,9 @@ def create(parent: Path, name: str, family: Scaffolder, template: str, sdk: str 
         **skeleton.context,
     }
     files = _render(["common", *skeleton.folders], context)
+    chinese_readme = files.pop("README.zh.md")
+    if _locale_is_chinese():
+        files["README.md"] = chinese_readme
     if PLG_JSON in files:
         files[SCHEMA_FILE] = schema_text()
     draft = draft_of(root)
@@ -87,6 +91,14 @@ def create(parent: Path, name: str, family: Scaffolder, template: str, sdk: str 
 
 def schema_text() -> str:
     return json.dumps(json_schema(), indent=2) + "\n"
+
+
+def _locale_is_chinese() -> bool:
+    """By the variables that gettext reads, in its order. The locale need not be installed."""
+    for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"):
+        if locale := os.environ.get(variable):
+            return locale.startswith("zh")
+    return False
 
 
 def _render(folders: Sequence[str], context: Mapping[str, object]) -> dict[str, str]:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.families.registry import family_with
 from hmapdev.project import scaffold
-from tests.support import hmapdev, write_tree
+from tests.support import REPOSITORY, hmapdev, write_tree
 
 
 def create(parent, name="demo", template="basic", sdk=None):
@@ -23,6 +24,15 @@ def test_a_new_project_is_clean_and_passes_its_own_test(tmp_path):
     command = [sys.executable, "-m", "pytest", "-q"]
     done = subprocess.run(command, cwd=tmp_path / "my-bot", capture_output=True, text=True)
     assert "1 passed" in done.stdout, done.stdout
+
+
+def test_a_failing_test_shows_the_authors_lines_and_none_of_ours(tmp_path):
+    project = create(tmp_path)
+    write_tree(project, {"tests/test_plugin.py": "def test(plugin): plugin.call('demo_helo')"})
+    command = [sys.executable, "-m", "pytest", "-q"]
+    shown = subprocess.run(command, cwd=project, capture_output=True, text=True).stdout
+    assert "there is no tool 'demo_helo'" in shown
+    assert set(re.findall(r"(\w+\.py):\d+", shown)) == {"test_plugin.py"}
 
 
 @pytest.mark.parametrize(
@@ -40,6 +50,34 @@ def test_a_refusal_writes_nothing(tmp_path, options, why):
     with pytest.raises(HmapError, match=why):
         create(tmp_path, **options)
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "taken"]
+
+
+@pytest.mark.parametrize(
+    ("locale", "words"),
+    [
+        ({}, "A HomeAgent plugin"),
+        ({"LANG": "zh_CN.UTF-8"}, "一个 HomeAgent 插件"),
+        ({"LANG": "zh_CN.UTF-8", "LC_ALL": "en_US.UTF-8"}, "A HomeAgent plugin"),
+        ({"LANG": "C.UTF-8", "LANGUAGE": "zh_TW:en"}, "一个 HomeAgent 插件"),
+    ],
+)
+def test_the_locale_chooses_the_readme(tmp_path, monkeypatch, locale, words):
+    for variable in ("LANGUAGE", "LC_ALL", "LC_MESSAGES", "LANG"):
+        monkeypatch.setenv(variable, locale.get(variable, ""))
+    (readme,) = create(tmp_path).glob("README*")
+    assert readme.name == "README.md"
+    assert words in readme.read_text("utf-8")
+
+
+def test_every_templates_readme_has_the_same_commands_and_names_in_chinese():
+    def code(readme):
+        spans = re.findall(r"```sh.*?```|`.*?`", readme.read_text("utf-8"), re.DOTALL)
+        return {re.sub(r" +#.*|\.zh", "", span) for span in spans}
+
+    readmes = list((REPOSITORY / "templates").rglob("README.md.j2"))
+    assert readmes
+    for readme in readmes:
+        assert code(readme) == code(readme.with_name("README.zh.md.j2")), readme
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
