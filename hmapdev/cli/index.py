@@ -25,7 +25,8 @@ def subscriptions(home: Path | None) -> "Subscriptions":
 def add(address: Address, home: HomeOption = None) -> None:
     """Use an index from now on."""
     index = subscriptions(home).add(address)
-    output.result(f"added {index.address}, with {len(index.plugins)} plugins")
+    count = len(index.plugins)
+    output.result(f"added {index.address}, with {count} plugin{'' if count == 1 else 's'}")
 
 
 @command.command("list")

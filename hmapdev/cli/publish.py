@@ -28,7 +28,12 @@ def command(
             ]
         )
         return
+    # A pure Python plugin's bundles for several targets are one and the same file.
+    shown = set()
     for name, release, is_new in results:
+        if release.sha256 in shown:
+            continue
+        shown.add(release.sha256)
         where = ", ".join(release.platforms) or "any platform"
         verb = "published" if is_new else "already there:"
         output.result(f"{verb} {name} {release.version} for {where}")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from hmapdev.base.documents import parse_json
+from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
 from hmapdev.bot.assembly import Bot
 from hmapdev.bot.local import USER_ID, shown
@@ -28,6 +29,9 @@ from homeagent.wire.ring import EventType
 from homeagent.wire.stage import Stage
 
 Result = TypeVar("Result")
+
+# pytest leaves this module's frames out of a failure's report.
+__tracebackhide__ = True
 
 
 class Harness:
@@ -87,7 +91,11 @@ class Harness:
 
     def run(self, work: Coroutine[Any, Any, Result]) -> Result:
         """Await something on the runtime's thread."""
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        try:
+            return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        except HmapError as error:
+            # The message says what the author must fix. The runtime's frames would bury it.
+            raise error.with_traceback(None) from None
 
     def do(self, action: Callable[[], Result]) -> Result:
         """Call something on the runtime's thread."""
