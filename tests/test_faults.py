@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from hmapdev.bundle.signing import verify
+from tests.bundle.helpers import verify
 from tests.plugins import project
 from tests.support import HMAPDEV, hmapdev, write_tree
 

@@ -7,8 +7,10 @@ import deflate
 # The lowest level at which a bundle, its file list included, is no larger than Go makes it.
 LEVEL = 4
 # Everything that decides the compressed bytes, besides the content.
-RECIPE = f"libdeflate {deflate.__version__}, level {LEVEL}, sampling 1"
+RECIPE = f"libdeflate {deflate.__version__}, level {LEVEL}, sampling 2"
 
+# Below this, a file's headers in the archive outweigh what compressing it could save.
+_COMPRESSED_FROM = 256
 _SAMPLED_FROM = 32 << 10
 _SAMPLE_PIECE = 512
 
@@ -24,7 +26,7 @@ class Blob(NamedTuple):
 
 def compress(data: bytes, sha256: str) -> Blob:
     payload: bytes | memoryview = data
-    if data and not _looks_compressed(data):
+    if len(data) >= _COMPRESSED_FROM and not _looks_compressed(data):
         deflated = deflate.deflate_compress(data, LEVEL)
         if len(deflated) < len(data):
             payload = memoryview(deflated)

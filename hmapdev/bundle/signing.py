@@ -50,10 +50,6 @@ def examine(
         return Verdict(len(bundle.members), signer, found)
 
 
-def verify(path: Path, trusted: Sequence[PublicKey] = ()) -> None:
-    enforce(examine(path, trusted).violations, f"{path} failed verification")
-
-
 def require_valid_signature(bundle: Bundle) -> None:
     """Check any signature alone; the caller compares the files with their list."""
     enforce(_check_signature(bundle, ())[1], f"{bundle.path} was altered after it was signed")

@@ -1,6 +1,7 @@
 """The one writer of bundles: reproducible, atomic, and within the kernel's rules."""
 
 import hashlib
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
@@ -19,7 +20,7 @@ from hmapdev.bundle.violations import enforce
 
 _LARGE_PIECE = 32 << 10
 # Threads are given out by the bytes to compress.
-_FASTER_THAN_COMPRESSING = 10
+_FASTER_THAN_COMPRESSING = 16
 
 Signer = Callable[[bytes], bytes]
 """Turns the file list into the signature file."""
@@ -71,8 +72,7 @@ class Writer:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 clear_drafts(path.parent, re.escape(path.name))
                 draft = drafts.enter_context(replacing(path))
-                written.append(Written(path, *_pour(pieces, draft)))
-        self._blobs.save()
+                written.append(Written(path, *_pour(pieces, draft, self._blobs.save)))
         return written
 
     def _assemble(self, plan: Plan) -> list[bytes | memoryview]:
@@ -105,17 +105,22 @@ def _file_list(entries: Sequence[Entry], blobs: Sequence[Blob], record: Record) 
     return FileList(record, digests, executables).encode()
 
 
-def _pour(pieces: list[bytes | memoryview], file: BinaryIO) -> tuple[int, str]:
+def _pour(
+    pieces: list[bytes | memoryview], file: BinaryIO, meanwhile: Callable[[], None]
+) -> tuple[int, str]:
     """Write and hash at the same time; return the size and the digest."""
     batches, digest = list(_batches(pieces)), hashlib.sha256()
 
-    def feed(sink: Callable[[bytes | memoryview], object]) -> None:
+    def write() -> None:
+        file.writelines(batches)
+
+    def add_up() -> None:
         for batch in batches:
-            sink(batch)
+            digest.update(batch)
 
     size = sum(map(len, batches))
-    sinks: list[Callable[[bytes | memoryview], object]] = [file.write, digest.update]
-    run_jobs(feed, [(size // _FASTER_THAN_COMPRESSING, sink) for sink in sinks])
+    weight = size // _FASTER_THAN_COMPRESSING
+    run_jobs(operator.call, [(weight, job) for job in (meanwhile, add_up, write)])
     file.flush()
     return size, digest.hexdigest()
 

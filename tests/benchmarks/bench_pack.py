@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 
 from tests.benchmarks import large
@@ -15,31 +16,39 @@ RIVAL = "Go's archive/zip"
 
 
 def rows(scratch):
-    folder = write_tree(scratch / "large", {"plugin.json": MANIFEST, "plugin.bin": "#!/bin/sh\n"})
-    (folder / "plugin.bin").chmod(0o755)
-    large.install_packages(folder / "lib")
     go_zip = large.go_zip(scratch)
     bundle, archive = scratch / "large.hmap", scratch / "large.zip"
-    command = [HMAPDEV, "pack", folder, "-o", bundle]
 
     def start_afresh():
         shutil.rmtree(os.environ["HMAPDEV_CACHE_DIR"], ignore_errors=True)
         bundle.unlink(missing_ok=True)
 
-    ours, theirs = medians(
-        timed(lambda: run(*command), start_afresh),
-        timed(lambda: go_zip(folder, archive), lambda: archive.unlink(missing_ok=True)),
-        rounds=5,
-    )
+    def race(folder):
+        write_tree(folder, {"plugin.json": MANIFEST, "plugin.bin": "#!/bin/sh\n"})
+        (folder / "plugin.bin").chmod(0o755)
+        ours, theirs = medians(
+            timed(lambda: run(HMAPDEV, "pack", folder, "-o", bundle), start_afresh),
+            timed(lambda: go_zip(folder, archive), lambda: archive.unlink(missing_ok=True)),
+            rounds=5,
+        )
+        return ours, RIVAL, theirs
+
+    # These count as the author's own, so every file is searched for secrets.
+    left_out = shutil.ignore_patterns("__pycache__", "site-packages", "config-*")
+    for copy in ("a", "b"):
+        shutil.copytree(sysconfig.get_path("stdlib"), scratch / "library" / copy, ignore=left_out)
+    yield faster("`pack`, copies of Python's library, empty cache", *race(scratch / "library"), 3.5)
+
+    large.install_packages(scratch / "large/lib")
+    yield faster("`pack`, large, empty cache", *race(scratch / "large"), 4)
     assert files_in(bundle) == files_in(archive) | {".hmap/files.json"}
-    yield faster("`pack`, large, empty cache", ours, RIVAL, theirs, 3)
 
     size, limit = bundle.stat().st_size / 1e6, archive.stat().st_size / 1e6
     cells = f"{size:.1f} MB", f"{RIVAL}: {limit:.1f} MB", f"{size / limit:.3f}×"
     yield Row("`pack`, large, size", *cells, "≤ 1×", size <= limit)
 
     start_afresh()
-    memory = peak_memory(command) / 1e6
+    memory = peak_memory([HMAPDEV, "pack", scratch / "large", "-o", bundle]) / 1e6
     yield Row("`pack`, large, memory", f"{memory:.0f} MB", "", "", "< 200 MB", memory < 200)
 
 

@@ -57,7 +57,8 @@ def builds(shape, root, go_zip):
     baseline = "".join(f"Go's archive/zip: {duration(theirs)}" for theirs in rival)
     ratio = "".join(f"{first / theirs:.2f}×, {again / theirs:.2f}× its time" for theirs in rival)
     ours = f"{duration(first)}, {duration(again)}"
-    return Row(f"`build`, first and again: {shape}", ours, baseline, ratio, "", None)
+    goal, reached = ("first ≤ 1.5×", first <= 1.5 * rival[0]) if "tiny" in shape else ("", None)
+    return Row(f"`build`, first and again: {shape}", ours, baseline, ratio, goal, reached)
 
 
 def stored(scratch):

@@ -7,6 +7,8 @@ import zipfile
 import zlib
 
 from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.signing import examine
+from hmapdev.bundle.violations import enforce
 from hmapdev.bundle.writer import Writer
 
 ELF = {
@@ -80,3 +82,7 @@ def alter(path, changes, new_modes=None):
                 info.external_attr = kept_modes.get(name, 0o644) << 16
                 archive.writestr(info, content)
     return path
+
+
+def verify(path, trusted=()):
+    enforce(examine(path, trusted).violations)

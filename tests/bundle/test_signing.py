@@ -7,9 +7,9 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.keys import generate_keys, load_private_key, load_public_key
-from hmapdev.bundle.signing import examine, sign, verify
+from hmapdev.bundle.signing import examine, sign
 from tests.build.projects import build_one, make_project
-from tests.bundle.helpers import alter, contents, plugin, write_bundle, write_zip
+from tests.bundle.helpers import alter, contents, plugin, verify, write_bundle, write_zip
 from tests.support import hmapdev
 
 LIST, SIGNATURE = ".hmap/files.json", ".hmap/signature.json"
