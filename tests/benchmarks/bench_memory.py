@@ -5,13 +5,12 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import time
 
 from hmapdev.bundle.unpack import unpack
 from hmapdev.families.local import build_for_host
 from hmapdev.testing import Harness
-from tests.benchmarks.measure import Row, at_most, medians, proportional_mib, python, run, timed
+from tests.benchmarks.measure import Row, at_most, medians, proportional_mib, python, timed
 from tests.plugins import Service, bundle, descendants, project
 from tests.support import hmapdev
 
@@ -32,9 +31,9 @@ def rows(scratch):
     yield one_more("Python", scratch / "plain-home", plain, reach=5)
     maibots, home = maibot_bundles(scratch), scratch / "maibot-home"
     yield one_more("MaiBot", home, maibots, reach=8)
-    yield to_ready(scratch, home)
     unpack(maibots[0], scratch / "one")
     ours, one = disk_mib(home), disk_mib(scratch / "one")
+    yield to_ready(home, scratch / "one")
     cells = f"{ours:.0f} MiB", f"one unpacked: {one:.0f} MiB", f"{ours / one:.1f}×"
     yield Row("That home on disk", *cells, "≤ 4×", ours / one <= 4)
     yield during_a_flood(scratch)
@@ -69,10 +68,9 @@ def one_more(kind, home, bundles, reach):
     return Row(work, f"{each:.1f} MiB", whole, "", f"≤ {reach} MiB", each <= reach)
 
 
-def to_ready(scratch, home):
-    packages = scratch / "packages"
-    run(sys.executable, "-m", "pip", "install", "--target", packages, "maibot-plugin-sdk")
-    baseline = python(f"import sys; sys.path.insert(0, {str(packages)!r}); import maibot_sdk")
+def to_ready(home, unpacked):
+    packages = [str(folder) for folder in unpacked.glob(".hmap/lib*")]
+    baseline = python(f"import sys; sys.path[:0] = {packages!r}; import maibot_sdk")
 
     def start():
         began = time.perf_counter()

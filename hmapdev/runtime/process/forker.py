@@ -28,12 +28,17 @@ MAX_REQUEST = 1 << 16
 IDLE_SECONDS = 600
 RLIMIT_LOCKS = 10
 LANDLOCK_RESTRICT_SELF = 446
+SYSTEM_CALL = ctypes.CDLL(None).syscall
+SYSTEM_CALL.argtypes = [ctypes.c_long] * 3
 
 Request = tuple[dict[str, Any], list[int]]
 
 
 def preload(sdk: str, libraries: str, module: str) -> CodeType:
-    """Import `module` as the SDK's launcher would, and give the launcher's code."""
+    """Import `module` as the SDK's launcher would, and give the launcher's code.
+
+    The module's own `preload`, if it has one, imports what it otherwise leaves until it is needed.
+    """
     script = os.path.join(sdk, "launch.py")
     with open(script, "rb") as file:
         code = compile(file.read(), script, "exec", dont_inherit=True)
@@ -43,7 +48,8 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     folders = [sdk, *(launcher["library_folders"](libraries) if libraries else ())]
     launcher["use_loader_under"](folders)
     sys.path += folders
-    import_module(module)
+    if prepare := getattr(import_module(module), "preload", None):
+        prepare()
     # Each plugin runs the launcher afresh, and finds the modules already there.
     sys.path[:], sys.path_hooks[:] = path, hooks
     if len(os.listdir("/proc/self/task")) > 1:
@@ -108,7 +114,7 @@ def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     with suppress(OSError, ValueError):
         resource.setrlimit(RLIMIT_LOCKS, (request["mark"], resource.RLIM_INFINITY))
     for ruleset in rulesets:
-        if ctypes.CDLL(None).syscall(*map(ctypes.c_long, (LANDLOCK_RESTRICT_SELF, ruleset, 0))):
+        if SYSTEM_CALL(LANDLOCK_RESTRICT_SELF, ruleset, 0):
             os._exit(1)
     os.chdir(request["folder"])
     os.environ.update(request["variables"], PWD=request["folder"])

@@ -15,7 +15,7 @@ from typing import Literal, NamedTuple
 Permission = Literal["read", "write", "unlisted"]
 
 # These system calls have the same numbers on every processor.
-_CREATE_RULESET, _ADD_RULE, RESTRICT_SELF = 444, 445, 446
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = 1
 _PATH_BENEATH = 1
 _NO_NEW_PRIVILEGES = 38
@@ -131,7 +131,7 @@ def _confine_thread(rules: Iterable[Rule]) -> None:
     if version():
         ruleset = make_ruleset(rules)
         try:
-            _call("syscall", RESTRICT_SELF, ruleset, 0)
+            _call("syscall", _RESTRICT_SELF, ruleset, 0)
         finally:
             os.close(ruleset)
     _call("capset", struct.pack("=Ii", _CAPABILITY_FORMAT, 0), bytes(24))

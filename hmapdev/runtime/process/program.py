@@ -65,14 +65,14 @@ def program_of(folder: Path, manifest: Manifest, packages: Path) -> Program:
         )
     launch = launcher.read_launch(folder)
     if not launch:
-        return Program([str(entry)], sys.executable, interpreter_rules(sys.executable) + shared)
+        return Program([str(entry)], sys.executable, [*interpreter_rules(sys.executable), *shared])
     python = pythons.find_python(pythons.minors_in(launch.needs.python))
     if not python:
         raise missing_python(launch.needs, manifest.name)
     return Program(
         [str(entry)],
         python,
-        interpreter_rules(python) + shared,
+        [*interpreter_rules(python), *shared],
         is_early=not launch.format,
         preload=_preload(folder, launch, python, packages),
         script=str(folder / launcher.LAUNCH_PY),

@@ -1,10 +1,12 @@
 """What every plugin may use of the machine: its system files, and a few variables."""
 
 import os
+import re
 import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from hmapdev.runtime.process.landlock import Rule
 
@@ -12,7 +14,8 @@ NAME_SERVERS = "/etc/resolv.conf"
 
 _READABLE = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/proc", "/sys"),
-    *("/nix/store", "/gnu/store", "/snap", "/var/cache/fontconfig", "/var/lib/ca-certificates"),
+    *("/nix/store", "/gnu/store", "/snap", "/home/linuxbrew/.linuxbrew"),
+    *("/var/cache/fontconfig", "/var/lib/ca-certificates"),
     # Where /etc/resolv.conf leads. These programs replace the file, so its folder is granted.
     *("/run/systemd/resolve", "/run/resolvconf", "/run/NetworkManager", NAME_SERVERS),
 )
@@ -65,13 +68,17 @@ def system_rules(private: Collection[str]) -> list[Rule]:
     return [*rules, Rule(os.path.realpath(_SHARED_MEMORY), "unlisted")]
 
 
-def interpreter_rules(python: str) -> list[Rule]:
+@cache
+def interpreter_rules(python: str) -> tuple[Rule, ...]:
     """For a virtual environment, both it and the installation that it was made from."""
-    prefixes = {
-        os.path.dirname(os.path.dirname(path)) for path in (python, os.path.realpath(python))
-    }
-    parts = [os.path.join(prefix, part) for prefix in sorted(prefixes) for part in _PREFIX_PARTS]
-    return [Rule(os.path.realpath(path), "read") for path in (python, *parts)]
+    prefixes = [Path(python).resolve().parent.parent]
+    environment = Path(python).parent.parent
+    with suppress(OSError):
+        settings = os.fsdecode((environment / "pyvenv.cfg").read_bytes())
+        origins = re.findall(r"(?m)^home *= *(.+?) *$", settings)
+        prefixes += [environment, *(Path(origin).parent for origin in origins)]
+    paths = [python, *(prefix / part for prefix in prefixes for part in _PREFIX_PARTS)]
+    return tuple(Rule(real, "read") for real in dict.fromkeys(map(os.path.realpath, paths)))
 
 
 def _named_by(variable: str) -> list[str]:

@@ -213,7 +213,8 @@ def test_without_landlock_the_rest_applies(tmp_path, outside, monkeypatch):
 
 
 def test_a_virtual_environment_in_a_folder_of_other_files(tmp_path, monkeypatch):
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "work"], check=True)
+    make = [sys.executable, "-m", "venv", "--without-pip", "--copies"]
+    subprocess.run([*make, tmp_path / "work"], check=True)
     shutil.copy(__file__, tmp_path / "work/private.py")
     monkeypatch.setenv("HOMEAGENT_PYTHON", f"{tmp_path}/work/bin/python")
     with Harness(project(tmp_path, "a", CURIOUS)) as harness:

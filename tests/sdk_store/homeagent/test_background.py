@@ -69,7 +69,7 @@ CODE = """
 
 
 @pytest.fixture(scope="module")
-def plugin(tmp_path_factory):
+def plugin(tmp_path_factory, how_started):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(health, "HEARTBEAT_SECONDS", 0.3)
         with Harness(project(tmp_path_factory.mktemp("jobs"), "p", CODE)) as harness:

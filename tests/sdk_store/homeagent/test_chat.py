@@ -56,7 +56,7 @@ CODE = r"""
 
 
 @pytest.fixture(scope="module")
-def bot(tmp_path_factory):
+def bot(tmp_path_factory, how_started):
     with Harness(project(tmp_path_factory.mktemp("chat"), "p", CODE, {"a.png": b"png"})) as harness:
         yield harness
 

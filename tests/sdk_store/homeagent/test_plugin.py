@@ -13,7 +13,7 @@ from tests.support import EXAMPLES
 
 
 @pytest.fixture(scope="module")
-def probe():
+def probe(how_started):
     with Harness(EXAMPLES / "probe") as harness:
         yield harness
 
