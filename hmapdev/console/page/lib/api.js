@@ -1,0 +1,90 @@
+// The management API. Paths are relative, so the console also works under a proxy's prefix.
+
+import { words } from "../words/index.js";
+import { recall, remember } from "./storage.js";
+
+export const sessionEvents = new EventTarget();
+
+/** A `status` of 0 means that the runtime could not be reached. */
+export class ApiError extends Error {
+  constructor(status, body) {
+    super([body.error, body.details].filter(Boolean).join("\n"));
+    this.status = status;
+    this.body = body;
+  }
+}
+
+export function hasSession() {
+  return Boolean(recall("session", ""));
+}
+
+/** Takes a link's code, or the management token. Neither is kept. */
+export async function logIn(token) {
+  // A header could not even carry anything else.
+  if (!/^[ -~]+$/.test(token)) throw new ApiError(401, {});
+  const response = await send("POST", "sessions", { token });
+  remember("session", (await response.json()).session);
+}
+
+export function logOut() {
+  remember("session", "");
+  sessionEvents.dispatchEvent(new Event("ended"));
+}
+
+/** Gives the JSON answer. `body` is JSON, or a file to upload. */
+export async function request(method, path, options) {
+  const response = await open(method, path, options);
+  return response.json().catch(unreachable);
+}
+
+/** Gives the JSON lines of a stream, in the batches in which they arrive. */
+export async function* streamLines(path, options) {
+  const response = await open("GET", path, options);
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let unfinished = "";
+  for (;;) {
+    const { done, value } = await reader.read().catch(unreachable);
+    if (done) return;
+    const lines = (unfinished + value).split("\n");
+    unfinished = lines.pop();
+    yield lines.filter(Boolean).map((line) => JSON.parse(line));
+  }
+}
+
+export function pluginPath(name) {
+  return `plugins/${encodeURIComponent(name)}`;
+}
+
+async function open(method, path, options) {
+  const token = recall("session", "");
+  try {
+    return await send(method, path, { ...options, token });
+  } catch (error) {
+    if (isDenied(error) && recall("session", "") === token) logOut();
+    throw error;
+  }
+}
+
+export function isDenied(error) {
+  return error.status === 401 || error.status === 403;
+}
+
+async function send(method, path, { token, body, query, signal }) {
+  const isFile = body instanceof Blob;
+  const response = await fetch(query ? `${path}?${new URLSearchParams(query)}` : path, {
+    method,
+    signal,
+    body: isFile ? body : JSON.stringify(body),
+    headers: {
+      Authorization: `Bearer ${token}`,
+      "Content-Type": isFile ? "application/zip" : "application/json",
+    },
+  }).catch(unreachable);
+  if (response.ok) return response;
+  const refusal = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
+  throw new ApiError(response.status, refusal);
+}
+
+function unreachable() {
+  throw new ApiError(0, { error: words.unreachable });
+}

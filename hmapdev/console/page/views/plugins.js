@@ -1,0 +1,145 @@
+// The installed plugins: each one's state, what can be done to it, its settings and its log.
+
+import { pluginPath, request } from "../lib/api.js";
+import { confirm, showFailure, toast } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { overview, refresh, watch } from "../lib/overview.js";
+import { actionButton, avatar, backLink, badge, emptyState } from "../lib/widgets.js";
+import { listRow, notice, route, split } from "../lib/widgets.js";
+import { titleOf, words } from "../words/index.js";
+import { logPanel } from "./log.js";
+import { settingsPanel } from "./settings.js";
+
+const PANELS = new Map([
+  ["settings", settingsPanel],
+  ["logs", logPanel],
+  ["about", aboutPanel],
+]);
+
+export function pluginsView(signal, wanted, tab) {
+  const view = h("div.fills");
+  const chosenName = () => (named(wanted) ?? overview.plugins[0])?.name;
+  let shown = new AbortController();
+  signal.addEventListener("abort", () => shown.abort());
+  watch(signal, chosenName, (name) => {
+    shown.abort();
+    shown = new AbortController();
+    if (!name) return fill(view, noPlugins());
+    const detail = pluginPage(shown.signal, name, PANELS.has(tab) ? tab : "settings");
+    fill(view, split(pluginList(shown.signal, name), detail, name === wanted));
+  });
+  return view;
+}
+
+function named(name) {
+  return overview.plugins.find((plugin) => plugin.name === name);
+}
+
+function noPlugins() {
+  const link = h("a.button.primary", { href: route("install") }, words.installOne);
+  return emptyState("plugins", words.noPlugins, h("p", words.noPluginsHint), link);
+}
+
+function stateBadge(plugin) {
+  if (plugin.disabled) return badge("plain", words.disabled);
+  if (plugin.waiting_for?.length) return badge("warning", words.waiting);
+  if (plugin.parked) return badge("warning", words.parked);
+  if (plugin.trouble) return badge("warning", words.unhealthy);
+  if (plugin.alive) return badge("good", words.running);
+  return badge(plugin.last_error ? "bad" : "plain", words.stopped);
+}
+
+function pluginList(signal, chosen) {
+  const list = h("nav.list", { "aria-label": words.plugins });
+  const row = (plugin) =>
+    listRow({
+      href: route("plugins", plugin.name),
+      current: plugin.name === chosen,
+      picture: avatar(titleOf(plugin)),
+      title: titleOf(plugin),
+      subtitle: plugin.version,
+      end: stateBadge(plugin),
+    });
+  watch(signal, () => overview.plugins, (all) => fill(list, h("h2", words.installed), all.map(row)));
+  return list;
+}
+
+function pluginPage(signal, name, tab) {
+  const summary = h("div.summary");
+  // While a plugin is well, what it prints is no reason to draw this again.
+  const select = () => ({ ...named(name), stderr: named(name)?.alive ? "" : named(name)?.stderr });
+  watch(signal, select, (plugin) => fill(summary, heading(plugin), actions(plugin), troubles(plugin)));
+  const tabs = [...PANELS.keys()].map((each) => {
+    const href = route("plugins", name, each);
+    return h("a", { href, "data-key": href, "aria-current": each === tab }, words[each]);
+  });
+  const page = tab === "logs" ? "section.page.tall" : "section.page";
+  return h(page, summary, h("nav.subtabs", tabs), PANELS.get(tab)(signal, name));
+}
+
+function heading(plugin) {
+  const title = [h("h1", titleOf(plugin)), h("small", plugin.version), stateBadge(plugin)];
+  return [
+    h("header.heading", backLink(route("plugins")), title),
+    plugin.description && h("p.lead", plugin.description),
+  ];
+}
+
+function troubles(plugin) {
+  if (plugin.waiting_for?.length) {
+    return notice("warning", words.waitsFor(plugin.waiting_for.join(", ")));
+  }
+  const printed = plugin.last_error?.includes(plugin.stderr) ? "" : plugin.stderr;
+  return [
+    plugin.parked && notice("warning", words.parked, plugin.parked),
+    plugin.trouble && notice("warning", words.unhealthy, plugin.trouble),
+    plugin.last_error && notice("bad", words.lastError, `${plugin.last_error}\n${printed}`.trim()),
+  ];
+}
+
+function actions({ name, disabled, previous_version: previous }) {
+  const post = (action, done) => () => change("POST", `${pluginPath(name)}/${action}`, done);
+  const button = (iconName, label, work) => actionButton("button", iconName, work, icon(iconName), label);
+
+  async function remove() {
+    if (await confirm(words.removeQuestion(name), words.remove, h("p", words.removeHint))) {
+      await change("DELETE", pluginPath(name), words.removed);
+    }
+  }
+
+  return h(
+    "div.actions",
+    !disabled && button("restart", words.restart, post("restart", words.restarted)),
+    disabled && button("power", words.enable, post("enable", words.enabled)),
+    !disabled && button("power", words.disable, post("disable", words.disabled)),
+    previous && button("undo", words.rollBackTo(previous), post("rollback", words.rolledBack)),
+    button("remove", words.remove, remove),
+  );
+}
+
+async function change(method, path, done) {
+  await request(method, path).then(() => toast(done), showFailure);
+  await refresh();
+}
+
+function aboutPanel(signal, name) {
+  const facts = h("dl.card.facts");
+  const select = () => {
+    const plugin = named(name) ?? {};
+    return [
+      [words.name, plugin.name],
+      [words.author, plugin.author],
+      [words.licence, plugin.license],
+      [words.source, plugin.index],
+      [words.signer, plugin.signer || words.unsigned],
+      [words.process, plugin.pid],
+      [words.crashes, plugin.crash_count],
+      [words.tools, plugin.tools?.join(", ")],
+    ].filter(([, value]) => value);
+  };
+  watch(signal, select, (rows) => {
+    fill(facts, rows.map(([label, value]) => h("div", h("dt", label), h("dd", String(value)))));
+  });
+  return facts;
+}

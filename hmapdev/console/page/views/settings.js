@@ -1,0 +1,139 @@
+// A plugin's settings, as a form made from its definitions. Only what was changed is sent.
+
+import { pluginPath, request } from "../lib/api.js";
+import { toast } from "../lib/dialogs.js";
+import { fill, form, h } from "../lib/dom.js";
+import { field, readFields } from "../lib/fields.js";
+import { overview, refresh, watch } from "../lib/overview.js";
+import { actionButton, emptyState, notice, whileBusy } from "../lib/widgets.js";
+import { words } from "../words/index.js";
+
+export function settingsPanel(signal, name) {
+  const path = `${pluginPath(name)}/config`;
+  const panel = h("div.settings");
+  const failure = h("div.outcome");
+  let fields = new Map();
+  let adder = null;
+
+  function show({ settings }) {
+    fields = new Map(settings.map((setting) => [setting.key, settingField(setting, save)]));
+    adder = settings.some((setting) => setting.declared) ? null : settingAdder();
+    const button = h("button.primary", { "data-key": "save" }, words.save);
+    const footer = h("footer", h("small", words.saveHint), button);
+    const rows = [sections(settings, fields), adder?.element, footer];
+    const empty = emptyState("settings", words.noSettings, h("p", words.noSettingsHint));
+    fill(failure);
+    fill(panel, !settings.length && empty, form("form.card", () => whileBusy(button, submit), rows), failure);
+  }
+
+  const changed = () => [...fields].filter(([, each]) => each.isChanged());
+
+  async function submit() {
+    const values = readFields(changed());
+    if (!values) return;
+    const added = adder?.read();
+    if (added) values.push([added.key, added.value]);
+    if (!values.length) return toast(words.nothingChanged);
+    await save(Object.fromEntries(values), added?.isSecret ? [added.key] : []);
+  }
+
+  async function save(values, secret = []) {
+    try {
+      show(await request("PUT", path, { body: { values, secret } }));
+      toast(words.saved);
+    } catch (error) {
+      const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
+      for (const [key, problem] of faults) fields.get(key).setProblem(words.problem(problem));
+      fields.get(faults[0]?.[0])?.input.focus();
+      fill(failure, !faults.length && notice("bad", words.notSaved, error.message));
+    }
+    await refresh();
+  }
+
+  async function load() {
+    try {
+      const config = await request("GET", path);
+      if (!changed().length && !adder?.read() && !failure.firstChild) show(config);
+    } catch (error) {
+      if (!panel.firstChild) fill(panel, notice("bad", words.failed, error.message));
+    }
+  }
+
+  // Each start of the plugin may bring other definitions.
+  const process = () => overview.plugins.find((plugin) => plugin.name === name)?.pid;
+  watch(signal, process, load);
+  return panel;
+}
+
+function sections(settings, fields) {
+  const categories = [...new Set(settings.map((setting) => setting.category))];
+  return categories.map((category) => [
+    categories.length > 1 && h("h2.section", category || words.otherSettings),
+    settings.filter((each) => each.category === category).map(({ key }) => fields.get(key).element),
+  ]);
+}
+
+function settingField(setting, save) {
+  const { key, secret, origin } = setting;
+  const range = rangeOf(setting);
+  const kind = kindOf(setting);
+  const reset = () => save({ [key]: null });
+  const label = setting.display_name || key;
+  const aside = h(
+    "div.field-notes",
+    label !== key && h("code", key),
+    range && h("span", range),
+    kind === "list" && setting.options.length > 0 && h("span", setting.options.join(" / ")),
+    !["stored", "default", ""].includes(origin) && h("span", words.comesFrom(origin)),
+    origin === "stored" && actionButton("button.link", key, reset, words.reset),
+  );
+  const control = field({
+    ...setting,
+    label,
+    kind,
+    aside,
+    hint: setting.description,
+    placeholder: secret && setting.is_set ? words.secretIsSet : words.kinds[kind],
+  });
+  if (setting.problem) control.setProblem(words.problem(setting.problem));
+  // An emptied text or list is a value. Any other emptied control removes what was stored.
+  const empty = { string: "", text: "", list: [] }[kind] ?? null;
+  return { ...control, read: () => control.read() ?? empty };
+}
+
+function rangeOf({ min, max }) {
+  if (min === null) return max !== null && words.atMost(max);
+  return max === null ? words.atLeast(min) : words.between(min, max);
+}
+
+function kindOf({ type, value, declared }) {
+  const isLine = (item) => typeof item === "string" && !item.includes("\n");
+  const isLines = Array.isArray(value) && value.length > 0 && value.every(isLine);
+  if (type === "list") return isLines || value === null ? "list" : "json";
+  if (type === "object") return "json";
+  if (!declared) return typeof value === "string" ? "string" : "json";
+  return ["int", "float", "bool", "text", "json"].includes(type) ? type : "string";
+}
+
+/** For a plugin that declares no settings, and so may read any key. */
+function settingAdder() {
+  const key = field({ label: words.newKey, hint: words.newKeyHint });
+  const value = field({ label: words.newValue, hint: words.newValueHint });
+  const secret = field({ label: words.isSecret, hint: words.isSecretHint, kind: "bool" });
+  const read = () => {
+    const isSecret = secret.read();
+    const text = value.input.value;
+    return key.read() && { key: key.read().trim(), value: isSecret ? text : jsonOrText(text), isSecret };
+  };
+  return { read, element: [h("h2.section", words.addSetting), key.element, value.element, secret.element] };
+}
+
+/** As on the command line: `5` is a number, and `007` and `1.10` stay text. */
+function jsonOrText(text) {
+  try {
+    const value = JSON.parse(text);
+    return typeof value !== "number" || String(value) === text ? value : text;
+  } catch {
+    return text;
+  }
+}
