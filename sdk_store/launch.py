@@ -42,13 +42,17 @@ class ContentCachedLoader(machinery.SourceFileLoader):
         body = marshal.dumps(code)
         # This write is atomic, and does nothing where the folder is read-only.
         self.set_data(cached, util.source_hash(body) + body)
-        return code
+        return relocated(code, self.path)
 
 
 def relocated(code: CodeType, path: str) -> CodeType:
     """Make tracebacks name this copy of the source, not the one that was first compiled."""
     import _imp
 
+    # An editor's debugger knows only the author's own copy.
+    installed = os.environ.get("HOMEAGENT_CODE_DIR")
+    if installed and path.startswith(installed + os.sep) and not path.startswith(PRIVATE + os.sep):
+        path = os.environ["HOMEAGENT_SOURCE_DIR"] + path[len(installed) :]
     _imp._fix_co_filename(code, path)  # type: ignore[attr-defined]
     return code
 
@@ -178,6 +182,8 @@ def launch(module: str, *arguments: str) -> None:
         for variable in ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV"):
             os.environ.pop(variable, None)
         enter_bundle()
+        if "HOMEAGENT_PDB" in os.environ:
+            import_module("launching.debugging").prepare()
         import_module(module).main()
 
 

@@ -1,5 +1,7 @@
 """The pytest plugin."""
 
+import os
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,15 +11,76 @@ import pytest
 
 if TYPE_CHECKING:
     from hmapdev.testing.harness import Harness
+    from hmapdev.testing.project_imports import ProjectImports
 
 _MANIFESTS = ("plg.json", "plugin.json", "_manifest.json")
 
 
-def _project_of(test_file: Path) -> Path:
-    for folder in test_file.parents:
-        if any((folder / name).is_file() for name in _MANIFESTS):
+def _project_above(path: Path) -> Path | None:
+    for folder in (path, *path.parents):
+        if any(os.path.isfile(folder / name) for name in _MANIFESTS):
             return folder
-    pytest.fail(f"{test_file} is not inside a plugin project; use start_plugin(PATH)")
+    return None
+
+
+def _project_of(test_file: Path) -> Path:
+    return _project_above(test_file) or pytest.fail(
+        f"{test_file} is not inside a plugin project; use start_plugin(PATH)"
+    )
+
+
+class _ImportsByProject:
+    """Gives each file that pytest collects or runs the imports of the project that it is in."""
+
+    def __init__(self) -> None:
+        self._known: dict[Path | None, ProjectImports | None] = {None: None}
+        self._entered: ProjectImports | None = None
+
+    def switch_to(self, path: Path) -> None:
+        root = _project_above(path)
+        if root and root not in self._known:
+            self.pytest_unconfigure()
+            self._known[root] = _load_imports(root)
+        if self._known[root] is not self._entered:
+            self.pytest_unconfigure()
+            self._entered = self._known[root]
+            if self._entered:
+                self._entered.enter()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        self.switch_to(collector.path)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> None:
+        self.switch_to(item.path)
+
+    def pytest_unconfigure(self) -> None:
+        if self._entered:
+            self._entered.leave()
+            self._entered = None
+
+
+def _load_imports(root: Path) -> "ProjectImports | None":
+    from hmapdev.base.errors import HmapError
+    from hmapdev.testing.project_imports import imports_of
+
+    def warn(text: str) -> None:
+        warnings.warn(pytest.PytestWarning(f"{root}: {text}"), stacklevel=1)
+
+    try:
+        return imports_of(root, warn)
+    except HmapError as error:
+        warn(f"its packages cannot be imported: {error}")
+        return None
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A project's conftest.py is loaded before anything is collected."""
+    imports = _ImportsByProject()
+    early_config.pluginmanager.register(imports)
+    named = early_config.known_args_namespace.file_or_dir or [""]
+    imports.switch_to((early_config.invocation_params.dir / named[0].partition("::")[0]).resolve())
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.patience import Patience
 from homeagent.wire import health
 
 HEARTBEAT_SECONDS: float = 5
@@ -13,10 +14,13 @@ _MISSED_BEATS = 3
 class Health:
     """A plugin that has never sent a heartbeat, such as one in Go, counts as well."""
 
-    def __init__(self, name: str, send_signal: Callable[[int], None], journal: Journal) -> None:
+    def __init__(
+        self, name: str, send_signal: Callable[[int], None], journal: Journal, patience: Patience
+    ) -> None:
         self._name = name
         self._send_signal = send_signal
         self._journal = journal
+        self._patience = patience
         self._problems: list[str] = []
         self._is_silent = False
         self._alarm: asyncio.TimerHandle | None = None
@@ -41,14 +45,19 @@ class Health:
             self._is_silent = False
             self._journal.record("status", self._name, "its event loop is running again")
         self.close()
-        patience = HEARTBEAT_SECONDS * _MISSED_BEATS
-        self._alarm = asyncio.get_running_loop().call_later(patience, self._fall_silent, patience)
+        self._expect_beat(HEARTBEAT_SECONDS * _MISSED_BEATS)
+
+    def _expect_beat(self, seconds: float) -> None:
+        self._alarm = asyncio.get_running_loop().call_later(seconds, self._fall_silent, seconds)
 
     def close(self) -> None:
         if self._alarm:
             self._alarm.cancel()
 
     def _fall_silent(self, seconds: float) -> None:
+        if self._patience.is_endless:
+            self._expect_beat(seconds)
+            return
         self._is_silent = True
         message = f"its event loop has been stuck for up to {seconds:g} s. Its threads are at:"
         self._journal.record("warning", self._name, message)

@@ -18,6 +18,7 @@ from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
+from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import Preload, program_of
 from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
@@ -35,6 +36,7 @@ class Launcher:
         self, home: Home, journal: Journal, serve: Callable[[PluginProcess, Json], None]
     ) -> None:
         self.sandbox = Sandbox(home, journal)
+        self.patience = Patience()
         self._home = home
         self._journal = journal
         self._serve = serve
@@ -59,7 +61,9 @@ class Launcher:
             return Child(program.command, folder, environment, descriptors, access.rules, fork)
 
         limits = config.plugin_execution.for_plugin(name)
-        return PluginProcess(manifest, access, limits, self._journal, self._serve, start)
+        return PluginProcess(
+            manifest, access, limits, self._journal, self.patience, self._serve, start
+        )
 
     @contextmanager
     def expecting(self, folders: dict[str, Path]) -> Iterator[None]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
+from hmapdev.runtime.process.patience import RECHECK_SECONDS, Patience
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
 from homeagent.wire import WireError, frames
 from homeagent.wire.frames import Json
@@ -58,12 +59,15 @@ class _Pending:
 
 
 class Link:
-    def __init__(self, stdin: int, stdout: int, listener: Listener, grace: float) -> None:
+    def __init__(
+        self, stdin: int, stdout: int, listener: Listener, grace: float, patience: Patience
+    ) -> None:
         self.cancelling: Cancelling | None = None
         self._strikes = 0
         self._loop = asyncio.get_running_loop()
         self._listener = listener
         self._grace = grace
+        self._patience = patience
         self._writer = PipeWriter(stdin)
         self._reader = PipeReader(stdout, self._receive)
         self._frames = frames.FrameReader(codec.loads)
@@ -162,6 +166,9 @@ class Link:
         self._alarm = self._loop.call_at(when, self._expire) if when < math.inf else None
 
     def _expire(self) -> None:
+        if self._patience.is_endless:
+            self._set_alarm(self._loop.time() + RECHECK_SECONDS)
+            return
         now = max(self._loop.time(), self._alarm_time)
         for request_id, pending in list(self._pending.items()):
             if pending.deadline > now:

@@ -19,6 +19,7 @@ from hmapdev.runtime.process.handshake import shake_hands
 from hmapdev.runtime.process.health import Health
 from hmapdev.runtime.process.link import Link, Listener, Settle, result_of
 from hmapdev.runtime.process.memory import SharedMemory
+from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.printed import Printed
 from hmapdev.runtime.process.registrations import Registrations
@@ -56,6 +57,7 @@ class PluginProcess:
         access: Access,
         limits: Execution,
         journal: Journal,
+        patience: Patience,
         serve: Callable[["PluginProcess", Json], None],
         start_child: Callable[[Sequence[int]], Child],
     ) -> None:
@@ -90,7 +92,7 @@ class PluginProcess:
         except OSError:
             self.memory.close()
             raise
-        self.health = Health(self.name, child.send_signal, journal)
+        self.health = Health(self.name, child.send_signal, journal, patience)
         listener = Listener(
             serve=partial(serve, self),
             print=self._printed.add,
@@ -98,7 +100,9 @@ class PluginProcess:
             release=self.memory.release,
             kill=self.kill,
         )
-        self.link = Link(child.stdin, child.stdout, listener, limits.drain_timeout_seconds)
+        self.link = Link(
+            child.stdin, child.stdout, listener, limits.drain_timeout_seconds, patience
+        )
         self._stderr = PipeReader(child.stderr, self._printed.feed)
         child.exited.add_done_callback(self._bury)
 
@@ -138,7 +142,8 @@ class PluginProcess:
     async def stop(self) -> None:
         self._stopping = True
         try:
-            await self.link.request("plugin.stop", None, STOP_SECONDS)
+            # The link's own timeout is suspended under a debugger.
+            await asyncio.wait_for(self.link.request("plugin.stop", None, math.inf), STOP_SECONDS)
             self.link.close_input()
             await asyncio.wait_for(self.ended.wait(), STOP_SECONDS)
         except (CallError, TimeoutError):

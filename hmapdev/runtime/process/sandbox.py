@@ -26,6 +26,9 @@ class Sandbox:
         self.is_off = False
         # The project or bundle that a plugin was installed from, if this run knows it.
         self.origins: dict[str, Path] = {}
+        # What a debugger needs, by plugin.
+        self.variables: dict[str, dict[str, str]] = {}
+        self.readable: dict[str, list[Path]] = {}
         self._home = home
         self._journal = journal
 
@@ -57,6 +60,7 @@ class Sandbox:
             "HA_PLUGIN_WORK_DIR": str(folder / "work"),
             "HOMEAGENT_PYTHON": program.python,
             "HOMEAGENT_BYTECODE_DIR": str(bytecode),
+            **self.variables.get(name, {}),
         }
         if grant is False or self.is_off:
             # hmapdev's own variables may hold a signing key or a token.
@@ -65,6 +69,7 @@ class Sandbox:
         grant = Grant() if isinstance(grant, bool) else grant
         rules = [*self._system_rules, *program.rules, *self._granted(grant)]
         rules += [Rule(os.path.realpath(path), "write") for path in own]
+        rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
         variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
         return Access(name, folder, tuple(rules), _inherited(grant.env, rules), variables)
 

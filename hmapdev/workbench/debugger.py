@@ -1,0 +1,85 @@
+"""Debug plugins as they run: pdb at a `breakpoint()`, or an editor through debugpy."""
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
+from hmac import compare_digest
+from pathlib import Path
+
+from hmapdev.base.errors import UsageError
+from hmapdev.bundle.reader import open_bundle
+from hmapdev.runtime.process.launcher import Launcher
+
+Converse = Callable[[str, bool], Awaitable[str | None]]
+"""Shows text and, if asked to, gives the line typed after it: None when the input has ended."""
+Seize = Callable[[], AbstractAsyncContextManager[Converse]]
+"""Takes the terminal, for as long as a plugin is stopped."""
+
+_LONGEST_OUTPUT = 64 << 20
+
+
+class Debugger:
+    def __init__(self, launcher: Launcher, seize: Seize, editor_port: int | None) -> None:
+        self._launcher, self._seize, self._editor_port = launcher, seize, editor_port
+        self._key = os.urandom(16).hex()
+        self._port = 0
+        self._edited = ""
+        self._stops: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def listening(self) -> AsyncIterator[None]:
+        server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_LONGEST_OUTPUT)
+        self._port = server.sockets[0].getsockname()[1]
+        with ExitStack() as stack:
+            if self._editor_port:
+                stack.enter_context(self._launcher.patience.endless())
+            try:
+                yield
+            finally:
+                server.close()
+                for stop in self._stops:
+                    stop.cancel()
+
+    async def equip(self, name: str, bundle: Path, code: Path, source: Path | None) -> None:
+        """Before a start. `code` is where the files of the project `source` are installed.
+
+        An editor debugs the first plugin that is equipped.
+        """
+        sandbox = self._launcher.sandbox
+        sandbox.variables[name] = variables = {"HOMEAGENT_PDB": f"{self._port} {self._key}"}
+        self._edited = self._edited or name
+        if not self._editor_port or name != self._edited:
+            return
+        with open_bundle(bundle) as opened:
+            if not opened.launch or not opened.launch.format:
+                raise UsageError(f"--debug needs a Python plugin that this hmapdev built: {name}")
+        from hmapdev.build.dependencies.tools import tool_folder
+
+        debugpy = await asyncio.to_thread(tool_folder, "debugpy", source or Path.cwd())
+        variables["HOMEAGENT_DEBUGPY_PORT"] = str(self._editor_port)
+        variables["HOMEAGENT_DEBUGPY_DIR"] = str(debugpy)
+        sandbox.readable[name] = [debugpy]
+        if source:
+            # The code takes the names of the author's files, where the breakpoints are.
+            variables |= {"HOMEAGENT_CODE_DIR": str(code), "HOMEAGENT_SOURCE_DIR": str(source)}
+            sandbox.readable[name].append(source)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        stop = asyncio.create_task(self._attend(reader, writer))
+        self._stops.add(stop)
+        stop.add_done_callback(self._stops.discard)
+        stop.add_done_callback(lambda _: writer.close())
+
+    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, ValueError, TypeError):
+            if not compare_digest((await reader.readline()).strip(), self._key.encode()):
+                return
+            with self._launcher.patience.endless():
+                async with self._seize() as converse:
+                    async for message in reader:
+                        text, awaits_line = json.loads(message)
+                        line = await converse(str(text), awaits_line)
+                        if awaits_line:
+                            writer.write(f"{'continue' if line is None else line}\n".encode())
