@@ -6,11 +6,10 @@ from typing import Annotated, Any, Protocol
 import typer
 
 from hmapdev.base.errors import HmapError, UsageError
-from hmapdev.base.files import locked
 from hmapdev.base.locations import default_home
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
-from hmapdev.runtime.manage.client import Record, plugin_path
+from hmapdev.runtime.manage.client import Record, is_occupied, plugin_path
 
 _LONGEST_CELL = 40
 _LONGEST_SECRET = 1 << 20
@@ -71,16 +70,7 @@ def _place(name: str, url: str | None, home: Path) -> _Place:
         return _InRuntime(name, url, home)
     if not (home / "plugins").is_dir():
         raise HmapError(f"there is no home at {home}", hint="Name one with --home.")
-    try:
-        with locked(home, wait=False):
-            return _InStoppedHome(name, home)
-    except BlockingIOError:
-        if not (home / ".address").exists():
-            raise HmapError(
-                f"the runtime that is using {home} has no management API",
-                hint="In `hmapdev dev`, use its `set` command.",
-            ) from None
-        return _InRuntime(name, None, home)
+    return _InRuntime(name, None, home) if is_occupied(home) else _InStoppedHome(name, home)
 
 
 class _InRuntime:

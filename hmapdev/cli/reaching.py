@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from hmapdev.base.errors import UsageError
-from hmapdev.base.files import locked
 from hmapdev.base.locations import ADDRESS_FILE, default_home
 from hmapdev.cli import output
 
@@ -34,11 +33,13 @@ def running_runtime(
     plugin: Path, to: str | None, home: Path | None, start_options: Mapping[str, object]
 ) -> "Client | None":
     """`start_options` are those that only make sense for a plugin that we start ourselves."""
-    if not (to or (home and _is_served(home))):
+    if not (to or (home and (home / ADDRESS_FILE).exists())):
         return None
     from hmapdev.cli import remote
-    from hmapdev.runtime.manage.client import plugin_path
+    from hmapdev.runtime.manage.client import is_occupied, plugin_path
 
+    if home and not (to or is_occupied(home)):
+        return None
     client = remote.connect(to, home)
     if given := [option for option, value in start_options.items() if value]:
         raise UsageError(
@@ -51,14 +52,3 @@ def running_runtime(
     else:
         output.note(f"Using what runs at {client.url}. To update it from {plugin}, install that.")
     return client
-
-
-def _is_served(home: Path) -> bool:
-    """A runtime that was killed leaves its address behind, but not its lock."""
-    if not (home / ADDRESS_FILE).exists():
-        return False
-    try:
-        with locked(home, wait=False):
-            return False
-    except BlockingIOError:
-        return True
