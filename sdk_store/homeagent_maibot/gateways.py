@@ -23,7 +23,8 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
     route = host.routes[component.name]
     event = {"self_id": route.account_id, "scope": route.scope} | given["message"]
     message = messages.from_event(host, event)
-    arguments = {"message": message, "route": {key: message[key] for key in _ROUTE}, "metadata": {}}
+    arguments = {"message": message, "route": {key: message[key] for key in _ROUTE}}
+    arguments["metadata"] = {"show_log": False}
     result = plain(await host.invoke(component, arguments))
     if isinstance(result, dict):
         if not result.get("success", True):
@@ -60,7 +61,7 @@ async def route_message(host: MaiBotHost, payload: Json) -> Json:
     claimed = Address.of(event)
     if not claimed.account_id:
         raise PluginError("a message from a gateway needs an account_id")
-    if any(ours not in ("", its) for ours, its in zip(route[:3], claimed, strict=False)):
+    if any(getattr(route, key) not in ("", getattr(claimed, key)) for key in _ROUTE):
         raise PluginError(f"the message is for {_key(claimed)}, and the gateway for {_key(route)}")
     event["dedupe_key"] = payload.get("dedupe_key") or payload.get("external_message_id")
     accepted = await host.chat.call(x.RECEIVE, x.Received(event=event))

@@ -26,7 +26,8 @@ class Overlay:
     def __init__(self, host: MaiBotHost, data_dir: Path) -> None:
         self._host = host
         self._fields = {ENABLED.key: ENABLED}
-        self._is_open = False
+        # Until the plugin has been imported, it may have any field.
+        self._is_open = True
         self._defined: dict[str, Json] = {}
         self._mirror_path = data_dir / _MIRROR_FILE
         self._mirrored = _read_mirror(self._mirror_path)

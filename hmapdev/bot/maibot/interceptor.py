@@ -10,6 +10,7 @@ from hmapdev.bot.hooks import Hooks
 from hmapdev.bot.maibot.describer import with_text
 from hmapdev.bot.maibot.prompts import PROMPT_HOOKS, HookedRequest
 from hmapdev.bot.maibot.provider import Provider, Records
+from hmapdev.bot.maibot.steering import message_tag
 from hmapdev.bot.outgoing import Outgoing, failed, segments_to_send
 from hmapdev.bot.policy import CommandCall, CommandResult, Deliver, Heard, RunCommand, TalkPlan
 from hmapdev.bot.requests import Request
@@ -141,7 +142,10 @@ class HookInterceptor:
         self, records: Records, plan: TalkPlan, call: x.ModelCall, send: SendToModel
     ) -> x.ModelAnswer:
         session_id, call = plan.address.session_id, call.copy()
-        prompt = self._provider.notes.added_to(call["body"]["messages"], session_id)
+        event = plan.context["event"]
+        needs_id = call["body"].get("tools") or self._hooks.among(PROMPT_HOOKS)
+        tags = [message_tag(event)] if needs_id and event.get("message_id") else []
+        prompt = self._provider.notes.added_to(call["body"]["messages"], session_id, *tags)
         call["body"] = call["body"] | {"messages": prompt}
         answer = await HookedRequest(self._hooks, plan.context, call).answer(send)
         records.usage.record_tools(session_id, answer)

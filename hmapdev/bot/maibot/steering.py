@@ -1,5 +1,6 @@
 """How plugins steer the model in a chat: by notes for its context, and by having it speak up."""
 
+import html
 from collections import OrderedDict, deque
 from typing import Annotated
 
@@ -41,11 +42,26 @@ class Notes:
             notes.popleft()
         return len(notes) - 1
 
-    def added_to(self, prompt: list[Json], session_id: str) -> list[Json]:
+    def added_to(self, prompt: list[Json], session_id: str, *more: str) -> list[Json]:
         """They stand just before the latest of the user's messages."""
-        notes = [{"role": "user", "content": text} for text in self._by_chat.get(session_id, ())]
-        latest = max((n for n, each in enumerate(prompt) if each["role"] == "user"), default=1)
+        texts = (*self._by_chat.get(session_id, ()), *more)
+        notes = [{"role": "user", "content": text} for text in texts]
+        # A message of blocks holds a tool's pictures.
+        typed = (each["role"] == "user" and isinstance(each["content"], str) for each in prompt)
+        latest = max((index for index, is_typed in enumerate(typed) if is_typed), default=1)
         return [*prompt[:latest], *notes, *prompt[latest:]]
+
+
+def message_tag(event: Json) -> str:
+    """Tools ask the model for a `msg_id`, and hooks look for one, in this tag of MaiBot's."""
+    segments = event["message"]
+    facts = {
+        "msg_id": event.get("message_id"),
+        "quote": next((each["data"].get("id") for each in segments if each["type"] == "reply"), ""),
+        "pictures": sum(each["type"] == "image" for each in segments),
+    }
+    attributes = (f'{name}="{html.escape(str(value))}"' for name, value in facts.items() if value)
+    return f"<message {' '.join(attributes)}>"
 
 
 class Initiative:

@@ -69,6 +69,11 @@ def _facts_in(path: str) -> list[Fact]:
     for node in ast.walk(tree):
         for fact in _shown_by(node):
             first_lines.setdefault(fact, getattr(node, "lineno", 0))
+        # Elsewhere, the code may declare a component only for the hosts that have it.
+        for decorator in getattr(node, "decorator_list", ()):
+            if isinstance(decorator, ast.Call):
+                for fact in _declared_by(decorator):
+                    first_lines.setdefault(fact, decorator.lineno)
     return [fact._replace(line=line) for fact, line in first_lines.items()]
 
 
@@ -92,11 +97,12 @@ def _shown_by(node: ast.AST) -> Iterator[Fact]:
             yield Fact("imports", module.partition(".")[0])
         case ast.Call():
             yield from _called(node)
-            yield from _declared_by(node)
 
 
 def _called(call: ast.Call) -> Iterator[Fact]:
     """The capability behind `ctx.send.text(...)` or `ctx.statistics.local.models(...)`."""
+    if _last_word(call.func) == "call_capability" and call.args:
+        yield from _given("calls", call.args[0])
     words: list[str] = []
     node = call.func
     while isinstance(node, ast.Attribute) and not _is_context(node):
@@ -117,8 +123,6 @@ def _declared_by(call: ast.Call) -> Iterator[Fact]:
         yield Fact("event", _last_word(keywords["event_type"]).lower())
     elif name == "Command":
         yield from _given("pattern", call.args[2] if call.args[2:] else keywords.get("pattern"))
-    elif name == "call_capability":
-        yield from _given("calls", call.args[0] if call.args else keywords.get("capability"))
     elif name == "HookHandler":
         hook = call.args[0] if call.args else keywords.get("hook")
         yield from _given("hook", hook)

@@ -95,6 +95,7 @@ def test_names_in_constants_long_calls_and_patterns_are_checked(tmp_path):
     """
     files = {"names.py": "RECEIVE: str = 'chat.recieve.before_process'"}
     top = "from . import names\nSENT = 'send_service.after_send'"
+    top += "\ndef for_newer_hosts(): return HookHandler('not.yet')"
     root = folder(tmp_path, body, files, top, capabilities=["maisaka.proactive.trigger"])
     assert sorted((each.code, each.message.split()[0]) for each in problems(root)) == [
         ("capability-undeclared", "maisaka.context.append"),

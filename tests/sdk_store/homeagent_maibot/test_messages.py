@@ -132,6 +132,12 @@ def test_pictures_have_their_bytes_or_become_text(bot, server, monkeypatch):
     assert message["processed_plain_text"] == "[表情包] "
 
 
+def test_a_large_picture_reaches_a_hook(bot):
+    encoded = base64.b64encode(bytes(6 << 20)).decode()
+    bot.say([segment("image", file=f"base64://{encoded}")], group=9)
+    assert run(bot, "len(seen.pop()['raw_message'][0]['binary_data_base64'])") == len(encoded)
+
+
 def test_a_forward_is_read_from_qq(bot, napcat):
     inner = {"sender": {"user_id": 5, "nickname": "甲"}, "message": [text("里面")], "message_id": 3}
     napcat.respond(200, ok({"messages": [inner]}))

@@ -79,6 +79,12 @@ def test_changes_to_the_request_take_effect_and_are_not_repeated(bot):
     assert (len(shown), offered) == (1, [f"test_demo_{shown[0]}"])
 
 
+def test_the_model_is_told_the_id_that_tools_ask_for(bot):
+    talk(bot, {}, "好")
+    message_id = run(bot, "seen[1]['reply_message_id']")
+    assert contents(bot)[-2:] == [f'<message msg_id="{message_id}">', "在吗"]
+
+
 def test_a_hook_can_rewrite_a_reply_or_ask_for_another(bot):
     review = "k.update(retry='脏' in k['response'], retry_reason='不文明'); k['response'] += '！'"
     assert talk(bot, {"replyer.after_response": review}, "脏话", "好话") == ["好话！"]
