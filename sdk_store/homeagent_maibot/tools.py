@@ -91,7 +91,10 @@ class Tools:
         images += [block for sent in kept.sent for block in _images(sent)]
         if images:
             await self._host.plugin.set_tool_blocks(*images)
-        texts = [*map(shown, kept.sent), result["content"]]
+        texts = [shown(sent) for sent in kept.sent]
+        # What was sent says more than a bare success.
+        if not (texts and result["content"] == '{"success":true}'):
+            texts.append(result["content"])
         return result | {"content": "\n".join(filter(None, texts))}
 
     async def _run(

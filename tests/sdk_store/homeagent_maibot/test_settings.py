@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from hmapdev.runtime.process import plugin as process
+from hmapdev.runtime.process import handshake
 from hmapdev.testing import Harness
 from tests.families.maibot.helpers import folder, run
 
@@ -38,7 +38,7 @@ def plugin(tmp_path_factory):
     files = {"config.toml": FILE}
     root = folder(tmp_path_factory.mktemp("settings"), "config_model = Config", files, MODEL)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(process._HANDSHAKE, "x_versions", [])
+        patch.setitem(handshake._HANDSHAKE, "x_versions", [])
         with Harness(root) as harness:
             yield harness
 
