@@ -20,7 +20,7 @@ _DENIED = re.compile(
     r"""Permission denied: b?['"](/.*?)['"](?:$| ->|\n)"""
     r"""|(?<![^\s'"‘])(/[^:\n]*?)['"’]?: [Pp]ermission denied"""
 )
-_LONGEST_ERROR = 2048
+_LONGEST_ERROR = 1024
 _UNSET = re.compile(r"KeyError: '(\w+)'")
 
 

@@ -49,6 +49,7 @@ def _libc() -> ctypes.CDLL:
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:
+    # These functions take any arguments, so ctypes cannot know that they are all a word wide.
     widened = [ctypes.c_long(item) if isinstance(item, int) else item for item in arguments]
     result: int = getattr(_libc(), function)(*widened)
     if result < 0:

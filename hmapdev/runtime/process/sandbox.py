@@ -119,9 +119,12 @@ def make_cache_folder(folder: Path) -> None:
 def _inherited(granted: Sequence[str], rules: Sequence[Rule]) -> dict[str, str]:
     variables = {k: v for k, v in os.environ.items() if system.is_inherited(k) or k in granted}
     # A program that is found first but cannot be run would hide one that can.
-    usable = []
-    for folder in os.get_exec_path():
-        real = os.path.realpath(folder)
-        if not landlock.version() or any(system.is_within(real, rule.path) for rule in rules):
-            usable.append(folder)
+    usable = os.get_exec_path()
+    if landlock.version():
+        open_paths = {rule.path for rule in rules}
+        usable = [
+            folder
+            for folder in usable
+            if open_paths.intersection(system.lineage(os.path.realpath(folder)))
+        ]
     return variables | {"PATH": os.pathsep.join(usable) or os.defpath}

@@ -43,6 +43,14 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def lineage(path: str) -> Iterator[str]:
+    """An absolute path, then each folder above it. A rule for any of them holds for the path."""
+    while path not in ("", "/"):
+        yield path
+        path = path.rpartition("/")[0]
+    yield "/"
+
+
 def file_identity(path: str) -> tuple[int, int] | None:
     """What a rule holds for. It does not pass to another file that is given the same name."""
     try:

@@ -20,7 +20,7 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.program import Preload
-from hmapdev.runtime.process.system import file_identity
+from hmapdev.runtime.process.system import file_identity, lineage
 
 FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
 
@@ -50,14 +50,10 @@ class WarmParent:
 
     def _has_right_to(self, rule: Rule) -> bool:
         """A folder keeps its rules when it is moved."""
-        enough = ("write", rule.permission)
-        place = rule.path
-        while place != "/":
-            identity = file_identity(place)
-            if any((identity, permission) in self._held for permission in enough):
+        for identity in map(file_identity, lineage(rule.path)):
+            if (identity, rule.permission) in self._held or (identity, "write") in self._held:
                 return True
-            place = os.path.dirname(place)
-        return (file_identity("/"), rule.permission) in self._held
+        return False
 
     def fork(
         self, script: str, access: Access, descriptors: Sequence[int], brood: Brood

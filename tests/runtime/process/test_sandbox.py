@@ -12,7 +12,7 @@ from hmapdev.runtime import name_servers
 from hmapdev.runtime.process import landlock
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import project
-from tests.support import hmapdev, write_tree
+from tests.support import REPOSITORY, hmapdev, write_tree
 
 pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
 
@@ -245,3 +245,24 @@ def test_under_root_the_systems_secrets_stay_closed(home):
     with pytest.raises(CallError, match="Permission denied"):
         run(home, "open('/etc/shadow').close()")
     assert not process(home).access.may_read("/etc/shadow")
+
+
+def test_no_plugin_can_reach_the_bytecode_of_another(home):
+    theirs = run(home, "os.environ['HOMEAGENT_BYTECODE_DIR']", "b")
+    (cached, *_) = Path(theirs).iterdir()
+    for mode in ("rb", "ab"):
+        with pytest.raises(CallError, match="Permission denied"):
+            run(home, f"open('{cached}', '{mode}').close()")
+
+
+def test_a_bundle_of_the_first_release_never_meets_bytecode_that_it_cannot_check():
+    with Harness(REPOSITORY / "tests/released/keeper.hmap") as harness:
+        folder = Path(process(harness, harness.name).access.own_variables["HOMEAGENT_BYTECODE_DIR"])
+        damaged = {
+            path: path.read_bytes().replace(b"plugin", b"plugon") for path in folder.iterdir()
+        }
+        assert damaged
+        for path, data in damaged.items():
+            path.write_bytes(data)
+        harness.restart()
+        assert process(harness, harness.name).offers.tools
