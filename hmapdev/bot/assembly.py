@@ -14,6 +14,7 @@ from hmapdev.bot.maibot.actions import Actions
 from hmapdev.bot.maibot.interceptor import HookInterceptor
 from hmapdev.bot.maibot.provider import Provider
 from hmapdev.bot.maibot.steering import Initiative
+from hmapdev.bot.metrics import Metrics
 from hmapdev.bot.mutes import Mutes
 from hmapdev.bot.outbox import Outbox
 from hmapdev.bot.replier import Replier
@@ -28,6 +29,8 @@ from hmapdev.bot.transcript import Transcript
 from hmapdev.bot.xiaoqing import replies
 from hmapdev.bot.xiaoqing.builtin import CoreCommands
 from hmapdev.bot.xiaoqing.responder import SmallTalk
+from hmapdev.bot.xiaoqing.secret_admin import SecretAdmin
+from hmapdev.bot.xiaoqing.services import Overview, SendObservers
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.process.plugin import STOP_SECONDS
 from hmapdev.runtime.tasks import Tasks
@@ -39,6 +42,7 @@ class Bot:
         self.tasks = tasks = Tasks()
         self.admins = admins = Admins(settings)
         self.mutes = mutes = Mutes()
+        self.metrics = metrics = Metrics()
         self.sessions = sessions = Sessions()
         self.links = links = Links(settings, runtime.clients)
         self.transcript = transcript = Transcript()
@@ -61,16 +65,19 @@ class Bot:
         responder = SmallTalk(settings, directory, mutes, replier, talk)
         for builtin in CoreCommands(runtime, directory, mutes).all():
             directory.add_builtin(builtin)
+        secret_admin = SecretAdmin(runtime.home, settings, requests)
+        switchboard.offer(Overview(metrics, sessions), secret_admin)
+        outbox.watchers.append(SendObservers(directory, invoker, tasks, journal).tell)
         # The header by which a QQ client can ask for the actions in the response.
         self.response_mode_header = replies.RESPONSE_MODE_HEADER
 
-        commands = Commands(directory, invoker, replier, interceptor, journal)
+        commands = Commands(directory, invoker, replier, interceptor, metrics, journal)
         dispatcher = Dispatcher(
             settings, directory, sessions, commands, invoker, replier, responder
         )
         self.inbox = Inbox(settings, admins, requests, interceptor, dispatcher, tasks, journal)
         self.simulator = Simulator(self.inbox, admins, transcript, journal)
-        self.scheduler = Scheduler(settings, directory, invoker, outbox, tasks, journal)
+        self.scheduler = Scheduler(settings, directory, invoker, outbox, requests, tasks, journal)
 
         hosting = Hosting(runtime, directory, requests)
         runtime.methods.add(hosting, switchboard, sessions, state, mutes, self.inbox, outbox)

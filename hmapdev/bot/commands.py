@@ -5,6 +5,7 @@ from functools import partial
 from hmapdev.bot import patterns, trace
 from hmapdev.bot.directory import Directory, Owned
 from hmapdev.bot.invoker import Invoker
+from hmapdev.bot.metrics import Metrics
 from hmapdev.bot.policy import CommandCall, CommandResult, Heard, Interceptor
 from hmapdev.bot.replier import Replier
 from hmapdev.runtime.errors import CallError
@@ -21,6 +22,7 @@ class Commands:
         invoker: Invoker,
         replier: Replier,
         interceptor: Interceptor,
+        metrics: Metrics,
         journal: Journal,
     ) -> None:
         self._directory = directory
@@ -28,6 +30,7 @@ class Commands:
         self._replier = replier
         self._phrases = replier.phrases
         self._interceptor = interceptor
+        self._metrics = metrics
         self._journal = journal
 
     async def run_triggered(self, heard: Heard) -> bool:
@@ -88,9 +91,10 @@ class Commands:
     ) -> CommandResult:
         (slot, item), request = command, heard.request
         try:
-            outcome = await self._invoker.in_turn(
+            running = self._invoker.in_turn(
                 slot, item["handler"], request.context, arguments, item.get("timeout", 0)
             )
+            outcome = await self._metrics.timed(slot.name, item["name"], running)
             reply = outcome.get("reply")
             await self._replier.relay(request, heard.message.speaker, slot.name, reply)
         except CallError as error:

@@ -1,4 +1,4 @@
-"""The OneBot endpoint: `POST /event`, the WebSocket `/ws` and `GET /health`."""
+"""The OneBot endpoint: `POST /event`, the WebSocket `/ws`, `GET /health` and `GET /metrics`."""
 
 import asyncio
 import time
@@ -48,6 +48,7 @@ class Endpoint:
                 web.post("/event", self._event),
                 web.get("/ws", self._socket),
                 web.get("/health", self._health),
+                web.get("/metrics", self._metrics),
                 web.route("*", "/{path:.*}", self._astray),
             ]
         )
@@ -173,6 +174,11 @@ class Endpoint:
                 "pending_jobs": self._bot.inbox.pending,
             }
         )
+
+    async def _metrics(self, request: web.Request) -> web.Response:
+        if not self._has_token(request):
+            return self._unauthorized(request)
+        return json_response(self._bot.metrics.report())
 
     def _drop_stale_sockets(self) -> None:
         for socket, token in self._sockets.items():

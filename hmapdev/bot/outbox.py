@@ -1,6 +1,8 @@
 """Everything that is sent: past the interceptor, split if long, and out by exactly one way."""
 
 import asyncio
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from msgspec import Struct
@@ -53,6 +55,8 @@ def _way_of(send: x.Send, request: Request | None) -> _Way:
         return _Way(route, request, is_simulated=True)
     if "route" in send and _goes_elsewhere(route, event):
         request = None
+    if request and send.get("at_once"):
+        request = replace(request, collected=None)
     ids = params.get("user_id"), params.get("group_id"), params.get("message_id")
     return _Way(route, request, any_simulated((*ids, route.get("self_id"))))
 
@@ -69,6 +73,8 @@ class Outbox:
         interceptor: Interceptor,
         journal: Journal,
     ) -> None:
+        # Given a plugin's name, and each confirmed message that it sent of its own accord.
+        self.watchers: list[Callable[[str, Outgoing], None]] = []
         self._supervisor = supervisor
         self._directory = directory
         self._invoker = invoker
@@ -84,15 +90,17 @@ class Outbox:
         request = self._requests.get(request_id)
         if not request and request_id.startswith(REQUEST_PREFIX):
             request = Request(context_of(None), id=request_id)
-        return await self._send(params, request, caller)
+        return await self._send(params, request, caller, is_watched=not params.get("unwatched"))
 
     async def send(self, send: x.Send, request: Request | None, plugin: str) -> x.Sent:
         """`plugin` is the one that wrote it, if any did. Only its files can be sent."""
         slot = self._supervisor.slots.get(plugin)
-        return await self._send(send, request, slot.starting or slot.process if slot else None)
+        author = slot.starting or slot.process if slot else None
+        is_from_job = context_of(request)["kind"] == "schedule"
+        return await self._send(send, request, author, is_watched=is_from_job)
 
     async def _send(
-        self, send: x.Send, request: Request | None, author: PluginProcess | None
+        self, send: x.Send, request: Request | None, author: PluginProcess | None, is_watched: bool
     ) -> x.Sent:
         way, name = _way_of(send, request), send["action"]
         if name not in SEND_ACTIONS:
@@ -104,7 +112,11 @@ class Outbox:
         if not forms.is_short_text(outgoing.segments):
             await self._attach(outgoing.segments, author, way)
         deliver = partial(self._deliver, way, outgoing)
-        return await self._interceptor.send(outgoing, context_of(way.request), deliver)
+        sent = await self._interceptor.send(outgoing, context_of(way.request), deliver)
+        if is_watched and author and way.collected is None and sent["status"] == "sent":
+            for watcher in self.watchers:
+                watcher(author.name, outgoing)
+        return sent
 
     async def _attach(self, params: object, author: PluginProcess | None, way: _Way) -> None:
         if author:

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from hmapdev.bot.directory import Directory, Owned
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.outbox import Outbox
-from hmapdev.bot.requests import Request
+from hmapdev.bot.requests import OpenRequests, Request
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
@@ -56,6 +56,7 @@ class Scheduler:
         directory: Directory,
         invoker: Invoker,
         outbox: Outbox,
+        requests: OpenRequests,
         tasks: Tasks,
         journal: Journal,
     ) -> None:
@@ -63,6 +64,7 @@ class Scheduler:
         self._directory = directory
         self._invoker = invoker
         self._outbox = outbox
+        self._requests = requests
         self._tasks = tasks
         self._journal = journal
         self._running = False
@@ -80,7 +82,8 @@ class Scheduler:
     def refresh(self) -> None:
         """Follow the declarations. A job that is unchanged keeps its timer, and misses nothing."""
         zone = self._settings.config.timezone
-        jobs = self._directory.schedules if self._running else []
+        is_on = self._running and self._settings.config.enable_plugin_schedules
+        jobs = self._directory.schedules if is_on else []
         wanted = {codec.dumps([job.slot.name, id(job.slot), job.item, zone]): job for job in jobs}
         for key in self._timers.keys() - wanted.keys():
             self._timers.pop(key).cancel()
@@ -103,10 +106,15 @@ class Scheduler:
             self._journal.record("error", job.slot.name, problem)
 
     async def run(self, job: Owned[x.Schedule]) -> None:
-        groups = job.item.get("group_ids")
-        targets = self._settings.config.default_group_ids if groups is None else groups
+        config, (slot, item) = self._settings.config, job
+        groups = config.schedule_groups(slot.name).get(item["name"], item.get("group_ids"))
+        targets = config.default_group_ids if groups is None else groups
         request = Request({"kind": "schedule", "targets": targets})
-        outcome = await self._invoker.in_turn(job.slot, job.item["handler"], request.context, {})
+        self._requests[request.id] = request
+        try:
+            outcome = await self._invoker.in_turn(slot, item["handler"], request.context, {})
+        finally:
+            del self._requests[request.id]
         if reply := outcome.get("reply"):
             for group_id in targets:
-                await self._outbox.send(x.message_to(None, group_id, reply), request, job.slot.name)
+                await self._outbox.send(x.message_to(None, group_id, reply), request, slot.name)

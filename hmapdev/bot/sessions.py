@@ -31,9 +31,10 @@ class Sessions:
         self._platforms = {QQ: None}
 
     def count(self) -> int:
-        for speaker in list(self._kept):
-            self.active(speaker)
-        return len(self._kept)
+        return len(self.all_active())
+
+    def all_active(self) -> dict[Speaker, x.Session]:
+        return {who: session for who in list(self._kept) if (session := self.active(who))}
 
     def active(self, speaker: Speaker) -> x.Session | None:
         kept = self._kept.get(speaker)

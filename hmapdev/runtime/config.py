@@ -90,6 +90,7 @@ class Config(Struct):
     require_bot_name_in_group: bool = True
     default_group_ids: list[int] = []
     timezone: str = DEFAULT_ZONE
+    enable_plugin_schedules: bool = True
     session_timeout: Wait = 300
     max_concurrency: Count = 2000
     enable_inbound_server: bool = True
@@ -124,6 +125,7 @@ class Config(Struct):
                 raise ValueError(f"ai.models.{profile}: there is no provider {model.provider!r}")
         for name in self.plugins:
             self.routes(name)
+            self.schedule_groups(name)
 
     def routes(self, plugin: str) -> dict[str, Route]:
         """The routes that a plugin may use: the shared ones, then its own."""
@@ -132,6 +134,20 @@ class Config(Struct):
         except msgspec.ValidationError as error:
             raise ValueError(f"plugins.{plugin}.ai: {error}") from None
         return self.ai.routes | own
+
+    def schedule_groups(self, plugin: str) -> dict[str, list[int]]:
+        """By a schedule's name, the groups that the owner has put in place of the plugin's."""
+        given = namespace(self.plugins, plugin).get("schedules")
+        entries = given.items() if isinstance(given, dict) else ()
+        groups = {}
+        for name, entry in entries:
+            if isinstance(entry, dict) and "group_ids" in entry:
+                try:
+                    groups[name] = msgspec.convert(entry["group_ids"], list[Count], strict=False)
+                except msgspec.ValidationError as error:
+                    place = f"plugins.{plugin}.schedules.{name}.group_ids"
+                    raise ValueError(f"{place}: {error}") from None
+        return groups
 
 
 class ProviderSecret(Struct):

@@ -211,6 +211,10 @@ class Send(_Action, total=False):
     route: Json
     # More arguments for the hooks on sending.
     options: Json
+    # Send it now, even if the request's actions are being collected for its response.
+    at_once: bool
+    # Keep it from the plugins that follow what others send of their own accord.
+    unwatched: bool
 
 
 def message_to(user_id: Id | None, group_id: Id | None, segments: Segments) -> Send:

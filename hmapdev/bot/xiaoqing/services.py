@@ -1,0 +1,60 @@
+"""What a XiaoQing plugin can learn of the whole bot: its figures, sessions and sent messages."""
+
+from hmapdev.bot.directory import Directory, Owned
+from hmapdev.bot.invoker import Invoker
+from hmapdev.bot.metrics import Metrics
+from hmapdev.bot.outgoing import Outgoing
+from hmapdev.bot.sessions import Sessions
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+_OBSERVING_SERVICE = "core.observe_outgoing_action"
+
+
+class Overview:
+    def __init__(self, metrics: Metrics, sessions: Sessions) -> None:
+        self._metrics = metrics
+        self._sessions = sessions
+
+    @method("xiaoqing.metrics")
+    def metrics(self) -> Json:
+        return self._metrics.report()
+
+    @method("xiaoqing.sessions")
+    def sessions(self) -> list[Json]:
+        return [
+            {"user_id": speaker.user_id, "group_id": speaker.group_id, "session": session}
+            for speaker, session in self._sessions.all_active().items()
+        ]
+
+
+class SendObservers:
+    """Lets a chat plugin remember what other plugins have said as the bot."""
+
+    def __init__(
+        self, directory: Directory, invoker: Invoker, tasks: Tasks, journal: Journal
+    ) -> None:
+        self._directory = directory
+        self._invoker = invoker
+        self._tasks = tasks
+        self._journal = journal
+
+    def tell(self, author: str, outgoing: Outgoing) -> None:
+        for service in self._directory.services:
+            if service.item["name"] == _OBSERVING_SERVICE:
+                self._tasks.start(self._tell_one(service, author, outgoing))
+
+    async def _tell_one(self, service: Owned[x.Service], author: str, outgoing: Outgoing) -> None:
+        params = outgoing.params | {"message": outgoing.segments}
+        action = {"action": f"send_{outgoing.chat_type}_msg", "params": params}
+        context = x.Context(kind="system", event=outgoing.as_event())
+        arguments = {"args": [action], "kwargs": {"source_plugin": author}}
+        try:
+            await self._invoker.at_once(service.slot, service.item["handler"], context, arguments)
+        except CallError as error:
+            problem = f"{_OBSERVING_SERVICE} failed: {error}"
+            self._journal.record("error", service.slot.name, problem)
