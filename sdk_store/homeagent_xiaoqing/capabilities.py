@@ -1,101 +1,152 @@
-"""What `context.capabilities` holds. The runtime makes the calls, and keeps the keys."""
+"""What a context offers beyond its own plugin, most of it only if the manifest asks."""
 
-from collections.abc import Sequence
-from types import SimpleNamespace
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from copy import deepcopy
 from typing import Any
 
+from homeagent import KernelError
 from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-from homeagent_xiaoqing.core.interfaces import AICompletionResult, AIModelInfo
-
-# For each service, the member of `capabilities` that calls it.
-_SERVICES = {
-    "voice.synthesize_text": "voice_synthesis",
-    "chat.reply": "chat_reply",
-    "codex.enqueue_arxiv_summary": "codex_arxiv_summary",
-}
-_RESERVED = {"model", "messages", "stream", "temperature", "top_p", "max_tokens"}
-_RESERVED |= {"tools", "tool_choice"}
+from homeagent_xiaoqing.settings import Settings
 
 
-class AI:
-    def __init__(self, chat: ChatLink) -> None:
+class _Client:
+    """Calls the runtime on behalf of one request."""
+
+    def __init__(self, chat: ChatLink, request_id: str) -> None:
         self._chat = chat
+        self._request_id = request_id
 
-    async def complete(
-        self,
-        route: str,
-        messages: Sequence[Json],
-        *,
-        required_modalities: Sequence[str] = ("text",),
-        pinned_model: str | None = None,
-        temperature: float | None = None,
-        top_p: float | None = None,
-        max_tokens: int | None = None,
-        timeout_seconds: float | None = None,
-        total_timeout_seconds: float | None = None,
-        max_retry: int | None = None,
-        retry_interval_seconds: float | None = None,
-        tools: Sequence[Json] | None = None,
-        tool_choice: Any = None,
-        extra_payload: Json | None = None,
-    ) -> AICompletionResult:
-        if taken := _RESERVED.intersection(extra_payload or ()):
-            raise ValueError(f"extra_payload may not set {', '.join(sorted(taken))}")
-        sampling = _given(temperature=temperature, top_p=top_p, max_tokens=max_tokens)
-        timing = _given(
-            timeout_seconds=timeout_seconds,
-            total_timeout_seconds=total_timeout_seconds,
-            max_retry=max_retry,
-            retry_interval_seconds=retry_interval_seconds,
-        )
-        body = _given(messages=messages, tools=tools, tool_choice=tool_choice)
-        call = x.ModelCall(
-            route=route,
-            body={**(extra_payload or {}), **body},
-            modalities=list(required_modalities),
-            overrides=sampling | timing,
-        )
-        if pinned_model:
-            call["pinned_model"] = pinned_model
-        answer = await self._chat.call(x.CALL_MODEL, call)
-        return AICompletionResult(
-            answer["text"],
-            answer["response"]["choices"][0].get("finish_reason") or "",
-            response=answer["response"],
-            profile=answer["profile"],
-            provider=answer["provider"],
-            model=answer["model"],
-            attempts=answer["attempts"],
-        )
+    async def _service(self, name: str, **arguments: Any) -> Any:
+        call = x.ServiceCall(name=name, arguments=arguments, request_id=self._request_id)
+        return await self._chat.call(x.CALL_SERVICE, call)
 
-    def list_models(
-        self, route: str, *, required_modalities: Sequence[str] = ("text",)
-    ) -> tuple[AIModelInfo, ...]:
-        models = self._chat.state.get("routes", {}).get(route)
-        if models is None:
-            raise ValueError(f"there is no AI route {route!r}")
-        return tuple(
-            AIModelInfo(each["name"], each["provider"], each["model"], tuple(each["modalities"]))
-            for each in models
-            if set(required_modalities) <= set(each["modalities"])
-        )
+    async def _provider(self, name: str, *args: Any) -> Any:
+        """Call the plugin that offers the service. Its callback gets these, and a context."""
+        return await self._service(name, args=args, kwargs={})
 
 
-def services(chat: ChatLink, names: Sequence[str], request_id: str) -> Json:
-    """An object for each service, with one method: the part of its name after the dot."""
-
-    def client(name: str) -> SimpleNamespace:
-        async def call(*args: Any, **kwargs: Any) -> Any:
-            arguments = {"args": args, "kwargs": kwargs}
-            wanted = x.ServiceCall(name=name, arguments=arguments, request_id=request_id)
-            return await chat.call(x.CALL_SERVICE, wanted)
-
-        return SimpleNamespace(**{name.partition(".")[2]: call})
-
-    return {_SERVICES[name]: client(name) for name in names if name in _SERVICES}
+class VoiceSynthesis(_Client):
+    async def synthesize_text(self, text: str) -> Any:
+        return await self._provider("voice.synthesize_text", _not_blank("text", str(text)))
 
 
-def _given(**values: Any) -> Json:
-    return {name: value for name, value in values.items() if value is not None}
+class ChatReply(_Client):
+    async def reply(self, text: str, event: Json) -> Any:
+        return await self._provider("chat.reply", _not_blank("text", str(text)), event)
+
+
+class ArxivSummary(_Client):
+    def __init__(self, chat: ChatLink, request_id: str, event: Json) -> None:
+        super().__init__(chat, request_id)
+        self._asker = event.get("user_id"), event.get("group_id")
+
+    async def enqueue_or_replay(self, *, date: str, links: list[str]) -> Any:
+        if not (isinstance(links, list) and links):
+            raise ValueError("links must be a list of one or more")
+        links = [_not_blank("each link", link) for link in links]
+        date = _not_blank("date", str(date).strip())
+        return await self._provider("codex.enqueue_arxiv_summary", date, links, *self._asker)
+
+
+class OneBotMedia(_Client):
+    """Each gives the QQ client's `data`, or `{}` if it has none or cannot be asked."""
+
+    async def get_message(self, message_id: x.Id) -> Json:
+        if type(message_id) is not int:
+            _not_blank("message_id", message_id)
+        return await self._ask("get_msg", {"message_id": message_id})
+
+    async def get_image(self, *, file_id: str | None = None, file: str | None = None) -> Json:
+        if (file_id is None) == (file is None):
+            raise ValueError("give one of file_id and file")
+        key, value = ("file", file) if file_id is None else ("file_id", file_id)
+        return await self._ask("get_image", {key: _not_blank(key, value).strip()})
+
+    async def _ask(self, action: str, params: Json) -> Json:
+        if not self._chat.available:
+            return {}
+        send = x.Send(action=action, params=params, request_id=self._request_id, at_once=True)
+        sent = await self._chat.call(x.SEND, send)
+        data = sent.get("data")
+        return data if sent["status"] == "sent" and isinstance(data, dict) else {}
+
+
+class Metrics(_Client):
+    async def get_summary(self) -> Json:
+        report: Json = await self._service("xiaoqing.metrics")
+        del report["plugins"], report["commands"]
+        return report
+
+    async def get_plugin_stats(self, plugin_name: str | None = None) -> Any:
+        by_plugin = (await self._service("xiaoqing.metrics"))["plugins"]
+        return by_plugin.get(plugin_name, {}) if plugin_name else by_plugin
+
+    async def get_command_stats(self) -> Any:
+        return (await self._service("xiaoqing.metrics"))["commands"]
+
+
+class SecretAdmin(_Client):
+    """All of secrets.json, from `open` to `close`. Its `get` cannot wait, so that reads a copy."""
+
+    _secrets: Json | None = None
+
+    async def open(self) -> None:
+        self._secrets = await self._guarded("xiaoqing.secrets.read")
+
+    def close(self) -> None:
+        self._secrets = None
+
+    def get(self, path: str) -> Any:
+        if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", path, re.ASCII):
+            raise ValueError("a secret's path is dotted words of letters, digits, '_' and '-'")
+        if self._secrets is None:
+            raise PermissionError("secret_admin works only while the admin's command runs")
+        value: Any = self._secrets
+        for key in path.split("."):
+            if not isinstance(value, dict) or key not in value:
+                raise KeyError(path)
+            value = value[key]
+        return deepcopy(value)
+
+    def set(self, path: str, value: Any) -> None:
+        """Replace a secret that exists, and wait until that is saved."""
+        self.get(path)
+        kernel = self._chat.plugin.kernel
+        if kernel.on_loop:
+            raise RuntimeError("secret_admin.set blocks: use `await run_sync(admin.set, ...)`")
+        asyncio.run_coroutine_threadsafe(self._save(path, value), kernel.loop).result()
+
+    async def _save(self, path: str, value: Any) -> None:
+        saved = await self._guarded("xiaoqing.secrets.write", path=path.split("."), value=value)
+        if "refusal" in saved:
+            raise ValueError(saved["refusal"])
+        self._secrets = saved["secrets"]
+
+    async def _guarded(self, service: str, **arguments: Any) -> Any:
+        try:
+            return await self._service(service, request_id=self._request_id, **arguments)
+        except KernelError as error:
+            raise PermissionError(str(error)) from None
+
+
+class ConfigSubscription:
+    def __init__(self, settings: Settings) -> None:
+        self._subscribers = settings.subscribers
+
+    def subscribe(self, callback: Callable[[Mapping[str, Any]], Any]) -> Callable[[], object]:
+        """Gives the function that unsubscribes."""
+        if not callable(callback):
+            raise TypeError("the callback must be callable")
+        key = object()
+        self._subscribers[key] = callback
+        return lambda: self._subscribers.pop(key, None)
+
+
+def _not_blank(name: str, value: object) -> str:
+    if not (isinstance(value, str) and value.strip()):
+        raise ValueError(f"{name} must be text, and not blank")
+    return value

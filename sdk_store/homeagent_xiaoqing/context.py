@@ -6,16 +6,20 @@ import time
 from collections.abc import Callable, Mapping, MutableMapping
 from datetime import datetime
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from homeagent.dotted import look_up
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-from homeagent_xiaoqing import capabilities
-from homeagent_xiaoqing.core import interfaces, router
+from homeagent_xiaoqing import capabilities, sending
+from homeagent_xiaoqing.core import clock, interfaces, router
+from homeagent_xiaoqing.core.delivery import SENSITIVE_ACTION_KEY
+from homeagent_xiaoqing.limits import positive_number
+from homeagent_xiaoqing.models import AI
 from homeagent_xiaoqing.residence import Residence
-from homeagent_xiaoqing.session import Key, Session, positive_number
+from homeagent_xiaoqing.session import Key, Session
 from homeagent_xiaoqing.sessions import Sessions
 
 if TYPE_CHECKING:
@@ -36,14 +40,22 @@ class _RequestLogger(_LoggerAdapter):
 
 
 class PluginContext:
-    metrics = None
     config_manager = None
+    # What the user had said to XiaoQing's agent, had that run the command.
+    request_texts = ()
 
     def __init__(
-        self, residence: Residence, call: x.Context, command: tuple[str, str] | None = None
+        self,
+        residence: Residence,
+        call: x.Context,
+        command: tuple[str, str] | None = None,
+        *,
+        delivery: str | None = None,
+        secret_admin: capabilities.SecretAdmin | None = None,
     ) -> None:
-        """`command` is the code of a command in the catalog, and its arguments."""
+        """`command` is a code in the catalog, and its arguments. `delivery` is a job's."""
         self._residence, self._call, self._command = residence, call, command
+        self._delivery, self._secret_admin = delivery, secret_admin
 
     @cached_property
     def plugin_name(self) -> str:
@@ -85,6 +97,8 @@ class PluginContext:
     @cached_property
     def principal(self) -> interfaces.PluginPrincipal:
         call, user_id, group_id = self._call, self.current_user_id, self.current_group_id
+        if call["kind"] != "user":
+            user_id = group_id = None
         targets = [("group", group) for group in call.get("targets", ())]
         asker = ("private", user_id) if group_id is None else ("group", group_id)
         return interfaces.PluginPrincipal(
@@ -99,16 +113,33 @@ class PluginContext:
                 for kind, target in (*targets, asker)
                 if target is not None
             ),
+            schedule_delivery=self._delivery,
         )
 
     @cached_property
+    def metrics(self) -> capabilities.Metrics | None:
+        chat = self._residence.chat
+        return capabilities.Metrics(chat, "") if chat.available else None
+
+    @cached_property
     def capabilities(self) -> interfaces.PluginCapabilities:
-        chat, used = self._residence.chat, self._residence.outline["uses_services"]
+        residence, principal = self._residence, self.principal
+        link = residence.chat, self.request_id or ""
+        offers: Json = {
+            "config_subscription": capabilities.ConfigSubscription(residence.settings),
+            "onebot_media": capabilities.OneBotMedia(*link),
+            "voice_synthesis": capabilities.VoiceSynthesis(*link),
+            "chat_reply": capabilities.ChatReply(*link),
+        }
+        if principal.is_system or principal.is_bot_admin:
+            event = self._call.get("event", {})
+            offers["codex_arxiv_summary"] = capabilities.ArxivSummary(*link, event)
         return interfaces.PluginCapabilities(
-            is_bot_admin=self.principal.is_bot_admin,
-            is_system=self.principal.is_system,
-            ai=capabilities.AI(chat),
-            **capabilities.services(chat, used, self.request_id or ""),
+            is_bot_admin=principal.is_bot_admin,
+            is_system=principal.is_system,
+            ai=AI(*link),
+            secret_admin=self._secret_admin,
+            **{name: offers[name] for name in offers.keys() & residence.outline["capabilities"]},
         )
 
     def is_global_admin(self, user_id: x.Id | None = None) -> bool:
@@ -117,12 +148,27 @@ class PluginContext:
 
     async def send_action(self, action: Json) -> bool | None:
         """Whether it was sent, or None if that is unknown."""
+        return await sending.send_and_settle(self._transmit, action)
+
+    async def _transmit(self, action: Json) -> bool | None:
+        if self._delivery and not sending.job_may_send(self.principal, action):
+            why = f"it is beyond this {self._delivery} job's targets"
+            self.logger.warning("%s was not sent: %s", action["action"], why)
+            return False
         if not self._residence.chat.available:
             self.logger.warning("%s was not sent: this kernel has no chat", action["action"])
             return False
-        send = x.Send(action=action["action"], params=action.get("params", {}))
-        send["request_id"] = self.request_id or ""
-        return _OUTCOMES[(await self._residence.chat.call(x.SEND, send))["status"]]
+        send = x.Send(
+            action=action["action"],
+            params=action.get("params", {}),
+            request_id=self.request_id or "",
+            at_once=bool(action.get(interfaces.ACTION_BYPASS_SINK_KEY)),
+            unwatched=bool(action.get(SENSITIVE_ACTION_KEY)),
+        )
+        sent = await self._residence.chat.call(x.SEND, send)
+        if isinstance(data := sent.get("data"), dict) and "message_id" in data:
+            action[interfaces.ACTION_RESULT_MESSAGE_ID_KEY] = data["message_id"]
+        return _OUTCOMES[sent["status"]]
 
     # Settings
 
@@ -155,9 +201,7 @@ class PluginContext:
         return list(self._call.get("targets", self.config["default_group_ids"]))
 
     def now(self) -> datetime:
-        from zoneinfo import ZoneInfo
-
-        return datetime.now(ZoneInfo(self.config["timezone"]))
+        return clock.now_in_configured_timezone(self)
 
     def reload_config(self) -> None:
         self._residence.chat.notify(x.RELOAD, x.Reload(plugins=False))
@@ -175,7 +219,15 @@ class PluginContext:
         return self._residence.catalog
 
     def list_commands(self) -> list[str]:
-        return [f"{node.usage} - {node.help_text}" for node in self._residence.catalog]
+        """In the layout that older help plugins take apart."""
+        lines = []
+        for plugin, nodes in groupby(self._residence.catalog, lambda node: node.plugin):
+            lines.append(f"\n[{plugin}]")
+            for node in nodes:
+                lock = " 🔐" if node.permission == "bot_admin" else ""
+                lines.append(f"  {', '.join((node.name, *node.aliases))}{lock}")
+                lines.append(f"    ↳ {node.help_text}")
+        return lines
 
     @cached_property
     def command_invocation(self) -> router.CommandInvocation | None:

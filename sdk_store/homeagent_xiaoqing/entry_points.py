@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import logging
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -10,16 +11,32 @@ from homeagent import PluginError
 from homeagent.handlers import AsyncHandler, asynchronous
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+from homeagent_xiaoqing import sending
+from homeagent_xiaoqing.capabilities import SecretAdmin
 from homeagent_xiaoqing.context import PluginContext
+from homeagent_xiaoqing.core.delivery import SENSITIVE_ACTION_KEY
 from homeagent_xiaoqing.core.plugin_base import segments
 from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.session import Session, from_record
 
-_TEXT_ROLES: dict[x.Role, str] = {
-    "url": "handle_url",
-    "smalltalk": "handle_smalltalk",
-    "observe": "observe_message",
-}
+_TEXT_ROLES: dict[x.Role, str] = {"url": "handle_url", "smalltalk": "handle_smalltalk"}
+
+log = logging.getLogger(__name__)
+
+
+async def answer(context: PluginContext, result: Any) -> x.Segments:
+    """What is left for the runtime to send: nothing, if the result has a receipt."""
+    receipt = sending.receipt_of(result)
+    if not receipt:
+        return segments(result)
+
+    async def send_reply(action: Json) -> bool | None:
+        # Like any reply, it is not for plugins that follow what others send of their own accord.
+        return await context.send_action(action | {SENSITIVE_ACTION_KEY: True})
+
+    action = x.message_to(context.current_user_id, context.current_group_id, list(result))
+    await sending.send_all(send_reply, [action] if result else [], receipt)
+    return []
 
 
 class EntryPoints:
@@ -28,6 +45,7 @@ class EntryPoints:
         self._handle = self._optional("handle")
         self._handle_session = self._optional("handle_session")
         self._close_session = self._optional("close_session")
+        self._manages_secrets = "secret_admin" in residence.outline["capabilities"]
         self._turn = asyncio.Lock()
         self._connect(residence.chat.handlers, residence.outline["declaration"])
         residence.plugin.on_start(self._start)
@@ -68,15 +86,17 @@ class EntryPoints:
         for role, name in _TEXT_ROLES.items():
             if function := self._optional(name):
                 handlers[role] = partial(self._on_text, function)
+        if function := self._optional("observe_message"):
+            handlers["observe"] = partial(self._on_observed, function)
         if function := self._optional("call_bot_name_only"):
-            handlers["name_only"] = partial(self._on_occasion, function, True)
+            handlers["name_only"] = partial(self._on_name, function)
         declaration["roles"] = list(handlers)
         for command in declaration["commands"]:
             code = command["node"]["code"]
             handlers[command["handler"]] = partial(self._on_command, command["name"], code)
         for job in declaration["schedules"]:
             function = self._required(job.pop("function"))
-            handlers[job["handler"]] = partial(self._on_occasion, function, job.pop("broadcast"))
+            handlers[job["handler"]] = partial(self._on_job, function, job.pop("delivery"))
         handlers |= {name: self.in_turn(handler) for name, handler in handlers.items()}
         for service in declaration["services"]:
             function = self._required(service.pop("function"))
@@ -110,12 +130,30 @@ class EntryPoints:
 
     async def _on_command(self, name: str, code: str, call: x.Context, given: Json) -> x.Outcome:
         args = given["args"]
-        context = PluginContext(self._residence, call, (code, args))
-        return {"reply": segments(await self.command(name, args, call["event"], context))}
+        admin = await self._secret_admin(call) if self._manages_secrets else None
+        context = PluginContext(self._residence, call, (code, args), secret_admin=admin)
+        try:
+            result = await self.command(name, args, call["event"], context)
+        finally:
+            if admin:
+                admin.close()
+        return {"reply": await answer(context, result)}
+
+    async def _secret_admin(self, call: x.Context) -> SecretAdmin | None:
+        if not call.get("is_admin") or call["event"].get("group_id") is not None:
+            return None
+        admin = SecretAdmin(self._residence.chat, call["request_id"])
+        try:
+            await admin.open()
+        except PermissionError as error:
+            log.warning("%s", error)
+            return None
+        return admin
 
     async def _on_session(self, call: x.Context, given: Json) -> x.Outcome:
         context = PluginContext(self._residence, call)
-        return {"reply": await self.converse(given["text"], call["event"], context)}
+        reply = await self.converse(given["text"], call["event"], context)
+        return {"reply": None if reply is None else await answer(context, reply)}
 
     async def _on_close(self, call: x.Context, given: Json) -> x.Outcome:
         event = call["event"]
@@ -125,14 +163,38 @@ class EntryPoints:
 
     async def _on_text(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
         context = PluginContext(self._residence, call)
-        return {"reply": segments(await function(given["text"], call["event"], context))}
+        result = await function(given["text"], call["event"], context)
+        return {"reply": await answer(context, result)}
 
-    async def _on_occasion(
-        self, function: AsyncHandler, replies: bool, call: x.Context, given: Json
+    async def _on_observed(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
+        await function(given["text"], call["event"], PluginContext(self._residence, call))
+        return {}
+
+    async def _on_name(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
+        context = PluginContext(self._residence, call)
+        return {"reply": await answer(context, await function(context))}
+
+    async def _on_job(
+        self, function: AsyncHandler, delivery: str | None, call: x.Context, given: Json
     ) -> x.Outcome:
-        result = await function(PluginContext(self._residence, call))
-        return {"reply": segments(result) if replies else []}
+        if delivery == "silent":
+            call["targets"] = []
+        context = PluginContext(self._residence, call, delivery=delivery)
+        result = await function(context)
+        if delivery == "targeted":
+            await sending.send_targeted(context.send_action, result)
+        elif receipt := sending.receipt_of(result):
+            groups = call["targets"] if result else ()
+            actions = [x.message_to(None, group_id, list(result)) for group_id in groups]
+            await sending.send_all(context.send_action, actions, receipt)
+        elif call["targets"]:
+            return {"reply": segments(result)}
+        return {}
 
     async def _on_service(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
         context = PluginContext(self._residence, call)
-        return {"value": await function(*given["args"], context, **given["kwargs"])}
+        value = await function(*given["args"], context, **given["kwargs"])
+        if receipt := sending.receipt_of(value):
+            # It cannot follow the value into the caller's process.
+            await receipt.record(None)
+        return {"value": value}

@@ -37,7 +37,7 @@ def _load() -> Plugin:
     # The folder stays off `sys.path`, where a plugin's time.py would hide Python's.
     sys.modules["plugins"] = package = ModuleType("plugins")
     package.__path__ = [str(root / "plugins")]
-    outline = read_outline(root / ".hmap/xiaoqing.json", known_format=1)
+    outline = read_outline(root / ".hmap/xiaoqing.json", known_format=2)
     residence = Residence(outline, root / "plugins" / outline["name"])
     offer_tools(residence, EntryPoints(residence, import_module(outline["module"])))
     return residence.plugin

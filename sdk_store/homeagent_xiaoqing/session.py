@@ -1,7 +1,6 @@
 """One conversation's record, and the form in which the runtime keeps it."""
 
 import json
-import math
 import os
 import time
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+from homeagent_xiaoqing.limits import positive_number
 
 MAX_DEPTH = 64
 MAX_NODES = 100_000
@@ -86,14 +86,10 @@ def to_record(session: Session) -> x.Session:
 
 def from_record(key: Key, record: x.Session) -> Session:
     fields: Json = dict(record)
-    state, data = json.loads(fields.pop("data"), object_hook=_untagged)
+    state, data, stored = "active", dict[str, Any](), fields.pop("data")
+    if isinstance(stored, str):  # Otherwise its plugin is of another family.
+        state, data = json.loads(stored, object_hook=_untagged)
     return Session(*key, fields.pop("plugin"), data, state=state, **fields)
-
-
-def positive_number(name: str, value: Any) -> float:
-    if type(value) not in (int, float) or not 0 < value < math.inf:
-        raise ValueError(f"{name} must be a positive, finite number")
-    return float(value)
 
 
 def _tagged(data: Json) -> Any:

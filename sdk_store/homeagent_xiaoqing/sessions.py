@@ -23,6 +23,8 @@ class Store(Protocol):
 
     async def write(self, key: Key, record: x.Session | None, replaces: Version | None) -> None: ...
 
+    async def read_all(self) -> dict[Key, x.Session]: ...
+
 
 class RuntimeStore:
     def __init__(self, chat: ChatLink) -> None:
@@ -35,6 +37,11 @@ class RuntimeStore:
     async def write(self, key: Key, record: x.Session | None, replaces: Version | None) -> None:
         write = x.SessionWrite(user_id=key[0], group_id=key[1], session=record, replaces=replaces)
         await self._chat.call(x.WRITE_SESSION, write)
+
+    async def read_all(self) -> dict[Key, x.Session]:
+        wanted = x.ServiceCall(name="xiaoqing.sessions", arguments={})
+        found = await self._chat.call(x.CALL_SERVICE, wanted)
+        return {(each["user_id"], each["group_id"]): each["session"] for each in found}
 
 
 class LocalStore:
@@ -55,6 +62,9 @@ class LocalStore:
         self._records.pop(key, None)
         if record:
             self._records[key] = record
+
+    async def read_all(self) -> dict[Key, x.Session]:
+        return {key: record for key in self._records if (record := await self.read(key, False))}
 
 
 class Transaction:
@@ -98,11 +108,33 @@ class Sessions:
         return from_record(key, record)
 
     async def get(self, user_id: x.Id, group_id: x.Id | None) -> Session | None:
-        key = user_id, group_id
+        return await self._copy((user_id, group_id), touch=True)
+
+    async def peek(self, user_id: x.Id, group_id: x.Id | None) -> Session | None:
+        """Unlike `get`, it leaves the idle time running."""
+        return await self._copy((user_id, group_id), touch=False)
+
+    async def get_all_sessions(self, plugin_name: str | None = None) -> list[Session]:
+        records = (await self._store.read_all()).items()
+        return [
+            from_record(key, each) for key, each in records if plugin_name in (None, each["plugin"])
+        ]
+
+    async def list_user_sessions(self, user_id: x.Id) -> list[Session]:
+        return [session for session in await self.get_all_sessions() if session.user_id == user_id]
+
+    async def count(self) -> int:
+        return len(await self._store.read_all())
+
+    async def cleanup_expired(self) -> int:
+        """How many were left to remove: none, since a session is gone once it has expired."""
+        return 0
+
+    async def _copy(self, key: Key, touch: bool) -> Session | None:
         if pending := _pending(key):
             record = to_record(pending.session) if pending.session else None
         else:
-            record = await self._store.read(key, True)
+            record = await self._store.read(key, touch)
         return from_record(key, record) if record else None
 
     async def exists(self, user_id: x.Id, group_id: x.Id | None) -> bool:

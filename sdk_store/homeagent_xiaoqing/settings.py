@@ -1,7 +1,10 @@
 """The plugin's view of its settings, which never waits."""
 
 import asyncio
+import inspect
+import logging
 import threading
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
@@ -23,6 +26,8 @@ _BOT_DEFAULTS = {
     "session_timeout": 300,
 }
 
+log = logging.getLogger(__name__)
+
 
 class Settings:
     snapshot = PluginSettingsSnapshot({}, {}, 0)
@@ -30,6 +35,8 @@ class Settings:
 
     def __init__(self, plugin: Plugin, chat: ChatLink) -> None:
         self._plugin, self._chat = plugin, chat
+        self.subscribers: dict[object, Callable[[Mapping[str, Any]], Any]] = {}
+        self._reactions: set[asyncio.Future[Any]] = set()
         self._lock = threading.RLock()
         self._unsaved: list[Future[None]] = []
         self._saving = asyncio.Lock()
@@ -41,7 +48,7 @@ class Settings:
             self._secrets: Setting[Json] = plugin.setting(
                 "secrets", {}, "As JSON, what XiaoQing's secrets.json has for it", secret=True
             )
-        chat.watchers.append(lambda _: self._publish())
+        chat.watchers.append(lambda _: self._announce())
         plugin.on_stop(self._finish_saving)
 
     async def _finish_saving(self) -> None:
@@ -56,7 +63,23 @@ class Settings:
             del rows[self._config.key], rows[self._secrets.key]
             state["stored"] = {path: guess(text) for path, text in rows.items() if text}
             state["config"], state["secrets"] = await self._config.get(), await self._secrets.get()
+        self._announce()
+
+    def _announce(self) -> None:
+        before = self.snapshot
         self._publish()
+        if self.snapshot is before:
+            return
+        for subscriber in list(self.subscribers.values()):
+            try:
+                result = subscriber(self.snapshot.config)
+            except Exception:
+                log.exception("a subscriber to the config failed")
+                continue
+            if inspect.isawaitable(result):
+                reaction = asyncio.ensure_future(result)
+                self._reactions.add(reaction)
+                reaction.add_done_callback(self._reactions.discard)
 
     def write_secret(self, path: str, value: Any) -> None:
         """None deletes it."""

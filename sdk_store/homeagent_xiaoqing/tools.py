@@ -13,7 +13,7 @@ from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.plugin_base import segments
-from homeagent_xiaoqing.entry_points import EntryPoints
+from homeagent_xiaoqing.entry_points import EntryPoints, answer
 from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.sessions import LocalStore, Sessions
 
@@ -51,11 +51,11 @@ class _ToolContext(PluginContext):
 
     replies: list[x.Segments] | None = None
 
-    async def send_action(self, action: Json) -> bool | None:
+    async def _transmit(self, action: Json) -> bool | None:
         params = action.get("params", {})
         target = params.get("group_id") or params.get("user_id")
         if self.replies is None or "message" not in params or str(target) != str(CALLER_ID):
-            return await super().send_action(action)
+            return await super()._transmit(action)
         self.replies.append(segments(params["message"]))
         return True
 
@@ -88,9 +88,10 @@ class _Tool:
                 if commands.resolve(self._node, args)[-1][0]["permission"] != "public":
                     raise PluginError("that subcommand needs an admin")
                 reply = await self._entry.command(self._name, args, event, context)
+            replies.append(await answer(context, reply))
         finally:
             context.replies = None
-        return {"content": "\n".join(map(_shown, filter(None, [*replies, segments(reply)])))}
+        return {"content": "\n".join(map(_shown, filter(None, replies)))}
 
     async def _continue_session(self, text: str, event: Json, context: PluginContext) -> Any:
         session = await context.get_session()

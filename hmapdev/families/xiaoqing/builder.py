@@ -1,15 +1,16 @@
 """Build a XiaoQing plugin: its folder as it is under `plugins/`, and the adapter that runs it."""
 
-import symtable
 import sys
 from collections.abc import Iterable, Sequence
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property
+from typing import Any
 
 from hmapdev.build.builder import Options, Output
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
+from hmapdev.families.xiaoqing import code
+from hmapdev.families.xiaoqing.facts import Facts, read_facts
 from hmapdev.families.xiaoqing.model import FILE, Dependency
 from hmapdev.families.xiaoqing.outline import outline
 from hmapdev.families.xiaoqing.reader import fields, read_plugin
@@ -19,14 +20,6 @@ from hmapdev.project.model import Project
 
 ADAPTER = "homeagent_xiaoqing"
 
-# The packages that the adapter needs, by a word in the plugin's code.
-_NEEDS = {
-    b"http_session": ("aiohttp",),
-    b"bounded_http": ("aiohttp",),
-    b"requests_request_bounded": ("requests", "urllib3>=2.2"),
-    b"image_validation": ("pillow",),
-}
-
 
 class XiaoQingBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
@@ -34,7 +27,7 @@ class XiaoQingBuilder(ChatBuilder):
     sdk_aliases = (("core", f"{ADAPTER}/core"),)
     framework_manifest = FILE
     host_modules = ("aiohttp", "apscheduler", "pydantic", "websockets")
-    outline_format = 1
+    outline_format = 2
 
     def __init__(self, project: Project, options: Options) -> None:
         super().__init__(project, options)
@@ -44,20 +37,17 @@ class XiaoQingBuilder(ChatBuilder):
         self.own_packages = (f"plugins.{self._plugin.name}",)
 
     def outputs(self, targets: Targets) -> list[Output]:
-        self._check_framework_imports()
+        self._check_code()
         return super().outputs(targets)
 
     def generated_entries(self) -> Sequence[Entry]:
-        return [self.outline_entry(outline(self._plugin, self.report))]
+        return [self.outline_entry(self._outline)]
 
     def provided_modules(self) -> Iterable[str]:
         return (*self.sdk_packages, "core", "plugins")
 
     def framework_requirements(self) -> Iterable[str]:
-        code = {name: file for name, file in self.project.files.items() if name.endswith(".py")}
-        with remembering(self.project.root, "needs", list[str]) as memo:
-            needs = [memo.get(name, file.stamp, _needs, file.path) for name, file in code.items()]
-        return {package for packages in needs for package in packages}
+        return {package for facts in self._facts.values() for package in facts.packages}
 
     @cached_property
     def scan(self) -> Scan:
@@ -68,40 +58,27 @@ class XiaoQingBuilder(ChatBuilder):
         outside = [use for use in listed if use.top not in sys.stdlib_module_names]
         return found._replace(imports=[*found.imports, *outside])
 
-    def _check_framework_imports(self) -> None:
-        for use in self.scan.imports:
-            if use.top == "plugins" and use.required:
-                why = f"{use.module} is not this plugin, and each runs in its own process"
-                self._unsupported(use, why, "Guard the import with `try`.")
-        if part := self.sdk("python"):
-            core = part.folder / ADAPTER / "core"
-            for use in self.scan.imports:
-                for name in _lacking(core, use) if use.top == "core" else ():
-                    modules = ", ".join(sorted(path.stem for path in core.glob("[!_]*.py")))
-                    self._unsupported(use, f"{name} is not supported", f"core has: {modules}.")
+    @cached_property
+    def _outline(self) -> dict[str, Any]:
+        return outline(self._plugin, self.report)
 
-    def _unsupported(self, use: Import, why: str, hint: str) -> None:
-        complain = self.report.error if use.required and use.reached else self.report.warning
-        complain("unsupported", why, file=use.file, line=use.line, hint=hint)
+    @cached_property
+    def _facts(self) -> dict[str, Facts]:
+        files = {name: file for name, file in self.project.files.items() if name.endswith(".py")}
+        with remembering(self.project.root, "xiaoqing-facts", Facts) as memo:
+            return {name: memo.get(name, f.stamp, read_facts, f.path) for name, f in files.items()}
 
-
-def _needs(path: str) -> list[str]:
-    source = Path(path).read_bytes()
-    return [package for word, packages in _NEEDS.items() if word in source for package in packages]
-
-
-def _lacking(core: Path, use: Import) -> list[str]:
-    """The full names in an import that the adapter's `core` does not have."""
-    if use.module == "core":
-        known = {path.stem for path in core.glob("*.py")}
-    elif (path := core / f"{use.module.removeprefix('core.')}.py").is_file():
-        known = _names_in(path)
-    else:
-        return [use.module]
-    return [f"{use.module}.{name}" for name in use.names if name not in (*known, "*")]
-
-
-@cache
-def _names_in(path: Path) -> set[str]:
-    symbols = symtable.symtable(path.read_text("utf-8"), path.name, "exec").get_symbols()
-    return {each.get_name() for each in symbols if each.is_assigned() or each.is_imported()}
+    def _check_code(self) -> None:
+        part, declared = self.sdk("python"), self._outline["declaration"]
+        adapter = part.folder / ADAPTER if part else None
+        code.check_imports(self.scan.imports, adapter, self.report)
+        code.check_uses(self._facts, self._outline["capabilities"], self.report)
+        if entry := self._facts.get(self.entry_file):
+            calls = code.Calls(
+                has_commands=bool(declared["commands"]),
+                jobs=[job["function"] for job in declared["schedules"]],
+                callbacks=[service["function"] for service in declared["services"]],
+            )
+            code.check_entry(self.entry_file, entry, calls, self.report)
+            if adapter:
+                code.check_context(self.entry_file, self._facts, calls, adapter, self.report)

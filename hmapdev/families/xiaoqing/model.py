@@ -25,6 +25,16 @@ ServiceName = Literal[
     "chat.reply",
     "codex.enqueue_arxiv_summary",
     "core.observe_outgoing_action",
+    "agent.handle_turn",
+    "agent.report_delivery",
+    "codex.agent_task",
+    "qingssh.agent_command",
+    "life.turn_context",
+    "life.export_memes",
+    "memory.record",
+    "memory.recall",
+    "memory.search",
+    "memory.forget",
 ]
 Capability = Literal[
     "admin_sessions",
@@ -32,7 +42,18 @@ Capability = Literal[
     "config_subscription",
     "onebot_media",
     "secret_admin",
+    "command_runner",
+    "inbound_backlog",
+    "local_tools",
 ]
+# For each service that plugins can call here, the member of `context.capabilities` that does so.
+SERVICE_MEMBERS = {
+    "voice.synthesize_text": "voice_synthesis",
+    "chat.reply": "chat_reply",
+    "codex.enqueue_arxiv_summary": "codex_arxiv_summary",
+}
+# The capabilities that are such a member, under their own name.
+CAPABILITY_MEMBERS = ("config_subscription", "onebot_media", "secret_admin")
 
 
 class Node(Struct, kw_only=True):
@@ -42,6 +63,7 @@ class Node(Struct, kw_only=True):
     contexts: Contexts | None = None
     examples: Examples = []
     invalid_examples: Examples = []
+    effect: Literal["read", "write"] | None = None
     subcommands: list[Any] = []
 
 
@@ -56,6 +78,7 @@ class Subcommand(Node, kw_only=True):
     usage: Text
     aliases: Annotated[list[Word], Meta(max_length=32)] = []
     match: Literal["prefix", "exact"] = "prefix"
+    structured_input: dict[str, Any] | None = None
 
 
 class Schedule(Struct):
@@ -65,7 +88,7 @@ class Schedule(Struct):
     group_ids: list[Annotated[int, Meta(gt=0)]] | None = None
     description: str | None = None
     enabled: bool = True
-    delivery: Literal["broadcast", "targeted", "silent"] = "broadcast"
+    delivery: Literal["broadcast", "targeted", "silent"] | None = None
 
 
 class Dependency(Struct):

@@ -12,27 +12,42 @@ MAX_LEVELS = 8
 
 Json = dict[str, Any]
 
-_WORKING_CAPABILITIES = ("admin_sessions", "execution_timeout_exempt")
+_WORKING_CAPABILITIES = ("admin_sessions", "execution_timeout_exempt", *model.CAPABILITY_MEMBERS)
+_WORKING_SERVICES = ("core.observe_outgoing_action", *model.SERVICE_MEMBERS)
 
 
 def outline(plugin: model.Plugin, report: Report) -> Json:
     for name in plugin.capabilities:
         if name not in _WORKING_CAPABILITIES:
             _unsupported(report, "capabilities", f"context.capabilities.{name} will be None")
+    for service in plugin.uses_services:
+        if service not in model.SERVICE_MEMBERS:
+            _unsupported(report, "uses_services", f"the plugin will not be offered {service}")
+    commands = _Catalog(plugin.name, report).commands(plugin.commands)
+    # Newer manifests have no `admin_sessions`: a session needs what its command did.
+    is_for_admins = {command["node"]["permission"] for command in commands} == {"bot_admin"}
     module = plugin.entry.removesuffix(".py").replace("/", ".")
     return {
         "name": plugin.name,
         "module": f"plugins.{plugin.name}.{module}",
-        "uses_services": plugin.uses_services,
+        "capabilities": declared_members(plugin),
         "declaration": {
-            "commands": _Catalog(plugin.name, report).commands(plugin.commands),
+            "commands": commands,
             "schedules": list(_schedules(plugin.schedule, report)),
             "services": list(_services(plugin.services, report)),
             "sequential": plugin.concurrency == "sequential",
-            "admin_sessions": "admin_sessions" in plugin.capabilities,
+            "admin_sessions": is_for_admins or "admin_sessions" in plugin.capabilities,
             "no_timeout": "execution_timeout_exempt" in plugin.capabilities,
         },
     }
+
+
+def declared_members(plugin: model.Plugin) -> list[str]:
+    """Those members of `context.capabilities` that are None unless the manifest asks."""
+    services = [
+        member for name, member in model.SERVICE_MEMBERS.items() if name in plugin.uses_services
+    ]
+    return [*services, *(name for name in model.CAPABILITY_MEMBERS if name in plugin.capabilities)]
 
 
 class _Catalog:
@@ -111,8 +126,8 @@ def _schedules(items: list[Any], report: Report) -> Iterator[Json]:
     for place, job in found:
         _check_cron(job.cron, f"{place}.cron", report)
         fields(report).require_unique(job.group_ids or (), f"{place}.group_ids")
-        if job.delivery == "targeted":
-            _unsupported(report, f"{place}.delivery", "what a targeted job returns is not sent")
+        if job.delivery == "silent" and job.group_ids is not None:
+            fields(report).refuse(f"{place}.group_ids", "is given, but the job is silent")
         if job.enabled:
             yield {
                 "name": job.id or job.handler,
@@ -120,7 +135,7 @@ def _schedules(items: list[Any], report: Report) -> Iterator[Json]:
                 "cron": job.cron,
                 "group_ids": job.group_ids,
                 "function": job.handler,
-                "broadcast": job.delivery == "broadcast",
+                "delivery": job.delivery,
             }
 
 
@@ -137,7 +152,7 @@ def _check_cron(cron: Json, field: str, report: Report) -> None:
 
 def _services(items: list[Any], report: Report) -> Iterator[Json]:
     for place, service in fields(report).each(items, model.Service, "services"):
-        if service.name.startswith("core."):
+        if service.name not in _WORKING_SERVICES:
             _unsupported(report, place, f"nothing calls {service.name}")
         yield {
             "name": service.name,

@@ -56,6 +56,13 @@ def tokenize(text: str, *, strict: bool = False) -> list[str]:
         return text.split()
 
 
+def quote_token(value: str) -> str:
+    """As one word for `tokenize`, quoted only if it has to be."""
+    if not isinstance(value, str):
+        raise TypeError("only a str can be quoted")
+    return value if re.fullmatch(r"""[^\s'"\\]+""", value) else shlex.quote(value)
+
+
 def parse(raw: str) -> ParsedArgs:
     parsed, awaiting = ParsedArgs(raw), ""
     words = iter(tokenize(raw))
@@ -75,7 +82,7 @@ def parse(raw: str) -> ParsedArgs:
 
 def parse_int(text: str, *, minimum: int | None = None, maximum: int | None = None) -> int | None:
     # Python refuses to convert much longer numbers.
-    if not (isinstance(text, str) and re.fullmatch(r"[+-]?[0-9]{1,4000}", text.strip())):
+    if not (isinstance(text, str) and re.fullmatch(r"[+-]?[0-9]{1,4000}", text)):
         return None
     value = int(text)
     is_outside = (minimum is not None and value < minimum) or (

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from homeagent_xiaoqing import containers
 from homeagent_xiaoqing.files import Place
@@ -16,9 +16,18 @@ from homeagent_xiaoqing.limits import require_positive
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_EXTENSIONS = {"BMP": ".bmp", "GIF": ".gif", "JPEG": ".jpg", "PNG": ".png", "WEBP": ".webp"}
-_SUFFIXES = {name: (suffix,) for name, suffix in _EXTENSIONS.items()} | {"JPEG": (".jpg", ".jpeg")}
-_BYTES_PER_PIXEL = 4
+DEFAULT_IMAGE_FORMAT_EXTENSIONS = {
+    "BMP": ".bmp",
+    "GIF": ".gif",
+    "JPEG": ".jpg",
+    "PNG": ".png",
+    "WEBP": ".webp",
+}
+DEFAULT_IMAGE_FORMAT_SUFFIXES = {
+    name: (suffix,) for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items()
+} | {"JPEG": (".jpg", ".jpeg")}
+
+_ByFormat = Mapping[str, Collection[str]]
 
 
 class ImageValidationError(ValueError):
@@ -56,9 +65,9 @@ def validate_image_bytes(
     payload: bytes,
     *,
     limits: ImageValidationLimits,
-    format_extensions: Mapping[str, str] = _EXTENSIONS,
+    format_extensions: Mapping[str, str] = DEFAULT_IMAGE_FORMAT_EXTENSIONS,
     expected_format: str | None = None,
-    allowed_modes: Collection[str] | None = None,
+    allowed_modes: _ByFormat | None = None,
     allow_animation: bool = True,
 ) -> ValidatedImage:
     from PIL import Image
@@ -70,9 +79,13 @@ def validate_image_bytes(
     try:
         with Image.open(io.BytesIO(payload)) as image:
             name, size, mode = image.format or "", image.size, image.mode
-            _require(name in format_extensions and name in _EXTENSIONS, "unsupported_format")
+            _require(
+                name in format_extensions and name in DEFAULT_IMAGE_FORMAT_EXTENSIONS,
+                "unsupported_format",
+            )
             _require(name == (expected_format or name).upper(), "format_mismatch")
-            _require(allowed_modes is None or mode in allowed_modes, "mode_not_allowed")
+            modes = (mode,) if allowed_modes is None else allowed_modes.get(name, ())
+            _require(mode in modes, "mode_not_allowed")
             _check_size(image, limits)
             _require(containers.is_whole(name, payload), "invalid_container")
             image.verify()
@@ -93,9 +106,9 @@ def validate_image_path(
     *,
     limits: ImageValidationLimits,
     require_matching_suffix: bool = True,
-    format_extensions: Mapping[str, str] = _EXTENSIONS,
-    format_suffixes: Mapping[str, Collection[str]] = _SUFFIXES,
-    allowed_modes: Collection[str] | None = None,
+    format_extensions: Mapping[str, str] = DEFAULT_IMAGE_FORMAT_EXTENSIONS,
+    format_suffixes: _ByFormat = DEFAULT_IMAGE_FORMAT_SUFFIXES,
+    allowed_modes: _ByFormat | None = None,
     allow_animation: bool = True,
 ) -> ValidatedImage:
     image = validate_image_bytes(
@@ -106,9 +119,34 @@ def validate_image_path(
         allow_animation=allow_animation,
     )
     if require_matching_suffix:
-        suffixes = format_suffixes.get(image.format, ())
-        _require(Path(path).suffix.lower() in suffixes, "format_mismatch")
+        _check_suffix(Path(path).suffix, image, format_suffixes)
     return image
+
+
+def validate_image_fd(
+    fd: int,
+    *,
+    limits: ImageValidationLimits,
+    expected_suffix: str | None = None,
+    format_suffixes: _ByFormat = DEFAULT_IMAGE_FORMAT_SUFFIXES,
+    **options: Any,
+) -> ValidatedImage:
+    """The file's position stays as it is. The options are those of `validate_image_bytes`."""
+    try:
+        status = os.fstat(fd)
+        _require(stat.S_ISREG(status.st_mode), "not_regular_file")
+        _require(status.st_size <= limits.max_bytes, "bytes_limit")
+        payload = os.pread(fd, status.st_size + 1, 0)
+    except OSError as error:
+        raise ImageValidationError("source_read_error") from error
+    image = validate_image_bytes(payload, limits=limits, **options)
+    if expected_suffix:
+        _check_suffix(expected_suffix, image, format_suffixes)
+    return image
+
+
+def _check_suffix(suffix: str, image: ValidatedImage, format_suffixes: _ByFormat) -> None:
+    _require(suffix.lower() in format_suffixes.get(image.format, ()), "format_mismatch")
 
 
 def _require(condition: bool, reason: str) -> None:
@@ -124,10 +162,11 @@ def _check_size(image: "Image", limits: ImageValidationLimits) -> None:
     _require(max(image.size) <= (limits.max_dimension or pixels), "dimension_limit")
     _require(pixels <= limits.max_pixels, "pixel_limit")
     _require(pixels <= (MAX_IMAGE_PIXELS or pixels), "decompression_bomb")
+    decoded = pixels * len(image.getbands())
+    _require(decoded <= (limits.max_decoded_bytes or decoded), "decoded_bytes_limit")
 
 
 def _decode_frames(image: "Image", limits: ImageValidationLimits, allow_animation: bool) -> int:
-    decoded = 0
     for index in itertools.count():
         try:
             image.seek(index)
@@ -136,8 +175,6 @@ def _decode_frames(image: "Image", limits: ImageValidationLimits, allow_animatio
         _require(allow_animation or index == 0, "animation_not_allowed")
         _require(index < limits.max_frames, "frame_limit")
         _check_size(image, limits)
-        decoded += image.width * image.height * _BYTES_PER_PIXEL
-        _require(decoded <= (limits.max_decoded_bytes or decoded), "decoded_bytes_limit")
         image.load()
     return index
 
@@ -154,14 +191,17 @@ def _read(path: Path, max_bytes: int) -> bytes:
         reason = "source_open_error"
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             reason = "source_read_error"
-            _require(_identity(os.fstat(file.fileno())) == _identity(before), "source_changed")
+            _require(
+                stat_identity(os.fstat(file.fileno())) == stat_identity(before), "source_changed"
+            )
             payload = file.read(before.st_size + 1)
         reason = "source_changed"
-        _require(_identity(path.lstat()) == _identity(before), reason)
+        _require(stat_identity(path.lstat()) == stat_identity(before), reason)
     except OSError as error:
         raise ImageValidationError(reason) from error
     return payload
 
 
-def _identity(status: os.stat_result) -> tuple[int, ...]:
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def stat_identity(status: os.stat_result) -> tuple[int, ...]:
+    kind = stat.S_IFMT(status.st_mode)
+    return status.st_dev, status.st_ino, kind, status.st_size, status.st_mtime_ns

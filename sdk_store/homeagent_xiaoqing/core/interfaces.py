@@ -4,8 +4,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 from homeagent.wire.extensions import Id
-from homeagent.wire.frames import Json
 from homeagent_xiaoqing.frozen import frozen
+
+# Keys of an action that are not sent: to have it go out at once, and for the id that it got.
+ACTION_BYPASS_SINK_KEY = "_bypass_sink"
+ACTION_RESULT_MESSAGE_ID_KEY = "_result_message_id"
+# XiaoQing's agent marks its events with this. Here none has it.
+COMMAND_RUNNER_EVENT_KEY = "_command_runner"
 
 
 class PluginContextProtocol(Protocol):
@@ -14,10 +19,19 @@ class PluginContextProtocol(Protocol):
     def __getattr__(self, name: str) -> Any: ...
 
 
+class SecretAdminCapability(Protocol):
+    def get(self, path: str) -> Any: ...
+
+    def set(self, path: str, value: Any) -> None: ...
+
+
 class PluginSettingsSnapshot(NamedTuple):
     config: Mapping[str, Any]
     secrets: Mapping[str, Any]
     revision: int
+    # A plugin is never given settings that were not valid.
+    config_status: str = "valid"
+    secrets_status: str = "valid"
 
     def plugin_config(self, name: str) -> Mapping[str, Any]:
         return _namespace(self.config, name)
@@ -35,6 +49,14 @@ class DeliveryTarget(NamedTuple):
     kind: str
     target_id: Id
 
+    @property
+    def user_id(self) -> Id | None:
+        return self.target_id if self.kind == "private" else None
+
+    @property
+    def group_id(self) -> Id | None:
+        return self.target_id if self.kind == "group" else None
+
 
 class PluginPrincipal(NamedTuple):
     kind: str
@@ -44,6 +66,7 @@ class PluginPrincipal(NamedTuple):
     is_private: bool = False
     group_role: str = "unknown"
     delivery_targets: tuple[DeliveryTarget, ...] = ()
+    schedule_delivery: str | None = None
 
     @property
     def is_system(self) -> bool:
@@ -64,20 +87,12 @@ class PluginCapabilities(NamedTuple):
     codex_arxiv_summary: Any = None
     voice_synthesis: Any = None
     chat_reply: Any = None
-
-
-class AIModelInfo(NamedTuple):
-    name: str
-    provider: str
-    model: str
-    modalities: tuple[str, ...]
-
-
-class AICompletionResult(NamedTuple):
-    content: str
-    finish_reason: str
-    response: Json
-    profile: str
-    provider: str
-    model: str
-    attempts: int
+    # The bridges to XiaoQing's agent. Plugins look for them, and do without.
+    agent_turn: None = None
+    codex_agent: None = None
+    command_runner: None = None
+    inbound_backlog: None = None
+    life_context: None = None
+    local_tools: None = None
+    memory: None = None
+    ssh_agent: None = None

@@ -1,17 +1,20 @@
 """Message segments, and the helpers that most plugins use."""
 
 import asyncio
+import base64
+import io
 import math
 import re
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
 
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing import files, threads
-from homeagent_xiaoqing.core import interfaces
+from homeagent_xiaoqing.core import constants, interfaces
 from homeagent_xiaoqing.limits import require_positive
 
 Result = TypeVar("Result")
@@ -60,6 +63,25 @@ def emoji(file_path: files.Place, *, summary: str = "") -> Json:
     return messages.segment("emoji", file=_uri(file_path), **caption)
 
 
+def qr_image(content: str) -> Json:
+    import qrcode  # type: ignore[import-untyped, import-not-found, unused-ignore]
+
+    png = io.BytesIO()
+    qrcode.make(content, box_size=6).save(png, format="PNG")
+    return image_url(f"base64://{base64.b64encode(png.getvalue()).decode()}")
+
+
+def file_uri_to_path(value: str) -> Path | None:
+    """None for any other kind of URI. It may come from a QQ client on Windows."""
+    parts = urlsplit(str(value or "").strip())
+    host, path = unquote(parts.netloc), unquote(parts.path)
+    if host.lower() not in ("", "localhost"):
+        is_share = path and not host.endswith(":")
+        path = f"//{host}{path}" if is_share else host + path
+    path = re.sub(r"^/(?=[A-Za-z]:)", "", path)
+    return Path(path) if parts.scheme == "file" and path else None
+
+
 def _uri(file_path: files.Place) -> str:
     return Path(file_path).resolve().as_uri()
 
@@ -78,6 +100,31 @@ def build_action(segs: Segments, user_id: x.Id | None, group_id: x.Id | None) ->
     return None
 
 
+def requester_user_id(context: Any, event: Mapping[str, Any]) -> int | None:
+    user_id = getattr(context, "current_user_id", None) or event.get("user_id")
+    return user_id if type(user_id) is int and user_id > 0 else None
+
+
+def config_bool(value: object, default: bool) -> bool:
+    return value if type(value) is bool else default
+
+
+def config_int(value: object, default: int, *, minimum: int, maximum: int) -> int:
+    return max(minimum, min(value, maximum)) if type(value) is int else default
+
+
+def config_float(value: Any, default: float, *, minimum: float, maximum: float) -> float:
+    return float(max(minimum, min(value, maximum))) if _is_number(value) else default
+
+
+def _is_number(value: object) -> bool:
+    return type(value) is int or (type(value) is float and math.isfinite(value))
+
+
+def resolve_bot_name(value: object) -> str:
+    return str(value or "").strip() or constants.DEFAULT_BOT_NAME
+
+
 def split_message_segments(segs: Segments, max_length: int = x.MAX_TEXT_LENGTH) -> list[Segments]:
     require_positive(max_length=max_length)
     return messages.split(segs, max_length)
@@ -87,7 +134,7 @@ def bounded_external_text(
     value: Any,
     *,
     max_chars: int,
-    max_bytes: int,
+    max_bytes: int | None = None,
     default: str = "",
     suffix: str = "…",
     strip_ansi: bool = True,
@@ -95,7 +142,9 @@ def bounded_external_text(
     truncate: bool = True,
 ) -> str:
     """Make a value from outside fit to show: no control characters, and within both limits."""
-    require_positive(max_chars=max_chars, max_bytes=max_bytes)
+    require_positive(max_chars=max_chars)
+    max_bytes = 4 * max_chars if max_bytes is None else max_bytes
+    require_positive(max_bytes=max_bytes)
     if not (isinstance(default, str) and isinstance(suffix, str)):
         raise TypeError("default and suffix must be str")
 
@@ -106,8 +155,7 @@ def bounded_external_text(
     def fits(content: str) -> bool:
         return _cut(content, max_chars, max_bytes) == content
 
-    is_number = type(value) is int or (type(value) is float and math.isfinite(value))
-    content = cleaned(str(value)) if is_number or isinstance(value, str) else ""
+    content = cleaned(str(value)) if _is_number(value) or isinstance(value, str) else ""
     content = content.strip() if strip else content
     if not content or not (truncate or fits(content)):
         content = cleaned(default)
@@ -134,7 +182,7 @@ def head_tail_preview(text: str, max_chars: int, *, marker: str) -> str:
         return text
     room = max_chars - len(marker)
     if room <= 0:
-        return marker[: max(0, max_chars)]
+        return text[: max(0, max_chars)]
     return text[: room - room // 2] + marker + text[len(text) - room // 2 :]
 
 

@@ -1,5 +1,6 @@
 """Log a failure in full, and tell the chat only how to find it there."""
 
+import logging
 import os
 import re
 import traceback
@@ -19,20 +20,27 @@ _CREDENTIAL = re.compile(
 )
 
 
-def public_error_message(context: Any, exc: BaseException, *, logger: Any, component: str) -> str:
+def public_error_message(
+    context: Any, exc: BaseException, *, component: str, logger: Any = None
+) -> str:
     request_id = getattr(context, "request_id", None) or os.urandom(4).hex()
     detail = "".join(traceback.format_exception(exc)).rstrip()
     for secret in sorted(_strings(getattr(context, "secrets", None)), key=len, reverse=True):
         detail = detail.replace(secret, _HIDDEN)
     detail = _CREDENTIAL.sub(rf"\1\2{_HIDDEN}", detail)
+    logger = logger or logging.getLogger("plugins")
     logger.error("%s failed in request %s\n%s", component, request_id, detail)
     return x.public_error(request_id)
 
 
 def public_error_response(
-    context: Any, exc: BaseException, *, logger: Any, component: str
+    context: Any, exc: BaseException, *, component: str, logger: Any = None
 ) -> x.Segments:
-    return [messages.text(public_error_message(context, exc, logger=logger, component=component))]
+    return [messages.text(public_error_message(context, exc, component=component, logger=logger))]
+
+
+def log_public_error(context: Any, exc: BaseException, *, component: str) -> None:
+    public_error_message(context, exc, component=component)
 
 
 def _strings(value: Any) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""The parts of `core.bounded_http`."""
+"""The parts of `core.bounded_http` and `core.safe_http`."""

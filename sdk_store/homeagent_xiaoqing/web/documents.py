@@ -1,6 +1,8 @@
 """Parse JSON and XML from outside, within limits."""
 
 import json
+import math
+from collections import Counter
 from typing import Any, NoReturn
 from xml.parsers import expat
 
@@ -14,22 +16,24 @@ from homeagent_xiaoqing.web.model import (
 
 
 class _Budget:
-    def __init__(self, response: BoundedHttpResponse | bytes, limits: JsonLimits) -> None:
-        self.body = response if isinstance(response, bytes) else response.body
+    """Amounts go by the name of their limit."""
+
+    def __init__(
+        self, response: BoundedHttpResponse | bytes, limits: JsonLimits | XmlLimits
+    ) -> None:
+        self.body = response.body if isinstance(response, BoundedHttpResponse) else bytes(response)
         self._limits = limits
-        self._nodes = self._chars = 0
-        self._require(len(self.body), "max_bytes")
+        self._spent: Counter[str] = Counter()
+        self.require(max_bytes=len(self.body))
 
-    def spend(self, *, depth: int = 0, nodes: int = 0, chars: int = 0) -> None:
-        self._nodes += nodes
-        self._chars += chars
-        self._require(depth, "max_depth")
-        self._require(self._nodes, "max_nodes")
-        self._require(self._chars, "max_string_chars")
+    def spend(self, **amounts: int) -> None:
+        self._spent.update(amounts)
+        self.require(**{limit: self._spent[limit] for limit in amounts})
 
-    def _require(self, amount: int, limit: str) -> None:
-        if amount > getattr(self._limits, limit):
-            raise ResponseLimitError(f"the document is over its {limit}")
+    def require(self, **amounts: int) -> None:
+        for limit, amount in amounts.items():
+            if amount > getattr(self._limits, limit):
+                raise ResponseLimitError(f"the document is over its {limit}")
 
 
 def _forbidden(*_: object) -> NoReturn:
@@ -40,22 +44,33 @@ def parse_bounded_json(
     response: BoundedHttpResponse | bytes, *, limits: JsonLimits | None = None
 ) -> Any:
     budget = _Budget(response, limits or JsonLimits())
-    charset = getattr(response, "charset", None) or "utf-8"
+
+    def whole(digits: str) -> int:
+        budget.require(max_number_chars=len(digits))
+        return int(digits)
+
+    def fraction(digits: str) -> float:
+        budget.require(max_number_chars=len(digits))
+        return float(digits) if math.isfinite(float(digits)) else _forbidden()
+
     try:
-        text = budget.body.decode(charset).removeprefix("\N{BYTE ORDER MARK}")
-        document = json.loads(text, parse_constant=_forbidden)
+        text = budget.body.decode("utf-8-sig")
+        document = json.loads(
+            text, parse_int=whole, parse_float=fraction, parse_constant=_forbidden
+        )
     except RecursionError:
         raise ResponseLimitError("the document is over its max_depth") from None
-    except (ValueError, LookupError):
+    except ValueError:
         raise ResponseFormatError("the response is not valid JSON") from None
-    level, depth = [document], 0
+    level = [document]
     while level:
         dicts = [value for value in level if isinstance(value, dict)]
         lists = [value for value in level if isinstance(value, list)]
         texts = [value for value in level if isinstance(value, str)]
         texts += [key for each in dicts for key in each]
-        depth += bool(dicts or lists)
-        budget.spend(depth=depth, nodes=len(level), chars=sum(map(len, texts)))
+        budget.spend(max_nodes=len(level), max_string_chars=sum(map(len, texts)))
+        if dicts or lists:
+            budget.spend(max_depth=1)
         level = [item for each in (*lists, *(each.values() for each in dicts)) for item in each]
     return document
 
@@ -64,18 +79,21 @@ def validate_bounded_xml(
     response: BoundedHttpResponse | bytes, *, limits: XmlLimits | None = None
 ) -> bytes:
     """The body, once it is known to be XML that is within the limits and has no DTD."""
-    budget, open_elements = _Budget(response, limits or XmlLimits()), []
+    budget = _Budget(response, limits or XmlLimits())
 
     def enter(name: str, attributes: dict[str, str]) -> None:
-        open_elements.append(name)
-        chars = sum(map(len, attributes.values()))
-        budget.spend(depth=len(open_elements), nodes=1 + len(attributes), chars=chars)
+        budget.require(max_name_chars=max(map(len, (name, *attributes))))
+        chars = sum(map(len, (*attributes, *attributes.values())))
+        budget.spend(max_attributes=len(attributes), max_attribute_chars=chars)
+        budget.spend(max_depth=1, max_nodes=1)
 
     parser = expat.ParserCreate()
     parser.StartDoctypeDeclHandler = _forbidden
     parser.StartElementHandler = enter
-    parser.EndElementHandler = lambda _: open_elements.pop()
-    parser.CharacterDataHandler = lambda text: budget.spend(chars=len(text))
+    parser.EndElementHandler = lambda _: budget.spend(max_depth=-1)
+    parser.CharacterDataHandler = lambda text: budget.spend(max_text_chars=len(text))
+    parser.CommentHandler = lambda _: budget.spend(max_nodes=1)
+    parser.ProcessingInstructionHandler = lambda *_: budget.spend(max_nodes=1)
     try:
         parser.Parse(budget.body, True)
     except (expat.ExpatError, ValueError, LookupError):

@@ -42,6 +42,7 @@ def test_every_wrong_field_is_named_at_once(tmp_path):
     sub = [subcommand("x", contexts=["private"]), subcommand("y", aliases=["X"])]
     root = folder(
         tmp_path,
+        HANDLE + "job = print",
         concurrency="serial",
         commands=[
             command("a", "b c"),
@@ -88,8 +89,8 @@ def test_an_unknown_key_stops_only_a_source_archive(tmp_path):
 def test_imports_that_cannot_work_are_named_before_running(tmp_path):
     code = """\
         from core.plugin_base import segments, nonesuch
-        from core.safe_http import fetch_public_bytes
-        from core import args, delivery
+        from core.server import InboundServer
+        from core import args, app
         from plugins.chat import main
         from plugins.demo import helper
         import mystery
@@ -98,11 +99,11 @@ def test_imports_that_cannot_work_are_named_before_running(tmp_path):
         except ImportError:
             pass
     """
-    root = folder(tmp_path, code, {"helper.py": ""}, dependencies=[{"name": "other"}])
+    root = folder(tmp_path, code, {"helper.py": ""}, commands=[], dependencies=[{"name": "other"}])
     assert sorted(problem.message.split(", and")[0] for problem in problems(root)) == [
-        "core.delivery is not supported",
+        "core.app is not supported",
         "core.plugin_base.nonesuch is not supported",
-        "core.safe_http is not supported",
+        "core.server.InboundServer is not supported",
         "nothing provides the module mystery",
         "nothing provides the module other",
         "plugins.chat is not this plugin",
@@ -127,6 +128,8 @@ def test_well_known_imports_are_mapped_unless_declared_or_optional(tmp_path):
         (HANDLE, []),
         ("def init(context):\n    context.http_session", ["aiohttp"]),
         ("from core import image_validation", ["pillow"]),
+        ("from core import safe_http", ["aiohttp>=3.10"]),
+        ("from core.plugin_base import qr_image", ["pillow", "qrcode"]),
         (
             "from core import bounded_http as h\nh.requests_request_bounded",
             ["aiohttp", "requests", "urllib3>=2.2"],

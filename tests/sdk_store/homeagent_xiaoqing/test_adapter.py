@@ -100,10 +100,10 @@ def run(bot):
 def test_how_the_plugin_is_loaded(run):
     assert run("__name__, same.CLOCK is CLOCK") == ("plugins.demo.main", True)
     assert run("import time\nhasattr(time, 'CLOCK')") is False
-    assert run("import core.safe_http\n0") == "ModuleNotFoundError"
+    assert run("import core.server\n0") == "ModuleNotFoundError"
     assert run("from core import interfaces as i\ntype(c.principal) is i.PluginPrincipal")
-    assert run("c.state['started'], c.plugin_dir.name, c.data_dir.is_dir(), c.metrics") == (
-        *(("lifecycle", True), "demo", True, None),
+    assert run("c.state['started'], c.plugin_dir.name, c.data_dir.is_dir()") == (
+        *(("lifecycle", True), "demo", True),
     )
 
 
@@ -131,6 +131,11 @@ def test_the_catalog_and_invocations(run):
     todo = "next(n for n in c.get_command_catalog() if n.name == 'todo')"
     assert run(f"[n.name for n in {todo}.walk()]") == ["todo", "list", "admin", "drop"]
     assert run(f"{todo}.resolve_child('Ls').to_dict()['path']") == ["todo", "list"]
+    lines = run("c.list_commands()")
+    assert lines[0] == "\n[bot_core]"
+    assert lines[lines.index("  todo, 待办") - 2 :][:4] == [
+        *("  secret 🔐", "    ↳ Runs secret", "  todo, 待办", "    ↳ Runs todo")
+    ]
     assert run("c.get_command_catalog()[0].plugin, c.list_plugins()") == ("bot_core", ["demo"])
 
 
@@ -270,6 +275,37 @@ def test_the_model(bot, run):
     )
 
 
+def test_a_failed_model_call_says_its_category_and_no_more(bot, run):
+    source = """
+        from core.ai import AIConfigError, AIRequestError
+        calls = [c.capabilities.ai.complete(route, [], max_retry=0) for route in ("chat", "none")]
+        refused, absent = await asyncio.gather(*calls, return_exceptions=True)
+        assert isinstance(refused, AIRequestError) and isinstance(absent, AIConfigError)
+        str(refused), refused.category, refused.status
+    """
+    bot.route("chat").respond("no", status=401)
+    assert run(source) == ("ai_authentication", "authentication", 401)
+
+
+def test_every_users_sessions_can_be_listed(bot, run):
+    run("await c.create_session({'n': 1})\n0", user=7, group=9)
+    source = """
+        manager = c.session_manager
+        (found,) = await manager.get_all_sessions("demo")
+        others = await manager.get_all_sessions("other")
+        peeked, own = await manager.peek(7, 9), await manager.list_user_sessions(c.current_user_id)
+        assert peeked == found
+        found.user_id, found.group_id, found.data, others, own, await manager.count()
+    """
+    assert run(source) == (7, 9, {"n": 1}, [], [], 1)
+    bot.say("退出", user=7, group=9)
+
+
+def test_undeclared_capabilities_are_none(run):
+    names = "secret_admin onebot_media config_subscription chat_reply agent_turn"
+    assert run(f"{{getattr(c.capabilities, n) for n in {names.split()}}}", user=ADMIN) == {None}
+
+
 def test_run_sync_is_bounded_and_a_queued_call_can_be_cancelled(run):
     source = """
         import threading
@@ -345,7 +381,8 @@ def test_a_sequential_plugin_takes_one_call_at_a_time(tmp_path, start_plugin):
 
 
 def test_a_missing_function_or_a_failing_init_stops_the_start(tmp_path):
-    root = folder(tmp_path, schedule=[{"handler": "job", "cron": {"hour": 1}}])
+    code = "from core.plugin_base import *"
+    root = folder(tmp_path, code, commands=[], schedule=[{"handler": "job", "cron": {"hour": 1}}])
     with pytest.raises(HmapError, match="the function job"):
         Harness(root)
     write_tree(root, {"main.py": "job = print\ndef init():\n    raise OSError('no disk')"})

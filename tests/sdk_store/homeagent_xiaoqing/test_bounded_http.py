@@ -1,5 +1,6 @@
 import asyncio
 import gzip
+import socket
 import threading
 import zlib
 from contextlib import suppress
@@ -7,12 +8,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import aiohttp
 import pytest
+import requests
 
 from homeagent_xiaoqing.core import bounded_http as http
+from homeagent_xiaoqing.web.model import Origin
 from tests.families.xiaoqing.helpers import folder
 
 JSON = {"Content-Type": "application/json; charset=GBK"}
-BODY = '{"名": [1]}'.encode("gbk")
+BODY = '{"名": [1]}'.encode("utf-8-sig")
 PAGES = {
     "/plain": (200, JSON, BODY),
     "/gzip": (200, JSON | {"Content-Encoding": "gzip"}, gzip.compress(BODY)),
@@ -21,6 +24,8 @@ PAGES = {
     "/bomb": (200, JSON | {"Content-Encoding": "gzip"}, gzip.compress(bytes(1 << 20))),
     "/large": (200, JSON, bytes(3 << 20)),
     "/short": (200, JSON | {"Content-Length": "999"}, BODY),
+    "/promised": (200, JSON | {"Content-Length": "9999999"}, b""),
+    "/text": (200, {"Content-Type": "text/json"}, BODY),
     "/html": (200, {"Content-Type": "text/html"}, b""),
     "/missing": (404, JSON, BODY),
     "/moved": (302, {"Location": "/key"}, b""),
@@ -32,7 +37,7 @@ def base():
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             special = {
-                "/key": (200, JSON, self.headers.get("X-Key", "none").encode()),
+                "/key": (200, JSON, self.headers.get("Authorization", "none").encode()),
                 "/away": (302, {"Location": f"http://localhost:{server.server_port}/key"}, b""),
             }
             status, headers, body = (PAGES | special)[self.path]
@@ -82,7 +87,9 @@ def test_bodies_are_decoded(get):
         ("/large", http.ResponseLimitError),
         ("/short", http.ResponseTransportError),
         ("/missing", http.HttpStatusError),
-        ("/moved", http.HttpStatusError),
+        ("/moved", http.RedirectPolicyError),
+        ("/promised", http.ResponseLimitError),
+        ("/text", http.ResponseFormatError),
     ],
 )
 def test_refusals(get, path, error):
@@ -90,31 +97,95 @@ def test_refusals(get, path, error):
         get(path)
 
 
-def test_a_redirect_takes_no_header_to_another_host(get):
-    options = {"redirect_policy": http.RedirectPolicy(max_hops=1), "headers": {"X-Key": "k"}}
-    assert [get(path, **options).body for path in ("/moved", "/away")] == [b"k", b"none"]
+def test_a_redirect_takes_no_credential_to_another_host(get):
+    def body(path, **policy):
+        policy = http.RedirectPolicy(1, {"http"}, **policy)
+        return get(path, redirect_policy=policy, headers={"Authorization": "k"}).body
+
+    assert [body("/moved"), body("/away", same_origin_only=False)] == [b"k", b"none"]
+    with pytest.raises(http.RedirectPolicyError):
+        body("/away")
 
 
 @pytest.mark.parametrize(
-    ("limit", "as_json", "as_xml"),
+    ("old", "new", "policy", "permitted"),
     [
-        ("max_depth", b"[[[1]]]", b"<a><a><a/></a></a>"),
-        ("max_nodes", b"[1, 2]", b"<a b='' c=''/>"),
-        ("max_string_chars", b'{"a": "bc"}', b"<a>abc</a>"),
+        ("https://a.test", "https://A.test.:443/x", {}, True),
+        ("https://a.test", "https://a.test:8443", {}, False),
+        ("http://a.test", "http://a.test", {}, False),
+        ("http://a.test", "https://a.test", {}, False),
+        ("http://a.test", "https://a.test", {"allow_https_upgrade_same_host": True}, True),
+        ("http://a.test", "https://b.test", {"allow_https_upgrade_same_host": True}, False),
+        ("https://a.test", "https://a.test", {"allowed_origins": {"https://b.test"}}, False),
+        ("https://a.test", "https://b.test", {"same_origin_only": False}, True),
+        (
+            "https://a.test",
+            "http://a.test",
+            {"same_origin_only": False, "allowed_schemes": {"http"}},
+            False,
+        ),
     ],
 )
-def test_documents_have_limits(limit, as_json, as_xml):
-    for parse, body in ((http.parse_bounded_json, as_json), (http.validate_bounded_xml, as_xml)):
-        assert parse(body, limits=http.XmlLimits(**{limit: 3}))
-        with pytest.raises(http.ResponseLimitError, match=limit):
-            parse(body, limits=http.XmlLimits(**{limit: 2}))
+def test_where_a_redirect_may_lead(old, new, policy, permitted):
+    assert http.RedirectPolicy(1, **policy).permits(Origin.of(old), Origin.of(new)) is permitted
+
+
+def test_wrong_options(get):
+    for options in ({"request_kwargs": {"headers": {}}}, {"accept_encoding": "br"}):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            get("/plain", **options)
+    with pytest.raises(ValueError, match="chunk_bytes"):
+        http.BodyLimits(chunk_bytes=0)
+    with pytest.raises(ValueError, match="hops"):
+        http.RedirectPolicy(-1)
+
+
+def test_a_failure_to_connect_is_the_librarys_own(monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
+
+    async def with_aiohttp(url):
+        async with aiohttp.ClientSession() as session:
+            await http.aiohttp_request_bounded(session, "GET", url, limits=http.BodyLimits())
+
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(aiohttp.ClientError):
+            asyncio.run(with_aiohttp(url))
+        with pytest.raises(requests.ConnectionError):
+            http.requests_request_bounded("GET", url, limits=http.BodyLimits())
+
+
+@pytest.mark.parametrize(
+    ("limit", "body"),
+    [
+        ("max_depth", b"[[[1]]]"),
+        ("max_nodes", b"[1, 2]"),
+        ("max_string_chars", b'{"a": "bc"}'),
+        ("max_number_chars", b"[123, 1.5]"),
+        ("max_depth", b"<a><a><a/></a><a/></a>"),
+        ("max_nodes", b"<a b=''><!-- --><?c?></a>"),
+        ("max_attributes", b"<a b='' c=''><a d=''/></a>"),
+        ("max_attribute_chars", b"<a b='cd'/>"),
+        ("max_name_chars", b"<ab cde=''/>"),
+        ("max_text_chars", b"<a>a<a>bc</a></a>"),
+    ],
+)
+def test_documents_have_limits(limit, body):
+    is_xml = body.startswith(b"<")
+    parse = http.validate_bounded_xml if is_xml else http.parse_bounded_json
+    limits = http.XmlLimits if is_xml else http.JsonLimits
+    assert parse(body, limits=limits(**{limit: 3}))
+    with pytest.raises(http.ResponseLimitError, match=limit):
+        parse(body, limits=limits(**{limit: 2}))
 
 
 def test_documents_that_are_refused_outright():
     with pytest.raises(http.ResponseFormatError):
         http.validate_bounded_xml(b'<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>')
-    with pytest.raises(http.ResponseFormatError):
-        http.parse_bounded_json(b"[NaN]")
+    for body in (b"[NaN]", b"[1e999]", '"名"'.encode("gbk")):
+        with pytest.raises(http.ResponseFormatError):
+            http.parse_bounded_json(body)
     with pytest.raises(http.ResponseLimitError):
         http.parse_bounded_json(b"[" * 100_000)
 

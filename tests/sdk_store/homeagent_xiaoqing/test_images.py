@@ -8,6 +8,7 @@ from homeagent_xiaoqing.core.image_validation import (
     ImageValidationError,
     ImageValidationLimits,
     validate_image_bytes,
+    validate_image_fd,
     validate_image_path,
 )
 
@@ -46,10 +47,10 @@ def test_a_whole_image_passes_and_no_more_or_less(kind, frames):
         ({"max_pixels": 199}, {}, "pixel_limit"),
         ({"max_dimension": 19}, {}, "dimension_limit"),
         ({"max_frames": 2}, {}, "frame_limit"),
-        ({"max_decoded_bytes": 2000}, {}, "decoded_bytes_limit"),
+        ({"max_decoded_bytes": 599}, {}, "decoded_bytes_limit"),
         ({}, {"allow_animation": False}, "animation_not_allowed"),
         ({}, {"expected_format": "png"}, "format_mismatch"),
-        ({}, {"allowed_modes": {"L"}}, "mode_not_allowed"),
+        ({}, {"allowed_modes": {"GIF": {"L"}, "PNG": {"P"}}}, "mode_not_allowed"),
         ({}, {"format_extensions": {"PNG": ".png"}}, "unsupported_format"),
     ],
 )
@@ -73,3 +74,18 @@ def test_paths(tmp_path):
     assert [reason(validate_image_path, tmp_path / name) for name in names] == [
         *("format_mismatch", "symlink", "hardlink", "not_regular_file", "source_unavailable")
     ]
+
+
+def test_modes_go_by_format_and_the_decoded_size_by_frame():
+    limits = ImageValidationLimits(**LIMITS, max_decoded_bytes=20 * 10 * 3)
+    image = validate_image_bytes(picture("PNG", 2), limits=limits, allowed_modes={"PNG": {"RGB"}})
+    assert (image.mode, image.frames) == ("RGB", 2)
+
+
+def test_an_open_file_keeps_its_position(tmp_path):
+    (tmp_path / "a").write_bytes(picture("PNG"))
+    with open(tmp_path / "a", "rb", buffering=0) as file:
+        file.seek(3)
+        image = validate_image_fd(file.fileno(), limits=ImageValidationLimits(**LIMITS))
+        assert (image.format, file.tell()) == ("PNG", 3)
+        assert reason(validate_image_fd, file.fileno(), expected_suffix=".gif") == "format_mismatch"

@@ -1,0 +1,76 @@
+import pytest
+
+from tests.families.xiaoqing.helpers import HANDLE, command, folder, problems, subcommand
+
+
+def found(root):
+    return [(each.code, each.severity, each.line, each.hint) for each in problems(root)]
+
+
+def test_functions_that_are_missing_or_take_the_wrong_arguments(tmp_path):
+    code = """\
+        def job(): ...
+        def handle_url(url, *rest): ...
+        def handle_session(text, event, context): ...
+        from json import loads as imported
+    """
+    jobs = [{"handler": name, "cron": {"hour": 1}} for name in ("job", "imported", "gone")]
+    root = folder(tmp_path, code, schedule=jobs)
+    assert sorted((each.severity, each.message.split(",")[0]) for each in problems(root)) == [
+        ("error", "the function gone is missing"),
+        ("error", "the function handle is missing"),
+        ("warning", "handle_session cannot take what it will be given"),
+        ("warning", "job cannot take what it will be given"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("line", "is_read"),
+    [
+        ("context.secrets.get('admin_user_ids', [])", True),
+        ("getattr(context, 'secrets')['admin_user_ids']", True),
+        ("context.secrets['plugins']['demo']['admin_user_ids']", False),
+        ("print('admin_user_ids')", False),
+    ],
+)
+def test_the_admin_list_is_not_in_the_secrets(tmp_path, line, is_read):
+    root = folder(tmp_path, files={"rights.py": f"def admins(context):\n    return {line}"})
+    places = [(each.code, each.file, each.line) for each in problems(root)]
+    assert places == ([("admin-list", "rights.py", 2)] if is_read else [])
+
+
+def test_members_that_a_context_will_lack(tmp_path):
+    code = """\
+        def describe(context):
+            return context.strip()
+        async def handle(command, args, event, context):
+            context.cache = context.data_dir, context.config_manager
+            if hasattr(context, "is_admin") and context.is_admin(context.cache):
+                await context.capabilities.onebot_media.get_message(1)
+            await context.capabilities.chat_reply.reply(args, event)
+            await context.send_actions({})
+    """
+    assert sorted(found(folder(tmp_path, code, capabilities=["onebot_media"]))) == [
+        ("capability-missing", "warning", 7, 'Add "uses_services": ["chat.reply"] to plugin.json.'),
+        ("unsupported", "warning", 8, "Did you mean context.send_action?"),
+    ]
+
+
+def test_a_near_name_in_core_is_suggested(tmp_path):
+    root = folder(tmp_path, "from core.args import parse_ints\n" + HANDLE)
+    assert found(root) == [("unsupported", "error", 1, "Did you mean core.args.parse_int?")]
+
+
+def test_a_newer_manifest_builds_without_the_agents_bridges(tmp_path):
+    typed = subcommand("add", effect="write", structured_input={"name": "add", "parameters": {}})
+    root = folder(
+        tmp_path,
+        commands=[command("a", effect="read", subcommands=[typed])],
+        capabilities=["inbound_backlog", "secret_admin"],
+        uses_services=["memory.recall", "chat.reply"],
+        services=[{"name": "codex.agent_task", "callback": "handle"}],
+    )
+    assert {(each.code, each.severity, each.field) for each in problems(root)} == {
+        ("unsupported", "warning", field)
+        for field in ("capabilities", "uses_services", "services[0]")
+    }
