@@ -6,15 +6,25 @@ from pathlib import Path
 import pytest
 
 from hmapdev import __version__
+from tests.guides import GUIDES, fences
 from tests.plugins import project
 from tests.support import HMAPDEV, REPOSITORY, hmapdev
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = sorted([*REPOSITORY.glob("README*.md"), *(REPOSITORY / "docs").rglob("*.md")])
+TRANSLATED = [page for page in PAGES if page.with_suffix(".zh.md") in PAGES]
 
 
 def blocks(page, language):
-    text = (REPOSITORY / page).read_text("utf-8")
-    return re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    return [text for info, text in fences(REPOSITORY / page) if info == language]
+
+
+def links(page):
+    """The path and anchor of each link within the repository."""
+    return re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+
+
+def page_name(page):
+    return str(page.relative_to(REPOSITORY))
 
 
 def shell(script, folder):
@@ -28,20 +38,18 @@ def shell(script, folder):
     return done.stdout.decode()
 
 
-def test_the_readmes_three_lines_are_what_the_quick_starts_run(tmp_path):
-    lines = blocks("README.md", "sh")[1]
+def test_the_readmes_three_lines_are_what_the_quick_start_runs(tmp_path):
+    lines = blocks("README.md", "sh")[0]
     assert '"content": "Hello, 小青!"' in shell(lines, tmp_path)
     assert len(list(tmp_path.glob("qqbot/dist/*.hmap"))) == 4
     assert blocks("README.md", "python")[0] in (tmp_path / "qqbot/plugin.py").read_text()
-    for other in ("examples/quickstart.sh", "docs/quickstart.zh.md"):
-        assert re.sub(" +#.*", "", lines) in (REPOSITORY / other).read_text("utf-8")
+    assert re.sub(" +#.*", "", lines) in (REPOSITORY / "examples/quickstart.sh").read_text("utf-8")
 
 
 def test_the_readmes_other_projects(tmp_path):
     pytest.importorskip("lupa")
-    lines = blocks("README.md", "sh")[2]
+    lines = blocks("README.md", "sh")[3]
     assert "未知命令" not in shell(lines, tmp_path)
-    assert blocks("docs/quickstart.zh.md", "sh")[2] in lines
 
 
 @pytest.mark.parametrize("family", ["xiaoqing", "maibot"])
@@ -76,9 +84,29 @@ def test_the_testing_pages_test_passes(tmp_path):
     assert "2 passed" in shell("pytest", tmp_path / "qqbot")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_readme_and_every_guide_are_in_chinese_too():
+    english = [page for page in GUIDES.glob("*.md") if page.suffixes == [".md"]]
+    assert {REPOSITORY / "README.md", *english} <= set(TRANSLATED)
+
+
+@pytest.mark.parametrize("page", TRANSLATED, ids=page_name)
+def test_a_chinese_page_has_the_same_commands_and_output(page):
+    def without_comments(page):
+        return [(info, re.sub(" +# .*", "", text)) for info, text in fences(page)]
+
+    assert without_comments(page.with_suffix(".zh.md")) == without_comments(page)
+
+
+@pytest.mark.parametrize("name", ["README.md", "README.zh.md"])
+def test_the_readme_lists_every_page(name):
+    listed = {path.replace(".zh", "") for path, _ in links(REPOSITORY / name)}
+    pages = {page_name(page) for page in PAGES if page.suffixes == [".md"]}
+    assert pages - listed <= {"README.md"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for path, anchor in links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

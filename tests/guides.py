@@ -1,0 +1,81 @@
+"""Follow a guide as its reader would.
+
+A fenced block with `title="PATH"` is a file to save. In a `console` block, `$ ` starts a command,
+a prompt starts a line that is typed into it, and the rest is its output, where `…` is any text.
+`sh` blocks change the machine or need an account, and are not run.
+"""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from tests.support import HMAPDEV, REPOSITORY
+
+GUIDES = REPOSITORY / "docs/guides"
+
+_TYPED = re.compile(r"^(?:>|\(Pdb\)) (.*\n)", re.MULTILINE)
+# What differs between two honest runs: times, sizes, digests, ports and the platform.
+_VARYING = (
+    r"\d{4}-\d\d-\d\d [\d:.]+|\d+\.\d+s\b|[\d.]+ [KM]iB|\b[0-9a-f]{32}\b|127\.0\.0\.1:\d+"
+    r"|(?:linux|darwin)[_/](?:amd64|arm64)"
+)
+
+
+def fences(page):
+    """Each fenced block's first line, without the backticks, and its text."""
+    return re.findall(r"^```(.*?)\n(.*?)^```$", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+class Reader:
+    """`instead` maps a guide's paths and addresses to this test's.
+
+    `stand_ins` maps a command that cannot run here to a function that does its job.
+    """
+
+    def __init__(self, folder, *, instead=None, stand_ins=None, env=None, varying=None):
+        self.folder = folder
+        self._instead = instead or {}
+        self._stand_ins = stand_ins or {}
+        self._varying = re.compile(f"{_VARYING}|{varying}" if varying else _VARYING)
+        path = os.pathsep.join([str(Path(HMAPDEV).parent), os.environ["PATH"]])
+        self._env = os.environ | {"PATH": path} | (env or {})
+
+    def follow(self, guide):
+        for info, text in fences(GUIDES / guide):
+            if title := re.search(r'title="(.*)"', info):
+                (self.folder / self._localised(title[1])).write_text(text, "utf-8")
+            elif info == "console":
+                for step in re.split(r"^\$ ", text, flags=re.MULTILINE)[1:]:
+                    self._take(*step.split("\n", 1))
+
+    def _take(self, command, transcript):
+        if command in self._stand_ins:
+            self._stand_ins[command]()
+        elif command.startswith("cd "):
+            self.folder /= command.removeprefix("cd ")
+        else:
+            self._run(self._localised(command), self._localised(transcript))
+
+    def _run(self, command, transcript):
+        done = subprocess.run(
+            ["sh", "-c", command],
+            cwd=self.folder,
+            env=self._env,
+            input="".join(_TYPED.findall(transcript)),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        )
+        shown = _TYPED.sub("", transcript)
+        report = f"$ {command}\n{done.stdout}\nThe guide has:\n{shown}"
+        pieces = re.split(r"^…\n|…", self._varying.sub("*", shown), flags=re.MULTILINE)
+        pattern = ".*".join(map(re.escape, pieces))
+        assert re.fullmatch(pattern, self._varying.sub("*", done.stdout), re.DOTALL), report
+        assert bool(done.returncode) == ("error: " in shown), report
+
+    def _localised(self, text):
+        if not self._instead:
+            return text
+        theirs = "|".join(map(re.escape, self._instead))
+        return re.sub(theirs, lambda found: str(self._instead[found[0]]), text)
