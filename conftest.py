@@ -1,14 +1,16 @@
+import tempfile
+
 import pytest
 
 
-@pytest.fixture(scope="session", autouse=True)
-def shared_cache(tmp_path_factory):
-    """Keep tests out of the user's cache, SDK store and runtime home."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        patch.setenv("HOMEAGENT_SDK_DIR", str(tmp_path_factory.mktemp("store") / "sdk"))
-        patch.delenv("HOLOGRAM_SDK_DIR", raising=False)
-        patch.setenv("HMAPDEV_HOME", str(tmp_path_factory.mktemp("home")))
-        # Hundreds of commands are started, and each would compile hmapdev again.
-        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
-        yield
+def pytest_configure(config):
+    """Keep tests, and the collecting of the examples', out of the user's cache, store and home."""
+    patch, folder = pytest.MonkeyPatch(), tempfile.TemporaryDirectory(prefix="hmapdev-tests-")
+    config.add_cleanup(folder.cleanup)
+    config.add_cleanup(patch.undo)
+    patch.setenv("HMAPDEV_CACHE_DIR", f"{folder.name}/cache")
+    patch.setenv("HOMEAGENT_SDK_DIR", f"{folder.name}/store/sdk")
+    patch.delenv("HOLOGRAM_SDK_DIR", raising=False)
+    patch.setenv("HMAPDEV_HOME", f"{folder.name}/home")
+    # Hundreds of commands are started, and each would compile hmapdev again.
+    patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)

@@ -19,6 +19,7 @@ def command(
     others: trial.WithOption = None,
     allow: trial.AllowOption = None,
     no_sandbox: trial.NoSandboxOption = False,
+    debug: trial.DebugOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="The result is always JSON.")] = False,
 ) -> None:
     """Call one tool and print its result. A plugin that is not running is started for it."""
@@ -30,12 +31,16 @@ def command(
         "--with": others,
         "--allow": allow,
         "--no-sandbox": no_sandbox,
+        "--debug": debug,
     }
 
     async def call() -> Any:
-        async with trial.workbench(
-            home, hidden=("status", "stage"), allow=allow, no_sandbox=no_sandbox
-        ) as bench:
+        async with (
+            trial.workbench(
+                home, hidden=("status", "stage"), allow=allow, no_sandbox=no_sandbox
+            ) as bench,
+            trial.debugging(bench, debug),
+        ):
             await trial.start(bench, [plugin, *(others or ())], overrides)
             return await bench.runtime.call(tool, given)
 

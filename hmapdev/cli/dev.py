@@ -20,6 +20,7 @@ def command(
     ] = "127.0.0.1:0",
     allow: trial.AllowOption = None,
     no_sandbox: trial.NoSandboxOption = False,
+    debug: trial.DebugOption = None,
 ) -> None:
     """Rebuild and reload on every save, with a prompt and a web console to try the plugin."""
     import asyncio
@@ -43,11 +44,12 @@ def command(
             trial.workbench(
                 home, hidden, serving=True, allow=allow, no_sandbox=no_sandbox
             ) as bench,
+            trial.debugging(bench, debug) as keyboard,
             AsyncExitStack() as stack,
         ):
             daemon, console = Daemon(bench, stack), Console(bench)
             url = await daemon.manage(manage_at, console.mount, needs_token=True)
-            terminal = Terminal(bench, hidden, lambda: console.link(url))
+            terminal = Terminal(bench, keyboard, hidden, lambda: console.link(url))
             watchers = [Watcher(bench, projects[0], overrides)]
             watchers += [Watcher(bench, folder, {}) for folder in projects[1:]]
             if chat_at:

@@ -1,5 +1,6 @@
 """`hmapdev inspect`."""
 
+import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -20,6 +21,10 @@ def command(
     files: Annotated[
         bool, typer.Option("--files", help="List every package and every file.")
     ] = False,
+    start: Annotated[
+        bool,
+        typer.Option("--start", help="Start it in the sandbox, and list what it offers."),
+    ] = False,
     as_json: output.JsonOption = False,
 ) -> None:
     """Show what a bundle is, what it needs, and what takes its room."""
@@ -28,10 +33,16 @@ def command(
     with open_bundle(bundle) as opened:
         report = _describe(opened)
         violations = opened.violations()
+    if start:
+        from hmapdev.runtime.core import run
+
+        report |= run(_offers(bundle, report["manifest"]["name"]))
     if as_json:
         output.result_json(report | {"problems": [each._asdict() for each in violations]})
         return
     lines = [*_facts(report), "", *_parts(report, shortened=not files)]
+    if start:
+        lines += _offer_lines(report)
     if files:
         rows = (
             (file, file["name"] + ("*" if file["executable"] else "")) for file in report["files"]
@@ -76,6 +87,39 @@ def _describe(bundle: "Bundle") -> dict[str, Any]:
             for name, member in bundle.members.items()
         ],
     }
+
+
+async def _offers(bundle: Path, name: str) -> dict[str, Any]:
+    """It runs in a home that is thrown away, with none of the user's settings or keys."""
+    from hmapdev.cli import trial
+    from hmapdev.workbench.offers import offers_of
+
+    async with trial.workbench(None, hidden=("status", "stage", "send")) as bench:
+        bench.runtime.launcher.sandbox.warn_if_weak()
+        await trial.start(bench, [bundle.absolute()], {})
+        return await offers_of(bench.runtime, name)
+
+
+def _offer_lines(report: dict[str, Any]) -> Iterator[str]:
+    sections = {
+        "Tools": [
+            (f"{tool['name']}({', '.join(tool['arguments'])})", tool["description"])
+            for tool in report["tools"]
+        ],
+        "Commands": [(each["name"], each["description"]) for each in report["commands"]],
+        "Settings": [(_setting(each), each["description"]) for each in report["settings"]],
+    }
+    for heading, rows in sections.items():
+        yield from ("", heading if rows else f"{heading}: none")
+        for name, description in rows:
+            summary = description.strip().partition("\n")[0]
+            yield f"  {' '.join(name.split())}  {summary}".rstrip()
+
+
+def _setting(setting: dict[str, Any]) -> str:
+    marks = [mark for mark in ("required", "secret") if setting[mark]]
+    default = json.dumps(setting["default"], ensure_ascii=False)
+    return f"{setting['key']} ({', '.join(marks)})" if marks else f"{setting['key']} = {default}"
 
 
 def _facts(report: dict[str, Any]) -> list[str]:

@@ -20,6 +20,7 @@ def command(
     others: trial.WithOption = None,
     allow: trial.AllowOption = None,
     no_sandbox: trial.NoSandboxOption = False,
+    debug: trial.DebugOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
     """Send chat messages to a plugin, in order, and print the replies."""
@@ -30,13 +31,17 @@ def command(
         "--with": others,
         "--allow": allow,
         "--no-sandbox": no_sandbox,
+        "--debug": debug,
     }
     replies = _Replies(quiet=as_json)
 
     async def say() -> None:
-        async with trial.workbench(
-            home, hidden=("status", "stage", "send"), allow=allow, no_sandbox=no_sandbox
-        ) as bench:
+        async with (
+            trial.workbench(
+                home, hidden=("status", "stage", "send"), allow=allow, no_sandbox=no_sandbox
+            ) as bench,
+            trial.debugging(bench, debug),
+        ):
             bench.runtime.journal.watchers.append(replies.watch)
             bench.chat.take_sends()
             bench.bot.admins.appoint(user, admin)

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import sys
-import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
 from prompt_toolkit import PromptSession
@@ -16,6 +15,7 @@ from hmapdev.base.locations import cache_dir
 from hmapdev.bot.local import shown
 from hmapdev.bot.simulator import Utterance
 from hmapdev.cli import output, trial
+from hmapdev.cli.keyboard import Keyboard
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.conversation import Input
 from hmapdev.workbench.bench import Workbench
@@ -35,9 +35,12 @@ class _History(FileHistory):
 class Terminal:
     """Each `do_NAME` method is a command, and its docstring is the help."""
 
-    def __init__(self, bench: Workbench, hidden: set[str], new_link: Callable[[], str]) -> None:
+    def __init__(
+        self, bench: Workbench, keyboard: Keyboard, hidden: set[str], new_link: Callable[[], str]
+    ) -> None:
         self._bench = bench
         self._runtime = bench.runtime
+        self._keyboard = keyboard
         self._hidden = hidden
         self._new_link = new_link
         self._commands: dict[str, Callable[[str], Awaitable[None]]] = {
@@ -47,7 +50,7 @@ class Terminal:
         }
 
     async def run(self) -> None:
-        async for line in self._typed() if sys.stdin.isatty() else _piped():
+        async for line in self._typed() if sys.stdin.isatty() else self._piped():
             name, rest = first_word(line)
             if name in _QUIT:
                 return
@@ -162,31 +165,25 @@ class Terminal:
             completer=DynamicCompleter(self._completer),
             complete_while_typing=False,
         )
-        output.note("Watching for changes. Type help for the commands.")
-        while True:
+
+        async def read() -> str | None:
             try:
                 with patch_stdout(raw=True):
-                    line = await session.prompt_async(
+                    return await session.prompt_async(
                         handle_sigint=False, set_exception_handler=False
                     )
             except (EOFError, KeyboardInterrupt):
-                return
+                return None
+
+        output.note("Watching for changes. Type help for the commands.")
+        while (line := await self._keyboard.when_free(read)) is not None:
             yield line
 
-
-async def _piped() -> AsyncIterator[str]:
-    """Commands from a pipe or a file. With none at all, keep watching until a signal comes."""
-    loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
-
-    def read() -> None:
-        # Unbuffered, because a thread that holds stdin's lock would hang the exit.
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
-            line = b""
-            for line in stream:
-                loop.call_soon_threadsafe(lines.put_nowait, line)
-            if line:
-                loop.call_soon_threadsafe(lines.put_nowait, b"quit")
-
-    threading.Thread(target=read, daemon=True).start()
-    while True:
-        yield (await lines.get()).decode("utf-8-sig", "replace")
+    async def _piped(self) -> AsyncIterator[str]:
+        """Commands from a pipe or a file. With none at all, keep watching until a signal comes."""
+        is_empty = True
+        while (line := await self._keyboard.when_free(self._keyboard.piped_line)) is not None:
+            is_empty = False
+            yield line
+        if is_empty:
+            await asyncio.Event().wait()

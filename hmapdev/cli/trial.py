@@ -13,6 +13,7 @@ from hmapdev.cli import output
 from hmapdev.cli.reaching import is_name
 
 if TYPE_CHECKING:
+    from hmapdev.cli.keyboard import Keyboard
     from hmapdev.runtime.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
 
@@ -36,6 +37,10 @@ AllowOption = Annotated[
 ]
 NoSandboxOption = Annotated[
     bool, typer.Option("--no-sandbox", help="Let the plugins do all that you can.")
+]
+DebugOption = Annotated[
+    int | None,
+    typer.Option(metavar="PORT", min=1, max=65535, help="Wait here for VS Code's debugger."),
 ]
 OneBotOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Take OneBot events here.")
@@ -99,10 +104,24 @@ async def workbench(
             yield bench
 
 
+@asynccontextmanager
+async def debugging(bench: "Workbench", editor_port: int | None) -> AsyncIterator["Keyboard"]:
+    """Let the plugins that are loaded from now on stop at a `breakpoint()`."""
+    from hmapdev.cli.keyboard import Keyboard
+    from hmapdev.workbench.debugger import Debugger
+
+    keyboard = Keyboard(bench.in_authors_terms)
+    bench.debugger = Debugger(bench.runtime.launcher, keyboard.seized, editor_port)
+    async with bench.debugger.listening():
+        yield keyboard
+
+
 async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:
     """For a command that ends soon, where a parked plugin would never get to load."""
     first, *others = plugins
     if is_name(first) and (bench.runtime.home.plugins / first).is_dir():
+        if bench.debugger and bench.debugger.editor_port:
+            raise UsageError("--debug takes a project or a bundle, not an installed plugin")
         names = [*await bench.load(others, {}), first.name]
         await bench.start_installed(first.name, settings)
     else:

@@ -19,6 +19,7 @@ from homeagent.wire.frames import Json
 if TYPE_CHECKING:
     from hmapdev.bot.assembly import Bot
     from hmapdev.bot.local import LocalChat
+    from hmapdev.workbench.debugger import Debugger
 
 
 class Build(NamedTuple):
@@ -35,6 +36,7 @@ class Workbench:
         # Each project's files that a local run has but its bundle does not.
         self.local_files: dict[Path, list[Path]] = {}
         self.builds: dict[Path, Build] = {}
+        self.debugger: Debugger | None = None
         self._sources: dict[str, str] = {}
         runtime.methods.load_extensions = lambda: self.bot
 
@@ -75,6 +77,8 @@ class Workbench:
 
     async def start_installed(self, name: str, settings: Json) -> None:
         self.runtime.settings.overrides.setdefault(name, dict(settings))
+        if self.debugger:
+            self.debugger.offer_pdb(name)
         if failed := (await self.runtime.supervisor.reload([name])).failed:
             raise StartError("\n".join(failed.values()))
 
@@ -86,7 +90,10 @@ class Workbench:
             )
         if not plugin.is_dir():
             with open_bundle(plugin) as bundle:
-                return bundle.manifest.name, Offer(plugin)
+                name = bundle.manifest.name
+            if self.debugger:
+                await self.debugger.equip(name, plugin, self.runtime.home.plugins / name, None)
+            return name, Offer(plugin)
         from hmapdev.families.local import build_for_host
 
         outdir.mkdir()
@@ -96,12 +103,14 @@ class Workbench:
         installed_code = self.runtime.home.plugins / built.name / built.code_root
         self._sources[f"{installed_code}/"] = f"{plugin.resolve()}/"
         self.local_files[plugin] = list(built.local_files.values())
+        if self.debugger:
+            await self.debugger.equip(built.name, built.path, installed_code, plugin.resolve())
         return built.name, Offer(built.path, project_files=built.local_files)
 
     def in_authors_terms(self, text: str) -> str:
         """Name the project's code in place of its installed copy, and any other file alike."""
         for installed, source in self._sources.items():
-            if found := re.search(rf"{re.escape(installed)}(?!\.hmap/)([^\s:'\"]*)", text):
+            if found := re.search(rf"{re.escape(installed)}(?!\.hmap/)([^\s:('\"]*)", text):
                 with suppress(OSError):
                     copies = installed + found[1], source + found[1]
                     if found[1].endswith((".py", ".lua")) or filecmp.cmp(*copies):

@@ -22,7 +22,7 @@ _LONGEST_OUTPUT = 64 << 20
 
 class Debugger:
     def __init__(self, launcher: Launcher, seize: Seize, editor_port: int | None) -> None:
-        self._launcher, self._seize, self._editor_port = launcher, seize, editor_port
+        self._launcher, self._seize, self.editor_port = launcher, seize, editor_port
         self._key = os.urandom(16).hex()
         self._port = 0
         self._edited = ""
@@ -33,7 +33,7 @@ class Debugger:
         server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_LONGEST_OUTPUT)
         self._port = server.sockets[0].getsockname()[1]
         with ExitStack() as stack:
-            if self._editor_port:
+            if self.editor_port:
                 stack.enter_context(self._launcher.patience.endless())
             try:
                 yield
@@ -42,23 +42,28 @@ class Debugger:
                 for stop in self._stops:
                     stop.cancel()
 
-    async def equip(self, name: str, bundle: Path, code: Path, source: Path | None) -> None:
-        """Before a start. `code` is where the files of the project `source` are installed.
+    def offer_pdb(self, name: str) -> None:
+        """Call before the plugin starts."""
+        self._launcher.sandbox.variables[name] = {"HOMEAGENT_PDB": f"{self._port} {self._key}"}
 
-        An editor debugs the first plugin that is equipped.
+    async def equip(self, name: str, bundle: Path, code: Path, source: Path | None) -> None:
+        """Offer pdb, and to the first plugin the editor too.
+
+        `code` is where the files of the project `source` will be installed.
         """
-        sandbox = self._launcher.sandbox
-        sandbox.variables[name] = variables = {"HOMEAGENT_PDB": f"{self._port} {self._key}"}
+        self.offer_pdb(name)
         self._edited = self._edited or name
-        if not self._editor_port or name != self._edited:
+        if not self.editor_port or name != self._edited:
             return
+        sandbox = self._launcher.sandbox
+        variables = sandbox.variables[name]
         with open_bundle(bundle) as opened:
             if not opened.launch or not opened.launch.format:
                 raise UsageError(f"--debug needs a Python plugin that this hmapdev built: {name}")
         from hmapdev.build.dependencies.tools import tool_folder
 
         debugpy = await asyncio.to_thread(tool_folder, "debugpy", source or Path.cwd())
-        variables["HOMEAGENT_DEBUGPY_PORT"] = str(self._editor_port)
+        variables["HOMEAGENT_DEBUGPY_PORT"] = str(self.editor_port)
         variables["HOMEAGENT_DEBUGPY_DIR"] = str(debugpy)
         sandbox.readable[name] = [debugpy]
         if source:
