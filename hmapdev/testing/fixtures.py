@@ -11,7 +11,7 @@ import pytest
 
 if TYPE_CHECKING:
     from hmapdev.testing.harness import Harness
-    from hmapdev.testing.project_imports import ProjectImports
+    from hmapdev.workbench.project_imports import ProjectImports
 
 _MANIFESTS = ("plg.json", "plugin.json", "_manifest.json")
 
@@ -63,7 +63,7 @@ class _ImportsByProject:
 
 def _load_imports(root: Path) -> "ProjectImports | None":
     from hmapdev.base.errors import HmapError
-    from hmapdev.testing.project_imports import imports_of
+    from hmapdev.workbench.project_imports import imports_of
 
     def warn(text: str) -> None:
         warnings.warn(pytest.PytestWarning(f"{root}: {text}"), stacklevel=1)

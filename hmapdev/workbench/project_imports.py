@@ -20,7 +20,7 @@ from hmapdev.project.problems import Report
 from hmapdev.project.stdlib import span_of_module
 
 # The harness runs in the tests' process, and must keep the versions that came with hmapdev.
-_HARNESS = ("hmapdev.testing.harness", "hmapdev.bot.assembly", "hmapdev.runtime.web")
+_HARNESS = ("hmapdev.workbench.bench", "hmapdev.workbench.model", "hmapdev.bot.assembly")
 
 
 class ProjectImports:
@@ -65,8 +65,8 @@ class ProjectImports:
         self._added_folders = list(sys.path)
         for folder in before:
             self._added_folders.remove(folder)
-        for name, folder in self._packages.items():
-            _mount(name, [str(folder)])
+        for name, place in self._packages.items():
+            _mount(name, [str(place)])
         self._outer_import, builtins.__import__ = builtins.__import__, self._import
 
     def leave(self) -> None:
