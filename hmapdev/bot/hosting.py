@@ -6,6 +6,7 @@ from hmapdev.bot.requests import OpenRequests
 from hmapdev.bot.schedules import cron_trigger
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.installation.transaction import save_secrets
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.cautions import has_first_sdk
 from hmapdev.runtime.services.methods import method
@@ -58,6 +59,7 @@ class Hosting:
             else:
                 document[last] = params["value"]
 
+        save_secrets(self._runtime.home, caller.name)
         self._runtime.home.edit_secrets(edit)
         self._runtime.settings.reread()
 

@@ -45,16 +45,11 @@ class Destination:
         self._target, self._python = target, python
 
     def chooser(self, only: str = "", *, may_switch: bool = False) -> "Chooser":
-        from hmapdev.index.choosing import Chooser, Present
+        from hmapdev.index.choosing import Chooser, present_in
 
         client, known = self._client, subscriptions(self._home)
         bound = {name: origin.index for name, origin in known.origins(client.url).items()}
-        installed = {
-            record["name"]: Present(
-                record.get("version", ""), record.get("index", bound.get(record["name"], ""))
-            )
-            for record in client.plugins()
-        }
+        installed = present_in(client.plugins(), bound)
         unmet = self._unmet_by_kernel if client.is_kernel else self._unmet_by_runtime
         return Chooser(known.addresses(), installed, unmet, only=only, may_switch=may_switch)
 

@@ -182,7 +182,10 @@ def remove(
             "a HomeAgent kernel erases a plugin's settings when it removes the plugin",
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
-    _report(client.request("DELETE", plugin_path(name), purge=purge), f"removed {name}", as_json)
+    answer = client.request("DELETE", plugin_path(name), purge=purge)
+    _report(answer, f"removed {name}", as_json)
+    for warning in answer.get("warnings", ()):
+        output.warning(warning)
 
 
 command.command("config")(config.command)

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 
 from hmapdev.bundle.needs import unmet_need
-from hmapdev.index.choosing import Choice, Chooser, Present
+from hmapdev.index.choosing import Choice, Chooser, present_in
 from hmapdev.index.fetching import index_address
 from hmapdev.index.searching import search
 from hmapdev.index.subscriptions import Subscriptions
@@ -70,7 +70,7 @@ class IndexRoutes:
         records = map(supervisor.describe, supervisor.slots)
         chooser = Chooser(
             self._subscriptions.addresses(),
-            {each["name"]: Present(each["version"], each.get("index", "")) for each in records},
+            present_in(records, {}),
             unmet_need,
             only=wanted.index and index_address(wanted.index),
             may_switch=wanted.switch_index,
@@ -85,7 +85,7 @@ class IndexRoutes:
     async def _deliver(self, choices: Sequence[Choice], accept_signer: bool) -> list[object]:
         """All are downloaded and checked before the first is installed."""
         async with self._runtime.home.scratch_folder() as scratch:
-            offers = []
+            offers: list[Offer] = []
             for name, release, index in choices:
                 bundle = scratch / f"{len(offers)}.hmap"
                 await asyncio.to_thread(index.fetch, name, release, bundle, None)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.versions import VersionOrder, is_prerelease, satisfies, version_order
@@ -19,6 +19,21 @@ class Present(NamedTuple):
 
     version: str
     bound_to: str
+    requires: Mapping[str, str] = {}
+
+
+def present_in(
+    records: Iterable[Mapping[str, Any]], bound: Mapping[str, str]
+) -> dict[str, Present]:
+    """From a host's list of plugins. `bound` has the indexes that a kernel does not remember."""
+    return {
+        record["name"]: Present(
+            record.get("version", ""),
+            record.get("index", bound.get(record["name"], "")),
+            record.get("requires", {}),
+        )
+        for record in records
+    }
 
 
 class Choice(NamedTuple):
@@ -57,11 +72,11 @@ class Chooser:
 
     def for_upgrade(self, names: Sequence[str]) -> list[Choice]:
         """The newer releases of these plugins or, given none, of all that came from an index."""
-        newer = []
+        later = {}
         for name in names or filter(self._bound, self._installed):
             if name not in self._installed:
                 raise HmapError(f"{name} is not installed", hint=f"Run: hmapdev install {name}")
-            version, address = self._installed[name]
+            version, address, _ = self._installed[name]
             if not address:
                 raise HmapError(
                     f"{name} did not come from an index",
@@ -69,16 +84,13 @@ class Chooser:
                 )
             index = self._index(address)
             releases = index.plugins[name].releases if name in index.plugins else []
-            later = [
+            later[name] = [
                 release
                 for release in releases
                 if version_order(release.version) > version_order(version)
                 and (is_prerelease(version) or not is_prerelease(release.version))
             ]
-            if later:
-                with suppress(_NoFitError):
-                    newer.append(Choice(name, self._best(name, later), index))
-        return self._with_required(newer)
+        return self._with_required(self._newest_allowed(later))
 
     def summary(self, choices: Iterable[Choice]) -> list[dict[str, str | None]]:
         """What installing them would change."""
@@ -92,6 +104,24 @@ class Chooser:
             }
             for name, release, index in choices
         ]
+
+    def _newest_allowed(self, later: dict[str, list[Release]]) -> list[Choice]:
+        """The best of each plugin's releases that no other plugin's requirement rules out."""
+        while True:
+            best = {}
+            for name, releases in later.items():
+                with suppress(_NoFitError):
+                    best[name] = self._best(name, releases)
+            demands = [best.get(name, now).requires for name, now in self._installed.items()]
+            ruled_out = [
+                name
+                for name, release in best.items()
+                if not all(satisfies(release.version, each.get(name, "")) for each in demands)
+            ]
+            if not ruled_out:
+                return [Choice(name, best[name], self._index(self._bound(name))) for name in best]
+            for name in ruled_out:
+                later[name].remove(best[name])
 
     def _with_required(self, wanted: Sequence[Choice]) -> list[Choice]:
         """Add what they require and the host lacks, each before what requires it."""

@@ -7,7 +7,8 @@ from hmapdev.index.listing import Listed, Listing, Release
 
 PAGE = "index.html"
 
-_HEAD = """<!doctype html>
+_START = '<!doctype html><meta name="generator" content="hmapdev">'
+_HEAD = """
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -25,8 +26,14 @@ hmapdev install NAME</pre>
 """
 
 
+def is_generated(page: bytes) -> bool:
+    """Any other page is the owner's, as on a site that was there before the index."""
+    return page.startswith(_START.encode())
+
+
 def render_page(listing: Listing) -> str:
-    return _HEAD + "".join(_section(name, listed) for name, listed in listing.plugins.items())
+    sections = (_section(name, listed) for name, listed in listing.plugins.items())
+    return _START + _HEAD + "".join(sections)
 
 
 def _section(name: str, listed: Listed) -> str:

@@ -25,7 +25,7 @@ from hmapdev.index.listing import (
     Release,
     parse_listing,
 )
-from hmapdev.index.page import PAGE, render_page
+from hmapdev.index.page import PAGE, is_generated, render_page
 
 _FOLDER_NAME = re.compile(r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,63}")
 
@@ -73,7 +73,9 @@ def publish(bundles: Sequence[Path], folder: Path, tag: str | None = None) -> li
             raise HmapError(f"{path} would be over {MAX_LISTING_SIZE >> 20} MiB")
         for bundle, (_, release) in zip(bundles, described, strict=True):
             _store(bundle, folder / release.file)
-        write_atomic(folder / PAGE, render_page(listing).encode())
+        page = folder / PAGE
+        if not page.exists() or is_generated(page.read_bytes()):
+            write_atomic(page, render_page(listing).encode())
         write_atomic(path, data)
     return results
 

@@ -116,7 +116,6 @@ async def open_runtime(folder: Path | None) -> AsyncIterator[Runtime]:
             stack.enter_context(keeping_logs(runtime.journal, home.logs))
         stack.callback(cache.prune)
         stack.push_async_callback(runtime.close)
-        for name in await recover(home, runtime.settings):
-            runtime.journal.record("warning", name, "a change to it was cut short, and is undone")
+        await recover(home, runtime.settings, runtime.journal)
         runtime.supervisor.tasks.start(follow_name_servers(runtime.supervisor))
         yield runtime

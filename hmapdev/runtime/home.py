@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import shutil
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
@@ -17,6 +16,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, replacing, write_atomic
 from hmapdev.base.locations import ADDRESS_FILE, HOME_MARKER, SECRETS_FILE
 from hmapdev.runtime.config import Config, Secrets
+from hmapdev.runtime.installation import trees
 from homeagent.wire.frames import Json
 
 Document = TypeVar("Document", Config, Secrets)
@@ -60,7 +60,8 @@ class Home:
         try:
             yield Path(folder)
         finally:
-            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            with suppress(OSError):  # The next runtime tries again.
+                await asyncio.to_thread(trees.remove, Path(folder))
 
     @contextmanager
     def occupied(self) -> Iterator[None]:

@@ -191,12 +191,12 @@ class Supervisor:
         """What each plugin requires, for these and for the stopped ones that they rely on."""
         needs: dict[str, dict[str, str]] = {}
         for name in names:
-            needs[name] = self._requirements(self.add(name).name)
+            needs[name] = self.requirements(self.add(name).name)
             installed = needs[name].keys() & os.listdir(self._home.plugins) if needs[name] else ()
             names += [n for n in installed if n not in names and not self.add(n).process]
         return needs
 
-    def _requirements(self, name: str) -> dict[str, str]:
+    def requirements(self, name: str) -> dict[str, str]:
         with suppress(HmapError, OSError):  # Starting it will report the problem.
             return ordering.requirements(self._home.plugins / name)
         return {}
@@ -229,7 +229,7 @@ class Supervisor:
     async def stop(self) -> None:
         """A plugin stops before those that it requires, since it may call them as it does."""
         slots = self.slots
-        waves, cyclic = ordering.in_waves({name: self._requirements(name) for name in slots})
+        waves, cyclic = ordering.in_waves({name: self.requirements(name) for name in slots})
         for wave in (cyclic, *reversed(waves)):
             await asyncio.gather(*(self._stop(slots[name]) for name in wave))
         await self.tasks.cancel()
@@ -283,7 +283,7 @@ class Supervisor:
         status = self.status(name)
         record = Manifest(name, "", "")._asdict()
         with suppress(HmapError, OSError):
-            record = slot.manifest()._asdict()
+            record = slot.manifest()._asdict() | {"requires": self.requirements(name)}
             known = self._versions.record(name)
             record |= {"signer": known.signer, "index": known.index}
             record["previous_version"] = known.previous and known.previous.version

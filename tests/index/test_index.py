@@ -203,3 +203,20 @@ def test_a_home_keeps_its_list_of_indexes(made, site, tmp_path):
     index("remove", site)
     assert "does not use" in index("remove", site, status=1).stderr
     assert "password" in index("add", "https://me:pw@example.com/", status=2).stderr
+
+
+def test_an_upgrade_keeps_to_what_other_plugins_require(made, site):
+    publish([made("base", "1.5"), made("base", "2.0"), made("base", "3.0")], site)
+    publish([made("top", "2.0", requires={"base": "<3"})], site)
+    installed = {"base": ("1.0", str(site)), "top": ("1.0", str(site), {"base": "<2"})}
+    assert chosen(chooser(installed=installed).for_upgrade(["base"])) == ["base 1.5"]
+    assert chosen(chooser(installed=installed).for_upgrade([])) == ["base 2.0", "top 2.0"]
+
+
+def test_a_sites_own_front_page_is_left_alone(made, site):
+    for name in ("first", "second"):
+        publish([made(name)], site)
+    assert "second" in (site / "index.html").read_text()
+    (site / "index.html").write_text("my blog")
+    publish([made("third")], site)
+    assert (site / "index.html").read_text() == "my blog"

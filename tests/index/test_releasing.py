@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from hmapdev.build.dependencies import lock
 from tests.kernel_manager import plugin_manager
 from tests.plugins import Service, requiring
 from tests.support import HMAPDEV, hmapdev
@@ -118,3 +120,22 @@ def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server, sees_
     done = user("plugins", "upgrade", "top", "--accept-signer", "--to", kernel)
     assert done.stdout == "upgraded top 2.0.0\n"
     assert installed["top"] == newer.read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("jq"), reason="needs jq, as GitHub's runners have")
+def test_the_workflow_sets_up_each_python_of_the_lock(author):
+    workflow = yaml.safe_load((author.project / ".github/workflows/build.yml").read_bytes())
+    (step,) = (step for step in workflow["jobs"]["build"]["steps"] if step.get("id") == "python")
+
+    def versions():
+        (output := author.root / "output").write_text("")
+        env = os.environ | {"GITHUB_OUTPUT": str(output)}
+        subprocess.run(["bash", "-ec", step["run"]], cwd=author.project, env=env, check=True)
+        return output.read_text().split()[1:-1]
+
+    assert versions() == ["3.12"]
+    wanted = lock.Wanted(("3.10", "3.13"), ())
+    lock.write_lock(author.project, lock.Lock(format=2, wanted=wanted, targets=(), packages=()))
+    assert versions() == ["3.10", "3.13"]
+    (author.project / "plg.lock").write_text('{"format": 1, "python": "3.11"}')
+    assert versions() == ["3.11"]

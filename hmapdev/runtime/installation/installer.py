@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from hmapdev.base.errors import HmapError
-from hmapdev.base.versions import version_order
+from hmapdev.base.versions import satisfies, version_order
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import ordering
@@ -45,8 +45,8 @@ class Offer(NamedTuple):
     force_start: bool = False
     """Start it even if its manifest says to wait."""
     from_index: str = ""
-    project_files: Mapping[str, Path] = {}
-    """What a project has that its bundle leaves out."""
+    project_files: Mapping[str, Path] | None = None
+    """If it was built from a project just now, what that has and the bundle leaves out."""
 
 
 class Installed(NamedTuple):
@@ -119,7 +119,8 @@ class Installer:
         """Return to the previous version's code. Doing it twice returns to today's."""
         async with self._shared_code.changing(), self._turns[self._supervisor.slot(name).name]:
             slot, record = self._supervisor.slot(name), self._versions.record(name)
-            if not (kept := record.previous):
+            kept = record.previous
+            if not (kept and self._versions.folder(name, kept).exists()):
                 raise HmapError(f"this home holds no earlier version of {name}")
             trust.require_trusted_signer(self._home, f"{name} {kept.version}", kept.signer)
             version, record = slot.version(), record.after(kept)
@@ -128,10 +129,10 @@ class Installer:
                 start = self._supervisor.should_run(name, manifest, asked=was_running)
                 warnings = await self._switcher.return_to(slot, kept, record, start=start)
         await self._supervisor.start_waiting()
-        return Installed(manifest, version, warnings)
+        return Installed(manifest, version, warnings + self._left_wanting(name, manifest.version))
 
-    async def remove(self, name: str, *, purge: bool = False) -> None:
-        """Settings, data and local files stay, unless `purge` is given."""
+    async def remove(self, name: str, *, purge: bool = False) -> list[str]:
+        """Settings, data and local files stay, unless `purge` is given. Gives any warnings."""
         if not (purge and name in os.listdir(self._home.removed)):
             self._supervisor.slot(name)
         async with (
@@ -139,7 +140,17 @@ class Installer:
             self._turns[name],
             self._changing(slot := self._supervisor.add(name)),
         ):
-            await self._switcher.remove(slot, purge=purge)
+            await (self._switcher.purge if purge else self._switcher.remove)(slot)
+        return self._left_wanting(name, None)
+
+    def _left_wanting(self, name: str, version: str | None) -> list[str]:
+        """They go on running, so nothing else would tell of them before their next start."""
+        warnings = []
+        for other in self._supervisor.slots:
+            wanted = self._supervisor.requirements(other).get(name)
+            if wanted is not None and not (version and satisfies(version, wanted)):
+                warnings.append(f"{other} requires {name}{wanted}, and cannot start without it")
+        return warnings
 
     def _unpack(self, offer: Offer, folder: Path) -> _Unpacked:
         manifest = unpack(offer.bundle, folder)
@@ -170,6 +181,7 @@ class Installer:
                 start=wanted or offer.force_start,
                 project_files=offer.project_files,
             )
+        warnings += self._left_wanting(name, new.manifest.version)
         return Installed(new.manifest, previous, warnings)
 
     def _admit(self, new: _Unpacked) -> None:
@@ -201,9 +213,11 @@ class Installer:
         """Stop a plugin and tell whether it ran. If the change fails, it runs again."""
         async with slot.stopped() as was_running:
             existed = slot.folder.exists()
+            self._require_undone(slot.name)
             try:
                 yield was_running
             except (HmapError, OSError) as error:
+                self._require_undone(slot.name, error)
                 if was_running:
                     with suppress(StartError):
                         await slot.start()
@@ -214,9 +228,18 @@ class Installer:
                     raise UndoneError(error.message, hint=hint) from None
                 raise
             finally:
-                await asyncio.to_thread(self._versions.prune, slot.name)
+                if not (self._home.undo / slot.name).exists():
+                    await asyncio.to_thread(self._versions.prune, slot.name)
                 if not slot.folder.exists():
                     self._supervisor.forget(slot.name)
+
+    def _require_undone(self, name: str, cause: object = "it failed earlier") -> None:
+        """Whatever the plugin wrote from now on would be lost when the undoing is finished."""
+        if (self._home.undo / name).exists():
+            raise HmapError(
+                f"a change to {name} could not be undone: {cause}",
+                hint="Mend that and restart the runtime, which will finish undoing it.",
+            )
 
 
 def _raise_any(errors: list[BaseException]) -> None:

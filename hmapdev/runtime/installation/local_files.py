@@ -9,7 +9,7 @@ import itertools
 import json
 import os
 import shutil
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from hmapdev.base.digests import sha256_of
@@ -21,10 +21,12 @@ _OURS = ".hmap"
 # In the form of a bundle's own file list, for a bundle that came without one.
 _SHIPPED = f"{_OURS}/shipped.json"
 _ADDED = f"{_OURS}/added.json"
-_CODE = (".py", ".lua", BINARY, MANIFEST, "_manifest.json")
+_CODE_ENDINGS = (".py", ".lua")
+_CODE_NAMES = (BINARY, MANIFEST, "_manifest.json")
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 Digests = dict[str, str]
+_EMPTY_FOLDER: Digests = {"": ""}
 
 
 def record_shipped(folder: Path) -> None:
@@ -37,7 +39,7 @@ def code_digest(folder: Path) -> str:
     """Changes when the folder holds another bundle, or its code has been edited."""
     shipped = _shipped(folder)
     listed = [BINARY, *shipped] if shipped else _visible(folder)
-    code = [name for name in listed if name.endswith(_CODE) and not _is_ours(name)]
+    code = [name for name in listed if _is_code(name) and not _is_ours(name)]
     edited = {name: _digest(folder / name) for name in code}
     return hashlib.sha256(json.dumps(shipped | edited, sort_keys=True).encode()).hexdigest()[:16]
 
@@ -46,43 +48,49 @@ def copy_code(folder: Path, target: Path) -> None:
     """Copy a plugin without its local files."""
     shipped = _shipped(folder)
 
-    def is_code(name: str) -> bool:
+    def is_copied(name: str) -> bool:
         if _is_ours(name):
             return name != _ADDED
         if not shipped:  # Someone made the folder by hand.
-            return name.endswith(_CODE)
+            return _is_code(name)
         return name in shipped or name == BINARY
 
-    trees.copy_all(folder, target, filter(is_code, trees.names(folder)))
+    trees.copy_all(folder, target, filter(is_copied, trees.names(folder)))
 
 
-def carry_over(
-    old: Path, new: Path, transfer: Callable[[Path, Path], None] = trees.copy
-) -> list[str]:
+def carry_over(old: Path, new: Path, transfer: trees.Transfer = trees.copy) -> list[str]:
     """Give `new` the local files of `old`, which stays as it is. Gives a note on each clash.
 
     Where the new bundle has the same name, its code wins and the local copy becomes `NAME.old`.
     For any other file the local copy wins, and a changed one from the bundle becomes `NAME.new`.
     """
-    shipped, shipping = _shipped(old), _shipped(new)
+    shipped, shipping, notes = _shipped(old), _shipped(new), []
 
     def carry(name: str, new_name: str) -> None:
-        for side in _parts(old, name):
-            transfer(old / f"{name}{side}", trees.room_for(new, new_name + side))
+        _transfer_parts(old, name, new, new_name, transfer)
+
+    def make_way(name: str) -> str:
+        aside = _free_name(new, name, "old")
+        notes.append(f"the local {name} made way for the bundle's, and is now {aside}")
+        return aside
 
     local = [name for name in _units(old) if _is_local(old, name, shipped)]
     clashing = {name for name in local if _parts(new, name)}
+    folders = {parent for name in local for parent in trees.parents(name)}
+    now_files = {name for name in folders if (new / name).is_file()}
     # These go first, so that a name which looks free below really is.
     for name in local:
-        if name not in clashing:
+        if name not in clashing and now_files.isdisjoint(trees.parents(name)):
             carry(name, name)
-    notes = []
+    for folder in sorted(now_files):
+        aside = make_way(folder)
+        for name in (name for name in local if name.startswith(f"{folder}/")):
+            carry(name, aside + name.removeprefix(folder))
     for name in sorted(clashing):
-        if _content(old, name) == _content(new, name):
+        if _content(old, name) in (_content(new, name), _EMPTY_FOLDER):
             continue
-        if name.endswith(_CODE) or name not in shipping:
-            carry(name, aside := _free_name(new, name, "old"))
-            notes.append(f"the local {name} made way for the bundle's, and is now {aside}")
+        if _is_code(name) or name not in shipping:
+            carry(name, make_way(name))
             continue
         if shipping[name] == shipped.get(name):
             for side in _parts(new, name):
@@ -91,15 +99,21 @@ def carry_over(
             aside = _set_aside(new, name, "new")
             notes.append(f"the local {name} was kept, and the bundle's is beside it as {aside}")
         carry(name, name)
+    trees.copy_folder_modes(old, new, local)
     return notes
 
 
-def add(folder: Path, files: Mapping[str, Path], previous: Path) -> list[str]:
+def add(folder: Path, files: Mapping[str, Path] | None, previous: Path) -> list[str]:
     """Copy a project's local files in, apart from those that `previous` was given as they are now.
 
-    Gives a note on each copy that was edited in the home, and had to make way.
+    Gives a note on each copy that was edited in the home, and had to make way. `files` is None for
+    code that does not come from a project, which says nothing about what the project still has.
     """
     before = _recorded(previous / _ADDED)
+    if files is None:
+        if before:
+            _record(folder / _ADDED, before)
+        return []
     digests = {name: _digest(source) for name, source in files.items()}
     if withdrawn := before.keys() - files.keys():
         for name in withdrawn.intersection(_visible(folder)) - _shipped(folder).keys():
@@ -120,11 +134,23 @@ def add(folder: Path, files: Mapping[str, Path], previous: Path) -> list[str]:
     return notes
 
 
-def rescue(source: Path, folder: Path, name: str) -> None:
-    """Put a stray copy of a local file beside the real one."""
-    if _content(source, name) != _content(folder, name):
-        aside = _free_name(folder, name, "old")
-        trees.copy(source / name, trees.room_for(folder, aside))
+def rescue(stray: Path, folder: Path, since_ns: int) -> list[str]:
+    """Put what was written in a stray copy of a plugin beside the real files, with a note each."""
+    notes = []
+    for name in sorted(_units(stray)):
+        written = max((stray / f"{name}{side}").lstat().st_mtime_ns for side in _parts(stray, name))
+        if written > since_ns and _content(stray, name) != _content(folder, name):
+            aside = _free_name(folder, name, "old")
+            _transfer_parts(stray, name, folder, aside, trees.copy)
+            notes.append(f"a second copy of it had another {name}, which is now {aside}")
+    return notes
+
+
+def _transfer_parts(
+    source: Path, name: str, target: Path, new_name: str, transfer: trees.Transfer
+) -> None:
+    for side in _parts(source, name):
+        transfer(source / f"{name}{side}", trees.room_for(target, new_name + side))
 
 
 def _units(folder: Path) -> set[str]:
@@ -179,6 +205,10 @@ def _recorded(path: Path) -> Digests:
         return dict(json.loads(path.read_bytes())["files"]) if path.is_file() else {}
     except (ValueError, LookupError, TypeError):
         return {}
+
+
+def _is_code(name: str) -> bool:
+    return name.endswith(_CODE_ENDINGS) or name.rpartition("/")[2] in _CODE_NAMES
 
 
 def _is_ours(name: str) -> bool:

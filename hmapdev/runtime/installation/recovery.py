@@ -1,37 +1,46 @@
 """Put a home in order before any plugin starts."""
 
-import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trees
 from hmapdev.runtime.installation.transaction import Transaction
+from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.settings import Settings
 
+_UNDONE = "a change to it was cut short, and is undone"
 
-async def recover(home: Home, settings: Settings) -> list[str]:
-    """Undo the changes that a killed runtime left unfinished, and give their plugins' names."""
-    _migrate_from_format_1(home)
-    shutil.rmtree(home.scratch, ignore_errors=True)
+
+async def recover(home: Home, settings: Settings, journal: Journal) -> None:
+    """Undo the changes that a killed runtime left unfinished."""
+    _migrate_from_format_1(home, journal)
+    with suppress(OSError):
+        trees.remove(home.scratch)
     home.scratch.mkdir(exist_ok=True)
-    names = [path.name for path in home.undo.iterdir()]
-    for name in names:
+    for name in [path.name for path in home.undo.iterdir() if path.is_dir()]:
         async with home.scratch_folder() as scratch:
             await Transaction(home, settings, name, scratch).undo()
-    return names
+        journal.record("warning", name, _UNDONE)
 
 
-def _migrate_from_format_1(home: Home) -> None:
-    """It moved a plugin to `previous` during an upgrade, and could run one from `spare`."""
-    for folder in home.work.glob("previous/*"):
-        if not (home.plugins / folder.name).exists():
-            folder.rename(home.plugins / folder.name)
+def _migrate_from_format_1(home: Home, journal: Journal) -> None:
+    """A plugin was in `previous` until its upgrade had started, and could run from `spare`."""
+
+    def rescue(stray: Path, folder: Path, since_ns: int) -> None:
+        for note in local_files.rescue(stray, folder, since_ns):
+            journal.record("warning", folder.name, note)
+
+    for folder in list(home.work.glob("previous/*")):
+        live = home.plugins / folder.name
+        if live.exists():
+            rescue(live, folder, folder.stat().st_ctime_ns)
+        trees.remove(live)
+        folder.rename(live)
+        journal.record("warning", folder.name, _UNDONE)
     for spare in home.work.glob("spare/*"):
-        with suppress(FileNotFoundError):
-            copied = (spare / ".entry-hash").stat().st_mtime_ns
-            live = (home.plugins / spare.name).resolve(strict=True)
-            for name in trees.names(spare, leaving=".hmap"):
-                if (spare / name).lstat().st_mtime_ns > copied:
-                    local_files.rescue(spare, live, name)
+        stamp, live = spare / ".entry-hash", home.plugins / spare.name
+        if stamp.exists() and live.exists():
+            rescue(spare, live, stamp.stat().st_mtime_ns)
     for name in ("previous", "spare"):
-        shutil.rmtree(home.work / name, ignore_errors=True)
+        trees.remove(home.work / name)

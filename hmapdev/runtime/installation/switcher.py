@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import get_args
 
 import msgspec
 
@@ -12,7 +11,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trees
-from hmapdev.runtime.installation.transaction import Place, Transaction
+from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.installation.versions import KeptVersion, PluginRecord, Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.settings import Settings
@@ -43,7 +42,7 @@ class Switcher:
         record: PluginRecord,
         *,
         start: bool,
-        project_files: Mapping[str, Path] = {},
+        project_files: Mapping[str, Path] | None = None,
     ) -> list[str]:
         """Make the folder `new` the plugin's, or raise and change nothing. Gives any warnings.
 
@@ -51,17 +50,16 @@ class Switcher:
         """
         is_first = not slot.folder.exists()
         old = self._home.removed / slot.name if is_first else slot.folder
-        notes = await asyncio.to_thread(_bring_files, old, new, project_files)
+        notes = await asyncio.to_thread(self._bring_files, old, new, project_files)
         copy_data = start and await self._data_fits(slot.name)
         if start and not copy_data:
             notes.append(_TOO_MUCH_DATA)
         failure = None
         async with self._home.scratch_folder() as scratch:
-            (record_file := scratch / "record").write_bytes(msgspec.json.encode(record))
             change = Transaction(self._home, self._settings, slot.name, scratch)
             async with change.begun(copy_data=copy_data):
                 change.put("folder", new)
-                change.put("record", record_file)
+                self._put_record(change, slot.name, record)
                 if is_first:
                     change.put("removed", None)
                 try:
@@ -103,27 +101,42 @@ class Switcher:
             except (HmapError, OSError) as error:
                 self._journal.record("warning", slot.name, f"no copy of it was kept: {error}")
 
-    async def remove(self, slot: Slot, *, purge: bool) -> None:
+    async def remove(self, slot: Slot) -> None:
         name = slot.name
+        record = PluginRecord(signer=self._versions.record(name).signer)
         async with self._home.scratch_folder() as scratch:
-            change = Transaction(self._home, self._settings, name, scratch)
-            if purge:
-                async with change.begun(copy_data=False):
-                    for place in get_args(Place):
-                        change.put(place, None)
-                    self._settings.erase(name)
-                return
-            kept, record_file = scratch / "kept", scratch / "record"
-            kept.mkdir()
+            (kept := scratch / "kept").mkdir()
             for source in (self._home.removed / name, slot.folder):
                 if source.exists():
                     await asyncio.to_thread(local_files.carry_over, source, kept, trees.link)
-            record = PluginRecord(signer=self._versions.record(name).signer)
-            record_file.write_bytes(msgspec.json.encode(record))
+            change = Transaction(self._home, self._settings, name, scratch)
             async with change.begun(copy_data=False):
                 change.put("folder", None)
                 change.put("removed", kept)
-                change.put("record", record_file)
+                self._put_record(change, name, record)
+
+    async def purge(self, slot: Slot) -> None:
+        async with self._home.scratch_folder() as scratch:
+            change = Transaction(self._home, self._settings, slot.name, scratch)
+            async with change.begun(copy_data=False):
+                for place in ("folder", "private", "removed", "record"):
+                    change.put(place, None)
+                with suppress(OSError):  # On a disk of its own it cannot be moved, only emptied.
+                    change.put("data", None)
+                change.erase_settings()
+        if (data := self._home.data / slot.name).exists():
+            await asyncio.to_thread(trees.empty, data)
+
+    def _put_record(self, change: Transaction, name: str, record: PluginRecord) -> None:
+        change.put("record", None)
+        self._versions.save(name, record)
+
+    def _bring_files(
+        self, old: Path, new: Path, project_files: Mapping[str, Path] | None
+    ) -> list[str]:
+        with trees.copier(durable=not self._home.is_temporary) as copy:
+            notes = local_files.carry_over(old, new, copy) if old.exists() else []
+        return notes + local_files.add(new, project_files, old)
 
     def _remember(self, slot: Slot) -> None:
         record = self._versions.record(slot.name)
@@ -137,8 +150,3 @@ class Switcher:
     async def _data_fits(self, name: str) -> bool:
         data = self._home.data / name
         return not (data.is_dir() and await asyncio.to_thread(trees.is_larger, data, MAX_DATA_COPY))
-
-
-def _bring_files(old: Path, new: Path, project_files: Mapping[str, Path]) -> list[str]:
-    notes = local_files.carry_over(old, new) if old.exists() else []
-    return notes + local_files.add(new, project_files, old)

@@ -9,27 +9,34 @@ finishes what a killed one left.
 import asyncio
 import json
 import os
-import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from hmapdev.base.documents import parse_versioned
+from hmapdev.base.errors import HmapError
+from hmapdev.base.files import write_atomic
+from hmapdev.runtime.config import namespace
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import trees
 from hmapdev.runtime.services.settings import Settings
+from homeagent.wire.frames import Json
 
 Place = Literal["folder", "data", "private", "removed", "record"]
 
 FORMAT = 1
 _NOTES = "notes.json"
+_SECRETS = "secrets.json"
 _DATA_COPY = "data-copy"
+# The copy's name once the data folder has been emptied for it.
+_DATA_RETURNING = "data-returning"
 
 
 class Transaction:
     def __init__(self, home: Home, settings: Settings, name: str, scratch: Path) -> None:
         """`scratch` takes what is thrown away."""
+        self._home = home
         self._name = name
         self._settings = settings
         self._scratch = scratch
@@ -45,16 +52,18 @@ class Transaction:
     @asynccontextmanager
     async def begun(self, *, copy_data: bool) -> AsyncIterator[None]:
         """The plugin must be stopped. An exception undoes what the block did."""
-        draft, data = self._scratch / "undo", self._places["data"]
+        draft = self._scratch / "undo"
         draft.mkdir()
-        if copy_data and data.is_dir():
-            await asyncio.to_thread(trees.copy_all, data, draft / _DATA_COPY, trees.names(data))
+        if copy_data and self._places["data"].is_dir():
+            await asyncio.to_thread(self._copy_data, draft / _DATA_COPY)
         notes = {
             "format": FORMAT,
             "absent": [key for key, path in self._places.items() if not os.path.lexists(path)],
             "settings": self._settings.snapshot(self._name),
         }
         (draft / _NOTES).write_text(json.dumps(notes))
+        if not self._home.is_temporary:
+            await asyncio.to_thread(trees.flush, draft / _NOTES)
         draft.rename(self._undo)
         try:
             yield
@@ -72,33 +81,77 @@ class Transaction:
             path.parent.mkdir(parents=True, exist_ok=True)
             new.rename(path)
 
+    def erase_settings(self) -> None:
+        self._settings.erase(self._name)
+        if namespace(self._home.secrets().plugins, self._name):
+            save_secrets(self._home, self._name)
+            self._put_secrets(None)
+
     async def undo(self) -> None:
-        path = self._undo / _NOTES
-        notes = parse_versioned(path.read_bytes(), path, FORMAT)
-        self._settings.restore(self._name, notes["settings"])
+        """Files come first, since that makes the room which the rest needs on a full disk."""
+        notes = _read(self._undo / _NOTES)
         await asyncio.to_thread(self._restore_files, notes["absent"])
+        if self._settings.snapshot(self._name) != notes["settings"]:
+            self._settings.restore(self._name, notes["settings"])
+        if (self._undo / _SECRETS).exists():
+            self._put_secrets(_read(self._undo / _SECRETS)["secrets"])
+        self._end()
+
+    def _copy_data(self, target: Path) -> None:
+        data = self._places["data"]
+        with trees.copier(durable=not self._home.is_temporary) as copy:
+            trees.copy_all(data, target, trees.names(data), copy)
 
     def _restore_files(self, absent: list[Place]) -> None:
         for place, path in self._places.items():
             was_moved = os.path.lexists(self._undo / place)
-            if (was_moved or place in absent) and os.path.lexists(path):
-                path.rename(self._scratch / f"undone-{place}")
+            if was_moved or place in absent:
+                trees.remove(path)
             if was_moved:
                 (self._undo / place).rename(path)
-        if (copy := self._undo / _DATA_COPY).exists():
-            _refill(self._places["data"], copy)
-        self._end()
+        # In place, since the owner may have made the folder a link or a mount.
+        data, returning = self._places["data"], self._undo / _DATA_RETURNING
+        if (self._undo / _DATA_COPY).exists():
+            data.mkdir(exist_ok=True)
+            trees.empty(data)
+            (self._undo / _DATA_COPY).rename(returning)
+        if returning.exists():
+            trees.copy_all(returning, data, trees.names(returning), trees.move)
+
+    def _put_secrets(self, secrets: object) -> None:
+        def edit(document: Json) -> None:
+            plugins = document["plugins"] = document.get("plugins") or {}
+            if secrets is None:
+                plugins.pop(self._name, None)
+            else:
+                plugins[self._name] = secrets
+
+        self._home.edit_secrets(edit)
+        with suppress(HmapError):  # A broken config.json is reported by whoever follows it.
+            self._settings.reread()
 
     def _end(self) -> None:
         self._undo.rename(self._scratch / "ended")
 
 
-def _refill(folder: Path, source: Path) -> None:
-    """In place, since the owner may have made the folder a link or a mount."""
-    folder.mkdir(exist_ok=True)
-    for path in folder.iterdir():
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-    trees.copy_all(source, folder, trees.names(source))
+def save_secrets(home: Home, name: str) -> None:
+    """Call this before a plugin changes its part of secrets.json, so that it can be undone.
+
+    It is not saved when a change begins, because what the owner edits meanwhile must stay.
+    """
+    path = home.undo / name / _SECRETS
+    if path.parent.exists() and not path.exists():
+        saved = {"format": FORMAT, "secrets": home.secrets().plugins.get(name)}
+        write_atomic(path, json.dumps(saved).encode(), mode=0o600)
+        trees.flush(path)
+
+
+def _read(path: Path) -> Json:
+    try:
+        return parse_versioned(path.read_bytes(), path, FORMAT)
+    except (HmapError, FileNotFoundError) as error:
+        raise HmapError(
+            f"an unfinished change cannot be undone: {error}",
+            hint=f"{path.parent} has the plugin's earlier files. "
+            "Move it out of the home to go on with the plugin as it is.",
+        ) from None

@@ -1,12 +1,18 @@
-"""Walk and copy folders that a plugin can write, so never through a link that it left there."""
+"""Walk, copy and delete folders that a plugin can write, never through a link that it left."""
 
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 from hmapdev.base.errors import HmapError
+
+Transfer = Callable[[Path, Path], None]
+
+_FLUSHES_AT_ONCE = 32
 
 
 def names(folder: Path, prefix: str = "", *, leaving: str = "") -> Iterator[str]:
@@ -40,9 +46,9 @@ def room_for(folder: Path, name: str) -> Path:
     return path
 
 
-def copy(source: Path | str, target: Path | str) -> None:
-    if stat.S_ISDIR(os.lstat(source).st_mode):
-        os.makedirs(target, exist_ok=True)
+def copy(source: Path, target: Path) -> None:
+    if _is_folder(source):
+        target.mkdir(exist_ok=True)
     else:
         shutil.copy2(source, target, follow_symlinks=False)
 
@@ -55,10 +61,81 @@ def link(source: Path, target: Path) -> None:
         copy(source, target)
 
 
-def copy_all(source: Path, target: Path, chosen: Iterable[str]) -> None:
+def move(source: Path, target: Path) -> None:
+    """It can be repeated after a kill."""
+    if _is_folder(source):
+        target.mkdir(exist_ok=True)
+    else:
+        target.unlink(missing_ok=True)
+        shutil.move(source, target)
+
+
+@contextmanager
+def copier(*, durable: bool) -> Iterator[Transfer]:
+    """Durable copies outlast a power cut once the block ends, so their originals can go.
+
+    They are flushed side by side, since the disk then takes them together.
+    """
+    flushes = []
+
+    def copy_and_flush(source: Path, target: Path) -> None:
+        copy(source, target)
+        if not target.is_symlink():
+            flushes.append(pool.submit(flush, target))
+
+    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
+        yield copy_and_flush if durable else copy
+    for each in flushes:
+        each.result()
+
+
+def flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def copy_all(source: Path, target: Path, chosen: Iterable[str], transfer: Transfer = copy) -> None:
     """Copy some of the `names` of `source` into an empty or missing folder."""
     chosen = list(chosen)
     for parent in {"", *map(os.path.dirname, chosen)}:
         (target / parent).mkdir(parents=True, exist_ok=True)
     for name in chosen:
-        copy(f"{source}/{name}", f"{target}/{name}")
+        transfer(source / name, target / name)
+    copy_folder_modes(source, target, chosen)
+
+
+def copy_folder_modes(source: Path, target: Path, chosen: Iterable[str]) -> None:
+    """A private folder stays private. Each stays writable for us, so that it can be cleared."""
+    for name in {place for each in chosen for place in (each, *parents(each))}:
+        if _is_folder(target / name) and _is_folder(source / name):
+            (target / name).chmod((source / name).stat().st_mode | stat.S_IRWXU)
+
+
+def parents(name: str) -> list[str]:
+    parts = name.split("/")
+    return ["/".join(parts[:end]) for end in range(1, len(parts))]
+
+
+def remove(path: Path) -> None:
+    """Delete whatever is there, read-only folders included."""
+    if not _is_folder(path):
+        path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:
+        path.chmod(stat.S_IRWXU)
+        empty(path)
+        path.rmdir()
+
+
+def empty(folder: Path) -> None:
+    for path in list(folder.iterdir()):
+        remove(path)
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()

@@ -9,7 +9,7 @@ from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import draft_of, write_atomic
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation import local_files
+from hmapdev.runtime.installation import local_files, trees
 from hmapdev.runtime.installation.trust import signer_of_folder
 
 FORMAT = 1
@@ -36,7 +36,9 @@ class PluginRecord(msgspec.Struct, frozen=True):
         """The same code again does not push the previous version out."""
         is_same = self.current is not None and self.current.code == kept.code
         previous = self.previous if is_same else self.current
-        return msgspec.structs.replace(self, current=kept, previous=previous, signer=kept.signer)
+        # A return to unsigned code must not open the door to unsigned upgrades.
+        signer = kept.signer or self.signer
+        return msgspec.structs.replace(self, current=kept, previous=previous, signer=signer)
 
 
 class Versions:
@@ -49,13 +51,18 @@ class Versions:
             return PluginRecord(signer=signer_of_folder(self._home.plugins / name))
         try:
             return msgspec.convert(parse_versioned(path.read_bytes(), path, FORMAT), PluginRecord)
-        except msgspec.ValidationError as error:
-            raise HmapError(f"{path} is damaged: {error}") from None
+        except (HmapError, msgspec.ValidationError) as error:
+            raise HmapError(
+                f"the home's record of {name} cannot be read: {error}",
+                hint=f"Delete {path} to go on without its previous version and its index.",
+            ) from None
 
     def save(self, name: str, record: PluginRecord) -> None:
         path = self._home.record_file(name)
         path.parent.mkdir(exist_ok=True)
         write_atomic(path, msgspec.json.encode(record))
+        if not self._home.is_temporary:
+            trees.flush(path)
 
     def folder(self, name: str, kept: KeptVersion) -> Path:
         return self._home.versions / name / kept.code

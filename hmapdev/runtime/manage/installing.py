@@ -83,9 +83,10 @@ class InstallRoutes:
 
     async def _remove(self, request: web.Request) -> web.Response:
         name, purge = request.match_info["name"], flag(request, "purge")
-        await self._runtime.installer.remove(name, purge=purge)
-        kept = {"reload_required": False, "data_kept": not purge}
-        return json_response({"status": "removed", "name": name} | kept)
+        warnings = await self._runtime.installer.remove(name, purge=purge)
+        answer: Json = {"status": "removed", "name": name}
+        answer |= {"reload_required": False, "data_kept": not purge}
+        return json_response(answer | ({"warnings": warnings} if warnings else {}))
 
     async def _roll_back(self, request: web.Request) -> web.Response:
         installed = await self._runtime.installer.roll_back(request.match_info["name"])
@@ -132,7 +133,7 @@ class InstallRoutes:
                     raise RefusalError(502, f"download failed: HTTP {response.status_code}")
                 await _save(response.aiter_bytes(), path)
         except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
-            raise RefusalError(502, f"download failed: {error or 'timed out'}") from None
+            raise RefusalError(502, f"download failed: {str(error) or 'timed out'}") from None
 
 
 async def _save(chunks: AsyncIterable[bytes], path: Path) -> None:

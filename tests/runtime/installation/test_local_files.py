@@ -6,6 +6,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.installation import local_files
+from hmapdev.runtime.installation.installer import Offer
 from hmapdev.testing import Harness, StartError
 from tests.plugins import Service, bundle, project
 from tests.support import write_tree
@@ -120,3 +121,34 @@ def test_what_is_written_after_a_fallback_is_kept(tmp_path):
         plugin.restart()
         assert code.with_name("saved").read_text() == "kept"
         assert code.read_text().endswith("# mended")
+
+
+def test_a_file_and_a_folder_can_take_each_others_place(tmp_path):
+    mine = {"was_folder/deep/a": "mine", "was_file": "mine"}
+    old = write_tree(unpacked(tmp_path / "old", {"x": ""}), mine)
+    (old / "empty").mkdir()
+    shipped = {"was_folder": "2", "was_file/b": "2", "empty": "2"}
+    assert len(local_files.carry_over(old, new := unpacked(tmp_path / "new", shipped))) == 2
+    for name, text in {"was_folder.old/deep/a": "mine", "was_file.old": "mine", **shipped}.items():
+        assert (new / name).read_text() == text
+
+
+def test_data_whose_name_only_ends_like_a_manifests_stays(tmp_path):
+    old = unpacked(tmp_path / "old", {"data/user_manifest.json": "1"})
+    write_tree(old, {"data/user_manifest.json": "mine"})
+    new = unpacked(tmp_path / "new", {"data/user_manifest.json": "1"})
+    assert local_files.carry_over(old, new) == []
+    assert (new / "data/user_manifest.json").read_text() == "mine"
+
+
+def test_a_projects_config_outlasts_a_bundle_and_a_rollback(tmp_path):
+    config = write_tree(tmp_path, {"config.toml": "key = 1"}) / "config.toml"
+    first, second = (bundle(tmp_path / v, "p", "", version=v) for v in "12")
+    with Harness(home=tmp_path / "home") as plugin:
+        installer, copy = plugin.runtime.installer, tmp_path / "home/plugins/p/config.toml"
+        plugin.run(installer.install(Offer(first, project_files={"config.toml": config})))
+        plugin.run(installer.install(Offer(second)))
+        plugin.run(installer.roll_back("p"))
+        assert copy.read_text() == "key = 1"
+        plugin.run(installer.install(Offer(first, project_files={})))
+        assert not copy.exists()

@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import threading
 import time
 from contextlib import suppress
@@ -12,7 +13,7 @@ from hmapdev.testing import Harness, StartError
 from tests.plugins import Service
 from tests.released.stored import unpacked
 from tests.runtime.installation.migrator import four_places, release
-from tests.support import hmapdev
+from tests.support import hmapdev, write_tree
 
 
 @pytest.fixture(scope="module")
@@ -72,40 +73,65 @@ def test_a_rollback_returns_to_the_code_and_keeps_the_data(tmp_path, releases):
         assert plugins("rollback", "m").stdout == "rolled m back from 1 to 2\n"
 
 
+class Changes:
+    """Changes the plugin in a home, and knows what each change should leave there."""
+
+    def __init__(self, home, releases):
+        self.home, self.releases = home, releases
+        self.previous = ""
+
+    def plan(self, action):
+        """The action, or an upgrade if it is not possible now, with the states before and after."""
+        old = four_places(self.home)
+        code, marks = old[:2]
+        self.other = "2" if marks.endswith("1") else "1"
+        if not code or (action == "rollback" and self.previous != self.other):
+            action = "upgrade"
+        outcomes = {"broken": old, "remove": ("", *old[1:]), "purge": ("",) * 4}
+        return action, old, outcomes.get(action, (self.other, *[marks + self.other] * 3))
+
+    def make(self, service, action):
+        if action in ("upgrade", "broken"):
+            bundle = self.releases["x" if action == "broken" else self.other]
+            service.install(bundle, overwrite="true")
+        elif action == "rollback":
+            service.api.post("/plugins/m/rollback")
+        else:
+            service.api.delete("/plugins/m", params={"purge": action == "purge"})
+
+    def found(self, old):
+        found = four_places(self.home)
+        self.previous = self.previous if found[0] == old[0] else old[0]
+        return found
+
+
 def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(tmp_path, releases):
-    chance, seconds, outcomes, previous = random.Random(3), {}, set(), ""
-    for action in ["upgrade", "rollback", "broken", "remove", "upgrade", "purge"] * 6:
-        with Service(tmp_path) as service:
-            service.call("plugin_list")
-            old = four_places(tmp_path)
-            code, marks = old[:2]
-            other = "2" if marks.endswith("1") else "1"
-            if not code or (action == "rollback" and previous != other):
-                action = "upgrade"
-            new = {"broken": old, "remove": ("", *old[1:]), "purge": ("",) * 4}.get(
-                action, (other, *[marks + other] * 3)
-            )
-            # The first of each kind runs to its end, which tells how long one takes.
-            killer = threading.Timer(chance.random() * 1.3 * seconds.get(action, 1e3), service.kill)
-            killer.start()
+    chance, changes, seconds, cut_short = random.Random(3), Changes(tmp_path, releases), {}, 0
+    actions = ["upgrade", "upgrade", "rollback", "broken", "remove", "upgrade", "purge"]
+    with Service(tmp_path) as service:
+        for wanted in actions:  # Left to finish, which tells how long each takes.
+            action, old, new = changes.plan(wanted)
             start = time.monotonic()
+            changes.make(service, action)
+            seconds[action] = time.monotonic() - start
+            assert changes.found(old) == new
+    for wanted in ["upgrade", *actions[2:] * 3]:
+        with Service(tmp_path) as service:
+            # The first is a first install. The others need a plugin, and a rollback two versions.
+            while wanted != "upgrade" and changes.plan(wanted)[0] != wanted:
+                old = four_places(tmp_path)
+                changes.make(service, "upgrade")
+                changes.found(old)
+            action, old, new = changes.plan(wanted)
+            killer = threading.Timer(chance.random() * 1.1 * seconds[action], service.kill)
+            killer.start()
             with suppress(httpx.TransportError):
-                if action in ("upgrade", "broken"):
-                    bundle = releases["x" if action == "broken" else other]
-                    service.install(bundle, overwrite="true")
-                elif action == "rollback":
-                    service.api.post("/plugins/m/rollback")
-                else:
-                    service.api.delete("/plugins/m", params={"purge": action == "purge"})
-                seconds[action], old = time.monotonic() - start, new
-            killer.cancel()
+                changes.make(service, action)
             killer.join()
-            outcomes.add("cut short" if os.listdir(tmp_path / ".work/undo") else "whole")
+        cut_short += bool(os.listdir(tmp_path / ".work/undo"))
         Harness(home=tmp_path).close()
-        found = four_places(tmp_path)
-        assert found in (old, new), action
-        previous = previous if found[0] == code else code
-    assert outcomes == {"cut short", "whole"}
+        assert changes.found(old) in (old, new), action
+    assert cut_short
 
 
 def test_a_home_that_0_1_0_left_in_the_middle_of_an_upgrade_is_whole(tmp_path):
@@ -117,6 +143,17 @@ def test_a_home_that_0_1_0_left_in_the_middle_of_an_upgrade_is_whole(tmp_path):
         assert service.call("keeper_kept")["folder"] == "in folder"
     assert [path.read_text() for path in home.rglob("*.old")] == ["written by the fallback"]
     assert sorted(os.listdir(home / ".work")) == ["scratch", "undo"]
+
+
+def test_an_upgrade_that_0_1_0_had_not_got_started_is_undone(tmp_path):
+    home = unpacked("home", tmp_path)
+    shutil.copytree(live := home / "plugins/keeper", home / ".work/previous/keeper")
+    write_tree(live, {"plugin.py": "1 / 0", "new.db": "rows", "new.db-wal": "more rows"})
+    os.utime(live / "plugin.py", (0, 0))
+    os.utime(live / "new.db-wal", (time.time() + 5,) * 2)
+    with Service(home) as service:
+        assert service.call("keeper_kept")["folder"] == "in folder"
+    assert sorted(path.name for path in live.glob("*.old*")) == ["new.db.old", "new.db.old-wal"]
 
 
 def test_a_home_made_by_hand_becomes_private(tmp_path):

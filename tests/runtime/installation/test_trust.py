@@ -53,3 +53,10 @@ def test_a_signature_that_does_not_fit_is_refused(tmp_path, bundles):
     forged = alter(shutil.copy(bundles["first"], tmp_path / "f.hmap"), {".hmap/files.json": None})
     with Service(tmp_path / "home") as service:
         assert "altered after it was signed" in service.install(forged).json()["details"]
+
+
+def test_a_rollback_to_unsigned_code_does_not_forget_the_signer(tmp_path, bundles):
+    with Service(home := tmp_path / "home", bundle(tmp_path, "keeper", "# older")) as service:
+        install(home, bundles["first"])
+        service.api.post("/plugins/keeper/rollback").raise_for_status()
+        assert "is not signed" in install(home, bundles["none"], status=1)
