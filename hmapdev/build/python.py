@@ -167,10 +167,10 @@ class PythonBuilder(Builder):
                     hint=f'"exclude_dependencies": ["{name}"] in plg.json silences this.',
                 )
 
-    def _sdk_entries(self, folder: Path) -> Iterator[Entry]:
+    def _sdk_entries(self, sdk: Path) -> Iterator[Entry]:
         for package in self.sdk_packages:
-            if not (folder / package).is_dir():
-                self.report.error("sdk", f"the SDK in {folder} has no {package}")
+            # An adapter is always hmapdev's own, since it reads the outline that we write.
+            folder = sdk if package == "homeagent" else shipped("sdk_store")
             for top, _, names in os.walk(folder / package):
                 inside = SDK_FOLDER + top.removeprefix(str(folder))
                 for name in names:

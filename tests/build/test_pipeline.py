@@ -16,6 +16,7 @@ from hmapdev.build.python import PythonBuilder
 from hmapdev.bundle import rules
 from hmapdev.families.local import build_for_host, snapshot
 from tests.build.projects import build, build_one, contents, make_project, problems, tree
+from tests.families.xiaoqing import helpers as xiaoqing
 from tests.support import hmapdev, write_tree
 
 HOST = str(host_platform())
@@ -176,3 +177,12 @@ def test_the_kernels_keys_reach_the_bundle_and_a_stopped_plugin_wants_a_skill(tm
     assert list(problems(make_project(tmp_path, **keys))) == ["skill-missing"]
     assert problems(write_tree(tmp_path, {"skill/demo/SKILL.md": "# Demo"})) == {}
     assert keys.items() <= json.loads((tmp_path / "build/plugin.json").read_bytes()).items()
+
+
+def test_an_adapter_comes_with_its_builder_whatever_the_sdk(tmp_path):
+    sdk = tmp_path / "sdk"
+    shutil.copytree(shipped("sdk_store"), sdk / "sdk/python")
+    write_tree(sdk / "sdk/python", {"homeagent/mark": "", "homeagent_xiaoqing/mark": ""})
+    files = contents(build_one(xiaoqing.folder(tmp_path), sdk_path=sdk))
+    assert [name for name in files if name.endswith("/mark")] == [".hmap/sdk/homeagent/mark"]
+    assert json.loads(files[".hmap/xiaoqing.json"])["format"] >= 1
