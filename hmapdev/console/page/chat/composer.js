@@ -9,15 +9,15 @@ import { iconButton } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { mentionable, withMentions } from "./mentions.js";
 import { numberOf } from "./people.js";
-import { authorOf, gist } from "./segments.js";
+import { quotation } from "./segments.js";
 import { speakerControls } from "./speaker.js";
 
-// A draft outlasts a look at another view.
-const drafts = new WeakMap();
+// A draft outlasts a look at another view, and a restart of the runtime.
+const drafts = new Map();
 
 export function composer(chat, onSend) {
-  if (!drafts.has(chat)) drafts.set(chat, { text: "", pictures: [], quoted: null });
-  const draft = drafts.get(chat);
+  if (!drafts.has(chat.key)) drafts.set(chat.key, { text: "", pictures: [], quoted: null });
+  const draft = drafts.get(chat.key);
   const speaker = speakerControls(chat);
   const extras = h("div.extras");
   const choices = h("div.chips");
@@ -70,7 +70,9 @@ export function composer(chat, onSend) {
   }
 
   function offer(texts) {
-    const chips = texts.map((text) => h("button.chip", { type: "button", onclick: () => insert(`${text} `) }, text));
+    const chips = texts.map((text) =>
+      h("button.chip", { type: "button", onclick: () => insert(`${text} `) }, text),
+    );
     fill(choices, !choices.firstChild && (chips.length ? chips : h("small", words.noCommands)));
     choices.querySelector("button")?.focus();
   }
@@ -89,7 +91,9 @@ export function composer(chat, onSend) {
 
   const tools = h(
     "div.composer-tools",
-    iconButton("command", words.commands, () => offer(overview.chat.commands.map((each) => each.text))),
+    iconButton("command", words.commands, () =>
+      offer(overview.chat.commands.map((each) => each.text)),
+    ),
     iconButton("mention", words.mention, () => offer([...mentionable().keys()])),
     iconButton("picture", words.addPicture, () => picker.click()),
     h("button.primary", icon("send"), words.send),
@@ -101,13 +105,16 @@ export function composer(chat, onSend) {
 }
 
 function draftExtras({ quoted, pictures }, edit) {
-  const quote = quoted && h("blockquote", h("b", authorOf(quoted)), h("span", gist(quoted.segments)));
   const thumbnails = pictures.map((src, n) => {
     const remove = () => edit({ pictures: pictures.toSpliced(n, 1) });
-    return h("div.thumbnail", h("img", { src, alt: words.picture }), iconButton("close", words.remove, remove));
+    return h(
+      "div.thumbnail",
+      h("img", { src, alt: words.picture }),
+      iconButton("close", words.remove, remove),
+    );
   });
   const unquote = iconButton("close", words.remove, () => edit({ quoted: null }));
-  return [quote && h("div.quoting", quote, unquote), thumbnails];
+  return [quoted && h("div.quoting", quotation(quoted), unquote), thumbnails];
 }
 
 function segmentsOf({ text, pictures, quoted }) {

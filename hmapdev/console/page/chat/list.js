@@ -3,7 +3,8 @@
 import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/fields.js";
-import { avatar, iconAvatar, iconButton, listRow, route } from "../lib/widgets.js";
+import { listRow, route } from "../lib/navigation.js";
+import { avatar, iconAvatar, iconButton } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { mentionable } from "./mentions.js";
 import { addGroup, addUser, chatTitle, groups, simulatedId, users } from "./people.js";
@@ -26,8 +27,18 @@ export function chatList(signal, open) {
     const userNumbers = users.map((user) => user.number);
     fill(
       element,
-      section("user", userNumbers, words.privateChats, iconButton("add", words.addUser, askForUser)),
-      section("group", groups, words.groups, iconButton("add", words.addGroup, () => go("group", addGroup()))),
+      section(
+        "user",
+        userNumbers,
+        words.privateChats,
+        iconButton("add", words.addUser, askForUser),
+      ),
+      section(
+        "group",
+        groups,
+        words.groups,
+        iconButton("add", words.addGroup, () => go("group", addGroup())),
+      ),
     );
   }
 
@@ -58,7 +69,8 @@ async function askForUser() {
   input.addEventListener("input", () => {
     input.setCustomValidity(mentionable().has(`@${input.value.trim()}`) ? words.nameTaken : "");
   });
-  if (await confirm(words.addUser, words.add, element)) go("user", addUser(input.value.trim()).number);
+  if (await confirm(words.addUser, words.add, element))
+    go("user", addUser(input.value.trim()).number);
 }
 
 function go(kind, number) {

@@ -15,8 +15,11 @@ export function withMentions(text) {
   const names = longestFirst.map((name) => name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"));
   // Not inside an address such as me@Bob.example, nor at the start of a longer name.
   const mention = new RegExp(`(?<!\\w)(${names.join("|")})(?!\\w)`);
-  return text.split(mention).filter(Boolean).map((part) => {
-    if (numbers.has(part)) return { type: "at", data: { qq: String(numbers.get(part)) } };
-    return { type: "text", data: { text: part } };
-  });
+  return text
+    .split(mention)
+    .filter(Boolean)
+    .map((part) => {
+      if (numbers.has(part)) return { type: "at", data: { qq: String(numbers.get(part)) } };
+      return { type: "text", data: { text: part } };
+    });
 }

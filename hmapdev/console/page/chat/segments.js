@@ -2,7 +2,8 @@
 
 import { showDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { avatar, valueBlock } from "../lib/widgets.js";
+import { valueBlock } from "../lib/values.js";
+import { avatar } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { file, picture, video, voice } from "./media.js";
 import { botName, nameOf } from "./people.js";
@@ -33,6 +34,10 @@ export function authorOf(entry) {
   return entry.sender?.nickname ?? botName();
 }
 
+export function quotation(entry) {
+  return h("blockquote", h("b", authorOf(entry)), h("span", gist(entry.segments)));
+}
+
 /** One line of text, as in a list of chats. */
 export function gist(segments) {
   const parts = foldNodes(segments).map(({ type, data }) => {
@@ -57,8 +62,7 @@ function draw({ type, data }) {
 
 function quote(data) {
   const quoted = messageWithId(data.id);
-  if (!quoted?.segments) return h("blockquote", words.quoteGone);
-  return h("blockquote", h("b", authorOf(quoted)), h("span", gist(quoted.segments)));
+  return quoted?.segments ? quotation(quoted) : h("blockquote", words.quoteGone);
 }
 
 function forward(data) {

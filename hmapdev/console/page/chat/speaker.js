@@ -2,7 +2,14 @@
 
 import { fill, h } from "../lib/dom.js";
 import { words } from "../words/index.js";
-import { changeUser, chooseGroupSpeaker, groupSpeaker, numberOf, userNumbered, users } from "./people.js";
+import {
+  changeUser,
+  chooseGroupSpeaker,
+  groupSpeaker,
+  numberOf,
+  userNumbered,
+  users,
+} from "./people.js";
 
 export function speakerControls(chat) {
   const element = h("div.speaker");

@@ -3,8 +3,8 @@
 import { showDialog } from "../lib/dialogs.js";
 import { fill, followEnd, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { avatar, badge, clockTime, duration, iconAvatar } from "../lib/widgets.js";
-import { iconButton, valueBlock } from "../lib/widgets.js";
+import { clockTime, duration, valueBlock } from "../lib/values.js";
+import { avatar, badge, iconAvatar, iconButton } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { authorOf, bubble } from "./segments.js";
 import { totalSeconds } from "./trace.js";

@@ -1,9 +1,10 @@
 // Why a message was answered as it was: each step that was taken for it.
 
 import { fill, h } from "../lib/dom.js";
-import { badge, duration, iconButton, notice, valueBlock } from "../lib/widgets.js";
+import { duration, valueBlock } from "../lib/values.js";
+import { badge, iconButton, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
-import { authorOf, gist } from "./segments.js";
+import { quotation } from "./segments.js";
 import { questionOf, transcript } from "./transcript.js";
 
 export function totalSeconds(steps) {
@@ -46,12 +47,20 @@ function unasked({ requestId, action, params }) {
 
 function account(question) {
   const { steps } = question;
-  const asked = h("blockquote", h("b", authorOf(question)), h("span", gist(question.segments)));
+  const asked = quotation(question);
   if (!steps) return [asked, notice("info", words.handling)];
-  if (!steps.length) return [asked, notice("info", words.nobodyHandled), h("p.hint", words.nobodyHint)];
+  if (!steps.length)
+    return [asked, notice("info", words.nobodyHandled), h("p.hint", words.nobodyHint)];
   const total = totalSeconds(steps);
   const summary = h("p.hint", words.stepsTaken(steps.length, duration(total)));
-  return [asked, summary, h("ol.steps", steps.map((step) => h("li", stepDetails(step, total))))];
+  return [
+    asked,
+    summary,
+    h(
+      "ol.steps",
+      steps.map((step) => h("li", stepDetails(step, total))),
+    ),
+  ];
 }
 
 function stepDetails(step, total) {

@@ -1,7 +1,7 @@
 // The runtime's transcript, sorted into chats. An entry is a message, or some other action.
 
 import { request } from "../lib/api.js";
-import { overview, watch } from "../lib/overview.js";
+import { overview, watchWithSignal } from "../lib/overview.js";
 import { repeat } from "../lib/repeat.js";
 
 const WAIT_SECONDS = 25;
@@ -18,7 +18,7 @@ export const transcript = new EventTarget();
 
 export function chatOf(kind, id) {
   const key = `${kind}:${id}`;
-  if (!chats.has(key)) chats.set(key, { kind, id: String(id), entries: [], unread: 0 });
+  if (!chats.has(key)) chats.set(key, { key, kind, id: String(id), entries: [], unread: 0 });
   return chats.get(key);
 }
 
@@ -36,15 +36,15 @@ export function questionOf(entry) {
 }
 
 export function followTranscript(signal) {
-  let following = new AbortController();
-  signal.addEventListener("abort", () => following.abort());
-  watch(signal, () => overview.chat?.started, (started) => {
-    following.abort();
-    following = new AbortController();
-    for (const table of [chats, byMessageId, byRequestId]) table.clear();
-    oldestFirst.length = 0;
-    if (started) follow(following.signal);
-  });
+  watchWithSignal(
+    signal,
+    () => overview.chat?.started,
+    (signal, started) => {
+      for (const table of [chats, byMessageId, byRequestId]) table.clear();
+      oldestFirst.length = 0;
+      if (started) follow(signal);
+    },
+  );
 }
 
 function follow(signal) {

@@ -1,8 +1,9 @@
 // The simulated chat, put together.
 
 import { fill, h } from "../lib/dom.js";
-import { overview, watch } from "../lib/overview.js";
-import { backLink, emptyState, route, split } from "../lib/widgets.js";
+import { backLink, route, split } from "../lib/navigation.js";
+import { overview, watch, watchWithSignal } from "../lib/overview.js";
+import { emptyState } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { composer } from "./composer.js";
 import { chatList, chatPicture } from "./list.js";
@@ -19,6 +20,18 @@ let lastOpened = null;
 
 export function chatView(signal, kind, id) {
   if (id && ["user", "group"].includes(kind)) lastOpened = [kind, id];
+  const view = h("div.fills");
+  // A runtime that has restarted has a new transcript.
+  const show = (signal) => fill(view, chatPage(signal, kind === LIST));
+  watchWithSignal(signal, () => overview.chat.started, show);
+  // On a phone, this would bring up the keyboard.
+  if (matchMedia("(hover: hover)").matches) {
+    queueMicrotask(() => view.querySelector("textarea")?.focus());
+  }
+  return view;
+}
+
+function chatPage(signal, showsList) {
   const chat = chatOf(...(lastOpened ?? ["user", simulatedId(users[0].number)]));
   const isSimulated = Boolean(numberOf(chat.id));
   const trace = tracePanel(signal);
@@ -38,7 +51,7 @@ export function chatView(signal, kind, id) {
     messages.element,
     writer && writer.element,
   );
-  return split(chatList(signal, chat), h("div.chat", conversation, trace.element), kind !== LIST);
+  return split(chatList(signal, chat), h("div.chat", conversation, trace.element), !showsList);
 }
 
 function suggestions(signal, chat, insert) {
@@ -46,8 +59,7 @@ function suggestions(signal, chat, insert) {
   const hint = chat.kind === "group" ? words.emptyGroupHint : words.emptyChatHint;
   const suggestion = ({ text, help }) =>
     h("button", { onclick: () => insert(`${text} `) }, h("code", text), h("small", help));
-  watch(signal, () => overview.chat.commands.slice(0, SUGGESTED_COMMANDS), (commands) => {
-    fill(element, commands.map(suggestion));
-  });
+  const select = () => overview.chat.commands.slice(0, SUGGESTED_COMMANDS);
+  watch(signal, select, (commands) => fill(element, commands.map(suggestion)));
   return emptyState("chat", words.emptyChat, h("p", hint), element);
 }

@@ -1,6 +1,7 @@
 // The management API. Paths are relative, so the console also works under a proxy's prefix.
 
 import { words } from "../words/index.js";
+import { parseJson } from "./json.js";
 import { recall, remember } from "./storage.js";
 
 export const sessionEvents = new EventTarget();
@@ -34,7 +35,7 @@ export function logOut() {
 /** Gives the JSON answer. `body` is JSON, or a file to upload. */
 export async function request(method, path, options) {
   const response = await open(method, path, options);
-  return response.json().catch(unreachable);
+  return response.text().then(parseJson).catch(unreachable);
 }
 
 /** Gives the JSON lines of a stream, in the batches in which they arrive. */

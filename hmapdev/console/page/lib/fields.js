@@ -3,6 +3,7 @@
 
 import { words } from "../words/index.js";
 import { h } from "./dom.js";
+import { jsonOrText, parseJson } from "./json.js";
 
 let count = 0;
 
@@ -50,12 +51,14 @@ export function readFields(fields) {
 }
 
 function controlFor({ kind, value, options, secret }) {
-  if (secret) return typed(h("input", { type: "password", autocomplete: "new-password" }), String);
+  // A password box would drop the line breaks of a long secret.
+  if (secret && kind !== "text")
+    return typed(h("input", { type: "password", autocomplete: "new-password" }), String);
   if (options?.length && kind !== "list") return choice(options, value);
   if (kind === "bool") return toggle(value);
   if (kind === "int" || kind === "float") return typed(line(value), toNumber);
   if (kind === "list") return typed(area(value?.join("\n")), toLines);
-  if (kind === "json") return typed(area(toJson(value)), JSON.parse);
+  if (kind === "json") return typed(area(toJson(value)), parseJson);
   const isLong = kind === "text" || String(value).includes("\n");
   return typed(isLong ? area(value) : line(value), String);
 }
@@ -84,10 +87,10 @@ function choice(options, value) {
   return { input, read: () => options[input.value] };
 }
 
-/** What a number cannot hold exactly stays text, for the runtime to read or refuse. */
+/** What is no number stays text, for the runtime to refuse. */
 function toNumber(text) {
-  const number = Number(text);
-  return text.trim() && Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : text;
+  const number = text.trim() ? Number(text) : NaN;
+  return Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : jsonOrText(text);
 }
 
 function toLines(text) {

@@ -50,3 +50,14 @@ export function watch(signal, select, render) {
   changes.addEventListener("change", check, { signal });
   check();
 }
+
+/** As `watch`, but `render` first gets a signal, which aborts when its work is out of date. */
+export function watchWithSignal(signal, select, render) {
+  let current = new AbortController();
+  signal.addEventListener("abort", () => current.abort());
+  watch(signal, select, (selected) => {
+    current.abort();
+    current = new AbortController();
+    render(current.signal, selected);
+  });
+}

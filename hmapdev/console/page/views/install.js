@@ -4,8 +4,9 @@ import { request } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { route } from "../lib/navigation.js";
 import { refresh } from "../lib/overview.js";
-import { notice, route, whileBusy } from "../lib/widgets.js";
+import { notice, whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { catalogue } from "./catalogue.js";
 
@@ -61,7 +62,9 @@ async function withConsent(send, terms) {
 }
 
 function installedNotice({ name, version, waiting_for: lacking, parked, warnings = [] }) {
-  const remarks = [lacking && words.waitsFor(lacking.join(", ")), parked, ...warnings].filter(Boolean);
+  const remarks = [lacking && words.waitsFor(lacking.join(", ")), parked, ...warnings].filter(
+    Boolean,
+  );
   const tone = remarks.length ? "warning" : "good";
   const element = notice(tone, words.didInstall(name, version), remarks.join("\n"));
   element.append(h("a", { href: route("plugins", name) }, words.open));

@@ -3,10 +3,12 @@
 import { streamLines } from "../lib/api.js";
 import { followEnd, h } from "../lib/dom.js";
 import { repeat } from "../lib/repeat.js";
-import { clockTime, emptyState } from "../lib/widgets.js";
+import { clockTime } from "../lib/values.js";
+import { emptyState } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 const KEPT_LINES = 1000;
+const SAME_MOMENT_MILLISECONDS = 20;
 
 export function logsView(signal) {
   return h("section.page.tall", h("h1", words.logs), logPanel(signal));
@@ -16,7 +18,11 @@ export function logPanel(signal, plugin) {
   const lines = h("div.log-lines");
   const empty = emptyState("logs", words.noLogs, h("p", words.noLogsHint));
   const box = h("div.log", { role: "log", tabIndex: 0, "aria-label": words.logs }, lines, empty);
-  const filter = h("input", { type: "search", placeholder: words.filter, "aria-label": words.filter });
+  const filter = h("input", {
+    type: "search",
+    placeholder: words.filter,
+    "aria-label": words.filter,
+  });
   const applyFilter = (row) => {
     row.hidden = !row.textContent.toLowerCase().includes(filter.value.toLowerCase());
   };
@@ -29,7 +35,9 @@ export function logPanel(signal, plugin) {
     for await (const batch of streamLines("logs", { query, signal })) {
       if (isBacklog) lines.replaceChildren();
       isBacklog = false;
-      const rows = batch.slice(-KEPT_LINES).map((line) => logRow(line, !plugin));
+      const rows = batch
+        .slice(-KEPT_LINES)
+        .map((line, n, all) => logRow(line, all[n - 1], !plugin));
       rows.forEach(applyFilter);
       lines.append(...rows);
       while (lines.childElementCount > KEPT_LINES) lines.firstChild.remove();
@@ -40,14 +48,22 @@ export function logPanel(signal, plugin) {
   return h("div.log-panel", filter, box);
 }
 
-function logRow({ time, level, plugin, text }, isNamed) {
+function logRow(line, previous, isNamed) {
+  const { time, level, plugin, text } = line;
   const name = level.toUpperCase();
   const message = text.startsWith(`${name} `) ? text.slice(name.length + 1) : text;
   return h(
-    "div.log-line",
+    continues(line, previous) ? "div.log-line.continued" : "div.log-line",
     { "data-level": level },
     clockTime(new Date(time)),
     h("span.level", name),
     h("span.log-text", isNamed && plugin && h("b", `${plugin} `), message),
   );
+}
+
+/** A traceback comes a line at a time, and reads better under one heading. */
+function continues(line, previous) {
+  if (line.level !== "error" || previous?.level !== "error" || previous.plugin !== line.plugin)
+    return false;
+  return new Date(line.time) - new Date(previous.time) < SAME_MOMENT_MILLISECONDS;
 }

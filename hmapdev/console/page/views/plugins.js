@@ -4,9 +4,9 @@ import { pluginPath, request } from "../lib/api.js";
 import { confirm, showFailure, toast } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { overview, refresh, watch } from "../lib/overview.js";
-import { actionButton, avatar, backLink, badge, emptyState } from "../lib/widgets.js";
-import { listRow, notice, route, split } from "../lib/widgets.js";
+import { backLink, listRow, route, split } from "../lib/navigation.js";
+import { overview, refresh, watch, watchWithSignal } from "../lib/overview.js";
+import { actionButton, avatar, badge, emptyState, notice } from "../lib/widgets.js";
 import { titleOf, words } from "../words/index.js";
 import { logPanel } from "./log.js";
 import { settingsPanel } from "./settings.js";
@@ -20,14 +20,10 @@ const PANELS = new Map([
 export function pluginsView(signal, wanted, tab) {
   const view = h("div.fills");
   const chosenName = () => (named(wanted) ?? overview.plugins[0])?.name;
-  let shown = new AbortController();
-  signal.addEventListener("abort", () => shown.abort());
-  watch(signal, chosenName, (name) => {
-    shown.abort();
-    shown = new AbortController();
+  watchWithSignal(signal, chosenName, (signal, name) => {
     if (!name) return fill(view, noPlugins());
-    const detail = pluginPage(shown.signal, name, PANELS.has(tab) ? tab : "settings");
-    fill(view, split(pluginList(shown.signal, name), detail, name === wanted));
+    const detail = pluginPage(signal, name, PANELS.has(tab) ? tab : "settings");
+    fill(view, split(pluginList(signal, name), detail, name === wanted));
   });
   return view;
 }
@@ -61,7 +57,11 @@ function pluginList(signal, chosen) {
       subtitle: plugin.version,
       end: stateBadge(plugin),
     });
-  watch(signal, () => overview.plugins, (all) => fill(list, h("h2", words.installed), all.map(row)));
+  watch(
+    signal,
+    () => overview.plugins,
+    (all) => fill(list, h("h2", words.installed), all.map(row)),
+  );
   return list;
 }
 
@@ -69,7 +69,9 @@ function pluginPage(signal, name, tab) {
   const summary = h("div.summary");
   // While a plugin is well, what it prints is no reason to draw this again.
   const select = () => ({ ...named(name), stderr: named(name)?.alive ? "" : named(name)?.stderr });
-  watch(signal, select, (plugin) => fill(summary, heading(plugin), actions(plugin), troubles(plugin)));
+  watch(signal, select, (plugin) =>
+    fill(summary, heading(plugin), actions(plugin), troubles(plugin)),
+  );
   const tabs = [...PANELS.keys()].map((each) => {
     const href = route("plugins", name, each);
     return h("a", { href, "data-key": href, "aria-current": each === tab }, words[each]);
@@ -100,7 +102,8 @@ function troubles(plugin) {
 
 function actions({ name, disabled, previous_version: previous }) {
   const post = (action, done) => () => change("POST", `${pluginPath(name)}/${action}`, done);
-  const button = (iconName, label, work) => actionButton("button", iconName, work, icon(iconName), label);
+  const button = (iconName, label, work) =>
+    actionButton("button", iconName, work, icon(iconName), label);
 
   async function remove() {
     if (await confirm(words.removeQuestion(name), words.remove, h("p", words.removeHint))) {
@@ -139,7 +142,10 @@ function aboutPanel(signal, name) {
     ].filter(([, value]) => value);
   };
   watch(signal, select, (rows) => {
-    fill(facts, rows.map(([label, value]) => h("div", h("dt", label), h("dd", String(value)))));
+    fill(
+      facts,
+      rows.map(([label, value]) => h("div", h("dt", label), h("dd", String(value)))),
+    );
   });
   return facts;
 }

@@ -4,6 +4,7 @@ import { pluginPath, request } from "../lib/api.js";
 import { toast } from "../lib/dialogs.js";
 import { fill, form, h } from "../lib/dom.js";
 import { field, readFields } from "../lib/fields.js";
+import { jsonOrText } from "../lib/json.js";
 import { overview, refresh, watch } from "../lib/overview.js";
 import { actionButton, emptyState, notice, whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
@@ -23,7 +24,12 @@ export function settingsPanel(signal, name) {
     const rows = [sections(settings, fields), adder?.element, footer];
     const empty = emptyState("settings", words.noSettings, h("p", words.noSettingsHint));
     fill(failure);
-    fill(panel, !settings.length && empty, form("form.card", () => whileBusy(button, submit), rows), failure);
+    fill(
+      panel,
+      !settings.length && empty,
+      form("form.card", () => whileBusy(button, submit), rows),
+      failure,
+    );
   }
 
   const changed = () => [...fields].filter(([, each]) => each.isChanged());
@@ -108,7 +114,7 @@ function rangeOf({ min, max }) {
 
 function kindOf({ type, value, declared }) {
   const isLine = (item) => typeof item === "string" && !item.includes("\n");
-  const isLines = Array.isArray(value) && value.length > 0 && value.every(isLine);
+  const isLines = Array.isArray(value) && value.every(isLine);
   if (type === "list") return isLines || value === null ? "list" : "json";
   if (type === "object") return "json";
   if (!declared) return typeof value === "string" ? "string" : "json";
@@ -123,17 +129,12 @@ function settingAdder() {
   const read = () => {
     const isSecret = secret.read();
     const text = value.input.value;
-    return key.read() && { key: key.read().trim(), value: isSecret ? text : jsonOrText(text), isSecret };
+    return (
+      key.read() && { key: key.read().trim(), value: isSecret ? text : jsonOrText(text), isSecret }
+    );
   };
-  return { read, element: [h("h2.section", words.addSetting), key.element, value.element, secret.element] };
-}
-
-/** As on the command line: `5` is a number, and `007` and `1.10` stay text. */
-function jsonOrText(text) {
-  try {
-    const value = JSON.parse(text);
-    return typeof value !== "number" || String(value) === text ? value : text;
-  } catch {
-    return text;
-  }
+  return {
+    read,
+    element: [h("h2.section", words.addSetting), key.element, value.element, secret.element],
+  };
 }

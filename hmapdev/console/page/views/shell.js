@@ -7,8 +7,9 @@ import { logOut } from "../lib/api.js";
 import { toast, toasts } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { currentPath, route } from "../lib/navigation.js";
 import { keepFresh, overview, watch } from "../lib/overview.js";
-import { iconButton, notice, route } from "../lib/widgets.js";
+import { iconButton, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { installView } from "./install.js";
 import { logsView } from "./log.js";
@@ -34,28 +35,21 @@ export function shell(signal) {
     shown.abort();
     shown = new AbortController();
     document.title = `${words[name]} · hmapdev`;
-    fill(nav, [...VIEWS.keys()].map((each) => navLink(each, each === name)));
+    const links = [...VIEWS.keys()].map((each) => navLink(each, each === name));
+    fill(nav, links);
     if (overview.chat) fill(main, VIEWS.get(name)(shown.signal, ...path));
   }
 
   keepFresh(signal);
   followTranscript(signal);
   announceReloads(signal);
-  watch(signal, () => overview.chat?.started, showView);
+  watch(signal, () => Boolean(overview.chat), showView);
   addEventListener("hashchange", showView, { signal });
   signal.addEventListener("abort", () => shown.abort());
 
   const brand = h("div.brand", h("img", { src: "console/logo.svg", alt: "" }), "hmapdev");
   const end = h("div.bar-end", qqState(signal), iconButton("leave", words.logOut, logOut));
   return h("div.shell", h("header.bar", brand, nav, end), alerts(signal), main, toasts);
-}
-
-function currentPath() {
-  try {
-    return location.hash.slice("#/".length).split("/").map(decodeURIComponent);
-  } catch {
-    return [];
-  }
 }
 
 function navLink(name, current) {
@@ -85,16 +79,15 @@ function alerts(signal) {
   return element;
 }
 
-function buildFailure({ folder, error }) {
-  const element = notice("bad", words.buildFailed(folder.split("/").pop()), error);
-  // A traceback ends with what matters.
-  requestAnimationFrame(() => element.querySelector("pre").scrollTo(0, Number.MAX_SAFE_INTEGER));
-  return element;
+function buildFailure({ folder, error, place }) {
+  const title = words.buildFailed(folder.split("/").pop());
+  return notice("bad", title, place ? `${place}: ${error}` : error);
 }
 
 function announceReloads(signal) {
   const lastTimes = new Map();
-  watch(signal, () => overview.builds, (builds) => {
+  const select = () => overview.builds;
+  watch(signal, select, (builds) => {
     for (const { folder, time, plugin } of builds) {
       if (plugin && time > lastTimes.get(folder)) toast(words.reloaded(plugin));
       lastTimes.set(folder, time);

@@ -3,9 +3,10 @@
 import { request } from "../lib/api.js";
 import { fill, form, h } from "../lib/dom.js";
 import { field, readFields } from "../lib/fields.js";
+import { backLink, listRow, route, split } from "../lib/navigation.js";
 import { overview, watch } from "../lib/overview.js";
-import { backLink, badge, duration, emptyState, listRow } from "../lib/widgets.js";
-import { notice, route, split, valueBlock, whileBusy } from "../lib/widgets.js";
+import { duration, valueBlock } from "../lib/values.js";
+import { badge, emptyState, notice, whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 const KINDS = new Map([
@@ -19,7 +20,11 @@ export function toolsView(signal, wanted) {
   const list = h("nav.list", { "aria-label": words.tools });
   const detail = h("section.page");
   const chosen = () => overview.tools.find((tool) => (wanted ? tool.name === wanted : tool.plugin));
-  watch(signal, () => overview.tools, (tools) => fill(list, toolRows(tools, chosen())));
+  watch(
+    signal,
+    () => overview.tools,
+    (tools) => fill(list, toolRows(tools, chosen())),
+  );
   watch(signal, chosen, (tool) => fill(detail, tool ? toolPage(tool) : noTool(wanted)));
   return split(list, detail, Boolean(wanted));
 }
@@ -56,12 +61,19 @@ function toolPage({ name, plugin, description, parameters }) {
   }
 
   return [
-    h("header.heading", backLink(route("tools")), h("h1", name), badge("plain", plugin || words.builtIn)),
+    h(
+      "header.heading",
+      backLink(route("tools")),
+      h("h1", name),
+      badge("plain", plugin || words.builtIn),
+    ),
     h("p.lead", description),
     form(
       "form.card",
       () => whileBusy(button, run),
-      fields.length ? fields.map(([, each]) => each.element) : h("p.hint.padded", words.noArguments),
+      fields.length
+        ? fields.map(([, each]) => each.element)
+        : h("p.hint.padded", words.noArguments),
       h("footer", button),
     ),
     outcome,
@@ -81,7 +93,8 @@ function argumentField(key, given, required) {
     required,
     hint: schema.description,
     options: isOptionalFlag ? [true, false] : schema.enum,
-    value: hasDefault && (!isTextList || Array.isArray(schema.default)) ? schema.default : undefined,
+    value:
+      hasDefault && (!isTextList || Array.isArray(schema.default)) ? schema.default : undefined,
     placeholder: words.kinds[kind],
   });
 }

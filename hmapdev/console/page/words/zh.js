@@ -59,7 +59,7 @@ export const chinese = {
   privateChats: "私聊",
   groups: "群聊",
   groupNamed: (number) => `群 ${number}`,
-  someNames: ["小明", "小红", "阿强"],
+  someNames: ["小明", "阿花", "老王"],
   bot: "机器人",
   everyone: "全体成员",
   addUser: "添加用户",

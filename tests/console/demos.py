@@ -1,0 +1,173 @@
+"""A plugin of each family, all with the same commands, tool and settings."""
+
+import io
+import wave
+from typing import NamedTuple
+
+from PIL import Image
+
+from hmapdev.families.local import build_for_host
+from tests.families.maibot import helpers as maibot
+from tests.families.xiaoqing import helpers as xiaoqing
+from tests.plugins import project
+
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
+SECRET = "hunter2-token"
+
+_PYTHON = """
+from pathlib import Path
+from typing import Literal
+from homeagent.chat import Chat, Message, image, mention, quote, segment
+
+chat, here = Chat(plugin), Path(__file__).parent
+greeting = plugin.setting("greeting", "Hello", "How it greets")
+plugin.setting("limit", 5, min=1, max=10)
+token = plugin.setting("token", "", secret=True)
+
+@chat.command("py")
+async def py(message: Message):
+    "Try a kind of reply"
+    print("heard", message.args)
+    node = segment("node", nickname="Ann", content=[segment("text", text="inside")])
+    replies = {
+        "picture": image(here / "picture.png"),
+        "voice": segment("record", file=(here / "voice.wav").as_uri()),
+        "quote": [quote(message.id), mention(message.user_id), " quoted"],
+        "forward": node,
+        "who": f"{message.sender_name} {message.event['sender']['role']} {message.is_admin}",
+        "seen": f"{len(message.images)} pictures, {len(message.mentions)} mentions",
+        "token": f"it is {await token.get()}",
+    }
+    if message.args.startswith("http"):
+        return image(message.args)
+    return replies.get(message.args.strip()) or f"{await greeting.get()} {message.args}"
+
+@plugin.tool
+async def add(a: int, b: int = 2):
+    "Add two numbers."
+    return f"sum {a + b}"
+
+@plugin.tool
+async def kinds(words: list[str], table: dict, mode: Literal["fast", "slow"], loud: bool = False):
+    return repr([words, table, mode, loud])
+
+@plugin.tool
+async def leak():
+    return {"token": await token.get()}
+
+@plugin.tool
+async def push(chat_id: str, count: int = 1):
+    for number in range(count):
+        await chat.send(chat_id, f"line {number}")
+
+@plugin.every(seconds=0.2)
+async def job():
+    if (chat_id := await target.get()) and not pushed:
+        pushed.append(await chat.send(chat_id, segment("image", file=str(here / "picture.png"))))
+
+target, pushed = plugin.setting("target", ""), []
+"""
+
+_XIAOQING = """
+from pathlib import Path
+from core.plugin_base import image, record, text
+
+here = Path(__file__).parent
+
+async def handle(command, args, event, context):
+    print("heard", args)
+    quote = {"type": "reply", "data": {"id": event["message_id"]}}
+    at = {"type": "at", "data": {"qq": event["user_id"]}}
+    replies = {
+        "picture": [image(here / "picture.png")],
+        "voice": [record(here / "voice.wav")],
+        "quote": [quote, at, text(" quoted")],
+        "forward": [{"type": "node", "data": {"name": "Ann", "content": [text("inside")]}}],
+    }
+    greeting = context.config.get("plugins", {}).get("xq", {}).get("greeting", "Hello")
+    return replies.get(args) or [text(f"{greeting} {args}")]
+"""
+
+_MAIBOT_CONFIG = """
+import base64, pathlib
+
+def encoded(name):
+    return base64.b64encode((pathlib.Path(__file__).parent / name).read_bytes()).decode()
+
+class Section(PluginConfigBase):
+    config_version: str = "1"
+    greeting: str = Field("Hello", description="How it greets")
+    limit: int = Field(5, ge=1, le=10)
+
+class Config(PluginConfigBase):
+    plugin: Section = Field(default_factory=Section)
+"""
+_MAIBOT = """
+config_model = Config
+
+@Command("mai", pattern=r"^/mai (?P<what>.*)$")
+async def mai(self, stream_id, user_id, message, matched_groups, **_):
+    what, send = matched_groups["what"], self.ctx.send
+    print("heard", what)
+    words = lambda text: {"type": "text", "data": text}
+    quote = [{"type": "reply", "data": message["message_id"]}, {"type": "at", "data": user_id}]
+    replies = {
+        "picture": [{"type": "image", "data": encoded("picture.png")}],
+        "voice": [{"type": "voice", "data": encoded("voice.wav")}],
+        "quote": [*quote, words(" quoted")],
+        "forward": [{"type": "forward", "data": [{"nickname": "Ann", "segments": [words("inside")]}]}],
+    }
+    await send.hybrid(replies.get(what) or [words(f"{self.config.plugin.greeting} {what}")], stream_id)
+    return True, "", True
+
+@Tool("add", description="Add two numbers.", parameters={"a": {"type": "integer"}})
+async def add(self, a, **_):
+    return f"sum {a + 2}"
+"""
+
+
+class Demo(NamedTuple):
+    name: str
+    command: str
+    source: str
+
+
+PYTHON = Demo("py", "/py", "plugin.py")
+XIAOQING = Demo("xq", "/xq", "main.py")
+MAIBOT = Demo("test_demo", "/mai", "plugin.py")
+ALL = [PYTHON, XIAOQING, MAIBOT]
+RELEASED = ["listed_py", "listed_xq", "listed_mai"]
+
+
+def picture():
+    Image.new("RGB", (40, 30), "teal").save(content := io.BytesIO(), "PNG")
+    return content.getvalue()
+
+
+def voice():
+    with wave.open(content := io.BytesIO(), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(16000))
+    return content.getvalue()
+
+
+def write_projects(root):
+    """Gives each demo's folder."""
+    files = {"picture.png": picture(), "voice.wav": voice()}
+    capabilities = ["send.text", "send.hybrid"]
+    return {
+        PYTHON: project(root, "py", _PYTHON, files),
+        XIAOQING: xiaoqing.folder(root, _XIAOQING, files, name="xq"),
+        MAIBOT: maibot.folder(root, _MAIBOT, files, _MAIBOT_CONFIG, capabilities=capabilities),
+    }
+
+
+def released(root, version):
+    """Bundles of the plugins in `RELEASED`, which do nothing."""
+    folders = [
+        project(root, "listed_py", "", version=version),
+        xiaoqing.folder(root, name="listed_xq", version=version),
+        maibot.folder(root, id="listed.mai", version=version),
+    ]
+    (outdir := root / version).mkdir()
+    return [build_for_host(folder, outdir).path for folder in folders]

@@ -1,0 +1,178 @@
+"""Tools, plugins and installing, under `run`."""
+
+import asyncio
+import threading
+
+import aiohttp
+import pytest
+from playwright.sync_api import expect
+
+from hmapdev.index.publishing import publish
+from tests.console import demos
+from tests.plugins import bundle
+from tests.support import hmapdev
+
+# Each family's tool, an argument for it, its result, and the name of its setting.
+CASES = {
+    demos.PYTHON: ("py_add", "a", "sum 42", "greeting"),
+    demos.XIAOQING: ("xq_xq", "args", "Hello 40", None),
+    demos.MAIBOT: ("test_demo_add", "a", "sum 42", "plugin.greeting"),
+}
+
+
+@pytest.mark.parametrize("demo", demos.ALL, ids=lambda demo: demo.name)
+def test_each_familys_tools_settings_log_and_switches(tab, service, demo):
+    tool, argument, result, setting = CASES[demo]
+    tab.go(f"tools/{tool}")
+    tab.enter(argument, "40")
+    expect(tab.page.locator(".outcome")).to_contain_text(result)
+
+    tab.go(f"plugins/{demo.name}")
+    if not setting:
+        tab.field("Key").fill("greeting")
+    tab.enter(setting or "Value", "Howdy")
+    tab.shows("Saved")
+    tab.new_chat()
+    expect(tab.say(f"{demo.command} you")).to_contain_text("Howdy you")
+    tab.go(f"plugins/{demo.name}")
+    tab.press("Reset", tab.beside(setting or "greeting"))
+    expect(tab.page.locator("input:enabled").first).not_to_have_value("Howdy")
+
+    tab.go(f"plugins/{demo.name}/logs")
+    tab.shows("heard you")
+    service.api.post(
+        "/chat/messages", json={"message": f"{demo.command} {demos.MARKUP}", "user": 7}
+    )
+    tab.shows(f"heard {demos.MARKUP}")
+
+    tab.press("Disable")
+    expect(tab.state).to_have_text("Disabled")
+    tab.press("Enable")
+    expect(tab.state).to_have_text("Running")
+    before = service.api.get(f"/plugins/{demo.name}").json()["pid"]
+    tab.press("Restart")
+    tab.shows("Restarted")
+    assert service.api.get(f"/plugins/{demo.name}").json()["pid"] != before
+
+
+def test_forms_keep_types_and_put_errors_beside_their_fields(tab, service):
+    tab.go("tools/py_kinds")
+    tab.field("words").fill("a, b\n007")
+    tab.field("table").fill("{id: 1}")
+    tab.field("mode").select_option(label="slow")
+    tab.field("loud").check()
+    tab.press("Run")
+    expect(tab.beside("table")).to_contain_text("not valid JSON")
+    tab.field("table").fill('{"id": 1234567890123456789}')
+    tab.press("Run")
+    tab.shows("[['a, b', '007'], {'id': 1234567890123456789}, 'slow', True]")
+    tab.go("tools/py_add")
+    expect(tab.field("b")).to_have_value("2")
+    tab.press("Run")
+    expect(tab.page.locator(".outcome")).to_contain_text("a: required")
+
+    tab.go("plugins/py")
+    tab.field("greeting").fill("not stored")
+    tab.enter("limit", "十")
+    expect(tab.beside("limit")).to_contain_text("Must be a whole number")
+    expect(tab.field("limit")).to_be_focused()
+    assert "not stored" not in service.api.get("/plugins/py/config").text
+
+
+def test_a_dropped_file_installs_and_replaces_only_with_consent(tab, tmp_path):
+    code = 'plugin.setting("url", "", required=True)'
+    first = bundle(tmp_path / "1", "dropped", code, description=demos.MARKUP)
+    second = bundle(tmp_path / "2", "dropped", code, version="2.0.0")
+    broken = bundle(tmp_path / "3", "dropped", "raise OSError('no disk')", version="3.0.0")
+    hmapdev("keygen", tmp_path / "key")
+    for signed in (first, broken):
+        hmapdev("sign", signed, "--key", tmp_path / "key")
+    tab.go("install")
+    tab.drop(tmp_path / "key.pub")
+    tab.shows("invalid package")
+    tab.page.locator("[type=file]").set_input_files(first)
+    tab.shows("It starts once this is set: url")
+    tab.page.get_by_role("link", name="Open").click()
+    expect(tab.page.locator(".lead")).to_have_text(demos.MARKUP)
+    tab.enter("url", "somewhere")
+    expect(tab.state).to_have_text("Running")
+
+    tab.go("install")
+    tab.drop(broken)
+    tab.press("Replace", tab.dialog)
+    tab.shows("The previous version is running")
+    tab.go("plugins/dropped")
+    expect(tab.page.locator(".summary .notice")).to_contain_text("no disk")
+
+    tab.go("install")
+    tab.drop(second)
+    tab.press("Cancel", tab.dialog)
+    tab.drop(second)
+    expect(tab.dialog).to_contain_text("2.0.0 takes the place of 1.0.0")
+    tab.press("Replace", tab.dialog)
+    tab.press("Install anyway", tab.dialog)
+    tab.shows("Installed dropped 2.0.0")
+    tab.go("plugins/dropped")
+    tab.press("Remove")
+    tab.press("Remove", tab.dialog)
+    expect(tab.page.get_by_role("link", name="dropped")).to_have_count(0)
+
+
+def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, tmp_path):
+    site = tmp_path / "site"
+    publish(demos.released(tmp_path, "1.0.0"), site)
+    tab.go("install")
+    tab.shows("No index yet")
+    tab.enter("Address", str(tmp_path / "nowhere"))
+    expect(tab.beside("Address")).to_contain_text("cannot read")
+    tab.enter("Address", str(site))
+    offers = tab.page.locator(".offers .row")
+    expect(offers).to_have_count(3)
+    for name in demos.RELEASED:
+        tab.enter("Search", name)
+        expect(offers).to_contain_text([name])
+        expect(offers).to_have_count(1)
+        tab.press("Install", offers)
+        tab.shows(f"Installed {name} 1.0.0")
+
+    publish(demos.released(tmp_path, "1.1.0"), site)
+    for name in demos.RELEASED:
+        tab.go("install")
+        tab.press("Upgrade", offers.filter(has_text=name))
+        tab.shows(f"Installed {name} 1.1.0")
+        tab.go(f"plugins/{name}")
+        tab.press("Roll back to 1.0.0")
+        expect(tab.page.locator(".heading small")).to_have_text("1.0.0")
+        expect(tab.state).to_have_text("Running")
+    tab.go("install")
+    tab.press("Remove this index")
+    tab.shows("No index yet")
+
+
+def test_it_shows_qq_connected_and_sends_it_nothing(tab, service):
+    url, received = service.address("OneBot endpoint"), []
+    headers = {"Authorization": f"Bearer {service.secrets['inbound_token']}", "X-Self-ID": "4242"}
+    done = threading.Event()
+
+    async def stay_connected():
+        async with (
+            aiohttp.ClientSession() as session,
+            session.ws_connect(f"{url}/ws", headers=headers) as socket,
+        ):
+            reading = asyncio.create_task(socket.receive_str())
+            await asyncio.to_thread(done.wait, 120)
+            if not reading.cancel():
+                received.append(reading.result())
+
+    tab.shows("QQ not connected")
+    client = threading.Thread(target=asyncio.run, args=[stay_connected()])
+    client.start()
+    try:
+        tab.shows("QQ connected 4242")
+        tab.new_chat("group")
+        expect(tab.say("/py there")).to_contain_text("Hello there")
+    finally:
+        done.set()
+        client.join()
+    assert received == []
+    tab.shows("QQ not connected")
