@@ -75,6 +75,8 @@ class Outbox:
     ) -> None:
         # Given a plugin's name, and each confirmed message that it sent of its own accord.
         self.watchers: list[Callable[[str, Outgoing], None]] = []
+        # Whether the transcript may be read from elsewhere, where a path would show nothing.
+        self.has_remote_reader = False
         self._supervisor = supervisor
         self._directory = directory
         self._invoker = invoker
@@ -121,7 +123,8 @@ class Outbox:
     async def _attach(self, params: object, author: PluginProcess | None, way: _Way) -> None:
         if author:
             # A path says more than base64 to someone who is trying a plugin, or shares our disk.
-            keeps_paths = way.collected is not None or self._links.stand_in
+            is_read_here = self._links.stand_in and not self.has_remote_reader
+            keeps_paths = way.collected is not None or is_read_here
             by_content = way.is_simulated or not keeps_paths
             await attachments.attach(params, author.access, by_content=by_content)
         elif attachments.local_files(params):

@@ -49,6 +49,7 @@ class Daemon:
         app = Management(runtime, needs_token=needs_token).app()
         chat = ChatRoutes(bot.simulator, bot.transcript, bot.links, bot.directory, runtime.settings)
         chat.add_to(app)
+        bot.outbox.has_remote_reader = True
         extend(app)
         bound = await self._stack.enter_async_context(listening(app, address))
         reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
