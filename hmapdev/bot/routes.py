@@ -1,6 +1,8 @@
 """The management API's routes for the simulated chat."""
 
+import re
 import time
+from collections.abc import Iterator
 from typing import Annotated
 
 import msgspec
@@ -16,6 +18,10 @@ from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.serving import json_response
 from hmapdev.runtime.tasks import Tasks
+from homeagent.wire.frames import Json
+
+# The plain text that a pattern such as `^/roll (\d+)$` begins with.
+_OPENING = re.compile(r"\^([\w/!#！-]{2,})")
 
 
 class _Reading(Struct):
@@ -50,12 +56,6 @@ class ChatRoutes:
     async def _about(self, _: web.Request) -> web.Response:
         accounts = [link.account for link in self._links.open if link.confirms]
         config = self._settings.config
-        prefix = config.command_prefixes[0] if config.command_prefixes else ""
-        nodes = [command.item["node"] for command in self._directory.commands]
-        commands = [
-            {"text": prefix + node["name"], "help": node["help"], "plugin": node["plugin"]}
-            for node in nodes
-        ]
         about = {
             "started": self._started,
             "connected_accounts": accounts,
@@ -63,9 +63,22 @@ class ChatRoutes:
             "first_id": FIRST_ID,
             "bot_id": FIRST_ID + BOT_ID,
             "bot_name": config.bot_name,
-            "commands": commands,
+            "commands": list(self._commands()),
         }
         return json_response(about)
+
+    def _commands(self) -> Iterator[Json]:
+        """What to type for each of the plugins' commands, where that can be told."""
+        prefix = next(iter(self._settings.config.command_prefixes), "")
+        for slot, command in (*self._directory.commands, *self._directory.patterns):
+            about = {
+                "plugin": slot.name,
+                "help": command["node"]["help"] if "node" in command else "",
+            }
+            if "pattern" not in command:
+                yield {"text": prefix + command["node"]["name"], **about}
+            elif opening := _OPENING.match(command["pattern"]):
+                yield {"text": opening[1], **about}
 
     async def _read(self, request: web.Request) -> web.Response:
         try:

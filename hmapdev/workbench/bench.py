@@ -28,6 +28,8 @@ class Build(NamedTuple):
     time: float
     plugin: str = ""
     error: str = ""
+    # `FILE:LINE` in the project, if the plugin failed with a traceback.
+    place: str = ""
 
 
 class Workbench:

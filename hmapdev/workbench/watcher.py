@@ -1,6 +1,7 @@
 """Keep a running plugin in step with its project folder."""
 
 import asyncio
+import re
 import time
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -9,6 +10,7 @@ from watchfiles import awatch
 
 from hmapdev.base.errors import HmapError
 from hmapdev.families.local import Snapshot, snapshot
+from hmapdev.runtime.journal import JournalEntry
 from hmapdev.workbench.bench import Build, Workbench
 from homeagent.wire.frames import Json
 
@@ -23,20 +25,32 @@ class Watcher:
         self._bench = bench
         self._folder = folder
         self._settings = settings
+        self._place = ""
 
     async def update(self) -> None:
         """Build and reload. If that fails, say why and leave the last good version running."""
         self._built, start = self._snapshot(), time.perf_counter()
         journal = self._bench.runtime.journal
+        self._place = ""
+        journal.watchers.append(self._note_place)
         try:
             (name,) = await self._bench.load([self._folder], self._settings)
         except (HmapError, OSError) as error:
-            build = Build(time.time(), error=journal.redact(str(error)))
+            build = Build(time.time(), error=journal.redact(str(error)), place=self._place)
             journal.record("error", "", str(error))
         else:
             build = Build(time.time(), name)
             journal.record("status", name, f"ready in {(time.perf_counter() - start) * 1e3:.0f} ms")
+        finally:
+            journal.watchers.remove(self._note_place)
         self._bench.builds[self._folder] = build
+
+    def _note_place(self, entry: JournalEntry) -> None:
+        """A failed start prints a traceback. Its last frame in the project is where to look."""
+        if 'File "' in entry.text:
+            frame = rf'File "{re.escape(str(self._folder.resolve()))}/([^"]+)", line (\d+)'
+            for file, line in re.findall(frame, self._bench.in_authors_terms(entry.text)):
+                self._place = f"{file}:{line}"
 
     async def watch(self) -> None:
         while True:

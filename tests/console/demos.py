@@ -111,13 +111,15 @@ async def mai(self, stream_id, user_id, message, matched_groups, **_):
     print("heard", what)
     words = lambda text: {"type": "text", "data": text}
     quote = [{"type": "reply", "data": message["message_id"]}, {"type": "at", "data": user_id}]
+    node = {"nickname": "Ann", "segments": [words("inside")]}
     replies = {
         "picture": [{"type": "image", "data": encoded("picture.png")}],
         "voice": [{"type": "voice", "data": encoded("voice.wav")}],
         "quote": [*quote, words(" quoted")],
-        "forward": [{"type": "forward", "data": [{"nickname": "Ann", "segments": [words("inside")]}]}],
+        "forward": [{"type": "forward", "data": [node]}],
     }
-    await send.hybrid(replies.get(what) or [words(f"{self.config.plugin.greeting} {what}")], stream_id)
+    greeting = words(f"{self.config.plugin.greeting} {what}")
+    await send.hybrid(replies.get(what) or [greeting], stream_id)
     return True, "", True
 
 @Tool("add", description="Add two numbers.", parameters={"a": {"type": "integer"}})

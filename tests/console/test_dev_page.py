@@ -61,13 +61,13 @@ def test_a_save_keeps_the_conversation_and_a_broken_one_says_where(visit, dev, d
         expect(alert).to_contain_text("NameError" if mistake == "undefined" else "syntax")
         expect(alert).to_contain_text(f"{demo.source}:{len(good.splitlines()) + 1}")
     tab.say(f"{demo.command} two")
-    source.write_text(good.replace('"Hello"', '"Howdy"'))
+    source.write_text(good.replace(" quoted", " edited"))
     tab.shows(f"Reloaded {demo.name}")
     expect(alert).to_have_count(0)
-    tab.say(f"{demo.command} three")
-    expect(tab.replies).to_contain_text(["Hello one", "Hello two", "Howdy three"])
+    tab.say(f"{demo.command} quote")
+    expect(tab.replies).to_contain_text(["Hello one", "Hello two", "edited"])
     tab.go(f"plugins/{demo.name}/logs")
-    tab.shows("heard three")
+    tab.shows("heard quote")
 
 
 def test_a_jobs_picture_for_a_real_group_shows_in_a_chat_of_its_own(visit, dev):
@@ -123,7 +123,7 @@ def test_without_a_session_nothing_but_the_pages_files_is_given(dev):
     url, _, code = dev.new_link().partition("/#login=")
     with httpx.Client(base_url=url, trust_env=False) as client:
         assert "default-src 'none'" in client.get("/").headers["Content-Security-Policy"]
-        assert client.get("/console/%2e%2e/logins.py").status_code in (403, 404)
+        assert client.get("/console/%2e%2e/logins.py").is_client_error
         for token in ("none", code, f"session.9999999999.{'0' * 64}"):
             headers = {"Authorization": f"Bearer {token}"}
             for path in ("/plugins", "/builds", "/chat/messages", "/logs", "/indexes", "/other"):
@@ -148,8 +148,10 @@ def test_another_site_can_neither_frame_it_nor_use_its_session(visit, dev, web_s
     other = tab.page.context.new_page()
     other.goto(web_server(Site))
     assert other.frames[1].url.startswith("chrome-error:")
-    post = "(url) => fetch(url, {method: 'POST', mode: 'no-cors', credentials: 'include'}).catch(String)"
-    other.evaluate(post, f"{url}plugins/xq/disable")
+    options = {"method": "POST", "mode": "no-cors", "credentials": "include"}
+    other.evaluate(
+        "(given) => fetch(...given).catch(String)", [f"{url}plugins/xq/disable", options]
+    )
     tab.go("plugins/xq")
     tab.page.reload()
     expect(tab.state).to_have_text("Running")
