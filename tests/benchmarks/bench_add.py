@@ -1,0 +1,40 @@
+"""`add` beside `uv add`, each on a project that has no lock yet, with uv's cache warm."""
+
+import json
+import shutil
+import sys
+
+from uv import find_uv_bin
+
+from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.support import HMAPDEV, write_tree
+
+PACKAGES = ("feedparser", "httpx", "pillow")
+PYPROJECT = f"""
+[project]
+name = "p"
+version = "1"
+requires-python = ">=3.{sys.version_info.minor}"
+"""
+
+
+def rows(scratch):
+    ours, theirs = scratch / "ours", scratch / "theirs"
+
+    def reset():
+        manifest = json.dumps({"name": "p", "version": "1"})
+        write_tree(ours, {"plg.json": manifest, "plugin.py": ""})
+        write_tree(theirs, {"pyproject.toml": PYPROJECT})
+        (ours / "plg.lock").unlink(missing_ok=True)
+        (theirs / "uv.lock").unlink(missing_ok=True)
+        shutil.rmtree(theirs / ".venv", ignore_errors=True)
+
+    uv_add = (find_uv_bin(), "add", "--python", sys.executable, *PACKAGES)
+    add, rival, typer = medians(
+        timed(lambda: run(HMAPDEV, "add", *PACKAGES, cwd=ours), before=reset),
+        timed(lambda: run(*uv_add, cwd=theirs), before=reset),
+        timed(python("import typer")),
+        rounds=9,
+    )
+    work = "`add` feedparser, httpx and Pillow"
+    yield at_most(work, add, "`uv add` and three `import typer`", rival + 3 * typer, 1)
