@@ -20,13 +20,20 @@ from hmapdev.project.model import Project
 
 ADAPTER = "homeagent_xiaoqing"
 
+# What its requirements.txt brings, by import name.
+_INSTALLED_WITH_XIAOQING = (
+    *("aiohttp", "apscheduler", "pydantic", "websockets", "requests", "aiofiles", "paramiko"),
+    *("bs4", "PIL", "yaml", "dateutil", "jieba"),
+    *("numpy", "matplotlib", "astropy", "astroquery"),
+)
+
 
 class XiaoQingBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
     sdk_aliases = (("core", f"{ADAPTER}/core"),)
     framework_manifest = FILE
-    host_modules = ("aiohttp", "apscheduler", "pydantic", "websockets")
+    host_modules = _INSTALLED_WITH_XIAOQING
     outline_format = 2
 
     def __init__(self, project: Project, options: Options) -> None:

@@ -1,5 +1,9 @@
 import pytest
 
+from hmapdev.build.builder import Options
+from hmapdev.families.registry import open_project
+from hmapdev.families.xiaoqing.builder import XiaoQingBuilder
+from hmapdev.project.problems import Report
 from tests.families.xiaoqing.helpers import HANDLE, command, folder, problems, subcommand
 
 
@@ -74,3 +78,10 @@ def test_a_newer_manifest_builds_without_the_agents_bridges(tmp_path):
         ("unsupported", "warning", field)
         for field in ("capabilities", "uses_services", "services[0]")
     }
+
+
+def test_what_xiaoqing_installs_is_vendored_even_under_try(tmp_path):
+    code = "try:\n    import paramiko, torch\nexcept ImportError:\n    paramiko = None\n" + HANDLE
+    builder = XiaoQingBuilder(open_project(folder(tmp_path, code), Report()), Options())
+    required, optional = builder.inferred(())
+    assert (list(required), list(optional)) == ([], ["paramiko"])

@@ -111,7 +111,7 @@ def test_imports_that_cannot_work_are_named_before_running(tmp_path):
 
 
 def test_well_known_imports_are_mapped_unless_declared_or_optional(tmp_path):
-    code = "import bs4, cv2, mystery\ntry:\n    import numpy\nexcept ImportError:\n    pass\n"
+    code = "import bs4, cv2, mystery\ntry:\n    import scipy\nexcept ImportError:\n    pass\n"
     listed = [{"name": "yaml"}, {"name": "pandas", "required": False}, {"name": "json"}]
     root = folder(tmp_path, code, {"requirements.txt": "OpenCV_Python"}, dependencies=listed)
     found, said = requirements(root)
