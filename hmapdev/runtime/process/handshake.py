@@ -2,7 +2,7 @@
 
 from hmapdev.runtime.errors import CallError, UnavailableError
 from hmapdev.runtime.process.health import Health
-from hmapdev.runtime.process.link import Cancelling, Link
+from hmapdev.runtime.process.link import Cancelling, ControlLink
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
 from homeagent.wire import EXTENSIONS
 from homeagent.wire.frames import Json
@@ -25,7 +25,7 @@ _WHAT_TO_INSTALL = (
 
 
 async def shake_hands(
-    name: str, link: Link, memory: SharedMemory, timeout: float
+    name: str, link: ControlLink, memory: SharedMemory, timeout: float
 ) -> tuple[Wire, Json]:
     """Give the wire and the plugin's reply, and leave `link` and `memory` set up for it."""
     refusals = []

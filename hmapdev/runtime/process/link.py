@@ -58,7 +58,7 @@ class _Pending:
     overdue: bool = False
 
 
-class Link:
+class ControlLink:
     def __init__(
         self, stdin: int, stdout: int, listener: Listener, grace: float, patience: Patience
     ) -> None:

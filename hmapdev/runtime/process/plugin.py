@@ -17,7 +17,7 @@ from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.handshake import shake_hands
 from hmapdev.runtime.process.health import Health
-from hmapdev.runtime.process.link import Link, Listener, Settle, result_of
+from hmapdev.runtime.process.link import ControlLink, Listener, Settle, result_of
 from hmapdev.runtime.process.memory import SharedMemory
 from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.pipes import PipeReader
@@ -100,7 +100,7 @@ class PluginProcess:
             release=self.memory.release,
             kill=self.kill,
         )
-        self.link = Link(
+        self.link = ControlLink(
             child.stdin, child.stdout, listener, limits.drain_timeout_seconds, patience
         )
         self._stderr = PipeReader(child.stderr, self._printed.feed)

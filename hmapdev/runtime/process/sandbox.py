@@ -11,11 +11,12 @@ from pathlib import Path
 from hmapdev.base import cache
 from hmapdev.base.locations import cache_dir
 from hmapdev.runtime.config import Grant
+from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process import landlock, system
 from hmapdev.runtime.process.access import Access
-from hmapdev.runtime.process.landlock import Permission, Rule
+from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.program import Program
 
 
@@ -97,12 +98,23 @@ class Sandbox:
         return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
 
     def _granted(self, grant: Grant) -> list[Rule]:
-        def rule(path: str, permission: Permission) -> Rule:
-            return Rule(os.path.realpath(self._home.path / os.path.expanduser(path)), permission)
-
         rules = [Rule(os.path.realpath(path), "write") for path in self.allowed]
-        rules += [rule(path, "read") for path in grant.read]
-        return rules + [rule(path, "write") for path in grant.write]
+        rules += [Rule(self._resolve(path), "read") for path in grant.read if path]
+        return rules + [Rule(self._resolve(path), "write") for path in grant.write if path]
+
+    def _resolve(self, granted: str) -> str:
+        """A plugin could make a granted folder of its own into a link to anywhere."""
+        home = self._home
+        path = home.path / os.path.expanduser(granted)
+        real = os.path.realpath(path)
+        for folder in Path(os.path.abspath(path)).parents:
+            is_a_plugins = folder.parent in (home.plugins, home.data, home.private)
+            if is_a_plugins and not system.is_within(real, os.path.realpath(folder)):
+                raise StartError(
+                    f"the sandbox will not grant {granted}: a link leads it out of {folder}",
+                    hint=f"If you mean to grant {real}, name that in {home.config_file}.",
+                )
+        return real
 
 
 def bytecode_folder(*owner: str) -> Path:

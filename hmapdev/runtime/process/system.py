@@ -85,8 +85,8 @@ def interpreter_rules(python: str) -> tuple[Rule, ...]:
         settings = os.fsdecode((environment / "pyvenv.cfg").read_bytes())
         origins = re.findall(r"(?m)^home *= *(.+?) *$", settings)
         prefixes += [environment, *(Path(origin).parent for origin in origins)]
-    paths = [python, *(prefix / part for prefix in prefixes for part in _PREFIX_PARTS)]
-    return tuple(Rule(real, "read") for real in dict.fromkeys(map(os.path.realpath, paths)))
+    parts = [os.path.join(prefix, part) for prefix in prefixes for part in _PREFIX_PARTS]
+    return tuple(Rule(os.path.realpath(path), "read") for path in (python, *parts))
 
 
 def _named_by(variable: str) -> list[str]:

@@ -266,3 +266,14 @@ def test_a_bundle_of_the_first_release_never_meets_bytecode_that_it_cannot_check
             path.write_bytes(data)
         harness.restart()
         assert process(harness, harness.name).offers.tools
+
+
+def test_a_grant_inside_a_plugins_folder_cannot_be_led_out_of_it(tmp_path):
+    exports = write_tree(tmp_path / "home/data/b/exports", {"table": "shared"})
+    config = {"sandbox": {"a": {"read": ["data/b/exports"]}}}
+    with Harness(project(tmp_path, "a", CURIOUS), home=tmp_path / "home", config=config) as harness:
+        assert read(harness, exports / "table") == "shared"
+        shutil.rmtree(exports)
+        exports.symlink_to("../..")
+        with pytest.raises(StartError, match="a link leads it out"):
+            harness.restart()
