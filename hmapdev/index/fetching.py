@@ -23,12 +23,13 @@ def is_url(text: str) -> bool:
 
 def index_address(text: str) -> str:
     """The one spelling of an index's URL or folder, under which names are bound to it."""
-    text = text.strip().removesuffix(f"/{LISTING}").removesuffix(f"/{PAGE}")
+    text = text.strip()
     if not is_url(text):
-        return str(Path(text).expanduser().resolve())
+        path = Path(text).expanduser()
+        return str((path.parent if path.name in (LISTING, PAGE) else path).resolve())
     if "@" in urlsplit(text).netloc:
         raise UsageError("an index's address is shown and stored, so it cannot hold a password")
-    return text.rstrip("/")
+    return text.removesuffix(f"/{LISTING}").removesuffix(f"/{PAGE}").rstrip("/")
 
 
 class Index:

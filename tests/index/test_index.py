@@ -199,6 +199,7 @@ def test_a_home_keeps_its_list_of_indexes(made, site, tmp_path):
     index = partial(hmapdev, "index", env={"HMAPDEV_HOME": str(tmp_path / "home")}, cwd=tmp_path)
     for spelling in (site.name, f"{site}/", site / "index.json"):
         assert index("add", spelling).stdout == f"added {site}, with 1 plugin\n"
+    index("add", "index.json", cwd=site)
     assert index("list").stdout == f"{site}\n"
     index("remove", site)
     assert "does not use" in index("remove", site, status=1).stderr

@@ -28,7 +28,9 @@ Record = dict[str, Any]
 
 class RefusedError(HmapError):
     def __init__(self, status: int, body: Record) -> None:
-        super().__init__(str(body["error"]), hint=str(body.get("details", "")))
+        text = "\n".join(str(body[key]) for key in ("error", "details") if body.get(key))
+        reason, _, hint = text.partition("\n")
+        super().__init__(reason, hint=hint)
         self.status, self.body = status, body
 
 
