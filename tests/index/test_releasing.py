@@ -12,8 +12,9 @@ import pytest
 import yaml
 
 from hmapdev.build.dependencies import lock
+from tests.bundle.helpers import manifest, write_bundle
 from tests.kernel_manager import plugin_manager
-from tests.plugins import Service, requiring
+from tests.plugins import Service
 from tests.support import HMAPDEV, hmapdev
 
 CODE = '''
@@ -44,9 +45,9 @@ class Author:
         git("init", "--bare", "origin.git", cwd=root)
 
     def release(self, version, tag=None):
-        manifest = json.loads((self.project / "plg.json").read_bytes())
-        manifest |= {"version": version, "name_zh": "问候"}
-        (self.project / "plg.json").write_text(json.dumps(manifest))
+        document = json.loads((self.project / "plg.json").read_bytes())
+        document |= {"version": version, "name_zh": "问候"}
+        (self.project / "plg.json").write_text(json.dumps(document))
         (self.project / "plugin.py").write_text(CODE.replace("VERSION", version))
         runner = self.root / f"runner-{tag or version}"
         hmapdev("build", self.project, "--target", "all", "--outdir", runner / "dist")
@@ -107,10 +108,15 @@ def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server, sees_
     url = web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
     kernel = web_server(plugin_manager(installed := {}, sees_files=sees_files))
     user = partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "home")})
-    top, newer = (requiring(tmp_path, "top", version, base="") for version in ("1.0.0", "2.0.0"))
+
+    def made(name, version, **requires):
+        files = {"plugin.json": manifest(name=name, version=version, requires=requires)}
+        return write_bundle(tmp_path / f"{name}-{version}.hmap", files)
+
+    top, newer = (made("top", version, base="") for version in ("1.0.0", "2.0.0"))
     hmapdev("keygen", tmp_path / "key")
     hmapdev("sign", top, "--key", tmp_path / "key")
-    hmapdev("publish", top, requiring(tmp_path, "base"), "--to", tmp_path / "site")
+    hmapdev("publish", top, made("base", "1.0.0"), "--to", tmp_path / "site")
     done = user("install", "top", "--index", url, "--to", kernel)
     assert done.stdout == "installed base 1.0.0\ninstalled top 1.0.0\n"
     assert installed["top"] == top.read_bytes()
