@@ -27,12 +27,10 @@ def command(
 ) -> None:
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
-    from hmapdev.console.mounting import Console
     from hmapdev.runtime.core import run
     from hmapdev.runtime.installation.installer import UndoneError
     from hmapdev.runtime.installation.trust import trust_key
     from hmapdev.runtime.network import HostPort
-    from hmapdev.workbench.daemon import Daemon
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
 
@@ -41,7 +39,13 @@ def command(
             trial.workbench(home or default_home(), hidden=("stage",), serving=True) as bench,
             AsyncExitStack() as stack,
         ):
-            runtime, daemon = bench.runtime, Daemon(bench, stack)
+            runtime = bench.runtime
+            # Before these imports, so that another core is at work during them.
+            runtime.launcher.warm_up(runtime.settings.config)
+            from hmapdev.console.mounting import Console
+            from hmapdev.workbench.daemon import Daemon
+
+            daemon = Daemon(bench, stack)
             for key_file in trust or ():
                 trust_key(runtime.home, key_file)
             runtime.launcher.sandbox.warn_if_weak()

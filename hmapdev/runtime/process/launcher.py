@@ -20,7 +20,7 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.process.program import Preload, program_of
+from hmapdev.runtime.process.program import Preload, Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
 from hmapdev.runtime.process.warm import FORKER, WarmParent
 from homeagent.wire.frames import Json
@@ -47,14 +47,12 @@ class Launcher:
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
         program = program_of(folder, manifest, self._home.packages)
-        grant = config.sandbox.get(name, True)
-        access = self.sandbox.access(name, folder, grant, program)
-        self.sandbox.prepare(name, grant)
+        access = self._access(name, folder, program, config)
+        self.sandbox.prepare(name, config.sandbox.get(name, True))
         fork = None
-        if program.preload and sys.platform == "linux" and not os.environ.get(COLD_VARIABLE):
-            fork = partial(
-                self._parent(program.preload, access, config).fork, program.script, access
-            )
+        if program.preload and _can_fork():
+            parent = self._parent(program.preload, access, config)
+            fork = partial(parent.fork, program.script, access)
 
         def start(descriptors: Sequence[int]) -> Child:
             environment = access.inherited | access.own_variables
@@ -64,6 +62,17 @@ class Launcher:
         return PluginProcess(
             manifest, access, limits, self._journal, self.patience, self._serve, start
         )
+
+    def warm_up(self, config: Config) -> None:
+        """Start the installed plugins' parents now, so that they import while the runtime does."""
+        warmed = set()
+        for name, folder, program in self._forkable(config) if _can_fork() else ():
+            if program.preload and program.preload not in warmed:
+                with suppress(HmapError, OSError):
+                    if read_manifest(folder).auto_start:
+                        access = self._access(name, folder, program, config)
+                        self._parent(program.preload, access, config)
+                        warmed.add(program.preload)
 
     @contextmanager
     def expecting(self, folders: dict[str, Path]) -> Iterator[None]:
@@ -79,6 +88,9 @@ class Launcher:
         for parent in self._living:
             parent.kill()
         await asyncio.gather(*(parent.exited for parent in self._living))
+
+    def _access(self, name: str, folder: Path, program: Program, config: Config) -> Access:
+        return self.sandbox.access(name, folder, config.sandbox.get(name, True), program)
 
     def _parent(self, preload: Preload, access: Access, config: Config) -> WarmParent:
         kin = _kin(preload, access)
@@ -105,18 +117,27 @@ class Launcher:
         if not preload.libraries and _is_our_own(preload.sdk):
             # It runs nothing that a stranger wrote, so it can be ready for plugins yet to come.
             yield from self.sandbox.all_plugins_rules()
+        for name, folder, program in self._forkable(config):
+            if program.preload == preload:
+                with suppress(HmapError, OSError):
+                    access = self._access(name, folder, program, config)
+                    if _kin(preload, access) == kin:
+                        yield from access.rules or ()
+
+    def _forkable(self, config: Config) -> Iterator[tuple[str, Path, Program]]:
+        """A plugin that has a problem is passed over, since starting it will report that."""
         folders = {folder.name: folder for folder in self._home.plugins.iterdir()}
         for expected in self._expected:
             folders |= {name: folder for name, folder in expected.items() if folder.exists()}
         for name, folder in folders.items():
-            with suppress(HmapError, OSError):  # Starting it will report the problem.
+            with suppress(HmapError, OSError):
                 program = program_of(folder, read_manifest(folder), self._home.packages)
-                if program.preload == preload and name not in config.disabled_plugins:
-                    access = self.sandbox.access(
-                        name, folder, config.sandbox.get(name, True), program
-                    )
-                    if _kin(preload, access) == kin:
-                        yield from access.rules or ()
+                if program.preload and name not in config.disabled_plugins:
+                    yield name, folder, program
+
+
+def _can_fork() -> bool:
+    return sys.platform == "linux" and not os.environ.get(COLD_VARIABLE)
 
 
 def _kin(preload: Preload, access: Access) -> _Kin:
