@@ -12,6 +12,8 @@ from msgspec import Meta, Struct
 from hmapdev.bot.directory import Directory
 from hmapdev.bot.links import Links
 from hmapdev.bot.local import BOT_ID
+from hmapdev.bot.outgoing import segments_to_send
+from hmapdev.bot.pictures import PictureRoutes, add_addresses
 from hmapdev.bot.simulator import Simulator, Utterance
 from hmapdev.bot.transcript import FIRST_ID, Transcript
 from hmapdev.runtime.manage.replies import RefusalError, json_body
@@ -50,6 +52,7 @@ class ChatRoutes:
         app.router.add_get("/chat", self._about)
         app.router.add_get("/chat/messages", self._read)
         app.router.add_post("/chat/messages", self._say)
+        PictureRoutes(self._transcript).add_to(app)
         # A reader that is waiting for lines would hold up the stop.
         app.on_shutdown.append(lambda _: self._waits.cancel())
 
@@ -89,4 +92,6 @@ class ChatRoutes:
         return json_response({"lines": self._transcript.after(reading.after)})
 
     async def _say(self, request: web.Request) -> web.Response:
-        return json_response(await self._simulator.say(await json_body(request, Utterance)))
+        said = await json_body(request, Utterance)
+        add_addresses(segments_to_send(said.message), request)
+        return json_response(await self._simulator.say(said))

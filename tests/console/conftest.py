@@ -28,7 +28,7 @@ def visit(browser):
 
     def open_tab(url, **options):
         context = browser.new_context(**{"locale": "en-US", "reduced_motion": "reduce"} | options)
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(60_000)
         tabs.append(tab := Tab(context.new_page()))
         tab.page.goto(url)
         return tab

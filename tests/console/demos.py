@@ -17,6 +17,7 @@ SECRET = "hunter2-token"
 _PYTHON = """
 from pathlib import Path
 from typing import Literal
+from urllib.request import ProxyHandler, build_opener
 from homeagent.chat import Chat, Message, image, mention, quote, segment
 
 chat, here = Chat(plugin), Path(__file__).parent
@@ -28,6 +29,7 @@ token = plugin.setting("token", "", secret=True)
 async def py(message: Message):
     "Try a kind of reply"
     print("heard", message.args)
+    sizes = [len(build_opener(ProxyHandler({})).open(url).read()) for url in message.images]
     node = segment("node", nickname="Ann", content=[segment("text", text="inside")])
     replies = {
         "picture": image(here / "picture.png"),
@@ -35,7 +37,7 @@ async def py(message: Message):
         "quote": [quote(message.id), mention(message.user_id), " quoted"],
         "forward": node,
         "who": f"{message.sender_name} {message.event['sender']['role']} {message.is_admin}",
-        "seen": f"{len(message.images)} pictures, {len(message.mentions)} mentions",
+        "seen": f"{sizes} bytes, {len(message.mentions)} mentions",
         "token": f"it is {await token.get()}",
     }
     if message.args.startswith("http"):

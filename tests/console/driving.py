@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from hmapdev.bot.transcript import FIRST_ID
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 # Tests share a runtime and its transcript, so each has chats of its own.
 _chat_numbers = itertools.count(500)

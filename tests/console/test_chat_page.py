@@ -49,7 +49,7 @@ def test_anyone_can_speak_with_any_rights_mentions_and_pictures(tab):
     tab.press("Mention someone")
     tab.press("@Dave (QA)")
     tab.press("Send")
-    expect(tab.replies.last).to_contain_text("1 pictures, 1 mentions")
+    expect(tab.replies.last).to_contain_text(f"[{len(demos.picture())}] bytes, 1 mentions")
     expect(tab.mine.last.locator("blockquote")).to_contain_text("Bob admin True")
     expect(tab.mine.last.locator("img")).to_have_js_property("naturalWidth", 40)
 
@@ -156,7 +156,7 @@ def test_it_is_chinese_and_dark_and_fits_on_a_phone(log_in):
     tab.page.get_by_role("link", name="老王").tap()
     tab.field("消息").fill("/py " + "long" * 40)
     tab.press("发送")
-    tab.shows("Hello longlong")
+    expect(tab.replies).to_contain_text("Hello longlong")
     sticking_out = """() => [...document.querySelectorAll("body *")].filter((element) =>
         element.getBoundingClientRect().right > 360).map((element) => element.className)"""
     assert tab.page.evaluate(sticking_out) == []

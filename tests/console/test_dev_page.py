@@ -124,6 +124,7 @@ def test_without_a_session_nothing_but_the_pages_files_is_given(dev):
     with httpx.Client(base_url=url, trust_env=False) as client:
         assert "default-src 'none'" in client.get("/").headers["Content-Security-Policy"]
         assert client.get("/console/%2e%2e/logins.py").is_client_error
+        assert client.get("/chat/pictures/unknown").status_code == 404
         for token in ("none", code, f"session.9999999999.{'0' * 64}"):
             headers = {"Authorization": f"Bearer {token}"}
             for path in ("/plugins", "/builds", "/chat/messages", "/logs", "/indexes", "/other"):

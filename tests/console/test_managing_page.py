@@ -138,6 +138,7 @@ def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, t
     publish(demos.released(tmp_path, "1.1.0"), site)
     for name in demos.RELEASED:
         tab.go("install")
+        tab.enter("Search", "")
         tab.press("Upgrade", offers.filter(has_text=name))
         tab.shows(f"Installed {name} 1.1.0")
         tab.go(f"plugins/{name}")

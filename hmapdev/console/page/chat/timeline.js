@@ -40,7 +40,10 @@ export function timeline(signal, chat, { empty, explain, quote }) {
     }
     shown.push(...fresh);
     list.append(...fresh.map(draw));
-    if (end.isFollowing()) dropOldest(shown.length - PAGE_SIZE);
+    if (end.isFollowing()) {
+      dropOldest(shown.length - PAGE_SIZE);
+      end.toEnd();
+    }
     for (const [entry, why] of unsettled) {
       if (!entry.steps) continue;
       fill(why, whyLabel(entry));

@@ -47,6 +47,7 @@ export function followEnd(box, content) {
   const toEnd = () => {
     following = true;
     box.scrollTop = box.scrollHeight;
+    lastTop = box.scrollTop;
   };
   box.addEventListener("scroll", () => {
     const atEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 8;

@@ -27,7 +27,7 @@ export function logPanel(signal, plugin) {
     row.hidden = !row.textContent.toLowerCase().includes(filter.value.toLowerCase());
   };
   filter.addEventListener("input", () => lines.childNodes.forEach(applyFilter));
-  followEnd(box, lines);
+  const end = followEnd(box, lines);
 
   async function follow(signal) {
     const query = { follow: true, lines: KEPT_LINES / 2, ...(plugin && { plugin }) };
@@ -41,6 +41,7 @@ export function logPanel(signal, plugin) {
       rows.forEach(applyFilter);
       lines.append(...rows);
       while (lines.childElementCount > KEPT_LINES) lines.firstChild.remove();
+      if (end.isFollowing()) end.toEnd();
     }
   }
 
