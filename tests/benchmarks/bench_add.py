@@ -1,6 +1,7 @@
 """`add` beside `uv add`, each on a project that has no lock yet, with uv's cache warm."""
 
 import json
+import os
 import shutil
 import sys
 
@@ -29,9 +30,12 @@ def rows(scratch):
         (theirs / "uv.lock").unlink(missing_ok=True)
         shutil.rmtree(theirs / ".venv", ignore_errors=True)
 
+    # uv does not read pip's settings, and both must ask the same index.
+    same = {k: v for k, v in os.environ.items() if not k.startswith("PIP_")}
+    same["PIP_CONFIG_FILE"] = os.devnull
     uv_add = (find_uv_bin(), "add", "--python", sys.executable, *PACKAGES)
     add, rival, typer = medians(
-        timed(lambda: run(HMAPDEV, "add", *PACKAGES, cwd=ours), before=reset),
+        timed(lambda: run(HMAPDEV, "add", *PACKAGES, cwd=ours, env=same), before=reset),
         timed(lambda: run(*uv_add, cwd=theirs), before=reset),
         timed(python("import typer")),
         rounds=9,

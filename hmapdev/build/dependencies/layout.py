@@ -58,7 +58,9 @@ def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) ->
         prints = {e: [c.distribution.fingerprint for c in found] for e, found in copies.items()}
         alike = all(prints[a] == prints[b] for a in sets for b in sets if a.minor == b.minor)
         portable = portable and alike
-        per_python |= any(prints[a] != prints[b] for a in sets for b in sets if a[0] == b[0])
+        per_python |= any(
+            prints[a] != prints[b] for a in sets for b in sets if a.platform == b.platform
+        )
         places: dict[str, dict[int, list[_Copy]]] = {}
         for (platform, minor), found in sorted(copies.items()):
             place = LIBRARY if alike else f"{LIBRARY}-{platform.os}-{platform.arch}"
@@ -74,16 +76,16 @@ def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) ->
     return Layout(entries, portable, per_python)
 
 
-def _groups(sets: Iterable[Vendored]) -> list[set[str]]:
+def _groups(sets: Iterable[Vendored]) -> list[frozenset[str]]:
     """The names of packages that have to stay in one folder, as they fill one top-level module."""
-    groups: list[tuple[set[str], set[str]]] = []
+    modules_of: dict[frozenset[str], frozenset[str]] = {}
     for distribution in (each for found in sets for each in found.distributions):
-        names, modules = {distribution.name}, set(distribution.modules)
-        for group in [each for each in groups if each[0] & names or each[1] & modules]:
-            groups.remove(group)
-            names, modules = names | group[0], modules | group[1]
-        groups.append((names, modules))
-    return [names for names, _ in groups]
+        names, modules = frozenset([distribution.name]), distribution.modules
+        for group in list(modules_of):
+            if distribution.name in group or modules_of[group] & distribution.modules:
+                names, modules = names | group, modules | modules_of.pop(group)
+        modules_of[names] = modules
+    return list(modules_of)
 
 
 def _in_place(place: str, by_minor: Mapping[int, Sequence[_Copy]]) -> Iterator[Entry]:

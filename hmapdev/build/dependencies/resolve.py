@@ -6,6 +6,7 @@ when a release has dropped Intel Macs, gets an answer of its own that keeps as c
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -153,27 +154,22 @@ class _Resolver:
         start: list[Candidate] | None = None,
     ) -> list[Candidate]:
         """An answer whose packages all have files for `environment`, and fit in `room`."""
+        kept = [package for package in self._kept if environment.matches(package.marker)]
         preferred = {each.package.name: each.package for each in self._shared_in(environment)}
-        preferred |= {each.name: each for each in self._kept if environment.matches(each.marker)}
-        options = environment.uv_options
-        bounds: list[str] = []
-        answer = start
+        preferred |= {package.name: package for package in kept}
+        options, answer = environment.uv_options, start
         if answer is None:
             answer = self._solver.solve(requirements, options, preferred.values())
+        first = [each.package for each in answer]
         tried: set[str] = set()
         while lacking := self._first_without_wheel(answer, environment, tried):
             tried.add(lacking.package.name)
-            # uv looks for a preferred version in one index only.
-            preferred.pop(lacking.package.name, None)
             narrower = [*options, f"--only-binary={lacking.package.name}"]
-            if self._uv.settings.has_extra_indexes and not bounds:
-                # Another index may have the wheel, but must not offer a higher version.
-                bounds = [f"{p.name}<={p.version.partition('+')[0]}" for p, _, _ in answer]
-            strategy = [ANY_INDEX] if bounds else []
             try:
-                answer = self._solver.solve(
-                    requirements, narrower + strategy, preferred.values(), bounds
-                )
+                if self._uv.settings.has_extra_indexes:
+                    answer = self._from_any_index(requirements, narrower, first, kept)
+                else:
+                    answer = self._solver.solve(requirements, narrower, preferred.values())
                 options = narrower
             except UnsatisfiableError:
                 if not lacking.has_source:
@@ -183,6 +179,27 @@ class _Resolver:
             packages = [each.package for each in answer]
             raise self._solver.too_large(requirements, environment, packages, sizes)
         return answer
+
+    def _from_any_index(
+        self,
+        requirements: Sequence[str],
+        options: Sequence[str],
+        chosen: Sequence[Package],
+        kept: Sequence[Package],
+    ) -> list[Candidate]:
+        """Another index may have the wheel, but must not offer a version above those `chosen`.
+
+        Bounds stand in for preferences, since uv looks for a preferred version in one index only.
+        """
+
+        def solve(highest: Iterable[Package]) -> list[Candidate]:
+            bounds = [f"{each.name}<={each.version.partition('+')[0]}" for each in highest]
+            return self._solver.solve(requirements, [*options, ANY_INDEX], (), bounds)
+
+        with suppress(UnsatisfiableError):
+            if kept:
+                return solve([*chosen, *kept])
+        return solve(chosen)
 
     def _first_without_wheel(
         self, answer: Sequence[Candidate], environment: Environment, tried: Collection[str]

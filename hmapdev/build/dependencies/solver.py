@@ -1,13 +1,14 @@
 """Ask uv which versions satisfy some requirements."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from hmapdev.base.errors import HmapError
 from hmapdev.build.dependencies.environments import Environment
@@ -121,7 +122,13 @@ def _candidate(table: dict[str, Any]) -> Candidate:
     hashes = sorted({f"{kind}:{value}" for file in files for kind, value in file.items()})
     commit = table.get("vcs", {}).get("commit-id", "")
     package = Package(table["name"], table["version"], table.get("marker", ""), commit, (*hashes,))
-    return Candidate(package, {_tags(file): file.get("size", 0) for file in wheels}, bool(sources))
+    return Candidate(package, {_tags(file): _size(file) for file in wheels}, bool(sources))
+
+
+def _size(wheel: dict[str, Any]) -> int:
+    address = urlsplit(wheel.get("url", ""))
+    path = unquote(address.path) if address.scheme == "file" else wheel.get("path", "")
+    return os.path.getsize(path) if os.path.isfile(path) else int(wheel.get("size", 0))
 
 
 def _tags(wheel: dict[str, Any]) -> str:

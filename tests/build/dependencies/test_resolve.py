@@ -53,6 +53,9 @@ def test_a_target_without_the_newest_wheel_gets_an_older_one(wheels, needing, ha
     bundles = build(root, "linux/amd64", "darwin/arm64", frozen=True).values()
     versions = [contents(bundle)[".hmap/lib/a/__init__.py"][:15] for bundle in bundles]
     assert versions == [b"VERSION = '2.0'", b"VERSION = '1.0'"]
+    write_wheel(wheels, "a", "1.5", tag=MAC)
+    write_wheel(wheels, "b")
+    assert hmapdev("add", "b", cwd=root).stdout == "+ b 1.0\n"
 
 
 def test_a_conflict_on_another_system_blocks_only_that_one(wheels, needing):
@@ -75,6 +78,20 @@ def test_an_extra_index_without_a_wheel_is_named(tmp_path, needing, index, monke
     assert "has no wheel for linux/amd64" in error
     follow_command(error, root)
     assert (problems(root, "linux/amd64"), locked(root)) == ({}, {"a": "9.0"})
+
+
+def test_targets_that_an_extra_index_lacks_get_the_same_versions(
+    tmp_path, needing, index, monkeypatch
+):
+    for name in "ab":
+        write_wheel(tmp_path / "extra" / name, name, "2.0", tag=LINUX)
+        for version in ("1.0", "2.0", "3.0"):
+            write_wheel(tmp_path / "main" / name, name, version, tag=MAC)
+    monkeypatch.setenv("PIP_INDEX_URL", f"{index}/main")
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{index}/extra")
+    assert (
+        hmapdev("add", "a", "b", cwd=needing(targets="darwin/arm64")).stdout == "+ a 2.0\n+ b 2.0\n"
+    )
 
 
 def test_a_local_build_for_another_python_does_not_hide_the_release(wheels, needing):
