@@ -13,6 +13,9 @@ from homeagent.wire.frames import Json
 Result = TypeVar("Result")
 
 SLOW_SECONDS = 5
+MAX_NAMES = 2000
+
+_LONGEST_NAME = 128
 _SLOWEST_SHOWN = 5
 
 
@@ -25,6 +28,14 @@ class _Tally:
     slow: int = 0
     errors: int = 0
     cancelled: int = 0
+
+    def add(self, seconds: float) -> None:
+        self.calls += 1
+        self.seconds += seconds
+        self.shortest = min(self.shortest, seconds)
+        self.longest = max(self.longest, seconds)
+        if seconds > SLOW_SECONDS:
+            self.slow += 1
 
 
 class Metrics:
@@ -43,13 +54,16 @@ class Metrics:
             tally.errors += 1
             raise
         finally:
-            seconds = time.monotonic() - began
-            tally.calls += 1
-            tally.seconds += seconds
-            tally.shortest = min(tally.shortest, seconds)
-            tally.longest = max(tally.longest, seconds)
-            if seconds > SLOW_SECONDS:
-                tally.slow += 1
+            tally.add(time.monotonic() - began)
+
+    def record(self, plugin: str, name: str, seconds: float, is_error: bool) -> None:
+        """For work that a plugin has timed itself, under a name that a user may have typed."""
+        key = plugin, name[:_LONGEST_NAME]
+        if key not in self._tallies and len(self._tallies) >= MAX_NAMES:
+            key = plugin, "other"
+        self._tallies[key].add(seconds)
+        if is_error:
+            self._tallies[key].errors += 1
 
     def report(self) -> Json:
         ended = {key: tally for key, tally in self._tallies.items() if tally.calls}

@@ -20,7 +20,7 @@ class _Client:
         self._chat = chat
         self._request_id = request_id
 
-    async def _service(self, name: str, **arguments: Any) -> Any:
+    async def _service(self, name: str, /, **arguments: Any) -> Any:
         call = x.ServiceCall(name=name, arguments=arguments, request_id=self._request_id)
         return await self._chat.call(x.CALL_SERVICE, call)
 
@@ -76,6 +76,13 @@ class OneBotMedia(_Client):
 
 
 class Metrics(_Client):
+    async def record_plugin_execution(
+        self, plugin_name: str, command_name: str, duration: float, is_error: bool = False
+    ) -> None:
+        """It counts for the calling plugin, whichever that names."""
+        run = {"name": command_name, "seconds": max(0, duration), "is_error": bool(is_error)}
+        await self._service("xiaoqing.metrics.record", **run)
+
     async def get_summary(self) -> Json:
         report: Json = await self._service("xiaoqing.metrics")
         del report["plugins"], report["commands"]

@@ -5,8 +5,10 @@ from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.metrics import Metrics
 from hmapdev.bot.outgoing import Outgoing
 from hmapdev.bot.sessions import Sessions
+from hmapdev.runtime.config import Seconds
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
@@ -23,6 +25,10 @@ class Overview:
     @method("xiaoqing.metrics")
     def metrics(self) -> Json:
         return self._metrics.report()
+
+    @method("xiaoqing.metrics.record")
+    def record(self, caller: PluginProcess, name: str, seconds: Seconds, is_error: bool) -> None:
+        self._metrics.record(caller.name, name, seconds, is_error)
 
     @method("xiaoqing.sessions")
     def sessions(self) -> list[Json]:

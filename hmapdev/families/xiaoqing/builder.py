@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from hmapdev.base.locations import shipped
 from hmapdev.build.builder import Options, Output
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
@@ -76,8 +77,7 @@ class XiaoQingBuilder(ChatBuilder):
             return {name: memo.get(name, f.stamp, read_facts, f.path) for name, f in files.items()}
 
     def _check_code(self) -> None:
-        part, declared = self.sdk("python"), self._outline["declaration"]
-        adapter = part.folder / ADAPTER if part else None
+        adapter, declared = shipped("sdk_store") / ADAPTER, self._outline["declaration"]
         code.check_imports(self.scan.imports, adapter, self.report)
         code.check_uses(self._facts, self._outline["capabilities"], self.report)
         if entry := self._facts.get(self.entry_file):
@@ -87,5 +87,4 @@ class XiaoQingBuilder(ChatBuilder):
                 callbacks=[service["function"] for service in declared["services"]],
             )
             code.check_entry(self.entry_file, entry, calls, self.report)
-            if adapter:
-                code.check_context(self.entry_file, self._facts, calls, adapter, self.report)
+            code.check_context(self.entry_file, self._facts, calls, adapter, self.report)

@@ -32,15 +32,14 @@ class Calls(NamedTuple):
     callbacks: list[str]
 
 
-def check_imports(imports: Iterable[Import], adapter: Path | None, report: Report) -> None:
-    """`adapter` is the folder of the one that will run the plugin, if that is at hand."""
+def check_imports(imports: Iterable[Import], adapter: Path, report: Report) -> None:
     for use in imports:
         complain = report.error if use.required and use.reached else report.warning
         if use.top == "plugins" and use.required:
             why = f"{use.module} is not this plugin, and each runs in its own process"
             hint = "Guard the import with `try`."
             complain("unsupported", why, file=use.file, line=use.line, hint=hint)
-        elif use.top == "core" and adapter:
+        elif use.top == "core":
             for name, hint in _lacking(adapter / "core", use):
                 why = f"{name} is not supported"
                 complain("unsupported", why, file=use.file, line=use.line, hint=hint)
@@ -64,7 +63,7 @@ def _advice(name: str, known: Iterable[str], holder: str) -> str:
     public = sorted(each for each in known if not each.startswith("_"))
     if near := get_close_matches(name, public, n=1, cutoff=0.8):
         return f"Did you mean {holder}.{near[0]}?"
-    return f"docs/xiaoqing.md lists what {holder} has."
+    return "hmapdev's docs/xiaoqing.md says what is supported."
 
 
 @cache

@@ -3,6 +3,8 @@ import pytest
 from hmapdev.build.builder import Options
 from hmapdev.families.registry import open_project
 from hmapdev.families.xiaoqing.builder import XiaoQingBuilder
+from hmapdev.families.xiaoqing.outline import outline
+from hmapdev.families.xiaoqing.reader import read_plugin
 from hmapdev.project.problems import Report
 from tests.families.xiaoqing.helpers import HANDLE, command, folder, problems, subcommand
 
@@ -85,3 +87,10 @@ def test_what_xiaoqing_installs_is_vendored_even_under_try(tmp_path):
     builder = XiaoQingBuilder(open_project(folder(tmp_path, code), Report()), Options())
     required, optional = builder.inferred(())
     assert (list(required), list(optional)) == ([], ["paramiko"])
+
+
+@pytest.mark.parametrize(("others", "is_guarded"), [([], True), ([command("open")], False)])
+def test_sessions_end_with_the_rights_that_every_command_needs(tmp_path, others, is_guarded):
+    root = folder(tmp_path, commands=[command("shell", admin_only=True), *others])
+    declaration = outline(read_plugin(root, Report()), Report())["declaration"]
+    assert declaration["admin_sessions"] is is_guarded

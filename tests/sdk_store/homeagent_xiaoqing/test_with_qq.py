@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot import metrics
 from hmapdev.testing import Harness
 from tests.bot.qq_socket import TOKEN, Live
 from tests.families.xiaoqing.helpers import command, folder
@@ -282,6 +283,21 @@ def test_metrics_count_commands_and_their_errors(live, run):
         each["plugin"] for each in run("await c.metrics.get_summary()")["top_slow_plugins"]
     ]
     assert http(live, "GET", "/metrics", token="wrong") == {"status": "unauthorized"}
+
+
+def test_a_plugin_may_count_its_own_work_under_a_bounded_number_of_names(run, monkeypatch):
+    record = "await c.metrics.record_plugin_execution('demo', %r, 6, is_error=True)"
+    run(record % "slow")
+    monkeypatch.setattr(metrics, "MAX_NAMES", 1)
+    run(record % "typed by a user")
+    counted = run("await c.metrics.get_command_stats()")
+    assert counted["demo.slow"] == counted["demo.other"]
+    assert counted["demo.slow"].items() >= {"slow_calls": 1, "errors": 1, "max_time": 6}.items()
+
+
+def test_a_tools_reply_settles_its_receipt(live, run):
+    reply = live.harness.call("demo_reply", args="DeliverySegments([text('a')], receipt())")
+    assert (reply, run("notes")) == ({"content": "a"}, [("", "commit", ())])
 
 
 def test_schedules_can_be_turned_off(live):
