@@ -2,9 +2,11 @@
 
 from hmapdev.bot import persona, trace
 from hmapdev.bot.admins import Admins
+from hmapdev.bot.channel import QQChannel
 from hmapdev.bot.commands import Commands
 from hmapdev.bot.directory import Directory
 from hmapdev.bot.dispatcher import Dispatcher
+from hmapdev.bot.grants import Grants
 from hmapdev.bot.hooks import Hooks
 from hmapdev.bot.hosting import Hosting
 from hmapdev.bot.inbox import Inbox
@@ -47,6 +49,7 @@ class Bot:
         self.links = links = Links(settings, runtime.clients)
         self.transcript = transcript = Transcript()
         self.directory = directory = Directory(supervisor)
+        grants = Grants(settings)
         requests: OpenRequests = {}
         state = SharedState(settings, runtime.models, directory, mutes, journal)
         invoker = Invoker(state)
@@ -56,16 +59,25 @@ class Bot:
         self.maibot = Provider(runtime, directory, admins, links, switchboard)
         interceptor = HookInterceptor(self.hooks, self.maibot, journal)
         self.outbox = outbox = Outbox(
-            supervisor, directory, invoker, links, transcript, requests, interceptor, journal
+            supervisor,
+            grants,
+            directory,
+            invoker,
+            links,
+            transcript,
+            requests,
+            interceptor,
+            journal,
         )
         replier = Replier(directory, invoker, outbox, journal, replies.PHRASES)
+        self.qq_channel = QQChannel(outbox, replier, tasks)
         self.talk = talk = Talk(runtime, directory, mutes, invoker, replier, interceptor)
         initiative = Initiative(talk, runtime.models, tasks, journal)
-        switchboard.offer(Actions(settings, outbox), initiative)
+        switchboard.offer(Actions(outbox), initiative)
         responder = SmallTalk(settings, directory, mutes, replier, talk)
         for builtin in CoreCommands(runtime, directory, mutes).all():
             directory.add_builtin(builtin)
-        secret_admin = SecretAdmin(runtime.home, settings, requests)
+        secret_admin = SecretAdmin(runtime.home, settings, grants, requests)
         switchboard.offer(Overview(metrics, sessions), secret_admin)
         outbox.watchers.append(SendObservers(directory, invoker, tasks, journal).tell)
         # The header by which a QQ client can ask for the actions in the response.

@@ -1,15 +1,22 @@
 """The output channel by which the agent can answer on QQ what a plugin has injected."""
 
+import re
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
 
 from hmapdev.bot import urls
+from hmapdev.bot.events import QQ, Speaker
 from hmapdev.bot.outbox import Outbox
+from hmapdev.bot.replier import Replier
+from hmapdev.bot.requests import Request, context_of
 from hmapdev.runtime.agent.outputs import Channel
+from hmapdev.runtime.agent.trace import Step, TurnEnded
+from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.registrations import Offer
+from hmapdev.runtime.tasks import Tasks
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -25,6 +32,7 @@ _OFFER = Offer(
     caps=OUTPUT_CAPS["text"] | OUTPUT_CAPS["image"],
 )
 
+_CHAT_ID = re.compile(r"(group|user):([0-9]{1,19})")
 _QQNumber = Annotated[int, Meta(gt=0)]
 
 
@@ -34,18 +42,35 @@ class _Destination(Struct):
     reply_to: int | None = None
 
 
-def qq_channel(outbox: Outbox) -> Channel:
-    async def send(arguments: Json) -> x.Sent:
+class QQChannel:
+    def __init__(self, outbox: Outbox, replier: Replier, tasks: Tasks) -> None:
+        self._outbox = outbox
+        self._replier = replier
+        self._tasks = tasks
+
+    def offer_to(self, runtime: Runtime) -> None:
+        runtime.toolbox.outputs.own[NAME] = Channel(_OFFER, self._send)
+        runtime.agent.world.observers.append(self._tell_of_failure)
+
+    async def _send(self, arguments: Json) -> x.Sent:
         to = _destination(arguments.get("meta", ""))
         segments = [await _segment(arguments["type"], arguments["payload"])]
         if to.reply_to:
             segments.insert(0, messages.segment("reply", id=str(to.reply_to)))
-        sent = await outbox.send(x.message_to(to.user_id, to.group_id, segments), None, "")
+        sent = await self._outbox.send(x.message_to(to.user_id, to.group_id, segments), None, "")
         if sent["status"] == "failed":
             raise CallError(sent["error"])
         return sent
 
-    return Channel(_OFFER, send)
+    def _tell_of_failure(self, step: Step) -> None:
+        """Input for this channel says which chat is waiting by having that chat as its source."""
+        if not (isinstance(step, TurnEnded) and step.error and step.channel == NAME):
+            return
+        if chat := _CHAT_ID.fullmatch(step.source):
+            kind, number = chat[1], int(chat[2])
+            to = Speaker(QQ, 0, number) if kind == "group" else Speaker(QQ, number, None)
+            request = Request(context_of(None))
+            self._tasks.start(self._replier.apologize(request, to, CallError(step.error)))
 
 
 def _destination(meta: str) -> _Destination:

@@ -104,8 +104,8 @@ class Dispatcher:
 
     def _reason_to_end(self, heard: Heard, plugin: str) -> str:
         declaration, phrases = self._directory.declarations.get(plugin, {}), self._replier.phrases
-        if heard.wording.text.lower() in x.EXIT_WORDS:
-            return x.SESSION_ENDED
+        if heard.wording.text.lower() in phrases.exit_words:
+            return phrases.session_ended
         if declaration.get("admin_sessions") and not heard.request.context["is_admin"]:
             return phrases.forbidden
         if not self._directory.playing(plugin, "session"):

@@ -92,8 +92,6 @@ class Links:
         base = self._settings.config.onebot_http_base
         if not base:
             return failed("no OneBot client is connected, and onebot_http_base is not set")
-        if not action["action"].replace(".", "_").isidentifier():
-            return failed("that is not the name of an action")
         import httpx
 
         headers = {"Content-Type": "application/json"}

@@ -10,6 +10,7 @@ from msgspec import Struct
 from hmapdev.bot import attachments, forms
 from hmapdev.bot.directory import Directory, Owned
 from hmapdev.bot.events import QQ
+from hmapdev.bot.grants import Grants
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.links import Links
 from hmapdev.bot.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, failed, is_query
@@ -65,6 +66,7 @@ class Outbox:
     def __init__(
         self,
         supervisor: Supervisor,
+        grants: Grants,
         directory: Directory,
         invoker: Invoker,
         links: Links,
@@ -78,6 +80,7 @@ class Outbox:
         # Whether the transcript may be read from elsewhere, where a path would show nothing.
         self.has_remote_reader = False
         self._supervisor = supervisor
+        self._grants = grants
         self._directory = directory
         self._invoker = invoker
         self._links = links
@@ -88,6 +91,7 @@ class Outbox:
 
     @method(x.SEND.name)
     async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
+        self._grants.require_for_action(caller.name, params["action"])
         request_id = params.get("request_id", "")
         request = self._requests.get(request_id)
         if not request and request_id.startswith(REQUEST_PREFIX):

@@ -17,13 +17,17 @@ from homeagent.wire.frames import Json
 
 
 class Phrases(NamedTuple):
-    """What the core says for itself."""
+    """What the core says for itself, and the words that end a session."""
 
     forbidden: str
     wrong_chat: str
     not_group_admin: str
     unavailable: str
     session_unavailable: str
+    session_ended: str
+    exit_words: tuple[str, ...]
+    # Given the id of the request that failed.
+    failure: Callable[[str], str]
 
 
 class Heard(Struct, frozen=True):

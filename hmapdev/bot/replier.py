@@ -64,10 +64,15 @@ class Replier:
         arguments = {"text": heard.wording.clean_text}
         return await self._invoker.in_turn(slot, role, heard.request.context, arguments)
 
+    async def apologize(self, request: Request, to: Speaker, error: Exception) -> None:
+        """Tell a chat that the model's turn has failed."""
+        apology = self.record_failure(request, "", error)
+        await self.relay(request, to, "", [messages.text(apology)])
+
     def record_failure(self, request: Request, plugin: str, error: Exception) -> str:
         """Gives what the chat may be told of it, which is never the error itself."""
         self._journal.record("error", plugin, f"request {request.id}: {error}")
         trace.note("failure", plugin=plugin, error=str(error))
         if isinstance(error, UnavailableError):
             return self.phrases.unavailable
-        return x.public_error(request.id)
+        return self.phrases.failure(request.id)

@@ -55,8 +55,7 @@ class Talk:
         try:
             await self._take_turn(request, speaker, text, bool(chosen or offers_tools), every_tool)
         except Exception as error:
-            apology = self._replier.record_failure(request, "", error)
-            await self._replier.relay(request, speaker, "", [messages.text(apology)])
+            await self._replier.apologize(request, speaker, error)
             if not isinstance(error, HmapError):
                 raise
 
@@ -97,7 +96,9 @@ class Talk:
 
     def _conversation(self, address: Address, user_id: x.Id) -> Conversation:
         key = address, user_id
-        conversation = self._conversations.setdefault(key, Conversation("", dict, remembers=False))
+        # Each turn brings its own instructions and tools.
+        blank = Conversation(instructions="", tools=dict, remembers=False)
+        conversation = self._conversations.setdefault(key, blank)
         self._conversations.move_to_end(key)
         if len(self._conversations) > MAX_CONVERSATIONS:
             self._conversations.popitem(last=False)

@@ -10,7 +10,6 @@ from aiohttp import web
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
-from hmapdev.bot import channel
 from hmapdev.bot.dialer import Dialer
 from hmapdev.bot.endpoint import Endpoint
 from hmapdev.bot.routes import ChatRoutes
@@ -81,7 +80,7 @@ class Daemon:
             dialer = Dialer(runtime.settings, bot.inbox, bot.links, runtime.journal)
             self._tasks.start(dialer.stay_connected(config.onebot_ws_uri))
         if address or dials or config.onebot_http_base:
-            runtime.toolbox.outputs.own[channel.NAME] = channel.qq_channel(bot.outbox)
+            bot.qq_channel.offer_to(runtime)
 
     def start(self) -> None:
         """Begin the work that nobody asks for: turns, schedules and following the config."""

@@ -11,6 +11,7 @@ from homeagent.registry import Indexing
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+from homeagent.wire.xiaoqing import EXIT_WORDS, SESSION_ENDED
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.plugin_base import segments
 from homeagent_xiaoqing.entry_points import EntryPoints, answer
@@ -99,8 +100,8 @@ class _Tool:
             return None
         ends = True
         try:
-            if text.lower() in x.EXIT_WORDS:
-                return x.SESSION_ENDED
+            if text.lower() in EXIT_WORDS:
+                return SESSION_ENDED
             reply, ends = await self._entry.converse(text, event, context), False
             return reply
         finally:

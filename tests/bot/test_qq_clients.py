@@ -262,3 +262,34 @@ def test_the_agent_answers_an_injection_on_qq(live):
     assert qq.account.delivered == [("group", GROUP, [text("[CQ:x]")])]
     assert "一只猫" in model.requests[0]["messages"][0]["content"]
     assert "meta is" in model.requests[1]["messages"][-1]["content"]
+
+
+def test_the_chat_that_an_injection_names_learns_of_a_failed_turn(live):
+    bot = live(p={})
+    qq = bot.connect()
+    bot.harness.model.respond({"error": "a secret detail"}, 400)
+    for source in ("p", f"group:{GROUP}", f"user:{USER}"):
+        injection = {"text": "The feed has news.", "channel": "qq", "source": source}
+        with pytest.raises(CallError, match="invalid_request"):
+            bot.harness.call("p_x_call", method="io.injectInputSync", params=injection)
+    delivered = qq.delivered(2)
+    assert [each[:2] for each in delivered] == [("group", GROUP), ("private", USER)]
+    assert all(each[2][0]["data"]["text"].startswith("操作失败") for each in delivered)
+
+
+def test_only_the_owner_lets_a_plugin_ban_or_read_credentials(live):
+    bot = live({"grants": {"q": ["moderate", "credentials"]}}, p={}, q={})
+    qq, chat = bot.connect(), bot.harness
+    refusals = {
+        "set_group_ban": '"p": ."moderate"',
+        "Set_Group_Kick_async": "moderate",
+        ".handle_quick_operation": "moderate",
+        "get_cookies": '"p": ."credentials"',
+        "/set_group_ban": "not the name of an action",
+    }
+    for action, reason in refusals.items():
+        with pytest.raises(CallError, match=reason):
+            send(chat, action, group_id=GROUP, user_id=USER)
+    assert qq.actions == []
+    send(chat, "set_group_ban", plugin="q", group_id=GROUP, user_id=USER)
+    assert [action["action"] for action in qq.actions] == ["set_group_ban"]

@@ -19,7 +19,7 @@ def texts(answer):
 
 
 def test_nothing_said_for_a_simulated_user_reaches_qq(live):
-    bot = live(p=ECHO)
+    bot = live({"grants": {"p": ["moderate"]}}, p=ECHO)
     qq, chat = bot.connect(), bot.harness
     # The puppet first sends to the real user 1.
     answer = say(chat, "/echo send", group=5)

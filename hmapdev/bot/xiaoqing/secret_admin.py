@@ -3,6 +3,7 @@
 import msgspec
 
 from hmapdev.base.documents import parse_json
+from hmapdev.bot.grants import Grants
 from hmapdev.bot.requests import OpenRequests, context_of
 from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.errors import CallError
@@ -18,9 +19,12 @@ _WITHHELD = ("manage_token", "version")
 
 
 class SecretAdmin:
-    def __init__(self, home: Home, settings: Settings, requests: OpenRequests) -> None:
+    def __init__(
+        self, home: Home, settings: Settings, grants: Grants, requests: OpenRequests
+    ) -> None:
         self._home = home
         self._settings = settings
+        self._grants = grants
         self._requests = requests
 
     @method("xiaoqing.secrets.read")
@@ -47,9 +51,7 @@ class SecretAdmin:
         return {key: value for key, value in document.items() if key not in _WITHHELD}
 
     def _authorize(self, plugin: str, request_id: str) -> None:
-        if GRANT not in self._settings.config.grants.get(plugin, ()):
-            fix = f'add "grants": {{"{plugin}": ["{GRANT}"]}} to config.json'
-            raise CallError(f"{GRANT} needs the owner's grant: {fix}")
+        self._grants.require(plugin, GRANT, purpose=GRANT)
         context = context_of(self._requests.get(request_id))
         if not context.get("is_admin") or context["event"].get("group_id") is not None:
             raise CallError(f"{GRANT} works only while an admin's private message is handled")

@@ -39,6 +39,8 @@ class ToolUsed:
 @dataclass(frozen=True)
 class TurnEnded:
     turn: int
+    source: str
+    channel: str
     reply: str | None
     error: str
     seconds: float

@@ -21,7 +21,7 @@ from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
-from homeagent.wire.stage import Stage
+from homeagent.wire.stage import FAILED_TURN, Stage
 
 MAX_STEPS = 16
 
@@ -75,11 +75,11 @@ class Turn:
             if self._has_used_tools:
                 # The next turn must know what has been done, or it would do it again.
                 self._conversation.keep(with_every_result(self._kept))
-            self._observe(trace.TurnEnded(self._number, None, str(error), _since(began)))
+            self._observe_end(began, None, str(error) or type(error).__name__)
             # As in the kernel, so that a plugin that waits for the turn's end hears of it.
-            await self._deliver(self._world.supervisor.journal.redact(f"The turn failed: {error}"))
+            await self._deliver(self._world.supervisor.journal.redact(f"{FAILED_TURN}{error}"))
             raise
-        self._observe(trace.TurnEnded(self._number, reply, "", _since(began)))
+        self._observe_end(began, reply, "")
         return reply
 
     async def _answer(self) -> str | None:
@@ -269,6 +269,10 @@ class Turn:
 
     def _publish(self, kind: EventType, **payload: Any) -> None:
         self._world.supervisor.publish(kind, EVENT_SOURCE, payload)
+
+    def _observe_end(self, began: float, reply: str | None, error: str) -> None:
+        source, channel = self._input.source, self._channel
+        self._observe(trace.TurnEnded(self._number, source, channel, reply, error, _since(began)))
 
     def _observe(self, step: trace.Step) -> None:
         for observer in self._world.observers:

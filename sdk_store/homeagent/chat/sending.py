@@ -31,7 +31,7 @@ class Receipt(NamedTuple):
 
 def chat_id_of(event: Json) -> str:
     """`group:123` or `user:456`. On another platform than QQ, its route follows."""
-    kind = "user" if event.get("group_id") is None else "group"
+    kind = "group" if event.get("group_id") else "user"
     chat_id = f"{kind}:{quote(str(event.get(f'{kind}_id')), safe='')}"
     if event.get("platform", "qq") == "qq":
         return chat_id
@@ -57,19 +57,23 @@ def _addressed(chat_id: str, segments: x.Segments) -> x.Send:
     return send
 
 
-async def send(link: ChatLink, chat_id: str, reply: Reply) -> Receipt:
-    action = _addressed(chat_id, segments_of(reply))
+async def _attempt(link: ChatLink, action: x.Send) -> x.Sent:
     action["request_id"] = current_request_id()
-    sent = await link.call(x.SEND, action)
+    try:
+        return await link.call(x.SEND, action)
+    except KernelError as refusal:
+        raise SendError(str(refusal)) from None
+
+
+async def send(link: ChatLink, chat_id: str, reply: Reply) -> Receipt:
+    sent = await _attempt(link, _addressed(chat_id, segments_of(reply)))
     if sent["status"] == "failed":
         raise SendError(f"not sent to {chat_id}: {sent.get('error')}")
     return Receipt((sent.get("data") or {}).get("message_id"), sent["status"] == "sent")
 
 
 async def call_action(link: ChatLink, action: str, params: Json) -> Any:
-    sent = await link.call(
-        x.SEND, x.Send(action=action, params=params, request_id=current_request_id())
-    )
+    sent = await _attempt(link, x.Send(action=action, params=params))
     if sent["status"] != "sent":
         raise SendError(f"{action} {sent['status']}: {sent.get('error')}")
     return sent.get("data")

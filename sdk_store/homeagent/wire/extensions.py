@@ -22,14 +22,8 @@ Segments = list[Json]
 # Handlers that the dispatcher calls by these names, with the argument `text`.
 Role = Literal["session", "close_session", "url", "smalltalk", "name_only", "observe"]
 
-# The dispatcher's own words and limits, which plugins can also see.
+# A longer text goes as several messages.
 MAX_TEXT_LENGTH = 3000
-EXIT_WORDS = ("退出", "取消", "exit", "quit", "q")
-SESSION_ENDED = "已退出当前对话"
-
-
-def public_error(request_id: str) -> str:
-    return f"操作失败，请稍后重试（错误码：XQ-PLUGIN-UNEXPECTED；request_id：{request_id}）"
 
 
 class Method(Generic[Params, Result]):

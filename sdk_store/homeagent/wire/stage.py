@@ -34,6 +34,8 @@ READ_ONLY_FIELDS = ("media_blocks", "media_type", "input_source", "output_channe
 FIELDS = (*TEXT_FIELDS, *JSON_FIELDS, *READ_ONLY_FIELDS)
 # Main's wire adds one field: an object that plugins may write, and that lasts through the turn.
 EXTRA_FIELD = "extra"
+# How the `final_text` of a turn that failed begins. Its error follows.
+FAILED_TURN = "处理错误: "
 
 _MAGIC = 0x48415348
 _HEADER = struct.Struct("<6IQ")

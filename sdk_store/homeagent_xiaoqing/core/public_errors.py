@@ -9,6 +9,7 @@ from typing import Any
 
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
+from homeagent.wire import xiaoqing
 
 _HIDDEN = "***"
 # Hiding shorter values would garble the log, and guard nothing.
@@ -30,7 +31,7 @@ def public_error_message(
     detail = _CREDENTIAL.sub(rf"\1\2{_HIDDEN}", detail)
     logger = logger or logging.getLogger("plugins")
     logger.error("%s failed in request %s\n%s", component, request_id, detail)
-    return x.public_error(request_id)
+    return xiaoqing.public_error(request_id)
 
 
 def public_error_response(

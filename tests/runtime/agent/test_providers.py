@@ -105,7 +105,7 @@ def test_what_was_done_before_a_failure_is_in_the_history_and_the_trace(agent):
     assert (steps[2].result, steps[3].answer) == ("paid", None)
     assert "HTTP 400" in steps[4].error
     [ending] = [entry.data for entry in agent.journal if entry.text == "after_output"]
-    assert ending["final_text"].startswith("The turn failed: ")
+    assert ending["final_text"].startswith("处理错误: ")
     agent.model.reply("ok")
     agent.turn("and?")
     assert agent.model.requests[-1]["messages"][-2]["content"] == "paid"

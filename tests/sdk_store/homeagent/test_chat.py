@@ -121,7 +121,11 @@ def test_a_question_times_out_or_is_left(bot):
 def test_sending_anywhere_and_any_action(bot):
     assert bot.call("p_run", code="chat.send('group:9', 'hi', image(b'png'))")[1] is True
     assert (bot.sent[-1]["action"], bot.sent[-1]["params"]["group_id"]) == ("send_group_msg", 9)
-    bot.call("p_run", code="chat.action('set_group_ban', group_id=9, user_id=1)")
+    ban = "chat.action('set_group_ban', group_id=9, user_id=1)"
+    with pytest.raises(CallError, match="SendError: set_group_ban needs the owner's grant"):
+        bot.call("p_run", code=ban)
+    bot.configure({"grants": {"p": ["moderate"]}})
+    bot.call("p_run", code=ban)
     assert bot.sent[-1] == {"action": "set_group_ban", "params": {"group_id": 9, "user_id": 1}}
     with pytest.raises(CallError, match="names no chat"):
         bot.call("p_run", code="chat.send(9, 'hi')")
@@ -129,6 +133,7 @@ def test_sending_anywhere_and_any_action(bot):
 
 def test_a_send_that_fails_raises(bot):
     elsewhere = chat_id_of({"platform": "irc", "group_id": "#a?b"})
+    assert chat_id_of({"group_id": 0, "user_id": 5}) == "user:5"
     assert elsewhere == "group:%23a%3Fb?platform=irc"
     with pytest.raises(CallError, match=r"SendError: not sent to .* no gateway"):
         bot.call("p_run", code=f"chat.send({elsewhere!r}, 'hi')")
