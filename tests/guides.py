@@ -14,11 +14,11 @@ from tests.support import HMAPDEV, REPOSITORY
 
 GUIDES = REPOSITORY / "docs/guides"
 
-_TYPED = re.compile(r"^(?:>|\(Pdb\)) (.*\n)", re.MULTILINE)
-# What differs between two honest runs: times, sizes, digests, ports and the platform.
+_TYPED = re.compile(r"^(?:hmapdev>|\(Pdb\)) (.*\n)", re.MULTILINE)
+# What differs between two honest runs: times, sizes, counts, digests, ports and the platform.
 _VARYING = (
     r"\d{4}-\d\d-\d\d [\d:.]+|\d+\.\d+s\b|[\d.]+ [KM]iB|\b[0-9a-f]{32}\b|127\.0\.0\.1:\d+"
-    r"|(?:linux|darwin)[_/](?:amd64|arm64)"
+    r"|\d+ files|(?:linux|darwin)[_/](?:amd64|arm64)"
 )
 
 
