@@ -7,7 +7,7 @@ import { avatar } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { file, picture, video, voice } from "./media.js";
 import { botName, nameOf } from "./people.js";
-import { messageWithId } from "./transcript.js";
+import { messageWithId, segmentsIn } from "./transcript.js";
 
 const PREVIEWED_NODES = 3;
 
@@ -80,11 +80,6 @@ function readNode({ data }) {
   const earlier = messageWithId(data.id);
   if (earlier?.segments) return { name: authorOf(earlier), segments: earlier.segments };
   return { name: String(data.nickname || botName()), segments: segmentsIn(data.content) };
-}
-
-function segmentsIn(content) {
-  const isSegment = (item) => typeof item?.type === "string" && item.data;
-  return Array.isArray(content) ? content.filter(isSegment) : [];
 }
 
 function forwardedMessage({ name, segments }) {

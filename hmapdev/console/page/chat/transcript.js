@@ -111,5 +111,12 @@ function segmentsOf(action, params) {
   if (/^upload_\w+_file$/.test(action)) return [{ type: "file", data: params }];
   const message = params.messages ?? params.message;
   if (!action.startsWith("send_") || !Array.isArray(message)) return null;
-  return action.includes("forward") ? [{ type: "forward", data: { content: message } }] : message;
+  if (action.includes("forward")) return [{ type: "forward", data: { content: message } }];
+  return segmentsIn(message);
+}
+
+/** Without whatever is not a segment. */
+export function segmentsIn(content) {
+  const isSegment = (item) => typeof item?.type === "string" && item.data;
+  return Array.isArray(content) ? content.filter(isSegment) : [];
 }

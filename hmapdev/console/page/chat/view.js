@@ -57,8 +57,8 @@ function chatPage(signal, showsList) {
 function suggestions(signal, chat, insert) {
   const element = h("div.suggestions");
   const hint = chat.kind === "group" ? words.emptyGroupHint : words.emptyChatHint;
-  const suggestion = ({ text, help }) =>
-    h("button", { onclick: () => insert(`${text} `) }, h("code", text), h("small", help));
+  const suggestion = ({ text, help, plugin }) =>
+    h("button", { onclick: () => insert(`${text} `) }, h("code", text), h("small", help || plugin));
   const select = () => overview.chat.commands.slice(0, SUGGESTED_COMMANDS);
   watch(signal, select, (commands) => fill(element, commands.map(suggestion)));
   return emptyState("chat", words.emptyChat, h("p", hint), element);

@@ -47,7 +47,7 @@ function noTool(wanted) {
 }
 
 function toolPage({ name, plugin, description, parameters }) {
-  const required = parameters?.required ?? [];
+  const required = [parameters?.required].flat();
   const fields = Object.entries(parameters?.properties ?? {}).map(([key, schema]) => [
     key,
     argumentField(key, schema ?? {}, required.includes(key)),

@@ -206,7 +206,7 @@ export const english = {
   installAnyway: "Install anyway",
   fromIndex: "From an index",
   search: "Search",
-  searchHint: "Name, author or description",
+  searchHint: "Name or keyword",
   nothingFound: "No plugin matches",
   hasVersion: (version) => `${version} installed`,
   upgrades: "Upgrades",
