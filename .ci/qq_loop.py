@@ -51,6 +51,11 @@ def converse(kernel, napcat):
     [delivery] = napcat.account.delivered
     assert (delivery.chat, delivery.id, delivery.text) == ("group", qq.GROUP, "晴")
 
+    kernel.stage("on_input", raw_message=notice, user_id=kernel.name)
+    kernel.stage("before_output", final_text="处理错误: no balance")
+    serve_until(kernel, lambda: len(napcat.account.delivered) == 2)
+    assert "抱歉" in napcat.account.delivered[1].text
+
     napcat.fail("muted")
     try:
         answer = kernel.output(kernel.name, reply)

@@ -195,3 +195,20 @@ def test_a_long_list_comes_in_pages(bot):
     assert [page.get("next_page") for page in pages] == [2, 3, None, None]
     assert [group for page in pages for group in page["groups"]] == groups
     assert pages[0]["total"] == 250
+
+
+def test_the_chat_learns_of_a_failed_turn_but_not_its_cause(bot):
+    """It comes last, since the model stays configured."""
+    bot.set("group_allowlist", GROUP)
+    delivered = bot.napcat.account.delivered
+    bot.model.reply("There is nothing to say.")
+    bot.hear("hi", user=ADMIN)
+    bot.wait_for(lambda: bot.model.requests)
+    # The model refuses every request from here on.
+    with pytest.raises(CallError):
+        bot.turn(f'Answer with meta {{"user_id": {ADMIN}}}', source="another")
+    bot.hear("hi", group=GROUP)
+    bot.wait_for(lambda: delivered)
+    [apology] = delivered
+    assert (apology.chat, apology.id) == ("group", GROUP)
+    assert apology.text == "抱歉，这条消息没能处理，请稍后再试。"
