@@ -21,6 +21,8 @@ class ChatBuilder(PythonBuilder):
     """Of the outline. Raise it, here and in the adapter, when an old one would be misread."""
     host_modules: ClassVar[Collection[str]] = ()
     """What the framework's own host always has, as keys of `KNOWN_IMPORTS`."""
+    framework_packages: ClassVar[Collection[str]] = ()
+    """What the framework's own SDK depends on, so that no plugin need declare it."""
     host_python: ClassVar[str | None] = None
     """The Python of that host, by which a source archive's code is judged."""
 
@@ -69,7 +71,8 @@ class ChatBuilder(PythonBuilder):
         uses = [use for use in self.scan.imports if use.possible and use.top not in provided]
         required = packages_for((use for use in uses if use.required and use.reached), covered)
         for package, use in required.items():
-            report_inferred(package, use, self.report)
+            if package not in self.framework_packages:
+                report_inferred(package, use, self.report)
         # On its own host such an import succeeds, so the plugin's fallback may never have run.
         expected = [use for use in uses if known_name(use) in self.host_modules]
         expected += [use for use in uses if self._is_listed_as_optional(use)]

@@ -36,6 +36,7 @@ class MaiBotBuilder(ChatBuilder):
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
     outline_format = 1
+    framework_packages = ("msgpack", "pydantic")
     host_python = "3.12"
     host_modules = (
         *("aiohttp", "babel", "certifi", "cryptography", "faiss", "fastapi", "google.genai"),

@@ -208,3 +208,9 @@ def test_the_template_is_clean_and_passes_its_own_tests(tmp_path, start_plugin):
     exec((tmp_path / "my-mai/tests/test_plugin.py").read_text(), tests)
     for name in ("test_the_command", "test_the_tool"):
         tests[name](lambda **options: start_plugin(tmp_path / "my-mai", **options))
+
+
+def test_what_the_sdk_itself_needs_is_imported_without_a_warning(tmp_path):
+    root = folder(tmp_path, top="import pydantic, yaml")
+    [inferred] = [each for each in problems(root) if each.code == "dependency-inferred"]
+    assert "pyyaml" in str(inferred)
