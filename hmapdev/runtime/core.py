@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import uvloop
 
 from hmapdev.base import cache
+from hmapdev.runtime.agent.injections import Injections
 from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.agent.queue import Agent
 from hmapdev.runtime.agent.toolbox import Toolbox
@@ -74,7 +75,10 @@ class Runtime:
             GraphMemory(self.database),
             SocialGraph(self.database),
             SettingTables(self.settings, home.data, self.journal),
-            *(self.supervisor, self.models, self.texts, self.agent),
+            Injections(self.agent, self.journal),
+            self.supervisor,
+            self.models,
+            self.texts,
         )
         # What is built on the runtime closes here, while the plugins still run.
         self.layers = AsyncExitStack()

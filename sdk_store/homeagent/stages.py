@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import logging
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,11 +12,14 @@ from homeagent.kernel import Kernel
 from homeagent.wire import WireError, frames
 from homeagent.wire import stage as layout
 from homeagent.wire.frames import Json
+from homeagent.wire.handshake import MAIN
 from homeagent.wire.records import Block, ToolCall, ToolResult
 
 # The kernel lets a tool run if its guard fails, or has not answered in 30 seconds.
 _GUARD_STAGE = "before_toolcall"
 GUARD_SECONDS = 28
+
+log = logging.getLogger(__name__)
 
 
 class StageContext:
@@ -39,7 +43,7 @@ class StageContext:
     memory: list[Json]
     token_usage: dict[str, int]
     errors: list[str]
-    # Keys that last from stage to stage, for all plugins. Only main's kernel has them.
+    # Keys that last from stage to stage, for all plugins. Released kernels lack them.
     extra: Json
     # These four cannot be changed.
     media_blocks: list[Block]
@@ -82,9 +86,12 @@ class StageRunner:
     def __init__(self, kernel: Kernel, plugin: str) -> None:
         self._kernel = kernel
         self._plugin = plugin
+        # On either wire, hmapdev's runtime gives the segment main's layout, which has `extra`.
+        wire = MAIN if kernel.extended else kernel.wire
         self._segment = layout.StageSegment(
-            kernel.memory, kernel.layout.stage_offset, kernel.layout.stage_size, kernel.wire
+            kernel.memory, kernel.layout.stage_offset, kernel.layout.stage_size, wire
         )
+        self._warns_of_extra = kernel.extended
         self._turn = asyncio.Lock()
 
     async def run(self, stage: str, handlers: list[StageHandler]) -> Json:
@@ -117,6 +124,9 @@ class StageRunner:
             except (WireError, TypeError, ValueError) as error:
                 failures.append(str(error))
             fields |= changes
+        if layout.EXTRA_FIELD in changes and self._warns_of_extra:
+            self._warns_of_extra = False
+            log.warning("in HomeAgent 1.2 and 1.3, a change to context.extra fails the handler")
         self._kernel.stop_if_cancelled()
         if self._segment.sequence != sequence:
             raise PluginError(f"the kernel went on before the {stage} handlers were done")

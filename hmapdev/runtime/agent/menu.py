@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import Any
 
 from hmapdev.runtime.agent.tools import Tool
@@ -15,8 +14,8 @@ MAX_NAME = 64
 MAX_DESCRIPTION = 8192
 MAX_SCHEMA_DEPTH = 16
 
-_TYPES = {name: name for name in ("string", "integer", "number", "boolean", "array", "object")} | {
-    "null": "null",
+_JSON_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_PYTHON_TYPES = {
     "str": "string",
     "int": "integer",
     "float": "number",
@@ -110,9 +109,13 @@ def _mend_parts(schema: Json, depth: int) -> None:
 
 
 def _types(given: Any) -> list[str]:
-    names: Iterable[Any] = given if isinstance(given, list) else [given]
-    known = (_TYPES.get(str(name).lower()) for name in names)
-    return list(dict.fromkeys(filter(None, known)))
+    types = []
+    for item in given if isinstance(given, list) else [given]:
+        name = str(item).lower()
+        name = _PYTHON_TYPES.get(name, name)
+        if name in _JSON_TYPES and name not in types:
+            types.append(name)
+    return types
 
 
 def _listed(value: Any) -> list[Any]:

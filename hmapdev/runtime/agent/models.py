@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -27,6 +28,9 @@ from homeagent.wire.frames import Json
 DEFAULT_ROUTE = "default"
 MAX_ANSWER = 32 << 20
 
+# Beside those that end in `url`, the keys under which servers take an address or a path.
+_MEDIA_KEYS = ("image", "audio", "video")
+_LONGEST_PATH = 4096
 _SOURCE_KEY = "core.llm.source"
 _PATHS = {"embedding": "/embeddings", "transcription": "/audio/transcriptions"}
 _RETRIED = (
@@ -71,6 +75,7 @@ class Models:
         self, plugin: str, call: ModelCall, *, may_be_empty: bool = False
     ) -> ModelAnswer:
         """`may_be_empty` accepts a model that says nothing, as one may once a tool has spoken."""
+        _refuse_local_files(call["body"].get("messages"))
         route = self._route(plugin, call)
         seconds = route.total_timeout_seconds or max(60, route.timeout_seconds)
         began = time.monotonic()
@@ -219,6 +224,21 @@ class Models:
         if name not in self._settings.config.ai.models:
             raise CallError(f"there is no model source {name!r}")
         self._settings.store(CORE, _SOURCE_KEY, name)
+
+
+def _refuse_local_files(value: Any, key: str = "") -> None:
+    """A server on this machine would read the file, whatever the plugin's sandbox says."""
+    if isinstance(value, dict):
+        for inner_key, item in value.items():
+            _refuse_local_files(item, inner_key)
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_local_files(item, key)
+    elif isinstance(value, str) and (key in _MEDIA_KEYS or key.endswith("url")):
+        source = value[:_LONGEST_PATH].strip()
+        if source.lower().startswith("file:") or os.path.isfile(source):
+            detail = f"{source[:80]} is a local file; give its content as a data: URL"
+            raise ModelError("invalid_request", detail)
 
 
 def _content(

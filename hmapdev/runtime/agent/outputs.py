@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.stages import run_stage
-from hmapdev.runtime.agent.tools import Tool, is_failure, taking_text
+from hmapdev.runtime.agent.tools import Tool, taking_text
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.process.registrations import Offer
 from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.frames import Json
-from homeagent.wire.records import OUTPUT_CAPS
+from homeagent.wire.records import OUTPUT_CAPS, send_failure
 
 SEND_PREFIX = "output_send__"
 
 _ARGUMENTS = ("payload", "type", "meta")
 # The types that released kernels check against a channel's caps. Any other is the plugin's own.
-_CHECKED_TYPES = {"text": "text", "file": "file", "image": "image"} | dict.fromkeys(
-    ("audio", "voice"), "audio"
-)
+_CHECKED_TYPES = {
+    "text": "text",
+    "file": "file",
+    "image": "image",
+    "audio": "audio",
+    "voice": "audio",
+}
 
 
 class Channel(NamedTuple):
@@ -72,8 +76,10 @@ class Outputs:
         if "response" in fields or not fields.get("final_text"):
             return _error(f"Not sent: {fields.get('response') or 'there is nothing to send'}")
         given = {"payload": fields["final_text"], "type": kind}
+        if meta:
+            given["meta"] = meta
         try:
-            result = _send_result(await channel.send(given | {"meta": meta} if meta else given))
+            result = _send_result(await channel.send(given))
         except CallTimeoutError as error:
             result = {"status": "unconfirmed", "content": error.message}
         except CallError as error:
@@ -87,7 +93,7 @@ class Outputs:
     async def _invoke(self, slot: Slot, channel: str, arguments: Json) -> Any:
         process = await slot.ready()
         answer = await process.send_output(channel, arguments)
-        if _send_result(answer)["status"] == "error":
+        if send_failure(answer):
             text = f"the channel {channel} returned its failure, which HomeAgent counts as sent"
             self._cautions.give(process, channel, f"{text}. Raise an error instead.")
         return answer
@@ -111,12 +117,12 @@ def _error(text: str) -> Json:
 
 
 def _send_result(answer: Any) -> Json:
+    has_failed = bool(send_failure(answer))
     if not isinstance(answer, dict):
         answer = {} if answer is None else {"result": answer}
-    status = answer.get("status")
-    if status in ("unconfirmed", "queued"):
+    if answer.get("status") in ("unconfirmed", "queued"):
         return {**answer, "status": "unconfirmed"}
-    if status in ("error", "failed") or is_failure(answer):
+    if has_failed:
         return {**answer, "status": "error", "isError": True}
     return {**answer, "status": "sent"}
 

@@ -42,6 +42,8 @@ async def shake_hands(
             continue
         if wire.is_agreed(reply):
             _require_served(reply, offer["x_versions"])
+            if reply.get("x_version") in offer["x_versions"]:
+                memory.add_extra_field()
             link.cancelling = _cancelling(wire, reply)
             return wire, reply
         # It has taken up this layout, so it cannot be offered another.

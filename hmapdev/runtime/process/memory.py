@@ -74,6 +74,10 @@ class SharedMemory:
         self._standing_ref = self._addresses.assign(_STANDING, _STANDING_SIZE)
         self._standing_is_free = True
 
+    def add_extra_field(self) -> None:
+        """Give the stage segment main's layout, whatever the wire."""
+        self.stage = StageSegment(self._map, LAYOUT.stage_offset, LAYOUT.stage_size, MAIN)
+
     @property
     def live_blocks(self) -> int:
         return len(self._arena.blocks) + (not self._standing_is_free)

@@ -10,7 +10,7 @@ from hmapdev.runtime.agent.outputs import Channel
 from hmapdev.runtime.agent.tools import is_failure
 from hmapdev.runtime.agent.turn import Turn
 from hmapdev.runtime.process.registrations import Offer
-from tests.plugins import bundle
+from tests.plugins import bundle, project
 
 WITNESS = """
 events, sends = [], []
@@ -92,6 +92,34 @@ def test_a_send_has_its_stages_and_must_fit_the_channel(witness, start_plugin):
     ]
     refused = plugin.call("output_send__w", payload="a", type="image")
     assert refused["content"] == "Not sent: the channel w takes only text"
+
+
+def test_a_python_plugin_has_extra_keys_and_is_warned_once(tmp_path, start_plugin):
+    code = """
+    plugin.output()(lambda output: {"said": output.payload})
+    @plugin.stage("on_input")
+    def keep(context):
+        context.extra["asked"] = context.raw_message
+    @plugin.stage("before_output")
+    def show(context):
+        context.final_text += context.extra.get("output_meta") or context.extra["asked"]
+    """
+    plugin = start_plugin(project(tmp_path, "e", code))
+    for question in ("a", "b"):
+        plugin.model.reply("you said ")
+        assert plugin.turn(question) == f"you said {question}"
+    assert plugin.call("output_send__e", payload="to ", meta="you")["said"] == "to you"
+    plugin.wait_for(lambda: "a change to context.extra" in plugin.logs)
+    assert plugin.logs.count("a change to context.extra") == 1
+
+
+@pytest.mark.parametrize("answer", [False, {"ok": False}, {"status": "failure"}, {"error": "no"}])
+def test_a_send_that_says_it_failed_is_an_error(bare_runtime, answer):
+    async def send(arguments):
+        return answer
+
+    bare_runtime.runtime.toolbox.outputs.own["room"] = Channel(Offer("room", caps=1), send)
+    assert bare_runtime.call("output_send__room", payload="a")["status"] == "error"
 
 
 @pytest.mark.parametrize(

@@ -254,3 +254,26 @@ def test_a_socks_proxy_in_the_environment_is_used(socks_proxy, bare_runtime, mon
     assert (agent.turn("hi"), hosts) == ("proxied", ["model.invalid"])
     agent.model.reply("local")
     assert (agent.turn("hi"), len(hosts)) == ("local", 1)
+
+
+def test_a_provider_is_never_pointed_at_a_local_file(agent, tmp_path):
+    def ask(part):
+        body = {"messages": [{"role": "user", "content": [part]}]}
+        return agent.run(agent.runtime.models.call("p", {"route": "default", "body": body}))
+
+    private = tmp_path / "private.png"
+    private.touch()
+    for part in (
+        {"type": "image_url", "image_url": {"url": private.as_uri()}},
+        {"type": "image_url", "image_url": str(private)},
+        {"type": "video", "video": [f" FILE://{private}"]},
+    ):
+        with pytest.raises(CallError, match="is a local file"):
+            ask(part)
+    assert agent.model.requests == []
+    for part in (
+        {"type": "text", "text": private.as_uri()},
+        {"type": "image_url", "image_url": {"url": "/9j/" + "A" * 9000}},
+    ):
+        agent.model.reply("seen")
+        assert ask(part)["text"] == "seen"
