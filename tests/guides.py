@@ -39,7 +39,8 @@ class Reader:
         self._stand_ins = stand_ins or {}
         self._varying = re.compile(f"{_VARYING}|{varying}" if varying else _VARYING)
         path = os.pathsep.join([str(Path(HMAPDEV).parent), os.environ["PATH"]])
-        self._env = os.environ | {"PATH": path} | (env or {})
+        # Unbuffered output would hide lines that a user's pipe gets out of order.
+        self._env = os.environ | {"PATH": path, "PYTHONUNBUFFERED": ""} | (env or {})
 
     def follow(self, guide):
         for info, text in fences(GUIDES / guide):

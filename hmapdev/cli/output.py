@@ -54,6 +54,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for line in lines:
         cells = zip(line, widths, strict=True)
         print("  ".join(cell + " " * (width - _width(cell)) for cell, width in cells).rstrip())
+    sys.stdout.flush()
 
 
 def _width(text: str) -> int:

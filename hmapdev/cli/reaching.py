@@ -48,7 +48,8 @@ def running_runtime(
         )
     client.require_runtime("way to call a tool or send a message by hand")
     if is_name(plugin):
-        client.request("GET", f"{plugin_path(plugin.name)}/status")
+        if not client.request("GET", f"{plugin_path(plugin.name)}/status").get("alive"):
+            output.warning(f"{plugin} is not running", f"See why: hmapdev plugins status {plugin}")
     else:
         output.note(f"Using what runs at {client.url}. To update it from {plugin}, install that.")
     return client
