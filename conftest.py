@@ -1,3 +1,4 @@
+import signal
 import tempfile
 
 import pytest
@@ -14,3 +15,5 @@ def pytest_configure(config):
     patch.setenv("HMAPDEV_HOME", f"{folder.name}/home")
     # Hundreds of commands are started, and each would compile hmapdev again.
     patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
