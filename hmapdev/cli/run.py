@@ -28,8 +28,8 @@ def command(
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
     from hmapdev.runtime.core import run
-    from hmapdev.runtime.installation.installer import UndoneError
     from hmapdev.runtime.installation.trust import trust_key
+    from hmapdev.runtime.installer import UndoneError
     from hmapdev.runtime.network import HostPort
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None

@@ -12,7 +12,7 @@ from hmapdev.index.fetching import index_address
 from hmapdev.index.searching import search
 from hmapdev.index.subscriptions import Subscriptions
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.installation.installer import Offer
+from hmapdev.runtime.installer import Arrival
 from hmapdev.runtime.manage.installing import install
 from hmapdev.runtime.manage.replies import json_body
 from hmapdev.runtime.serving import json_response
@@ -85,9 +85,11 @@ class IndexRoutes:
     async def _deliver(self, choices: Sequence[Choice], accept_signer: bool) -> list[object]:
         """All are downloaded and checked before the first is installed."""
         async with self._runtime.home.scratch_folder() as scratch:
-            offers: list[Offer] = []
+            arrivals: list[Arrival] = []
             for name, release, index in choices:
-                bundle = scratch / f"{len(offers)}.hmap"
+                bundle = scratch / f"{len(arrivals)}.hmap"
                 await asyncio.to_thread(index.fetch, name, release, bundle, None)
-                offers.append(Offer(bundle, accept_signer=accept_signer, from_index=index.address))
-            return [await install(self._runtime, offer) for offer in offers]
+                arrivals.append(
+                    Arrival(bundle, accept_signer=accept_signer, from_index=index.address)
+                )
+            return [await install(self._runtime, arrival) for arrival in arrivals]

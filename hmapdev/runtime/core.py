@@ -18,10 +18,10 @@ from hmapdev.runtime.agent.turn import Surroundings
 from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation.installer import Installer
 from hmapdev.runtime.installation.recovery import recover
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import Versions
+from hmapdev.runtime.installer import Installer
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.name_servers import follow_name_servers

@@ -15,8 +15,8 @@ from hmapdev.base.documents import parse_json, parse_versioned, require_format
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, replacing, write_atomic
 from hmapdev.base.locations import ADDRESS_FILE, HOME_MARKER, SECRETS_FILE
+from hmapdev.runtime import trees
 from hmapdev.runtime.config import Config, Secrets
-from hmapdev.runtime.installation import trees
 from homeagent.wire.frames import Json
 
 Document = TypeVar("Document", Config, Secrets)

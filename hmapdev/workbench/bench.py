@@ -13,7 +13,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
-from hmapdev.runtime.installation.installer import Offer
+from hmapdev.runtime.installer import Arrival
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -64,15 +64,15 @@ class Workbench:
 
         `settings` are for the first, and for this run.
         """
-        runtime, offers = self.runtime, []
+        runtime, arrivals = self.runtime, []
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
-                name, offer = await self._offer(plugin, scratch / str(number))
+                name, arrival = await self._arrival(plugin, scratch / str(number))
                 runtime.launcher.sandbox.origins[name] = plugin.resolve()
                 runtime.settings.overrides.setdefault(name, {} if number else dict(settings))
-                offers.append(offer._replace(force_start=force_start))
+                arrivals.append(arrival._replace(force_start=force_start))
             try:
-                installed = await runtime.installer.install_all(offers)
+                installed = await runtime.installer.install_all(arrivals)
             except StartError as error:
                 raise type(error)(self.in_authors_terms(error.message), hint=error.hint) from None
         return [each.manifest.name for each in installed]
@@ -84,7 +84,7 @@ class Workbench:
         if failed := (await self.runtime.supervisor.reload([name])).failed:
             raise StartError("\n".join(failed.values()))
 
-    async def _offer(self, plugin: Path, outdir: Path) -> tuple[str, Offer]:
+    async def _arrival(self, plugin: Path, outdir: Path) -> tuple[str, Arrival]:
         if not plugin.exists():
             raise HmapError(
                 f"{plugin} does not exist",
@@ -95,7 +95,7 @@ class Workbench:
                 name = bundle.manifest.name
             if self.debugger:
                 await self.debugger.equip(name, plugin, self.runtime.home.plugins / name, None)
-            return name, Offer(plugin)
+            return name, Arrival(plugin)
         from hmapdev.families.local import build_for_host
 
         outdir.mkdir()
@@ -107,7 +107,7 @@ class Workbench:
         self.local_files[plugin] = list(built.local_files.values())
         if self.debugger:
             await self.debugger.equip(built.name, built.path, installed_code, plugin.resolve())
-        return built.name, Offer(built.path, project_files=built.local_files)
+        return built.name, Arrival(built.path, project_files=built.local_files)
 
     def in_authors_terms(self, text: str) -> str:
         """Name the project's code in place of its installed copy, and any other file alike."""

@@ -11,7 +11,7 @@ from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import slot
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
-from hmapdev.runtime.installation.installer import Offer
+from hmapdev.runtime.installer import Arrival
 from hmapdev.runtime.process import link
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import Service, bundle, descendants, free_port, processes, project
@@ -248,7 +248,7 @@ def test_a_reload_drops_no_call_and_frees_the_port_first(tmp_path, start_plugin)
     new = bundle(tmp_path / "new", "a", version("'new'"))
 
     async def under_load():
-        upgrade, calls = asyncio.ensure_future(plugin.runtime.installer.install(Offer(new))), []
+        upgrade, calls = asyncio.ensure_future(plugin.runtime.installer.install(Arrival(new))), []
         while not upgrade.done():
             calls.append(asyncio.ensure_future(plugin.runtime.call("a_slow", {})))
             await asyncio.sleep(0.002)

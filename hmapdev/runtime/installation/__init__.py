@@ -1,1 +1,1 @@
-"""Put plugins into a home and take them out, losing nothing."""
+"""What a home holds of each plugin, and how that changes without loss."""

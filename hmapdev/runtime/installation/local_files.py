@@ -15,7 +15,7 @@ from pathlib import Path
 from hmapdev.base.digests import sha256_of
 from hmapdev.bundle.filelist import FILE_LIST
 from hmapdev.bundle.manifest import BINARY, MANIFEST
-from hmapdev.runtime.installation import trees
+from hmapdev.runtime import trees
 
 _OURS = ".hmap"
 # In the form of a bundle's own file list, for a bundle that came without one.

@@ -3,8 +3,9 @@
 from contextlib import suppress
 from pathlib import Path
 
+from hmapdev.runtime import trees
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation import local_files, trees
+from hmapdev.runtime.installation import local_files
 from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.settings import Settings

@@ -8,9 +8,10 @@ from pathlib import Path
 import msgspec
 
 from hmapdev.base.errors import HmapError
+from hmapdev.runtime import trees
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation import local_files, trees
+from hmapdev.runtime.installation import local_files
 from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.installation.versions import KeptVersion, PluginRecord, Versions
 from hmapdev.runtime.journal import Journal

@@ -17,9 +17,9 @@ from typing import Literal
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
+from hmapdev.runtime import trees
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation import trees
 from hmapdev.runtime.services.settings import Settings
 from homeagent.wire.frames import Json
 

@@ -8,8 +8,9 @@ import msgspec
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import draft_of, write_atomic
+from hmapdev.runtime import trees
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation import local_files, trees
+from hmapdev.runtime.installation import local_files
 from hmapdev.runtime.installation.trust import signer_of_folder
 
 FORMAT = 1

@@ -13,7 +13,7 @@ from hmapdev.bundle.needs import HostNeeds, unmet_need
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import SignerChangedError, StartError
-from hmapdev.runtime.installation.installer import AlreadyInstalledError, Installed, Offer
+from hmapdev.runtime.installer import AlreadyInstalledError, Arrival, Installed
 from hmapdev.runtime.manage.replies import RefusalError, flag, json_body
 from hmapdev.runtime.serving import json_response
 from homeagent.wire.frames import Json
@@ -29,10 +29,10 @@ class _Source(msgspec.Struct):
     index: str = ""
 
 
-async def install(runtime: Runtime, offer: Offer) -> Json:
+async def install(runtime: Runtime, arrival: Arrival) -> Json:
     """Give the answer of HomeAgent's plugin manager, or raise `RefusalError`."""
     try:
-        installed = await runtime.installer.install(offer)
+        installed = await runtime.installer.install(arrival)
     except AlreadyInstalledError as error:
         raise RefusalError(
             409,
@@ -48,9 +48,9 @@ async def install(runtime: Runtime, offer: Offer) -> Json:
     except StartError as error:
         raise RefusalError(422, "start failed", details=str(error)) from None
     except HmapError as error:
-        details = str(error).replace(str(offer.bundle), offer.bundle.name)
+        details = str(error).replace(str(arrival.bundle), arrival.bundle.name)
         raise RefusalError(400, "invalid package", details=details) from None
-    checksum = await asyncio.to_thread(sha256_of, offer.bundle)
+    checksum = await asyncio.to_thread(sha256_of, arrival.bundle)
     return _answer(runtime, installed) | {"checksum": checksum}
 
 
@@ -117,8 +117,10 @@ class InstallRoutes:
                 raise RefusalError(400, "the body needs a url or a path")
             elif not (bundle := Path(source.path)).is_file():
                 raise RefusalError(400, f"{source.path} is not a file")
-            offer = Offer(bundle, source.overwrite, source.accept_signer, from_index=source.index)
-            answer = await install(self._runtime, offer)
+            arrival = Arrival(
+                bundle, source.overwrite, source.accept_signer, from_index=source.index
+            )
+            answer = await install(self._runtime, arrival)
         return json_response(answer | ({"source": "url"} if source.url else {}))
 
     async def _download(self, url: str, path: Path) -> None:

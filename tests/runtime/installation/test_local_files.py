@@ -6,7 +6,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.installation import local_files
-from hmapdev.runtime.installation.installer import Offer
+from hmapdev.runtime.installer import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import Service, bundle, project
 from tests.support import write_tree
@@ -146,9 +146,9 @@ def test_a_projects_config_outlasts_a_bundle_and_a_rollback(tmp_path):
     first, second = (bundle(tmp_path / v, "p", "", version=v) for v in "12")
     with Harness(home=tmp_path / "home") as plugin:
         installer, copy = plugin.runtime.installer, tmp_path / "home/plugins/p/config.toml"
-        plugin.run(installer.install(Offer(first, project_files={"config.toml": config})))
-        plugin.run(installer.install(Offer(second)))
+        plugin.run(installer.install(Arrival(first, project_files={"config.toml": config})))
+        plugin.run(installer.install(Arrival(second)))
         plugin.run(installer.roll_back("p"))
         assert copy.read_text() == "key = 1"
-        plugin.run(installer.install(Offer(first, project_files={})))
+        plugin.run(installer.install(Arrival(first, project_files={})))
         assert not copy.exists()

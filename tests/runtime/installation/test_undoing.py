@@ -10,8 +10,8 @@ import sys
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.installation import trees
-from hmapdev.runtime.installation.installer import Offer
+from hmapdev.runtime import trees
+from hmapdev.runtime.installer import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import bundle, requiring
 from tests.runtime.installation.migrator import four_places, release
@@ -106,7 +106,7 @@ def test_a_change_that_leaves_another_plugin_wanting_says_so(tmp_path):
     with Harness(requiring(tmp_path, "base"), home=tmp_path / "home") as plugin:
         installer = plugin.runtime.installer
         plugin.install(requiring(tmp_path, "top", base="<2"))
-        upgraded = plugin.run(installer.install(Offer(requiring(tmp_path, "base", "2.0.0"))))
+        upgraded = plugin.run(installer.install(Arrival(requiring(tmp_path, "base", "2.0.0"))))
         warnings = ["top requires base<2, and cannot start without it"]
         assert upgraded.warnings == warnings
         assert plugin.run(installer.roll_back("base")).warnings == []

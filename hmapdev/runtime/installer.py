@@ -36,7 +36,7 @@ class UndoneError(StartError):
     """A new version did not start, and all is as it was before."""
 
 
-class Offer(NamedTuple):
+class Arrival(NamedTuple):
     """A bundle to install, and on what terms."""
 
     bundle: Path
@@ -66,7 +66,7 @@ class Installed(NamedTuple):
 
 
 class _Unpacked(NamedTuple):
-    offer: Offer
+    arrival: Arrival
     folder: Path
     manifest: Manifest
     signer: str
@@ -90,15 +90,15 @@ class Installer:
         self._shared_code = SharedCode(home)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    async def install(self, offer: Offer) -> Installed:
-        return (await self.install_all([offer]))[0]
+    async def install(self, arrival: Arrival) -> Installed:
+        return (await self.install_all([arrival]))[0]
 
-    async def install_all(self, offers: Sequence[Offer]) -> list[Installed]:
+    async def install_all(self, arrivals: Sequence[Arrival]) -> list[Installed]:
         """Each is a change of its own, made after those that it requires. All are attempted."""
         async with self._shared_code.changing(), self._home.scratch_folder() as scratch:
             offered = [
-                await asyncio.to_thread(self._unpack, offer, scratch / str(number))
-                for number, offer in enumerate(offers)
+                await asyncio.to_thread(self._unpack, arrival, scratch / str(number))
+                for number, arrival in enumerate(arrivals)
             ]
             by_name = {each.manifest.name: each for each in offered}
             waves, cyclic = ordering.in_waves({n: each.requires for n, each in by_name.items()})
@@ -152,13 +152,13 @@ class Installer:
                 warnings.append(f"{other} requires {name}{wanted}, and cannot start without it")
         return warnings
 
-    def _unpack(self, offer: Offer, folder: Path) -> _Unpacked:
-        manifest = unpack(offer.bundle, folder)
+    def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
+        manifest = unpack(arrival.bundle, folder)
         signer = trust.signer_of_folder(folder)
         trust.require_trusted_signer(self._home, manifest.name, signer)
         local_files.record_shipped(folder)
         self._shared_code.share(folder)
-        return _Unpacked(offer, folder, manifest, signer, ordering.requirements(folder))
+        return _Unpacked(arrival, folder, manifest, signer, ordering.requirements(folder))
 
     async def _install(self, new: _Unpacked) -> Installed:
         async with self._turns[new.manifest.name]:
@@ -167,7 +167,7 @@ class Installer:
             return await self._switch(self._supervisor.add(new.manifest.name), new)
 
     async def _switch(self, slot: Slot, new: _Unpacked) -> Installed:
-        offer, name = new.offer, slot.name
+        arrival, name = new.arrival, slot.name
         async with self._changing(slot) as was_running:
             previous = slot.version() if slot.folder.exists() else None
             if previous is not None and not self._versions.record(name).current:
@@ -178,18 +178,18 @@ class Installer:
                 slot,
                 new.folder,
                 record,
-                start=wanted or offer.force_start,
-                project_files=offer.project_files,
+                start=wanted or arrival.force_start,
+                project_files=arrival.project_files,
             )
         warnings += self._left_wanting(name, new.manifest.version)
         return Installed(new.manifest, previous, warnings)
 
     def _admit(self, new: _Unpacked) -> None:
         name = new.manifest.name
-        if not new.offer.overwrite and (self._home.plugins / name).exists():
+        if not new.arrival.overwrite and (self._home.plugins / name).exists():
             raise AlreadyInstalledError(new.manifest, self._supervisor.add(name).version())
         known = self._versions.record(name).signer
-        if known and known != new.signer and not new.offer.accept_signer:
+        if known and known != new.signer and not new.arrival.accept_signer:
             raise SignerChangedError(name, known, new.signer)
 
     def _admissible(self, offered: Sequence[_Unpacked]) -> dict[str, Path]:
@@ -202,7 +202,7 @@ class Installer:
 
     def _record_for(self, new: _Unpacked) -> PluginRecord:
         name, record = new.manifest.name, self._versions.record(new.manifest.name)
-        index = new.offer.from_index or record.index
+        index = new.arrival.from_index or record.index
         record = msgspec.structs.replace(record, signer=new.signer, index=index)
         if self._home.is_temporary:
             return record
