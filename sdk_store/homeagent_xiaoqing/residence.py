@@ -28,7 +28,7 @@ class Residence:
         self.plugin = Plugin()
         self.chat = ChatLink(self.plugin)
         self.settings = Settings(self.plugin, self.chat)
-        self.sessions = Sessions(RuntimeStore(self.chat), self.name, self.settings)
+        self.sessions = Sessions(RuntimeStore(self.chat), self.name, self.settings.session_timeout)
         self.state: Json = {}
         self._catalog: tuple[object, tuple[CommandCatalogNode, ...]] = None, ()
         self.plugin.on_start(self._start)

@@ -13,7 +13,6 @@ from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.session import Key, Session, from_record, to_record
-from homeagent_xiaoqing.settings import Settings
 
 Version = tuple[str, int]
 
@@ -88,8 +87,8 @@ def _pending(key: Key) -> Transaction | None:
 class Sessions:
     """A plugin has this as `context.session_manager`."""
 
-    def __init__(self, store: Store, plugin: str, settings: Settings) -> None:
-        self._store, self._plugin, self._settings = store, plugin, settings
+    def __init__(self, store: Store, plugin: str, default_timeout: Callable[[], float]) -> None:
+        self._store, self._plugin, self._default_timeout = store, plugin, default_timeout
         self._locks: WeakValueDictionary[Key, asyncio.Lock] = WeakValueDictionary()
 
     async def create(
@@ -101,7 +100,7 @@ class Sessions:
         timeout: float | None = None,
     ) -> Session:
         key, data = (user_id, group_id), {} if initial_data is None else initial_data
-        timeout = self._settings.session_timeout if timeout is None else timeout
+        timeout = self._default_timeout() if timeout is None else timeout
         record = to_record(Session(*key, plugin_name or self._plugin, data, timeout))
         async with self.transaction(key) as transaction:
             transaction.session = from_record(key, record)

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 class Settings:
     snapshot = PluginSettingsSnapshot({}, {}, 0)
-    session_timeout: float
+    _session_timeout: float
 
     def __init__(self, plugin: Plugin, chat: ChatLink) -> None:
         self._plugin, self._chat = plugin, chat
@@ -50,6 +50,9 @@ class Settings:
             )
         chat.watchers.append(lambda _: self._announce())
         plugin.on_stop(self._finish_saving)
+
+    def session_timeout(self) -> float:
+        return self._session_timeout
 
     async def _finish_saving(self) -> None:
         while self._unsaved:
@@ -117,7 +120,7 @@ class Settings:
                     dotted.with_value(secrets, keys, value),
                 )
             bot: Json = _BOT_DEFAULTS | state.get("bot", {}) | {"plugins": {name: config}}
-            self.session_timeout = bot.pop("session_timeout")
+            self._session_timeout = bot.pop("session_timeout")
             fresh, old = (bot, {"plugins": {name: secrets}}), self.snapshot
             if fresh != (old.config, old.secrets):
                 self.snapshot = PluginSettingsSnapshot(

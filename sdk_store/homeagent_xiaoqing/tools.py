@@ -68,7 +68,7 @@ class _Tool:
         self, residence: Residence, entry: EntryPoints, name: str, node: commands.CommandNode
     ) -> None:
         self._residence, self._entry, self._name, self._node = residence, entry, name, node
-        self._sessions = Sessions(LocalStore(), residence.name, residence.settings)
+        self._sessions = Sessions(LocalStore(), residence.name, residence.settings.session_timeout)
 
     async def run(self, arguments: Any) -> Json:
         if not isinstance(arguments, dict) or arguments.keys() - {"args"}:
