@@ -21,12 +21,11 @@ def with_item(text: str, key: str, item: object, index: int | None = None) -> st
     """Put `item` in the top-level list `key`: in place of the one at `index`, or at the end."""
     member = _member(text, key)
     if not member:
-        top = _skip(text, 0)
-        return _append(text, top, f"{json.dumps(key)}: {_dumps([item])}")
-    if text[member.value_start] != "[":
-        return text[: member.value_start] + _dumps([item]) + text[member.end :]
-    items = _children(text, member.value_start)
-    written = _like(text, items[-1 if index is None else index], item) if items else _dumps(item)
+        return _append(text, _skip(text, 0), f"{json.dumps(key)}: {_new_list(text, item)}")
+    items = _children(text, member.value_start) if text[member.value_start] == "[" else []
+    if not items:
+        return text[: member.value_start] + _new_list(text, item) + text[member.end :]
+    written = _like(text, items[-1 if index is None else index], item)
     if index is None:
         return _append(text, member.value_start, written)
     return text[: items[index].start] + written + text[items[index].end :]
@@ -41,6 +40,15 @@ def without_item(text: str, key: str, index: int) -> str:
     if index == 0:
         return text[: items[0].start] + text[items[1].start :]
     return text[: items[index - 1].end] + text[items[index].end :]
+
+
+def _new_list(text: str, item: object) -> str:
+    """An object gets a line of its own, if the file's members do."""
+    indented = re.match(r"\s*\{[ \t]*(\r?\n)([ \t]+)", text)
+    if not indented or not isinstance(item, dict):
+        return _dumps([item])
+    newline, step = indented.groups()
+    return f"[{newline}{step}{step}{_dumps(item)}{newline}{step}]"
 
 
 def _member(text: str, key: str) -> _Child | None:

@@ -27,3 +27,4 @@ def test_a_list_that_is_absent_or_empty_is_begun():
     assert with_item('{\n  "a": 1\n}\n', "list", "x") == '{\n  "a": 1,\n  "list": ["x"]\n}\n'
     for text in ("{}", '{"list": null}', '{"list": [ ]}'):
         assert with_item(text, "list", "x") == '{"list": ["x"]}'
+    assert with_item('{\n\t"list": []\n}', "list", {}) == '{\n\t"list": [\n\t\t{}\n\t]\n}'
