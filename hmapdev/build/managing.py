@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
 from hmapdev.base.platforms import host_platform
+from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR
 from hmapdev.base.versions import version_order
 from hmapdev.build import targets
 from hmapdev.build.dependencies.lists import DependencyList
@@ -19,6 +20,7 @@ from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, changes, write_l
 from hmapdev.build.dependencies.locking import flaw_in, new_lock
 from hmapdev.build.python import PythonBuilder
 from hmapdev.project.packages import package_name
+from hmapdev.project.stdlib import span_of_module
 
 
 class _Draft:
@@ -80,6 +82,9 @@ class Dependencies:
         for requirement in requirements:
             if flaw := flaw_in(requirement):
                 raise UsageError(f"{requirement!r} is not a requirement", hint=flaw)
+            if span_of_module(package_name(requirement)) == (OLDEST_MINOR, NEWEST_MINOR):
+                why = f"{package_name(requirement)} is part of Python, and needs no package"
+                raise UsageError(why, hint="A package of that name is a stranger's, or obsolete.")
         known = {package_name(entry) for entry in self._listed()}
         new = [each.strip() for each in requirements]
         new = [each for each in new if package_name(each) not in known or not _is_name(each)]

@@ -14,6 +14,7 @@ from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.claim import host_needs
 from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
 from hmapdev.build.dependencies.layout import lay_out
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
@@ -26,7 +27,10 @@ from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.project.imports import Scan, report_missing, scan_code
 from hmapdev.project.packages import package_name
 
-DECLARE_IT = 'Run `hmapdev add PACKAGE`, which adds it to "dependencies" in plg.json.'
+
+def how_to_declare(module: str) -> str:
+    package = KNOWN_IMPORTS.get(module, ["PACKAGE"])[0]
+    return f'Run `hmapdev add {package}`, which adds it to "dependencies" in plg.json.'
 
 
 class PythonBuilder(Builder):
@@ -40,7 +44,7 @@ class PythonBuilder(Builder):
     """Packages that the adapter offers under another name: that name, and its folder in the SDK."""
 
     def missing_hint(self, module: str) -> str:
-        return DECLARE_IT
+        return how_to_declare(module)
 
     def requirements(self) -> Sequence[str]:
         """What the project declares, and what its adapter needs."""
@@ -120,13 +124,15 @@ class PythonBuilder(Builder):
             *_launcher_files(),
         ]
         vendored = self._vendor(targets.platforms)
-        outputs = []
+        outputs: list[Output] = []
         for target, platforms in targets.groups.items():
             sets = {each: found for each, found in vendored.items() if each.platform in platforms}
             layout = lay_out(sets, self.project.root, self.report)
             needs = host_needs(self.scan, sets, layout.per_python, self.chosen_pythons, self.report)
             launch = Launch(self.module, needs)
-            entries = [*common, *layout.entries, launch.record()]
+            entries: Sequence[Entry] = [*common, *layout.entries, launch.record()]
+            if outputs and outputs[-1].entries == entries:
+                entries = outputs[-1].entries  # The pipeline checks a shared list once.
             only_on = () if layout.portable else platforms
             outputs.append(Output(target, entries, only_on, sdk_files, launch.script, needs))
         return outputs

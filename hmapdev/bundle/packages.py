@@ -4,13 +4,15 @@ import csv
 import json
 import re
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.documents import parse_versioned
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import MAX_FILE_LIST_SIZE
 from hmapdev.bundle.launcher import LIBRARY
-from hmapdev.bundle.reader import Bundle
+
+if TYPE_CHECKING:
+    from hmapdev.bundle.reader import Bundle
 
 PACKAGES_RECORD = ".hmap/packages.json"
 FORMAT = 1
@@ -33,7 +35,7 @@ def packages_record(needed_by: Mapping[str, Collection[str]]) -> Entry:
     return Entry(PACKAGES_RECORD, json.dumps({"format": FORMAT, "needed_by": parents}).encode())
 
 
-def packages_in(bundle: Bundle) -> list[BundledPackage]:
+def packages_in(bundle: "Bundle") -> list[BundledPackage]:
     needed_by = _needed_by(bundle)
     found: dict[tuple[str, str], BundledPackage] = {}
     for record in filter(None, map(_RECORD.fullmatch, bundle.members)):
@@ -46,7 +48,7 @@ def packages_in(bundle: Bundle) -> list[BundledPackage]:
     return list(found.values())
 
 
-def _needed_by(bundle: Bundle) -> dict[str, list[str]]:
+def _needed_by(bundle: "Bundle") -> dict[str, list[str]]:
     if PACKAGES_RECORD in bundle.members:
         data = bundle.archive.read(PACKAGES_RECORD, MAX_FILE_LIST_SIZE)
         match parse_versioned(data, f"{bundle.path}: {PACKAGES_RECORD}", FORMAT):

@@ -1,8 +1,8 @@
 """What a bundle must satisfy. Each function returns every violation that it finds."""
 
-import heapq
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE, with_parents
@@ -23,6 +23,11 @@ MAX_BUNDLE_SIZE = 100 << 20
 
 _RENAME = "Rename the file, or leave it out with .hmapignore."
 _SHRINK = "Leave files out with .hmapignore, or have the plugin download them to its data folder."
+_SHRINK_PACKAGES = (
+    'Leave out an indirect package with "exclude_dependencies" in plg.json, or any file or folder '
+    "with a line of .hmapignore, such as `.hmap/lib/**/tests/`."
+)
+_PACKAGE_FOLDER = re.compile(r"\.hmap/lib[\w-]*/[^/]+/")
 _NAME_RULES = {
     "name-dot-dot": (r"\.\.", "the kernel refuses any name that contains '..'"),
     "name-malformed": (r"(?:^|/)\.?(?:/|$)|^[A-Za-z]:/", "is not a plain relative path"),
@@ -157,10 +162,14 @@ def _over(
     total = sum(sizes.values()) if total is None else total
     if total <= limit:
         return []
-    largest = heapq.nlargest(5, sizes, key=sizes.__getitem__)
-    culprits = ", ".join(f"{name} ({human_size(sizes[name])})" for name in largest)
+    parts: Counter[str] = Counter()
+    for name, size in sizes.items():
+        package = _PACKAGE_FOLDER.match(name)
+        parts[package[0] if package else name] += size
+    culprits = ", ".join(f"{name} ({human_size(size)})" for name, size in parts.most_common(5))
+    hint = _SHRINK_PACKAGES if any(map(_PACKAGE_FOLDER.match, parts)) else _SHRINK
     message = f"{subject} {human_size(total)}, over the limit of {limit >> 20:,} MiB"
-    return [Violation(code, "", f"{message}. Largest: {culprits}", _SHRINK)]
+    return [Violation(code, "", f"{message}. Largest: {culprits}", hint)]
 
 
 def human_size(size: int) -> str:

@@ -3,12 +3,13 @@
 import asyncio
 import json
 import os
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager, suppress
 from hmac import compare_digest
 from pathlib import Path
 
-from hmapdev.base.errors import UsageError
+from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.runtime.process.launcher import Launcher
 
@@ -30,6 +31,8 @@ class Debugger:
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
+        if self.editor_port:
+            _require_free(self.editor_port)
         server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_LONGEST_OUTPUT)
         self._port = server.sockets[0].getsockname()[1]
         with ExitStack() as stack:
@@ -88,3 +91,12 @@ class Debugger:
                         line = await converse(str(text), awaits_line)
                         if awaits_line:
                             writer.write(f"{'continue' if line is None else line}\n".encode())
+
+
+def _require_free(port: int) -> None:
+    """debugpy would fail in a thread of its own, and leave the plugin waiting for ever."""
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise HmapError(f"--debug {port}: {reason}", hint="Choose another port.") from None

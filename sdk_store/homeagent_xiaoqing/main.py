@@ -1,5 +1,7 @@
 """Load the plugin in a bundle's `plugins/` folder, with `core` importable."""
 
+import json
+import os
 import sys
 from importlib import import_module, util
 from importlib.machinery import ModuleSpec
@@ -37,6 +39,9 @@ def _load() -> Plugin:
     # The folder stays off `sys.path`, where a plugin's time.py would hide Python's.
     sys.modules["plugins"] = package = ModuleType("plugins")
     package.__path__ = [str(root / "plugins")]
+    # The bundle's `python` gives these to workers, such as joblib's, that are not forked.
+    mounts = {"plugins": str(root / "plugins"), "core": str(Path(__file__).with_name("core"))}
+    os.environ["HOMEAGENT_MOUNTS"] = json.dumps(mounts)
     outline = read_outline(root / ".hmap/xiaoqing.json", known_format=2)
     residence = Residence(outline, root / "plugins" / outline["name"])
     offer_tools(residence, EntryPoints(residence, import_module(outline["module"])))

@@ -5,6 +5,7 @@ A real virtual environment needs links and absolute paths, which a bundle cannot
 
 import builtins
 import getopt
+import json
 import os
 import runpy
 import sys
@@ -22,6 +23,7 @@ def run(launcher: str, arguments: Sequence[str]) -> None:
     if options:
         python = os.environ["HOMEAGENT_PYTHON"]
         os.execv(python, [python, *_ALWAYS, *options, launcher, "--python", *program])
+    _mount_adapters_packages()
     # The launcher's functions go on being used, so the program gets a namespace of its own.
     sys.modules["__launcher__"] = sys.modules["__main__"]
     sys.modules["__main__"] = main = ModuleType("__main__")
@@ -38,6 +40,13 @@ def run(launcher: str, arguments: Sequence[str]) -> None:
             exec(compile(sys.stdin.buffer.read(), "<stdin>", "exec", dont_inherit=True), vars(main))
         case [script, *_]:
             _run_script(script, program, main)
+
+
+def _mount_adapters_packages() -> None:
+    """A worker is sent functions by their modules' names, and an adapter makes up some of those."""
+    for name, folder in json.loads(os.environ.get("HOMEAGENT_MOUNTS", "{}")).items():
+        sys.modules[name] = package = ModuleType(name)
+        package.__path__ = [folder]
 
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:

@@ -142,3 +142,9 @@ def test_only_python_plugins_wait_for_an_editor(tmp_path):
     files = {"plg.json": '{"name": "l", "version": "1"}', "main.lua": "return {}"}
     done = hmapdev("call", write_tree(tmp_path, files), "l_x", "--debug", 5678, status=2)
     assert "--debug needs a Python plugin" in done.stderr
+
+
+def test_a_port_that_is_taken_is_refused(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = hmapdev("call", tmp_path, "x", "--debug", taken.getsockname()[1], status=1)
+    assert "Choose another port" in done.stderr

@@ -10,7 +10,7 @@ import pytest
 from hmapdev.bundle.unpack import unpack
 from tests.build.projects import build_one, make_project
 from tests.pythons import python_3
-from tests.support import write_tree
+from tests.support import hmapdev, write_tree
 
 PROBE = """
 import sys
@@ -119,3 +119,27 @@ def test_a_system_that_is_too_old_is_named(folder):
     done = launch(folder, "", needs={"glibc": "9.1", "macos": "99.0"})
     assert done.returncode == 1
     assert "or later, and this is" in done.stderr
+
+
+def test_a_c_library_other_than_glibc_is_named(folder):
+    # On musl, this name is unknown to `confstr`.
+    code = "import os, launch\nos.confstr = lambda name: int(name)\nsys.platform = 'linux'\n"
+    assert "musl" in launch(folder, code + "launch.require_system('2.17', '')").stderr
+
+
+def test_a_spawned_worker_finds_a_chat_plugins_modules(tmp_path):
+    code = """
+import multiprocessing
+from core.plugin_base import segments
+
+def double(n):
+    return 2 * n
+
+async def handle(command, args, event, context):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return segments(str(pool.apply_async(double, [21]).get(30)))
+"""
+    commands = [{"name": "go", "triggers": ["go"], "help": "Go."}]
+    manifest = json.dumps({"name": "demo", "version": "1.0.0", "commands": commands})
+    root = write_tree(tmp_path / "demo", {"plugin.json": manifest, "main.py": code})
+    assert hmapdev("say", root, "/go").stdout == "42\n"

@@ -4,7 +4,7 @@ import re
 
 from hmapdev.base.pythons import minors_in
 from hmapdev.build.audit import UnpackedBundle
-from hmapdev.build.python import DECLARE_IT, PythonBuilder
+from hmapdev.build.python import PythonBuilder, how_to_declare
 from hmapdev.bundle.manifest import BINARY
 from hmapdev.project.imports import report_missing, scan_code, top_modules
 from hmapdev.project.problems import Report
@@ -23,4 +23,4 @@ def check_code(unpacked: UnpackedBundle, report: Report) -> None:
         if is_plain:
             libraries = filter(None, map(_ON_THE_PATH.fullmatch, bundle.members))
             provided = top_modules(found[1] for found in libraries)
-            report_missing(scan, provided, report, lambda _: DECLARE_IT)
+            report_missing(scan, provided, report, how_to_declare)

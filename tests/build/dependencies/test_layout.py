@@ -1,11 +1,13 @@
 """What a bundle holds of its packages, and what it claims to need."""
 
 import json
+import random
 import re
 import sys
 
 import pytest
 
+from hmapdev.bundle import rules
 from hmapdev.bundle.reader import open_bundle
 from tests.build.dependencies.bundles import python_needed, run_in
 from tests.build.dependencies.wheels import NATIVE, write_wheel
@@ -125,3 +127,19 @@ def test_inspect_fits_a_screen_and_says_who_needs_each_package(wheels, needing):
     everything = hmapdev("inspect", bundle, "--files").stdout
     assert "top 1.0, for the plugin" in everything
     assert ".hmap/lib/p0/data" in everything
+
+
+def test_a_bundle_that_is_too_large_names_its_packages(wheels, needing, monkeypatch):
+    monkeypatch.setattr(rules, "MAX_BUNDLE_SIZE", 1 << 20)
+    noise = {f"a/tests/{n}": random.Random(n).randbytes(200_000).hex() for n in range(6)}
+    write_wheel(wheels, "a", files=noise)
+    error = problems(root := needing("a"))["bundle-too-large"]
+    assert "Largest: .hmap/lib/a/ (1." in error
+    assert problems(write_tree(root, {".hmapignore": re.search(r"`(.*)`", error)[1]})) == {}
+
+
+def test_the_hint_for_a_well_known_import_adds_its_package(wheels, needing):
+    write_wheel(wheels, "pillow", files={"PIL/__init__.py": ""})
+    error = problems(root := write_tree(needing(), {"plugin.py": "import PIL"}))["import-missing"]
+    hmapdev(*re.search(r"`hmapdev (.*)`", error)[1].split(), cwd=root)
+    assert problems(root) == {}

@@ -54,6 +54,7 @@ def test_a_failure_changes_nothing(wheels, needing):
     for attempt, why in [
         (lambda them: them.add(["b", "absent"]), "absent"),
         (lambda them: them.add(["git+https://example.com/x"]), "NAME @ git"),
+        (lambda them: them.add(["asyncio"]), "part of Python"),
         (lambda them: them.remove(["a", "b"]), "exclude_dependencies"),
         (lambda them: them.update(["a==2"], dry_run=False), "takes names"),
     ]:
