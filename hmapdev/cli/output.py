@@ -29,15 +29,20 @@ def result_json(value: Any) -> None:
 
 
 def note(text: str) -> None:
-    print(printable(text), file=sys.stderr, flush=True)
+    _to_stderr(printable(text))
 
 
 def warning(message: str, hint: str = "") -> None:
-    print(labelled("warning", message, hint), file=sys.stderr, flush=True)
+    _to_stderr(labelled("warning", message, hint))
 
 
 def error(message: str, hint: str = "") -> None:
-    print(labelled("error", message, hint), file=sys.stderr, flush=True)
+    _to_stderr(labelled("error", message, hint))
+
+
+def _to_stderr(text: str) -> None:
+    # One write: the log's thread could come between a text and its line break.
+    print(f"{text}\n", end="", file=sys.stderr, flush=True)
 
 
 def labelled(label: str, message: str, hint: str = "") -> str:
