@@ -9,6 +9,9 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
+# An installed hmapdev has its bytecode, and so has every rival.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 names = sys.argv[1:] or sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )

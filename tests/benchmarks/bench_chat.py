@@ -14,7 +14,7 @@ from tests.bot.replay import TOKEN, echo_service, endpoint
 
 CONNECTIONS = 8
 REQUESTS = 8000
-REACH = 0.35
+REACH = 0.5
 BARE_SERVER = """
 import socket
 from aiohttp import web

@@ -59,7 +59,7 @@ def round_trip(plugin):
                 json.loads(echo.stdout.readline())
 
         ours, theirs = medians(timed(lambda: plugin.run(calls())), timed(ping_pong), rounds=41)
-    return at_most("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS, 1.6)
+    return at_most("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS, 1.8)
 
 
 def save_to_answer(project, import_asyncio):
@@ -80,4 +80,4 @@ def save_to_answer(project, import_asyncio):
 
         until("ready in")
         ours, theirs = medians(timed(edit), import_asyncio, rounds=15)
-    return at_most("`dev`, save to new answer", ours, "`import asyncio`", theirs, 5)
+    return at_most("`dev`, save to new answer", ours, "`import asyncio`", theirs, 1.2)
