@@ -21,6 +21,6 @@ def check_code(unpacked: UnpackedBundle, report: Report) -> None:
         entry = PythonBuilder.entry_file if is_plain else BINARY
         scan = scan_code(root, files, report, entry=entry, python=python)
         if is_plain:
-            libraries = filter(None, map(_ON_THE_PATH.fullmatch, bundle.members))
-            provided = top_modules(found[1] for found in libraries)
-            report_missing(scan, provided, report, how_to_declare)
+            names = [found[1] for found in map(_ON_THE_PATH.fullmatch, bundle.members) if found]
+            has_pth = any(name.endswith(".pth") and "/" not in name for name in names)
+            report_missing(scan, top_modules(names), report, how_to_declare, sure=not has_pth)

@@ -99,9 +99,11 @@ def test_what_a_pth_file_provides_can_be_imported(wheels, needing):
     hook = "import sys, a; sys.modules['made_up'] = a"
     write_wheel(wheels, "a", files={"a.pth": f"inner\n{hook}\n", "inner/deep.py": "N = 7"})
     code = plugin_code("f'{deep.N} {made_up.VERSION}'", "deep, made_up")
-    done = hmapdev("call", write_tree(needing("a"), {"plugin.py": code}), "demo_ask")
+    root = write_tree(needing("a"), {"plugin.py": code})
+    done = hmapdev("call", root, "demo_ask")
     assert json.loads(done.stdout)["content"] == "7 1.0"
     assert "deep" not in done.stderr
+    hmapdev("check", build_one(root))
 
 
 def test_hmapignore_trims_packages_only_by_lines_that_name_them(wheels, needing):
