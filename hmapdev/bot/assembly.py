@@ -13,8 +13,8 @@ from hmapdev.bot.inbox import Inbox
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.links import Links
 from hmapdev.bot.maibot.actions import Actions
+from hmapdev.bot.maibot.facilities import Facilities
 from hmapdev.bot.maibot.interceptor import HookInterceptor
-from hmapdev.bot.maibot.provider import Provider
 from hmapdev.bot.maibot.steering import Initiative
 from hmapdev.bot.metrics import Metrics
 from hmapdev.bot.mutes import Mutes
@@ -56,8 +56,8 @@ class Bot:
         switchboard = Switchboard(directory, invoker, state, requests)
         self.hooks = Hooks(directory, invoker, tasks, journal)
 
-        self.maibot = Provider(runtime, directory, admins, links, switchboard)
-        interceptor = HookInterceptor(self.hooks, self.maibot, journal)
+        facilities = Facilities(runtime, directory, admins, links, switchboard)
+        interceptor = HookInterceptor(self.hooks, facilities, journal)
         self.outbox = outbox = Outbox(
             supervisor,
             grants,
@@ -97,7 +97,7 @@ class Bot:
         runtime.agent.world.observers.append(trace.observe_turn)
         supervisor.watchers.append(directory.refresh)
         supervisor.call_watchers.append(state.catch_up)
-        directory.watchers += [self.maibot.start_if_wanted, self.scheduler.refresh, state.changed]
+        directory.watchers += [facilities.start_if_wanted, self.scheduler.refresh, state.changed]
         settings.watchers.append(directory.refresh)
         mutes.watchers.append(state.mutes_changed)
 

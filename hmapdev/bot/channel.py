@@ -12,7 +12,7 @@ from hmapdev.bot.outbox import Outbox
 from hmapdev.bot.replier import Replier
 from hmapdev.bot.requests import Request, context_of
 from hmapdev.runtime.agent.outputs import Channel
-from hmapdev.runtime.agent.trace import Step, TurnEnded
+from hmapdev.runtime.agent.progress import Step, TurnEnded
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.registrations import Offer

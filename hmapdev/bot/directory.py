@@ -52,7 +52,7 @@ class Directory:
         self.patterns: list[Owned[x.Command]] = []
         self.by_trigger: dict[str, Owned[x.Command]] = {}
         self.hooks: dict[str, list[Owned[x.Hook]]] = {}
-        self.notices: list[Owned[x.Notice]] = []
+        self.notices: list[Owned[x.NoticeHandler]] = []
         self.schedules: list[Owned[x.Schedule]] = []
         self.services: list[Owned[x.Service]] = []
         self.tools: list[Owned[x.Tool]] = []

@@ -7,8 +7,9 @@ from hmapdev.bot import events, trace
 from hmapdev.bot.admins import Admins
 from hmapdev.bot.dispatcher import Dispatcher
 from hmapdev.bot.events import Event, Message, Speaker
+from hmapdev.bot.links import Link
 from hmapdev.bot.policy import Interceptor
-from hmapdev.bot.requests import Link, OpenRequests, Request
+from hmapdev.bot.requests import OpenRequests, Request
 from hmapdev.bot.transcript import any_simulated
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
@@ -65,7 +66,7 @@ class Inbox:
         actions: list[Json] = []
         if event:
             _require_real(event)
-            await self.handle(event, Request(self.context_of(event), collected=actions))
+            await self.handle(event, Request(self.context_for(event), collected=actions))
         return actions
 
     def accept(self, event: Event | None, link: Link | None = None) -> bool:
@@ -74,7 +75,7 @@ class Inbox:
             return False
         _require_real(event)
         if admitted := self._admit(event):
-            self._tasks.start(self._handle(event, Request(self.context_of(event), link=link)))
+            self._tasks.start(self._handle(event, Request(self.context_for(event), link=link)))
         return admitted
 
     async def handle(self, event: Event, request: Request) -> None:
@@ -85,7 +86,7 @@ class Inbox:
     def receive(self, params: x.Received) -> bool:
         return self.accept(events.read(params["event"], any_ids=True))
 
-    def context_of(self, event: Event) -> x.Context:
+    def context_for(self, event: Event) -> x.Context:
         role = event.role if isinstance(event, Message) else "unknown"
         is_admin = event.speaker in self._admins
         return x.Context(kind="user", event=event.payload, is_admin=is_admin, group_role=role)

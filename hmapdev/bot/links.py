@@ -4,9 +4,9 @@ import asyncio
 import json
 import time
 from contextlib import suppress
+from typing import Protocol
 
 from hmapdev.bot.outgoing import failed
-from hmapdev.bot.requests import Link
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.web import Clients
 from homeagent.onebot import results
@@ -15,6 +15,20 @@ from homeagent.wire.frames import Json
 
 # NapCat tries again after 30 s, and a handler that awaits its send has 60.
 RECONNECT_WAIT_SECONDS: float = 45
+
+
+class Link(Protocol):
+    """A connection to something that carries out OneBot actions."""
+
+    # The QQ account behind it, where that is known.
+    account: str
+    # Whether it reports results. One that does is a QQ client, and only one may get an action.
+    confirms: bool
+
+    @property
+    def closed(self) -> bool: ...
+
+    async def send(self, action: Json) -> x.Sent: ...
 
 
 class Links:

@@ -101,7 +101,7 @@ class Outbox:
     async def send(self, send: x.Send, request: Request | None, plugin: str) -> x.Sent:
         """`plugin` is the one that wrote it, if any did. Only its files can be sent."""
         slot = self._supervisor.slots.get(plugin)
-        author = slot.starting or slot.process if slot else None
+        author = (slot.starting or slot.process) if slot else None
         is_from_job = context_of(request)["kind"] == "schedule"
         return await self._send(send, request, author, is_watched=is_from_job)
 

@@ -2,25 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Protocol
 
+from hmapdev.bot.links import Link
 from hmapdev.bot.trace import Trace
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
-
-
-class Link(Protocol):
-    """A connection to something that carries out OneBot actions."""
-
-    # The QQ account behind it, where that is known.
-    account: str
-    # Whether it reports results. One that does is a QQ client, and only one may get an action.
-    confirms: bool
-
-    @property
-    def closed(self) -> bool: ...
-
-    async def send(self, action: Json) -> x.Sent: ...
 
 
 def new_request_id() -> str:

@@ -28,7 +28,8 @@ class Sessions:
         self._kept: dict[Speaker, _Kept] = {}
         self._sweep_at = 64
         self._speaking: dict[tuple[x.Id, x.Id | None], Speaker] = {}
-        self._platforms = {QQ: None}
+        # Those that have had a session, QQ first.
+        self._platforms = [QQ]
 
     def count(self) -> int:
         return len(self.all_active())
@@ -87,5 +88,6 @@ class Sessions:
                 raise CallError(f"{MAX_SESSIONS} sessions are already open")
             self._sweep_at = min(MAX_SESSIONS, 2 * len(self._kept) + 64)
         self._kept[speaker] = _Kept.of(params["session"])
-        self._platforms[speaker.platform] = None
+        if speaker.platform not in self._platforms:
+            self._platforms.append(speaker.platform)
         return existed

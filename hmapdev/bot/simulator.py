@@ -44,7 +44,7 @@ class Simulator:
         self._admins.appoint(FIRST_ID + said.user, said.admin)
         request_id = REQUEST_PREFIX + new_request_id()
         taken = trace.Trace()
-        request = Request(self._inbox.context_of(message), trace=taken, id=request_id)
+        request = Request(self._inbox.context_for(message), trace=taken, id=request_id)
         line = self._transcript.add("message", request_id=request_id, event=message.payload)
         await self._inbox.handle(message, request)
         steps = self._masked(sorted(taken.steps, key=lambda step: step["at"]))

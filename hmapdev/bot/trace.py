@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Any
 
-from hmapdev.runtime.agent.trace import ModelAsked, Step, ToolUsed
+from hmapdev.runtime.agent.progress import ModelAsked, Step, ToolUsed
 from homeagent.wire.frames import Json
 
 MAX_STEPS = 200

@@ -14,7 +14,7 @@ from hmapdev.runtime.agent.injections import Injections
 from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.agent.queue import Agent
 from hmapdev.runtime.agent.toolbox import Toolbox
-from hmapdev.runtime.agent.turn import Surroundings
+from hmapdev.runtime.agent.turn import World
 from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
@@ -67,7 +67,7 @@ class Runtime:
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)
         self.toolbox = Toolbox(self.supervisor)
-        self.agent = Agent(Surroundings(self.supervisor, self.models, self.texts), self.toolbox)
+        self.agent = Agent(World(self.supervisor, self.models, self.texts), self.toolbox)
         self.methods.add(
             Registration(self.supervisor),
             PluginControl(self.supervisor),

@@ -46,7 +46,8 @@ async def follow(kernel: Kernel, ring: RingReader) -> AsyncIterator[Event]:
 def _relay_wake_ups(loop: asyncio.AbstractEventLoop, woken: asyncio.Event) -> None:
     """A thread, because the read may block and the descriptor's flags are not ours to change."""
     with contextlib.suppress(RuntimeError):  # The loop has closed.
-        while select.select([WAKE_FD], [], []):
+        while True:
+            select.select([WAKE_FD], [], [])
             with contextlib.suppress(BlockingIOError):
                 if not os.read(WAKE_FD, 4096):
                     return

@@ -8,7 +8,7 @@ from typing import Any
 from homeagent.background import Background
 from homeagent.connection import Connection, RequestHandler, request_id
 from homeagent.errors import PluginError
-from homeagent.wire import EXTENSIONS, REFERENCE_KEY, WireError, frames, region
+from homeagent.wire import EXTENSION_VERSION, REFERENCE_KEY, WireError, frames, region
 from homeagent.wire.frames import Encoded, FrameTooLargeError, Json
 from homeagent.wire.handshake import MAIN, Wire, offered_wire
 from homeagent.wire.references import References, references_of
@@ -51,7 +51,7 @@ class Kernel(Connection):
             raise PluginError(str(error)) from None
         self.arena = references_of(self.memory, self.layout, self.wire)
         self._extension_versions = handshake.get("x_versions") or []
-        self.extended = EXTENSIONS in self._extension_versions
+        self.extended = EXTENSION_VERSION in self._extension_versions
         os.close(region.MEMORY_FD)
         os.set_inheritable(region.WAKE_FD, False)
 
@@ -60,13 +60,13 @@ class Kernel(Connection):
         served = self._extension_versions
         if self.extended or not served:
             return
-        if max(served) < EXTENSIONS:
+        if max(served) < EXTENSION_VERSION:
             cure = "Upgrade the hmapdev that runs it, or rebuild the plugin with that one"
         else:
             cure = "Rebuild the plugin with the hmapdev that runs it"
         raise PluginError(
-            f"this bundle speaks version {EXTENSIONS} of the chat methods, but the runtime serves "
-            f"{', '.join(map(str, served))}. {cure}."
+            f"this bundle speaks version {EXTENSION_VERSION} of the chat methods, "
+            f"but the runtime serves {', '.join(map(str, served))}. {cure}."
         )
 
     async def call(self, method: str, /, **params: Any) -> Any:

@@ -154,8 +154,12 @@ class Plugin:
             call = asynchronous(function)
 
             async def run(arguments: Json) -> Any:
-                output = Output._make(arguments.get(key) or "" for key in Output._fields)
-                return await call(output._replace(type=output.type or "text"))
+                output = Output(
+                    payload=arguments.get("payload") or "",
+                    type=arguments.get("type") or "text",
+                    meta=arguments.get("meta") or "",
+                )
+                return await call(output)
 
             self.registry.add_output(
                 name or self.name,

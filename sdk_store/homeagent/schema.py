@@ -176,7 +176,8 @@ def _record(fields: dict[str, Field], *, open_ended: bool = False) -> Shape:
     def convert(value: Any, path: str) -> Any:
         if type(value) is not dict:
             raise _mismatch(path, "object", value)
-        prefix, converted = path and f"{path}.", {}
+        prefix = f"{path}." if path else ""
+        converted = {}
         for name, each in value.items():
             if type(each) is plain.get(name):
                 converted[name] = each

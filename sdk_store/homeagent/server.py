@@ -13,7 +13,7 @@ from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
 from homeagent.plugin import Plugin
 from homeagent.stages import StageRunner
-from homeagent.wire import EXTENSIONS, frames, health, region
+from homeagent.wire import EXTENSION_VERSION, frames, health, region
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import RingReader
 
@@ -71,7 +71,7 @@ class _Server:
             "plugin_name": params.get("plugin_name", ""),
             "pid": os.getpid(),
             "x_cancel": self._kernel.extended,
-            "x_version": EXTENSIONS,
+            "x_version": EXTENSION_VERSION,
         }
 
     async def _init(self, params: Json) -> None:

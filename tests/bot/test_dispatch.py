@@ -77,8 +77,8 @@ def test_a_role_counts_only_for_its_sender_and_an_admin_only_on_qq(bot):
     chat = bot(p=ECHO).bot.inbox
     event = {"user_id": 1, "group_id": 5, "sender": {"user_id": 2, "role": "owner"}}
     event |= {"post_type": "message", "message_type": "group", "message": "hi"}
-    assert chat.context_of(read(event))["group_role"] == "unknown"
-    assert not chat.context_of(read(event | {"platform": "discord"}))["is_admin"]
+    assert chat.context_for(read(event))["group_role"] == "unknown"
+    assert not chat.context_for(read(event | {"platform": "discord"}))["is_admin"]
 
 
 def test_failures_never_show_the_exception(bot):

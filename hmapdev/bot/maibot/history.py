@@ -89,7 +89,8 @@ class History:
         rows = self._database.records(
             "SELECT * FROM messages WHERE message_id = ? AND +session_id = ? "
             "ORDER BY id DESC LIMIT 1",
-            *(message_id, address.session_id),
+            message_id,
+            address.session_id,
         )
         return rows[0] if rows else None
 

@@ -8,8 +8,8 @@ from hmapdev.bot import events
 from hmapdev.bot.events import Event, Message, Notice
 from hmapdev.bot.hooks import Hooks
 from hmapdev.bot.maibot.describer import with_text
+from hmapdev.bot.maibot.facilities import Facilities, Records
 from hmapdev.bot.maibot.prompts import PROMPT_HOOKS, HookedRequest
-from hmapdev.bot.maibot.provider import Provider, Records
 from hmapdev.bot.maibot.steering import message_tag
 from hmapdev.bot.outgoing import Outgoing, failed, segments_to_send
 from hmapdev.bot.policy import CommandCall, CommandResult, Deliver, Heard, RunCommand, TalkPlan
@@ -34,13 +34,13 @@ _FIXED_KEYS = ("post_type", "message_type", "user_id", "group_id", "self_id", "m
 class HookInterceptor:
     """Until a plugin wants hooks or a history, there are no records, and all passes."""
 
-    def __init__(self, hooks: Hooks, provider: Provider, journal: Journal) -> None:
+    def __init__(self, hooks: Hooks, facilities: Facilities, journal: Journal) -> None:
         self._hooks = hooks
-        self._provider = provider
+        self._facilities = facilities
         self._journal = journal
 
     async def receive(self, request: Request, event: Event) -> Event | None:
-        if not (records := self._provider.records):
+        if not (records := self._facilities.records):
             return event
         if isinstance(event, Notice):
             return event if await self._pass_notice(records, request, event) else None
@@ -71,7 +71,7 @@ class HookInterceptor:
         return True
 
     async def command(self, heard: Heard, call: CommandCall, run: RunCommand) -> bool:
-        if not (records := self._provider.records):
+        if not (records := self._facilities.records):
             return (await run(call.arguments)).stop
         message = heard.message
         # Only a MaiBot plugin's command has groups, and needs the pictures.
@@ -107,7 +107,7 @@ class HookInterceptor:
         return not changed["continue_process"]
 
     async def send(self, outgoing: Outgoing, context: x.Context, deliver: Deliver) -> x.Sent:
-        if not (records := self._provider.records):
+        if not (records := self._facilities.records):
             return await deliver(outgoing)
         arguments = dict(outgoing.options)
         text = str(arguments.get("processed_plain_text") or "")
@@ -129,11 +129,11 @@ class HookInterceptor:
         return sent
 
     def plan_talk(self, plan: TalkPlan) -> TalkPlan:
-        if not (records := self._provider.records):
+        if not (records := self._facilities.records):
             return plan
         wanted = plan.wanted or bool(self._hooks.among(PROMPT_HOOKS))
         if plan.context.get("kind") == "user":
-            chance = self._provider.facts.chance(plan.address.session_id)
+            chance = self._facilities.facts.chance(plan.address.session_id)
             wanted = wanted and random.random() < chance
         conversation = replace(plan.conversation, ask=partial(self._ask, records, plan))
         return replace(plan, wanted=wanted, conversation=conversation)
@@ -145,7 +145,7 @@ class HookInterceptor:
         event = plan.context["event"]
         needs_id = call["body"].get("tools") or self._hooks.among(PROMPT_HOOKS)
         tags = [message_tag(event)] if needs_id and event.get("message_id") else []
-        prompt = self._provider.notes.added_to(call["body"]["messages"], session_id, *tags)
+        prompt = self._facilities.notes.added_to(call["body"]["messages"], session_id, *tags)
         call["body"] = call["body"] | {"messages": prompt}
         answer = await HookedRequest(self._hooks, plan.context, call).answer(send)
         records.usage.record_tools(session_id, answer)

@@ -4,10 +4,9 @@ MaiBot asks one model what to do, and another what to say. Here one request does
 through both sets of hooks. To the planner's hooks, an answer in words is a call of `reply`.
 """
 
-from typing import Any
-
 from hmapdev.bot.hooks import Hooks
 from hmapdev.runtime import codec
+from hmapdev.runtime.agent.answers import token_usage
 from hmapdev.runtime.agent.conversation import SendToModel
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
@@ -22,13 +21,16 @@ _BEFORE_REQUEST = "maisaka.replyer.before_model_request"
 _AFTER_REPLY = "maisaka.replyer.after_response"
 _POST_PROCESS = "maisaka.reply.before_post_process"
 PROMPT_HOOKS = (
-    *(_BEFORE_PLAN, _AFTER_PLAN),
-    *(_BEFORE_REPLY, _BEFORE_REQUEST, _AFTER_REPLY, _POST_PROCESS),
+    _BEFORE_PLAN,
+    _AFTER_PLAN,
+    _BEFORE_REPLY,
+    _BEFORE_REQUEST,
+    _AFTER_REPLY,
+    _POST_PROCESS,
 )
 
 _TASK = "replyer"
 _REPLY_TOOL = "reply"
-_TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
 class HookedRequest:
@@ -117,7 +119,7 @@ class HookedRequest:
         arguments = codec.as_text({"msg_id": self._message_id} | self._tool_args)
         reply = {"id": _REPLY_TOOL, "function": {"name": _REPLY_TOOL, "arguments": arguments}}
         message = {"role": "assistant", "content": answer["text"], "tool_calls": calls or [reply]}
-        given = {"answer": [message]} | self._planning | _tokens(answer)
+        given = {"answer": [message]} | self._planning | token_usage(answer["response"])
         changed = (await self._fire(_AFTER_PLAN, given))["answer"]
         if changed == [message]:
             return answer["text"], calls
@@ -137,7 +139,11 @@ class HookedRequest:
         """The reply and, if a hook wants another, its reason."""
         output = [{"role": "assistant", "content": text}]
         task = _TASK if call["route"] == self._call["route"] else call["route"]
-        given = self._attempt(task) | _tokens(answer) | {"response": text, "answer": output}
+        given = (
+            self._attempt(task)
+            | token_usage(answer["response"])
+            | {"response": text, "answer": output}
+        )
         given["requested_model_name"] = call.get("pinned_model", "")
         review = await self._fire(_AFTER_REPLY, given)
         text = review["response"] if review["answer"] == output else _text_of(review["answer"])
@@ -173,11 +179,6 @@ def _without_repeats(prompt: list[Json], planned: list[Json], original: list[Jso
 
 def _text_of(messages: list[Json]) -> str:
     return "".join(each["content"] for each in messages if isinstance(each.get("content"), str))
-
-
-def _tokens(answer: x.ModelAnswer) -> dict[str, Any]:
-    usage = answer["response"].get("usage")
-    return {key: usage.get(key, 0) if isinstance(usage, dict) else 0 for key in _TOKENS}
 
 
 def _amended(answer: x.ModelAnswer, text: str, calls: list[Json]) -> x.ModelAnswer:

@@ -7,6 +7,7 @@ from collections import defaultdict
 from typing import Any
 
 from hmapdev.runtime.agent.tools import Tool
+from hmapdev.runtime.process.registrations import Offer
 from homeagent.wire.frames import Json
 
 MAX_TOOLS = 128
@@ -36,7 +37,8 @@ class Menu:
         self._real_names = {public_name(name): name for name in tools if name in chosen}
 
     def definitions(self) -> list[Json]:
-        return [_definition(public, self.tools[name]) for public, name in self._real_names.items()]
+        names = self._real_names.items()
+        return [_definition(public, self.tools[name].offer) for public, name in names]
 
     def real_name(self, public: str) -> str:
         return self._real_names.get(public, public)
@@ -63,14 +65,34 @@ def _fair_share(tools: dict[str, Tool]) -> set[str]:
     return set(in_turn[:MAX_TOOLS])
 
 
-def _definition(name: str, tool: Tool) -> Json:
-    parameters = _schema(tool.offer.parameters | {"type": "object"}, MAX_SCHEMA_DEPTH)
+def _definition(name: str, offer: Offer) -> Json:
+    function = {"name": name, "description": offer.description, "parameters": offer.parameters}
+    return {"type": "function", "function": function}
+
+
+def mended(definitions: list[Json]) -> list[Json]:
+    """The last step before a request leaves, since hooks may have changed its tools."""
+    by_name: dict[str, Json] = {}
+    for definition in definitions:
+        function = _mended_function(definition["function"])
+        by_name.setdefault(
+            function["name"], definition | {"type": "function", "function": function}
+        )
+    return list(by_name.values())[:MAX_TOOLS]
+
+
+def _mended_function(function: Json) -> Json:
+    given = function.get("parameters")
+    schema = given if isinstance(given, dict) else {}
+    parameters = _schema(schema | {"type": "object"}, MAX_SCHEMA_DEPTH)
     parameters.setdefault("properties", {})
     for key in (*_ALTERNATIVES, "enum", "not"):  # OpenAI takes none of these at the top.
         parameters.pop(key, None)
-    description = tool.offer.description[:MAX_DESCRIPTION]
-    function = {"name": name, "description": description, "parameters": parameters}
-    return {"type": "function", "function": function}
+    return function | {
+        "name": public_name(str(function["name"])),
+        "description": str(function.get("description") or "")[:MAX_DESCRIPTION],
+        "parameters": parameters,
+    }
 
 
 def _schema(given: Any, depth: int) -> Json:

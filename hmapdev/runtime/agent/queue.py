@@ -9,7 +9,7 @@ from dataclasses import replace
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.agent.conversation import Conversation, Input
 from hmapdev.runtime.agent.toolbox import Toolbox
-from hmapdev.runtime.agent.turn import Surroundings, Turn
+from hmapdev.runtime.agent.turn import Turn, World
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import serving
 from hmapdev.runtime.tasks import Tasks
@@ -29,7 +29,7 @@ _Waiting = tuple[int, int, Input, asyncio.Future[str | None]]
 
 
 class Agent:
-    def __init__(self, world: Surroundings, toolbox: Toolbox) -> None:
+    def __init__(self, world: World, toolbox: Toolbox) -> None:
         self.world = world
         # More for the system prompt, such as who the agent is.
         self.briefing: Callable[[Input], str] = lambda _: ""

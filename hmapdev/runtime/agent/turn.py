@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from hmapdev.runtime import codec
-from hmapdev.runtime.agent import answers, recollection, trace
+from hmapdev.runtime.agent import answers, progress, recollection
 from hmapdev.runtime.agent.conversation import Conversation, Input
-from hmapdev.runtime.agent.menu import MAX_TOOLS, Menu
+from hmapdev.runtime.agent.menu import MAX_TOOLS, Menu, mended
 from hmapdev.runtime.agent.messages import as_called, sent_back, with_every_result
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
 from hmapdev.runtime.agent.outputs import SEND_PREFIX
@@ -27,21 +27,23 @@ MAX_STEPS = 16
 
 
 @dataclass
-class Surroundings:
+class World:
+    """What all turns share."""
+
     supervisor: Supervisor
     models: Models
     texts: Texts
     # What each plugin has asked to show beside its running tool's result.
     tool_blocks: dict[str, list[Json]] = field(default_factory=dict)
     # Told of each step of every turn. What they get is not masked.
-    observers: list[Callable[[trace.Step], None]] = field(default_factory=list)
+    observers: list[Callable[[progress.Step], None]] = field(default_factory=list)
     turn_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
     # The tools that the last request had no room for.
     left_out: list[str] = field(default_factory=list)
 
 
 class Turn:
-    def __init__(self, world: Surroundings, conversation: Conversation, given: Input) -> None:
+    def __init__(self, world: World, conversation: Conversation, given: Input) -> None:
         self._world = world
         self._conversation = conversation
         self._input = given
@@ -68,7 +70,7 @@ class Turn:
     async def run(self) -> str | None:
         """The reply, or None if nothing answered because no model is configured."""
         given, began = self._input, time.monotonic()
-        self._observe(trace.TurnBegan(self._number, given.text, given.source, self._channel))
+        self._observe(progress.TurnBegan(self._number, given.text, given.source, self._channel))
         try:
             reply = await self._answer()
         except Exception as error:
@@ -173,13 +175,15 @@ class Turn:
         return {"route": DEFAULT_ROUTE, "body": body}
 
     async def _send(self, call: ModelCall) -> ModelAnswer:
-        began = time.monotonic()
+        began, call = time.monotonic(), call.copy()
+        if tools := call["body"].get("tools"):
+            call["body"] = call["body"] | {"tools": mended(tools)}
         try:
             answer = await self._world.models.call("", call, may_be_empty=self._has_used_tools)
         except CallError as error:
-            self._observe(trace.ModelAsked(self._number, call, None, str(error), _since(began)))
+            self._observe(progress.ModelAsked(self._number, call, None, str(error), _since(began)))
             raise
-        self._observe(trace.ModelAsked(self._number, call, answer, "", _since(began)))
+        self._observe(progress.ModelAsked(self._number, call, answer, "", _since(began)))
         return answer
 
     def _publish_step(self, step: int, answer: ModelAnswer) -> None:
@@ -222,7 +226,7 @@ class Turn:
         details = {"tool": name, "plugin": plugin, "args": arguments, "result": text}
         self._publish("tool_call", **details, status=status, channel=self._channel)
         self._observe(
-            trace.ToolUsed(self._number, name, plugin, arguments, text, success, _since(began))
+            progress.ToolUsed(self._number, name, plugin, arguments, text, success, _since(began))
         )
         if tool and success and not tool.offer.no_memory:
             await self._remember_use(tool, arguments, text)
@@ -272,9 +276,11 @@ class Turn:
 
     def _observe_end(self, began: float, reply: str | None, error: str) -> None:
         source, channel = self._input.source, self._channel
-        self._observe(trace.TurnEnded(self._number, source, channel, reply, error, _since(began)))
+        self._observe(
+            progress.TurnEnded(self._number, source, channel, reply, error, _since(began))
+        )
 
-    def _observe(self, step: trace.Step) -> None:
+    def _observe(self, step: progress.Step) -> None:
         for observer in self._world.observers:
             observer(step)
 

@@ -4,7 +4,7 @@ from hmapdev.runtime.errors import CallError, UnavailableError
 from hmapdev.runtime.process.health import Health
 from hmapdev.runtime.process.link import Cancelling, ControlLink
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
-from homeagent.wire import EXTENSIONS
+from homeagent.wire import EXTENSION_VERSION
 from homeagent.wire.frames import Json
 from homeagent.wire.handshake import MAIN, RELEASED, Wire
 
@@ -16,7 +16,7 @@ _HANDSHAKE = {
     "shm_size": LAYOUT.size,
     "evt_ring_size": LAYOUT.ring_size,
     # Each version of the `x.` methods has only added to the one before.
-    "x_versions": list(range(1, EXTENSIONS + 1)),
+    "x_versions": list(range(1, EXTENSION_VERSION + 1)),
 }
 _WHAT_TO_INSTALL = (
     "Rebuild it with SDK 1.2 or 1.3 (`hmapdev sdk install 1.3.0`), or with upstream's main branch "

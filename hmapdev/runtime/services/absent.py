@@ -11,9 +11,15 @@ class AbsentServices:
         return {"available": False}
 
     @method(
-        *("secrets.store", "secrets.list", "secrets.forget", "secrets.fill"),
-        *("secrets.encrypt", "secrets.decrypt"),
-        *("security.declareProfile", "security.declareProfiles", "proxy.register"),
+        "secrets.store",
+        "secrets.list",
+        "secrets.forget",
+        "secrets.fill",
+        "secrets.encrypt",
+        "secrets.decrypt",
+        "security.declareProfile",
+        "security.declareProfiles",
+        "proxy.register",
     )
     def refuse(self, called: str) -> None:
         raise CallError(f"{called} needs a HomeAgent kernel: hmapdev's runtime does not have it")

@@ -82,7 +82,8 @@ class GraphMemory:
         frontier = self._database.column(
             "SELECT name FROM entities, json_each(?) WHERE instr(lower(name), lower(value)) "
             "GROUP BY name ORDER BY max(name = value) DESC, mention_count DESC LIMIT ?",
-            *(_array(filter(None, query)), MAX_RECALLED),
+            _array(filter(None, query)),
+            MAX_RECALLED,
         )
         names = dict.fromkeys(frontier)
         relations: dict[tuple[str, ...], Json] = {}

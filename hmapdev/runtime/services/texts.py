@@ -75,7 +75,9 @@ class Collection:
             f"SELECT id, record, weight FROM (SELECT rowid, -bm25({self._table}_index) AS weight "
             f"FROM {self._table}_index(?) WHERE rowid > ? ORDER BY weight DESC LIMIT ?) AS hit "
             f"JOIN {self._table} ON id = hit.rowid",
-            *(" OR ".join(terms), floor, limit),
+            " OR ".join(terms),
+            floor,
+            limit,
         )
         return {row: (record, weight) for row, record, weight in rows}
 

@@ -100,7 +100,7 @@ def _words(text: str) -> list[_Word]:
     ]
 
 
-class Signature:
+class Syntax:
     """The parameters that follow a handler's first, which is the message."""
 
     def __init__(self, function: Callable[..., Any]) -> None:

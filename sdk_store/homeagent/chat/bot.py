@@ -7,10 +7,10 @@ from typing import Any
 
 from homeagent import docstrings, schema
 from homeagent.chat import sending
-from homeagent.chat.arguments import Signature
+from homeagent.chat.arguments import Syntax
 from homeagent.chat.exchanges import Exchanges
 from homeagent.chat.incoming import Message, Notice
-from homeagent.chat.parts import Reply, segments_of
+from homeagent.chat.parts import Reply, flattened
 from homeagent.chatlink import ChatHandler, ChatLink
 from homeagent.errors import PluginError
 from homeagent.handlers import asynchronous
@@ -38,21 +38,21 @@ class Chat(ChatLink):
             raise ValueError(f"permission is public, group_admin or bot_admin, not {permission!r}")
 
         def declare(function: Function) -> Function:
-            call, signature = asynchronous(function), Signature(function)
+            call, syntax = asynchronous(function), Syntax(function)
 
             async def run(context: x.Context, arguments: Json) -> x.Outcome:
                 try:
-                    values, options = signature.parse(arguments["args"])
+                    values, options = syntax.parse(arguments["args"])
                 except PluginError as error:
-                    usage = signature.usage(self._prefix + trigger)
-                    return {"reply": segments_of(f"{error}\n用法：{usage}")}
+                    usage = syntax.usage(self._prefix + trigger)
+                    return {"reply": flattened(f"{error}\n用法：{usage}")}
                 exchange = self._exchanges.open(context)
                 message = Message(self, context, arguments["args"], exchange)
                 return await exchange.begin(lambda: call(message, *values, **options))
 
             name, summary = function.__name__, docstrings.describe(function)[0]
             node = commands.leaf(self.plugin.name, name, [trigger, *aliases], summary, permission)
-            node["usage"] = signature.usage(f"/{trigger}")
+            node["usage"] = syntax.usage(f"/{trigger}")
             handler = self._add_handler(f"command /{trigger}", run)
             self._add_command(x.Command(name=name, handler=handler, node=node))
             return function
@@ -63,14 +63,14 @@ class Chat(ChatLink):
         """Answer any message in which this is found. Its named groups are the arguments."""
 
         def declare(function: Function) -> Function:
-            call, signature = asynchronous(function), Signature(function)
-            signature.require_groups(pattern)
+            call, syntax = asynchronous(function), Syntax(function)
+            syntax.require_groups(pattern)
 
             async def run(context: x.Context, arguments: Json) -> x.Outcome:
                 exchange = self._exchanges.open(context)
                 message = Message(self, context, arguments["text"], exchange)
                 groups = arguments["groups"]
-                return await exchange.begin(lambda: call(message, **signature.from_groups(groups)))
+                return await exchange.begin(lambda: call(message, **syntax.from_groups(groups)))
 
             handler = self._add_handler(f"pattern {pattern}", run)
             self._add_command(x.Command(name=function.__name__, handler=handler, pattern=pattern))
@@ -92,7 +92,7 @@ class Chat(ChatLink):
 
             notices = self.declaration.setdefault("notices", [])
             handler = self._add_handler(f"notice {function.__name__} {len(notices)}", run)
-            notices += [x.Notice(name=kind, handler=handler) for kind in kinds or ["*"]]
+            notices += [x.NoticeHandler(name=kind, handler=handler) for kind in kinds or ["*"]]
             return function
 
         return declare

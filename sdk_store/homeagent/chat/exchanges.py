@@ -14,7 +14,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from homeagent.chat import sending
-from homeagent.chat.parts import Reply, segments_of
+from homeagent.chat.parts import Reply, flattened
 from homeagent.chatlink import ChatLink
 from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import report
@@ -59,7 +59,7 @@ class Exchange:
         """The context of the answer, or None if none came in time."""
         if self._answer:
             raise RuntimeError("this user has yet to answer the last question")
-        segments, session_id = segments_of(question), os.urandom(8).hex()
+        segments, session_id = flattened(question), os.urandom(8).hex()
         self._answer = answer = asyncio.get_running_loop().create_future()
         self._asking[session_id] = self
         try:
@@ -90,7 +90,7 @@ class Exchange:
                 reply = await handle()
             except PluginError as error:
                 reply = str(error)
-            await self._deliver(None if reply is None else segments_of(reply))
+            await self._deliver(None if reply is None else flattened(reply))
         except (Exception, SystemExit) as error:
             if self._outcome.done():
                 log.error("a chat handler failed: %s", report(error))

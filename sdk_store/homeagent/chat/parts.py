@@ -36,11 +36,11 @@ def quote(message_id: Id) -> Json:
     return messages.segment("reply", id=str(message_id))
 
 
-def segments_of(*replies: Reply) -> Segments:
+def flattened(*replies: Reply) -> Segments:
     segments = []
     for reply in replies:
         if isinstance(reply, list | tuple):
-            segments += segments_of(*reply)
+            segments += flattened(*reply)
         elif isinstance(reply, dict) and "type" in reply:
             segments.append(reply)
         elif not isinstance(reply, str | None):

@@ -4,7 +4,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
-from homeagent.chat.parts import Reply, segments_of
+from homeagent.chat.parts import Reply, flattened
 from homeagent.chatlink import ChatLink
 from homeagent.errors import KernelError
 from homeagent.wire import extensions as x
@@ -66,7 +66,7 @@ async def _attempt(link: ChatLink, action: x.Send) -> x.Sent:
 
 
 async def send(link: ChatLink, chat_id: str, reply: Reply) -> Receipt:
-    sent = await _attempt(link, _addressed(chat_id, segments_of(reply)))
+    sent = await _attempt(link, _addressed(chat_id, flattened(reply)))
     if sent["status"] == "failed":
         raise SendError(f"not sent to {chat_id}: {sent.get('error')}")
     return Receipt((sent.get("data") or {}).get("message_id"), sent["status"] == "sent")

@@ -1,7 +1,7 @@
 """HomeAgent's protocol as data in, data out. Plugins and the runtime share it; it does no I/O."""
 
 # The version of the `x.` methods, which hmapdev's runtime adds to the protocol.
-EXTENSIONS = 2
+EXTENSION_VERSION = 2
 # `{REFERENCE_KEY: ref}` stands for an `x.` method's large params or result. The reader frees it.
 REFERENCE_KEY = "x.ref"
 

@@ -23,8 +23,8 @@ class Address(NamedTuple):
 
     @property
     def session_id(self) -> str:
-        account = self.account_id and f"account:{self.account_id}"
-        scope = self.scope and f"scope:{self.scope}"
+        account = f"account:{self.account_id}" if self.account_id else ""
+        scope = f"scope:{self.scope}" if self.scope else ""
         return _digest(self.platform, account, scope, self.group_id or f"{self.user_id}_private")
 
 

@@ -61,7 +61,7 @@ class Hook(_Handled, total=False):
     stop_on_error: bool
 
 
-class Notice(_Handled):
+class NoticeHandler(_Handled):
     """Its name is a OneBot `notice_type` or `request_type`, or `*` for all.
 
     The context has the event, and the reply goes to the event's group, or else to its user.
@@ -103,7 +103,7 @@ class Declaration(TypedDict, total=False):
 
     commands: list[Command]
     roles: list[Role]
-    notices: list[Notice]
+    notices: list[NoticeHandler]
     hooks: list[Hook]
     schedules: list[Schedule]
     services: list[Service]

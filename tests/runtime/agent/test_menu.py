@@ -1,7 +1,7 @@
 import random
 import re
 
-from hmapdev.runtime.agent.menu import Menu, public_name
+from hmapdev.runtime.agent.menu import Menu, mended, public_name
 from hmapdev.runtime.agent.tools import Tool
 from hmapdev.runtime.process.registrations import Offer
 from tests.plugins import project
@@ -53,7 +53,7 @@ def test_a_schema_is_mended_and_otherwise_kept():
         "odd": {"type": "whatever", "description": None},
     }
     schema = {"type": "dict", "properties": properties, "required": ["n", "gone"], "oneOf": [{}]}
-    [definition] = Menu({"t": Tool(Offer("t", "", schema), "p", None)}).definitions()
+    [definition] = mended(Menu({"t": Tool(Offer("t", "", schema), "p", None)}).definitions())
     arrays = {"type": ["array", "null"], "items": {"type": "array", "items": {}}}
     assert definition["function"]["parameters"] == {
         "type": "object",

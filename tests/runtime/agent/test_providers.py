@@ -10,7 +10,7 @@ import time
 import httpx
 import pytest
 
-from hmapdev.runtime.agent import trace
+from hmapdev.runtime.agent import progress
 from hmapdev.runtime.agent.answers import read_response, text_and_reasoning
 from hmapdev.testing import CallError, Harness
 from tests.plugins import bundle
@@ -100,7 +100,13 @@ def test_what_was_done_before_a_failure_is_in_the_history_and_the_trace(agent):
     with pytest.raises(CallError, match="no more answers"):
         agent.turn("pay")
     agent.runtime.agent.world.observers.remove(steps.append)
-    kinds = [trace.TurnBegan, trace.ModelAsked, trace.ToolUsed, trace.ModelAsked, trace.TurnEnded]
+    kinds = [
+        progress.TurnBegan,
+        progress.ModelAsked,
+        progress.ToolUsed,
+        progress.ModelAsked,
+        progress.TurnEnded,
+    ]
     assert list(map(type, steps)) == kinds
     assert (steps[2].result, steps[3].answer) == ("paid", None)
     assert "HTTP 400" in steps[4].error

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from homeagent import PluginError
-from homeagent.chat.arguments import Signature
+from homeagent.chat.arguments import Syntax
 
 
 def remind(
@@ -17,8 +17,8 @@ def switch(message, on: bool): ...
 
 
 def test_usage():
-    assert Signature(remind).usage("/r") == "/r <minutes> [text] [--loud] [--to <to>]"
-    assert Signature(roll).usage("/r") == "/r <sum|max> [sides...]"
+    assert Syntax(remind).usage("/r") == "/r <minutes> [text] [--loud] [--to <to>]"
+    assert Syntax(roll).usage("/r") == "/r <sum|max> [sides...]"
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_usage():
     ],
 )
 def test_parsing(function, text, values, options):
-    assert Signature(function).parse(text) == (values, options)
+    assert Syntax(function).parse(text) == (values, options)
 
 
 @pytest.mark.parametrize(
@@ -51,14 +51,14 @@ def test_parsing(function, text, values, options):
 )
 def test_what_does_not_fit_is_named(function, text, said):
     with pytest.raises(PluginError, match=said):
-        Signature(function).parse(text)
+        Syntax(function).parse(text)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(st.sampled_from(["5", " ", '"', "“", "”", "--to", "=", "sum", "\n", "a"])))
 def test_any_text_is_parsed_or_refused(pieces):
     with suppress(PluginError):
-        (minutes, text), _ = Signature(remind).parse("".join(pieces))
+        (minutes, text), _ = Syntax(remind).parse("".join(pieces))
         assert (type(minutes), type(text)) == (int, str)
 
 
@@ -66,4 +66,4 @@ def test_a_type_that_cannot_be_typed_is_refused_at_once():
     def wrong(message, tags: list[str]): ...
 
     with pytest.raises(TypeError, match=r"for several, use \*name"):
-        Signature(wrong)
+        Syntax(wrong)

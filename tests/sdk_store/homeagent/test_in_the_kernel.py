@@ -3,7 +3,7 @@
 import pytest
 
 from hmapdev.bundle.unpack import unpack
-from homeagent.wire import EXTENSIONS
+from homeagent.wire import EXTENSION_VERSION
 from homeagent.wire.handshake import MAIN, RELEASED
 from tests.plugins import bundle
 from tests.sdk_store.homeagent.bare_kernel import FRAME_AT, FRAME_SIZE, BareKernel
@@ -209,7 +209,8 @@ def test_a_kernel_between_the_wires_is_told_what_to_install(folder):
 
 
 @pytest.mark.parametrize(
-    ("served", "cure"), [(EXTENSIONS + 1, "Rebuild the plugin"), (EXTENSIONS - 1, "Upgrade the")]
+    ("served", "cure"),
+    [(EXTENSION_VERSION + 1, "Rebuild the plugin"), (EXTENSION_VERSION - 1, "Upgrade the")],
 )
 def test_a_runtime_with_other_chat_methods_is_refused_with_the_cure(folder, served, cure):
     with BareKernel(folder, RELEASED, x_versions=[served]) as kernel:

@@ -79,6 +79,16 @@ def test_changes_to_the_request_take_effect_and_are_not_repeated(bot):
     assert (len(shown), offered) == (1, [f"test_demo_{shown[0]}"])
 
 
+def test_a_hook_cannot_spoil_the_request_with_a_definition(bot):
+    schema = {"type": "object", "properties": {"ids": {"type": "array"}}}
+    spoilt = {"type": "function", "function": {"name": "查询", "parameters": schema}}
+    script = {"planner.before_request": f"k['tool_definitions'] += [{spoilt}] * 2"}
+    assert talk(bot, script, "Yes") == ["Yes"]
+    *_, before, added = (tool["function"] for tool in bot.model.requests[-1]["tools"])
+    assert added["parameters"]["properties"]["ids"] == {"type": "array", "items": {}}
+    assert before["name"] != added["name"]
+
+
 def test_the_model_is_told_the_id_that_tools_ask_for(bot):
     talk(bot, {}, "好")
     message_id = run(bot, "seen[1]['reply_message_id']")

@@ -28,7 +28,7 @@ def _wants_records(declaration: x.Declaration) -> bool:
     return bool(declaration.get("history") or declaration.get("hooks"))
 
 
-class Provider:
+class Facilities:
     def __init__(
         self,
         runtime: Runtime,
