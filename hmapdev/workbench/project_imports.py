@@ -65,8 +65,8 @@ class ProjectImports:
         self._added_folders = list(sys.path)
         for folder in before:
             self._added_folders.remove(folder)
-        for name, place in self._packages.items():
-            _mount(name, [str(place)])
+        for name, package_folder in self._packages.items():
+            _mount(name, [str(package_folder)])
         self._outer_import, builtins.__import__ = builtins.__import__, self._import
 
     def leave(self) -> None:

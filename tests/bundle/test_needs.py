@@ -1,6 +1,5 @@
 import json
 import random
-import sys
 
 import pytest
 
@@ -53,7 +52,7 @@ def test_an_old_bundles_needs_are_read_from_its_script():
 
 
 def test_a_bundle_for_an_absent_python_is_not_unpacked(tmp_path, monkeypatch):
-    newer = f"3.{sys.version_info.minor + 1}"
+    newer = "3.20"
     root = make_project(tmp_path / "demo", {"later.py": "some newer syntax"}, python=newer)
     bundle = build_one(root)
     monkeypatch.setenv("PATH", str(tmp_path))
