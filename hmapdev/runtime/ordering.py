@@ -9,7 +9,7 @@ from hmapdev.bundle.manifest import MANIFEST, parse_requires
 
 def requirements(folder: Path) -> dict[str, str]:
     path = folder / MANIFEST
-    return parse_requires(path.read_bytes(), path) if path.exists() else {}
+    return parse_requires(path.read_bytes(), path) if path.is_file() else {}
 
 
 def in_waves(needs: Mapping[str, Mapping[str, str]]) -> tuple[list[list[str]], dict[str, str]]:

@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.runtime.process.brood import Brood, is_running, spawn_script
-from hmapdev.runtime.process.landlock import Rule, spawn_confined
+from hmapdev.runtime.process.confinement import spawn_confined
+from hmapdev.runtime.process.landlock import Rule
 
 # Asks a warm parent for the process, given its descriptors, and gives the socket of its reports.
 Fork = Callable[[Sequence[int], Brood], socket.socket | None]

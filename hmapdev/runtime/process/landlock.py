@@ -1,16 +1,15 @@
-"""Linux's way for an ordinary process to give up rights, for itself and all that it starts."""
+"""Linux's way for an ordinary process to give up its rights over files and other processes."""
 
-import ctypes
 import errno
 import os
 import stat
 import struct
 import sys
-import threading
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 from typing import Literal, NamedTuple
+
+from hmapdev.runtime.process import libc
 
 Permission = Literal["read", "write", "unlisted"]
 
@@ -18,8 +17,6 @@ Permission = Literal["read", "write", "unlisted"]
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = 1
 _PATH_BENEATH = 1
-_NO_NEW_PRIVILEGES = 38
-_CAPABILITY_FORMAT = 0x20080522
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_FOLDER = 1 << 0, 1 << 1, 1 << 2, 1 << 3
 _REMOVE_FILE, _MAKE_FILE = 1 << 5, 1 << 8
@@ -44,27 +41,12 @@ class Rule(NamedTuple):
 
 
 @cache
-def _libc() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
-
-
-def _call(function: str, *arguments: int | bytes | None) -> int:
-    # These functions take any arguments, so ctypes cannot know that they are all a word wide.
-    widened = [ctypes.c_long(item) if isinstance(item, int) else item for item in arguments]
-    result: int = getattr(_libc(), function)(*widened)
-    if result < 0:
-        code = ctypes.get_errno()
-        raise OSError(code, f"cannot confine the plugin: {os.strerror(code)}")
-    return result
-
-
-@cache
 def version() -> int:
     """0 where the system lacks Landlock, or a container forbids it."""
     if sys.platform != "linux":
         return 0
     try:
-        return _call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
+        return libc.call("syscall", _CREATE_RULESET, None, 0, _ASK_VERSION)
     except OSError:
         return 0
 
@@ -73,7 +55,7 @@ def make_ruleset(rules: Iterable[Rule]) -> int:
     """A descriptor that stands for these rules, and denies the rest."""
     handled = sum(rights for since, rights in _RIGHTS_SINCE.items() if since <= version())
     attributes = struct.pack("=QQQ", handled, 0, _SCOPES if version() >= _SCOPES_SINCE else 0)
-    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    ruleset = libc.call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for path, permission in rules:
             _allow(ruleset, path, _RIGHTS[permission] & handled)
@@ -94,45 +76,14 @@ def _allow(ruleset: int, path: str, rights: int) -> None:
         if not stat.S_ISDIR(os.fstat(descriptor).st_mode):
             rights &= _FILE_RIGHTS
         rule = struct.pack("=Qi", rights, descriptor)
-        _call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+        libc.call("syscall", _ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
     finally:
         os.close(descriptor)
 
 
-def spawn_confined(spawn: Callable[[], int], rules: Iterable[Rule]) -> int:
-    """Call `spawn` on a thread that has given up its rights, so that the process inherits that.
-
-    The process could reach our memory through that thread, so it must run nothing untrusted
-    until this returns.
-    """
-    if sys.platform != "linux":
-        return spawn()
-    outcome: list[int | OSError] = []
-
-    def run() -> None:
-        try:
-            _confine_thread(rules)
-            outcome.append(spawn())
-        except OSError as error:
-            outcome.append(error)
-
-    thread = threading.Thread(target=run, name="confined")
-    thread.start()
-    thread.join()
-    while os.path.exists(f"/proc/self/task/{thread.native_id}"):
-        time.sleep(0.0001)
-    if isinstance(outcome[0], OSError):
-        raise outcome[0]
-    return outcome[0]
-
-
-def _confine_thread(rules: Iterable[Rule]) -> None:
-    # Without this, root would get its capabilities back with the next program that it runs.
-    _call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
-    if version():
-        ruleset = make_ruleset(rules)
-        try:
-            _call("syscall", _RESTRICT_SELF, ruleset, 0)
-        finally:
-            os.close(ruleset)
-    _call("capset", struct.pack("=Ii", _CAPABILITY_FORMAT, 0), bytes(24))
+def restrict_thread(rules: Iterable[Rule]) -> None:
+    ruleset = make_ruleset(rules)
+    try:
+        libc.call("syscall", _RESTRICT_SELF, ruleset, 0)
+    finally:
+        os.close(ruleset)

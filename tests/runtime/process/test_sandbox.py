@@ -17,7 +17,7 @@ from tests.support import REPOSITORY, hmapdev, write_tree
 pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
 
 CURIOUS = """
-    import multiprocessing, pathlib, socket, ssl, subprocess, tempfile, zoneinfo
+    import multiprocessing, pathlib, resource, socket, sqlite3, ssl, subprocess, tempfile, zoneinfo
     @plugin.tool
     def run(code: str): return {"value": eval(code)}
 """
@@ -125,6 +125,22 @@ def test_it_cannot_signal_others(home):
     for pid in (os.getpid(), process(home, "b").pid):
         with pytest.raises(CallError, match="not permitted"):
             run(home, f"os.kill({pid}, 0)")
+
+
+def test_it_sets_its_own_limits_and_no_other_process_s(home):
+    neighbour = process(home, "b").pid
+    limits = run(home, f"resource.prlimit({neighbour}, resource.RLIMIT_CORE)")
+    with pytest.raises(CallError, match="not permitted"):
+        run(home, f"resource.prlimit({neighbour}, resource.RLIMIT_CORE, {limits})")
+    assert run(home, f"resource.prlimit(0, resource.RLIMIT_CORE, {limits})") == limits
+    assert run(home, "subprocess.getoutput('ulimit -n 50; ulimit -n')") == "50"
+
+
+def test_a_pipe_in_place_of_its_manifest_holds_up_nothing(tmp_path):
+    with Harness(*(project(tmp_path, name, CURIOUS) for name in "ab")) as harness:
+        run(harness, "[os.remove('plugin.json'), os.mkfifo('plugin.json')]")
+        assert harness.do(lambda: harness.runtime.supervisor.requirements("a")) == {}
+        assert run(harness, "1 + 1", "b") == 2
 
 
 @pytest.mark.skipif(landlock.version() < 9, reason="needs a later Landlock")
