@@ -17,7 +17,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.serving import REQUEST_SECONDS, json_response, listening
+from hmapdev.runtime.serving import REQUEST_SECONDS, json_response, keep_connection, listening
 from homeagent.onebot import auth
 
 MAX_EVENT = 1 << 20
@@ -65,13 +65,16 @@ class Endpoint:
     def _token(self) -> str:
         return self._settings.secrets.inbound_token
 
-    def _has_token(self, request: web.Request) -> bool:
-        return auth.bears_token(request.headers.get("Authorization", ""), self._token)
+    def _check_token(self, request: web.Request) -> bool:
+        has_token = auth.bears_token(request.headers.get("Authorization", ""), self._token)
+        if has_token:
+            keep_connection(request)
+        return has_token
 
     async def _event(self, request: web.Request) -> web.Response:
         self._request_count += 1
         headers = request.headers
-        signature, has_token = headers.get("X-Signature", ""), self._has_token(request)
+        signature, has_token = headers.get("X-Signature", ""), self._check_token(request)
         if not (has_token or signature):
             return self._unauthorized(request)
         try:
@@ -83,6 +86,7 @@ class Endpoint:
             raise
         if not (has_token or auth.is_signed(body, signature, self._token)):
             return self._unauthorized(request)
+        keep_connection(request)
         if self._stopping:
             return json_response({"status": "shutting_down"}, 503)
         kind = headers.get("Content-Type", "").partition(";")[0].strip().lower()
@@ -113,7 +117,7 @@ class Endpoint:
             return _error("Event handler unavailable", 500)
 
     async def _socket(self, request: web.Request) -> web.StreamResponse:
-        if not self._has_token(request):
+        if not self._check_token(request):
             return self._unauthorized(request)
         socket = web.WebSocketResponse(
             max_msg_size=sockets.RECEIVE_LIMIT, heartbeat=sockets.HEARTBEAT_SECONDS
@@ -156,7 +160,7 @@ class Endpoint:
         return _error("Not found", 404)
 
     async def _health(self, request: web.Request) -> web.Response:
-        if not self._has_token(request):
+        if not self._check_token(request):
             return self._unauthorized(request)
         uptime = int(time.monotonic() - self._started)
         return json_response(
@@ -176,7 +180,7 @@ class Endpoint:
         )
 
     async def _metrics(self, request: web.Request) -> web.Response:
-        if not self._has_token(request):
+        if not self._check_token(request):
             return self._unauthorized(request)
         return json_response(self._bot.metrics.report())
 

@@ -10,7 +10,7 @@ from hmapdev.console.logins import Logins
 from hmapdev.console.masking import masked
 from hmapdev.runtime import codec
 from hmapdev.runtime.manage.server import ADMISSIONS
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.serving import json_response, keep_connection
 from hmapdev.workbench.bench import Workbench
 
 _FILES = Path(__file__).with_name("page")
@@ -64,8 +64,11 @@ class Console:
         route = request.match_info.route.name
         if route == "login":
             return self._logins.redeem(_bearer(request))
+        if self._logins.is_session(_bearer(request)):
+            keep_connection(request)
+            return True
         # The files hold no data, and show only a login form until the API answers them.
-        return route in ("page", "files") or self._logins.is_session(_bearer(request))
+        return route in ("page", "files")
 
     @web.middleware
     async def _mask_for_page(self, request: web.Request, handler: Handler) -> web.StreamResponse:

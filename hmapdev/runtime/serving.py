@@ -1,8 +1,11 @@
 """What the runtime's two HTTP servers share."""
 
+import asyncio
 import os
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import resource
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
 from typing import Any
 
 from aiohttp import web
@@ -14,28 +17,65 @@ from hmapdev.runtime.process.plugin import STOP_SECONDS
 
 # How long a connection may take to send a request's headers, be it the first or the next.
 REQUEST_SECONDS: float = 20
+MAX_STRANGERS = 1024
+
+_ACCEPTED_AT_ONCE = 16
+# The latest connections that have shown no token, the oldest first.
+_STRANGERS: web.AppKey[dict[web.RequestHandler, None]] = web.AppKey("strangers")
 
 
 def json_response(value: Any, status: int = 200) -> web.Response:
     return web.Response(body=codec.dumps(value), status=status, content_type="application/json")
 
 
+def keep_connection(request: web.Request) -> None:
+    """It has shown its token, so it is never closed to make room."""
+    request.app[_STRANGERS].pop(request.protocol, None)
+
+
 @asynccontextmanager
 async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
+    app[_STRANGERS] = strangers = {}
+    # A flood on both ports must leave descriptors for the plugins, the logs and the database.
+    room = min(MAX_STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
     runner = web.AppRunner(
         app, access_log=None, keepalive_timeout=REQUEST_SECONDS, shutdown_timeout=STOP_SECONDS
     )
+
+    def new_connection() -> web.RequestHandler:
+        if len(strangers) >= room:
+            oldest = next(iter(strangers))
+            del strangers[oldest]
+            oldest.force_close()
+        assert runner.server
+        connection = runner.server()
+        strangers[connection] = None
+        return connection
+
     await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, *address).start()
-        except OSError as error:
-            reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise HmapError(
-                f"cannot listen on {address}: {reason}",
-                hint="Stop what is using it, or choose another address.",
-            ) from None
-        yield HostPort(address.host, runner.addresses[0][1])
+        with closing(await _bind(new_connection, address)) as server:
+            yield HostPort(address.host, server.sockets[0].getsockname()[1])
     finally:
         await runner.cleanup()
+
+
+async def _bind(
+    new_connection: Callable[[], asyncio.Protocol], address: HostPort
+) -> asyncio.Server:
+    loop = asyncio.get_running_loop()
+    try:
+        server = await loop.create_server(new_connection, *address, backlog=_ACCEPTED_AT_ONCE)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise HmapError(
+            f"cannot listen on {address}: {reason}",
+            hint="Stop what is using it, or choose another address.",
+        ) from None
+    # asyncio has one number for how many it accepts at once and how many may wait. The first is
+    # small, so that each of a burst is read before it is the oldest. The second need not be.
+    for listener in server.sockets:
+        with listener.dup() as duplicate:
+            duplicate.listen(socket.SOMAXCONN)
+    return server

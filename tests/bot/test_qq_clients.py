@@ -226,6 +226,24 @@ def test_half_sent_requests_time_out(live, monkeypatch):
                 pass
 
 
+def test_strangers_make_room_but_a_client_with_the_token_stays(live, monkeypatch):
+    monkeypatch.setattr(serving, "MAX_STRANGERS", 50)
+    monkeypatch.setattr(serving, "REQUEST_SECONDS", 600)
+    bot = live(p=ECHO)
+    qq, address = bot.connect(), urlsplit(bot.url)
+    with ExitStack() as stack:
+        strangers = []
+        for _ in range(150):
+            connection = socket.create_connection((address.hostname, address.port), timeout=20)
+            strangers.append(stack.enter_context(connection))
+        assert [connection.recv(1) for connection in strangers[:100]] == [b""] * 100
+        qq.post(message("/echo served"))
+        assert qq.delivered()[0].text == "echo:served"
+        strangers[-1].sendall(b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert b" 401 " in strangers[-1].recv(4096)
+    assert "disconnected" not in bot.harness.logs
+
+
 def test_one_user_cannot_fill_the_queue(live):
     bot = live({"ws_queue_size": 12}, p=ECHO)
     qq = bot.connect()

@@ -14,7 +14,7 @@ from hmapdev.runtime.manage.logs import LogRoutes
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.manage.settings import SettingRoutes
 from hmapdev.runtime.process.memory import CALL_SHARE
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.serving import json_response, keep_connection
 from homeagent.onebot import auth
 from homeagent.wire.frames import Json
 
@@ -86,6 +86,7 @@ class Management:
             or not is_local_url(f"//{headers.get('Host', '')}")
         ):
             raise RefusalError(403, "requests that a web page could send are refused")
+        keep_connection(request)
 
     async def _list(self, _: web.Request) -> web.Response:
         return json_response([self._supervisor.describe(name) for name in self._supervisor.slots])
