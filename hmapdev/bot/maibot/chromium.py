@@ -5,7 +5,7 @@ import itertools
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,9 @@ from typing import Any
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.child import Child
+from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
+from hmapdev.runtime.process.system import inherited_variables
 from homeagent.wire.frames import Json
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
@@ -25,6 +27,7 @@ _FLAGS = (
 )
 # This rule also catches numeric addresses, WebSockets and the browser's own requests.
 _OFFLINE = ("--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server")
+_USERS_FONTS = ("~/.fonts", "~/.local/share/fonts")
 
 
 def find(setting: str) -> str:
@@ -38,7 +41,7 @@ def find(setting: str) -> str:
 
 
 class Browser:
-    def __init__(self, command: list[str], folder: Path) -> None:
+    def __init__(self, command: list[str], folder: Path, rules: Sequence[Rule] | None) -> None:
         # Once set, calls go to this page.
         self.session = ""
         self.on_event: Callable[[str, Json], object] = lambda name, params: None
@@ -51,8 +54,9 @@ class Browser:
         os.set_blocking(our_input, False)
         self._writer = PipeWriter(our_output)
         self._readers = [PipeReader(our_input, self._receive)]
-        environment = {**os.environ, "TMPDIR": str(folder)}
-        self._child = child = Child(command, folder, environment, [its_input, its_output])
+        environment = inherited_variables() | {"HOME": os.path.expanduser("~")}
+        environment |= dict.fromkeys(("TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME"), str(folder))
+        self._child = child = Child(command, folder, environment, [its_input, its_output], rules)
         os.close(child.stdin)
         self._readers += [PipeReader(pipe, self._keep_log) for pipe in (child.stdout, child.stderr)]
 
@@ -91,13 +95,19 @@ class Browser:
 
 
 @asynccontextmanager
-async def blank_page(program: str, *, online: bool) -> AsyncIterator[Browser]:
+async def blank_page(
+    program: str, system_rules: Sequence[Rule], *, online: bool
+) -> AsyncIterator[Browser]:
     """A blank page has no origin, so nothing in it can read a local file."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         command = [program, *_FLAGS, *(() if online else _OFFLINE), f"--user-data-dir={folder}"]
+        rules = None
         if os.geteuid() == 0:
-            command.append("--no-sandbox")  # It will not start as root otherwise.
-        browser = Browser([*command, "--no-startup-window"], Path(folder))
+            # Its own sandbox does not work under root, nor inside ours, so it has one or the other.
+            command.append("--no-sandbox")
+            if not program.startswith("/snap/"):  # Snap confines it, and needs root's rights to.
+                rules = [*system_rules, *_own_rules(program, folder)]
+        browser = Browser([*command, "--no-startup-window"], Path(folder), rules)
         try:
             await browser.call("Browser.setDownloadBehavior", behavior="deny")
             target = await browser.call("Target.createTarget", url="about:blank")
@@ -106,3 +116,9 @@ async def blank_page(program: str, *, online: bool) -> AsyncIterator[Browser]:
             yield browser
         finally:
             await browser.close()
+
+
+def _own_rules(program: str, folder: str) -> list[Rule]:
+    readable = [Path(program).resolve().parent, *map(os.path.expanduser, _USERS_FONTS)]
+    rules = [Rule(os.path.realpath(path), "read") for path in readable]
+    return [*rules, Rule(os.path.realpath(folder), "write")]

@@ -59,4 +59,5 @@ class Facilities:
         self.records = Records(describer, history, usage)
         runtime.models.watchers.append(usage.record_model)
         runtime.layers.callback(usage.stop)
-        self._switchboard.offer(tables, media, self.facts, self.notes, Renderer(runtime.settings))
+        renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
+        self._switchboard.offer(tables, media, self.facts, self.notes, renderer)

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct, field
 from hmapdev.bot.maibot import chromium
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import Settings
 from homeagent.wire.frames import Json
@@ -58,8 +59,9 @@ class Job(Struct):
 
 
 class Renderer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
         self._settings = settings
+        self._sandbox = sandbox
         self._places = asyncio.Semaphore(AT_ONCE)
 
     @method("render.png")
@@ -70,7 +72,9 @@ class Renderer:
             async with (
                 asyncio.timeout(seconds),
                 self._places,
-                chromium.blank_page(program, online=params.allow_network) as page,
+                chromium.blank_page(
+                    program, self._sandbox.system_rules, online=params.allow_network
+                ) as page,
             ):
                 await _load(page, params)
                 image = await _capture(page, params)

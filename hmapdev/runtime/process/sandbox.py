@@ -68,11 +68,12 @@ class Sandbox:
             inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
             return Access(name, folder, None, inherited, variables)
         grant = Grant() if isinstance(grant, bool) else grant
-        rules = [*self._system_rules, *program.rules, *self._granted(grant)]
+        rules = [*self.system_rules, *program.rules, *self._granted(grant)]
         rules += [Rule(os.path.realpath(path), "write") for path in own]
         rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
         variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
-        return Access(name, folder, tuple(rules), _inherited(grant.env, rules), variables)
+        inherited = system.inherited_variables(grant.env) | {"PATH": _usable_path(rules)}
+        return Access(name, folder, tuple(rules), inherited, variables)
 
     def prepare(self, name: str, grant: Grant | bool) -> None:
         """Just before a start: empty the temporary folder, and report grants that give nothing."""
@@ -94,7 +95,7 @@ class Sandbox:
         return [*rules, Rule(os.path.realpath(home.packages), "read")]
 
     @cached_property
-    def _system_rules(self) -> list[Rule]:
+    def system_rules(self) -> list[Rule]:
         return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
 
     def _granted(self, grant: Grant) -> list[Rule]:
@@ -128,15 +129,14 @@ def make_cache_folder(folder: Path) -> None:
         cache.mark_used(folder)
 
 
-def _inherited(granted: Sequence[str], rules: Sequence[Rule]) -> dict[str, str]:
-    variables = {k: v for k, v in os.environ.items() if system.is_inherited(k) or k in granted}
-    # A program that is found first but cannot be run would hide one that can.
-    usable = os.get_exec_path()
+def _usable_path(rules: Sequence[Rule]) -> str:
+    """A program that is found first but cannot be run would hide one that can."""
+    folders = os.get_exec_path()
     if landlock.version():
         open_paths = {rule.path for rule in rules}
-        usable = [
+        folders = [
             folder
-            for folder in usable
+            for folder in folders
             if open_paths.intersection(system.lineage(os.path.realpath(folder)))
         ]
-    return variables | {"PATH": os.pathsep.join(usable) or os.defpath}
+    return os.pathsep.join(folders) or os.defpath

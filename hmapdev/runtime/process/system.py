@@ -35,8 +35,12 @@ _VARIABLES = {"PATH", "LANG", "LANGUAGE", "TZ", *_FILE_VARIABLES, *_PROXIES}
 _VARIABLES |= {name.lower() for name in _PROXIES}
 
 
-def is_inherited(variable: str) -> bool:
-    return variable in _VARIABLES or variable.startswith("LC_")
+def inherited_variables(granted: Collection[str] = ()) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in _VARIABLES or name in granted or name.startswith("LC_")
+    }
 
 
 def is_within(path: str, folder: str) -> bool:

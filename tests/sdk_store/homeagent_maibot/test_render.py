@@ -2,13 +2,16 @@
 
 import base64
 import io
+import os
 import shutil
 
 import pytest
 from PIL import Image
 
+from hmapdev.runtime.process import landlock
 from hmapdev.testing import Harness
 from tests.families.maibot.helpers import folder, run
+from tests.support import write_tree
 
 RED, BLUE = (255, 0, 0, 255), (0, 0, 255, 255)
 PAGE = (
@@ -84,6 +87,19 @@ def test_a_page_that_hangs_or_is_huge_is_refused(bot):
     stuck = render(bot, "<script>while (true);</script>", render_timeout_ms=1500)
     assert "not drawn in 1.5 s" in stuck["error"]
     assert "pixels" in render(bot, "<p style='height: 9000000px'>", selector="p")["error"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not landlock.version(), reason="needs root and Landlock")
+def test_under_root_the_browser_gets_neither_files_nor_variables(bot, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODEL_KEY", "the owner's")
+    script = f'#!/bin/sh\necho "key=$MODEL_KEY." "$(cat {tmp_path}/notes 2>&1)"; sleep 0.2'
+    browser = write_tree(tmp_path, {"notes": "mine", "bin/browser": script}) / "bin/browser"
+    browser.chmod(0o755)
+    bot.configure({"chromium": str(browser)})
+    error = render(bot, "<p>")["error"]
+    bot.configure({"chromium": ""})
+    assert "key=." in error
+    assert "notes: Permission denied" in error
 
 
 def test_without_a_browser_the_error_says_how_to_get_one(bot):
