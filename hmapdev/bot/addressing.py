@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from hmapdev.bot.events import Message
+from hmapdev.bot.events import MessageEvent
 from hmapdev.runtime.config import Config
 from homeagent.onebot import messages
 
@@ -27,7 +27,7 @@ class Wording(Struct, frozen=True):
     is_empty: bool
 
 
-def wording_of(message: Message, config: Config) -> Wording:
+def wording_of(message: MessageEvent, config: Config) -> Wording:
     segments, payload = message.segments, message.payload
     text = clean = messages.plain_text(segments).strip()
     plain_text = str(payload.get("plain_text") or text)

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Generic, NamedTuple, TypeVar
 
-from hmapdev.bot.events import Message
+from hmapdev.bot.events import MessageEvent
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
@@ -23,7 +23,7 @@ class Builtin(NamedTuple):
 
     node: CommandNode
     # Given the message and the text after the trigger.
-    run: Callable[[Message, str], Awaitable[str]]
+    run: Callable[[MessageEvent, str], Awaitable[str]]
 
 
 def triggers(node: CommandNode) -> list[str]:

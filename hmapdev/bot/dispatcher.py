@@ -5,7 +5,7 @@ from dataclasses import replace
 from hmapdev.bot.addressing import Wording, wording_of
 from hmapdev.bot.commands import Commands
 from hmapdev.bot.directory import Directory
-from hmapdev.bot.events import Event, Message, Notice
+from hmapdev.bot.events import Event, MessageEvent, NoticeEvent
 from hmapdev.bot.invoker import Invoker
 from hmapdev.bot.policy import Heard, Responder
 from hmapdev.bot.replier import Replier
@@ -38,18 +38,18 @@ class Dispatcher:
     async def handle(self, request: Request, event: Event) -> None:
         self._sessions.attend(event.speaker)
         try:
-            if isinstance(event, Message):
+            if isinstance(event, MessageEvent):
                 await self._route(request, event)
             else:
                 await self._announce(request, event)
         finally:
             self._sessions.dismiss(event.speaker)
 
-    async def _announce(self, request: Request, notice: Notice) -> None:
+    async def _announce(self, request: Request, notice: NoticeEvent) -> None:
         """Nobody has asked for anything, so a failure goes only to the log."""
         has_chat = notice.speaker.group_id or notice.speaker.user_id
         for slot, item in self._directory.notices:
-            if item["name"] not in (notice.kind, "*"):
+            if not notice.is_of(item["name"]):
                 continue
             try:
                 outcome = await self._invoker.in_turn(slot, item["handler"], request.context, {})
@@ -58,7 +58,7 @@ class Dispatcher:
             except CallError as error:
                 self._replier.record_failure(request, slot.name, error)
 
-    async def _route(self, request: Request, message: Message) -> None:
+    async def _route(self, request: Request, message: MessageEvent) -> None:
         wording = wording_of(message, self._settings.config)
         session = self._sessions.active(message.speaker)
         heard = Heard(request, message, wording, in_session=session is not None)

@@ -33,7 +33,7 @@ class Speaker(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Message:
+class MessageEvent:
     speaker: Speaker
     # The bot's own account.
     self_id: x.Id | None
@@ -45,7 +45,7 @@ class Message:
 
 
 @dataclass(frozen=True, slots=True)
-class Notice:
+class NoticeEvent:
     """Something other than a message, such as a new member or a friend request."""
 
     # Its user is 0 if it concerns nobody in particular.
@@ -54,8 +54,14 @@ class Notice:
     kind: str
     payload: Json
 
+    def is_of(self, kind: str) -> bool:
+        """OneBot files unrelated things under `notify`, such as a `poke`, by their `sub_type`."""
+        if self.kind == "notify" and kind == self.payload.get("sub_type"):
+            return True
+        return kind in (self.kind, "*")
 
-Event = Message | Notice
+
+Event = MessageEvent | NoticeEvent
 
 
 def read(given: Any, *, cq: bool = True, any_ids: bool = False) -> Event | None:
@@ -75,7 +81,7 @@ def read(given: Any, *, cq: bool = True, any_ids: bool = False) -> Event | None:
     return None
 
 
-def read_message(given: Json, *, cq: bool = True, any_ids: bool = False) -> Message:
+def read_message(given: Json, *, cq: bool = True, any_ids: bool = False) -> MessageEvent:
     if given.get("message_type") not in ("private", "group"):
         raise BadEventError("Missing or invalid message_type")
     platform = str(given.get("platform") or QQ)
@@ -94,10 +100,10 @@ def read_message(given: Json, *, cq: bool = True, any_ids: bool = False) -> Mess
     if group_id is not None and sender.get("user_id") == user_id and sender.get("role") in _ROLES:
         role = sender["role"]
     speaker = Speaker(platform, user_id, group_id)
-    return Message(speaker, payload.get("self_id"), segments, role, payload)
+    return MessageEvent(speaker, payload.get("self_id"), segments, role, payload)
 
 
-def _read_notice(given: Json) -> Notice:
+def _read_notice(given: Json) -> NoticeEvent:
     platform = str(given.get("platform") or QQ)
     payload = _with_numeric_ids(given, platform)
     user_id, group_id = payload.get("user_id"), payload.get("group_id")
@@ -106,7 +112,7 @@ def _read_notice(given: Json) -> Notice:
         user_id if isinstance(user_id, int | str) else 0,
         group_id if group_id and isinstance(group_id, int | str) else None,
     )
-    return Notice(speaker, str(given.get(f"{given['post_type']}_type", "")), payload)
+    return NoticeEvent(speaker, str(given.get(f"{given['post_type']}_type", "")), payload)
 
 
 def _with_numeric_ids(record: Json, platform: str) -> Json:
@@ -151,7 +157,7 @@ class Duplicates:
     def __init__(self) -> None:
         self._seen: OrderedDict[int, None] = OrderedDict()
 
-    def check(self, message: Message) -> bool:
+    def check(self, message: MessageEvent) -> bool:
         """Whether this message was among the latest. It is from now on."""
         identity = message.payload.get("dedupe_key") or message.payload.get("message_id")
         if identity is None:

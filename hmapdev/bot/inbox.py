@@ -6,7 +6,7 @@ import traceback
 from hmapdev.bot import events, trace
 from hmapdev.bot.admins import Admins
 from hmapdev.bot.dispatcher import Dispatcher
-from hmapdev.bot.events import Event, Message, Speaker
+from hmapdev.bot.events import Event, MessageEvent, Speaker
 from hmapdev.bot.links import Link
 from hmapdev.bot.policy import Interceptor
 from hmapdev.bot.requests import OpenRequests, Request
@@ -87,13 +87,13 @@ class Inbox:
         return self.accept(events.read(params["event"], any_ids=True))
 
     def context_for(self, event: Event) -> x.Context:
-        role = event.role if isinstance(event, Message) else "unknown"
+        role = event.role if isinstance(event, MessageEvent) else "unknown"
         is_admin = event.speaker in self._admins
         return x.Context(kind="user", event=event.payload, is_admin=is_admin, group_role=role)
 
     def _admit(self, event: Event) -> bool:
         """Whether an event is to be handled. If so, `_handle` must follow."""
-        if isinstance(event, Message) and event.speaker.user_id == event.self_id:
+        if isinstance(event, MessageEvent) and event.speaker.user_id == event.self_id:
             return False
         config, user = self._settings.config, _user(event.speaker)
         capacity = config.inbound_ws_max_workers + config.ws_queue_size
@@ -103,7 +103,7 @@ class Inbox:
         share = self._shares.get(user, 0)
         if share >= min(USER_SHARE, capacity // 2):
             raise OverloadedError(f"User {event.speaker.user_id} has too many events waiting.")
-        if isinstance(event, Message) and self._duplicates.check(event):
+        if isinstance(event, MessageEvent) and self._duplicates.check(event):
             return False
         self.pending += 1
         self._shares[user] = share + 1

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 from msgspec import Struct
 
 from hmapdev.bot.addressing import Wording
-from hmapdev.bot.events import Event, Message
+from hmapdev.bot.events import Event, MessageEvent
 from hmapdev.bot.outgoing import Outgoing
 from hmapdev.bot.requests import Request
 from hmapdev.runtime.agent.conversation import Conversation
@@ -34,7 +34,7 @@ class Heard(Struct, frozen=True):
     """A message that is being routed."""
 
     request: Request
-    message: Message
+    message: MessageEvent
     wording: Wording
     in_session: bool
 

@@ -56,7 +56,7 @@ class Simulator:
         ]
         return {"request_id": request_id, "actions": actions, "steps": steps}
 
-    def _message(self, said: Utterance) -> events.Message:
+    def _message(self, said: Utterance) -> events.MessageEvent:
         segments = list(map(_with_simulated_mention, segments_to_send(said.message)))
         group = FIRST_ID + said.group if said.group else None
         event = event_for(segments, FIRST_ID + said.user, group, said.role)

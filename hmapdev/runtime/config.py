@@ -44,7 +44,7 @@ class Route(Struct):
     request_defaults: Json = {}
 
 
-class Registry(Struct):
+class ModelRegistry(Struct):
     providers: dict[str, Provider] = {}
     models: dict[str, Model] = {}
     routes: dict[str, Route] = {}
@@ -109,7 +109,7 @@ class Config(Struct):
     sandbox: dict[str, Grant | bool] = {}
     plugin_execution: Execution = field(default_factory=Execution)
     plugins: Json = {}
-    ai: Registry = field(default_factory=Registry)
+    ai: ModelRegistry = field(default_factory=ModelRegistry)
 
     def __post_init__(self) -> None:
         self.bot_account = _plain(self.bot_account)
@@ -130,7 +130,9 @@ class Config(Struct):
     def routes(self, plugin: str) -> dict[str, Route]:
         """The routes that a plugin may use: the shared ones, then its own."""
         try:
-            own = msgspec.convert(namespace(self.plugins, plugin).get("ai", {}), Registry).routes
+            own = msgspec.convert(
+                namespace(self.plugins, plugin).get("ai", {}), ModelRegistry
+            ).routes
         except msgspec.ValidationError as error:
             raise ValueError(f"plugins.{plugin}.ai: {error}") from None
         return self.ai.routes | own

@@ -32,7 +32,7 @@ KEYS = [*message("hi", group=5), "platform", "dedupe_key", "plain_text"]
 def test_an_event_is_read_or_refused(changes):
     with suppress(events.BadEventError):
         event = events.read(message("hi", group=5) | changes, any_ids=True)
-        if isinstance(event, events.Message):
+        if isinstance(event, events.MessageEvent):
             duplicates = events.Duplicates()
             assert not duplicates.check(event)
             assert isinstance(wording_of(event, Config()).clean_text, str)

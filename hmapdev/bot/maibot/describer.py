@@ -9,7 +9,7 @@ import os
 import time
 from contextlib import suppress
 
-from hmapdev.bot.events import Notice
+from hmapdev.bot.events import NoticeEvent
 from hmapdev.bot.links import Links
 from hmapdev.bot.maibot import wording
 from hmapdev.bot.maibot.history import History
@@ -49,7 +49,7 @@ class Describer:
         extra = _NO_FLAGS | extra | {"received_at": time.time()}
         return with_text(event | {"message": segments, "extra": extra})
 
-    def notice(self, notice: Notice) -> Json:
+    def notice(self, notice: NoticeEvent) -> Json:
         """As a message from whoever caused it."""
         payload, group_id = notice.payload, notice.speaker.group_id
         actor = payload.get("operator_id") or notice.speaker.user_id

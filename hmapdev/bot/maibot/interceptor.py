@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from hmapdev.bot import events
-from hmapdev.bot.events import Event, Message, Notice
+from hmapdev.bot.events import Event, MessageEvent, NoticeEvent
 from hmapdev.bot.hooks import Hooks
 from hmapdev.bot.maibot.describer import with_text
 from hmapdev.bot.maibot.facilities import Facilities, Records
@@ -42,7 +42,7 @@ class HookInterceptor:
     async def receive(self, request: Request, event: Event) -> Event | None:
         if not (records := self._facilities.records):
             return event
-        if isinstance(event, Notice):
+        if isinstance(event, NoticeEvent):
             return event if await self._pass_notice(records, request, event) else None
         hooks = self._hooks.among(_ON_RECEIVING)
         payload = records.describer.received(event.payload)
@@ -58,7 +58,7 @@ class HookInterceptor:
         records.history.record(message.payload)
         return message
 
-    async def _pass_notice(self, records: Records, request: Request, notice: Notice) -> bool:
+    async def _pass_notice(self, records: Records, request: Request, notice: NoticeEvent) -> bool:
         """The hooks see it as a message. They can stop it, but not change it."""
         if notice.payload["post_type"] != "notice":
             return True
@@ -82,7 +82,7 @@ class HookInterceptor:
             return await self._run_between_hooks(heard.request, message, call, run)
 
     async def _run_between_hooks(
-        self, request: Request, message: Message, call: CommandCall, run: RunCommand
+        self, request: Request, message: MessageEvent, call: CommandCall, run: RunCommand
     ) -> bool:
         about = {"message": message.payload, "command_name": call.name, "plugin": call.plugin}
         about["matched_groups"] = call.arguments.get("groups", {})
@@ -151,7 +151,7 @@ class HookInterceptor:
         records.usage.record_tools(session_id, answer)
         return answer
 
-    def _adopt(self, request: Request, message: Message, changed: object) -> Message:
+    def _adopt(self, request: Request, message: MessageEvent, changed: object) -> MessageEvent:
         """Take a hook's version of the message, which later handlers then see."""
         payload = message.payload
         if changed is payload or not isinstance(changed, dict):
@@ -169,7 +169,7 @@ class HookInterceptor:
         return self._become(request, message, adopted)
 
     @staticmethod
-    def _become(request: Request, message: Message, payload: Json) -> Message:
+    def _become(request: Request, message: MessageEvent, payload: Json) -> MessageEvent:
         request.context["event"] = payload
         return replace(message, segments=payload["message"], payload=payload)
 

@@ -4,7 +4,7 @@ import time
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.directory import Builtin, Directory
-from hmapdev.bot.events import Message
+from hmapdev.bot.events import MessageEvent
 from hmapdev.bot.mutes import Mutes
 from hmapdev.bot.xiaoqing import help_pages
 from hmapdev.runtime.core import Runtime
@@ -40,17 +40,17 @@ class CoreCommands:
             Builtin(_group_node("unmute", "解除本群的静音"), self._unmute),
         ]
 
-    async def _help(self, message: Message, args: str) -> str:
+    async def _help(self, message: MessageEvent, args: str) -> str:
         titles = {PLUGIN: "内置命令"} | self._directory.titles()
         return help_pages.answer(self._directory.catalog(), titles, args)
 
-    async def _plugins(self, message: Message, args: str) -> str:
+    async def _plugins(self, message: MessageEvent, args: str) -> str:
         running = [plugin for plugin in self._directory.plugins() if plugin["running"]]
         titles = self._directory.titles()
         lines = [f"{help_pages.titled(each['name'], titles)} {each['version']}" for each in running]
         return "\n".join([f"已加载 {len(lines)} 个插件", *lines])
 
-    async def _reload(self, message: Message, args: str) -> str:
+    async def _reload(self, message: MessageEvent, args: str) -> str:
         try:
             self._runtime.settings.reread()
             if await self._runtime.reload_plugins():
@@ -59,7 +59,7 @@ class CoreCommands:
             self._runtime.journal.record("error", "", str(error))
         return "重载失败，详情见日志"
 
-    async def _mute(self, message: Message, args: str) -> str:
+    async def _mute(self, message: MessageEvent, args: str) -> str:
         try:
             minutes = float(args or _DEFAULT_MUTE_MINUTES)
         except ValueError:
@@ -70,7 +70,7 @@ class CoreCommands:
         self._mutes.mute({"group_id": str(message.speaker.group_id), "until": until})
         return f"已静音 {minutes:g} 分钟"
 
-    async def _unmute(self, message: Message, args: str) -> str:
+    async def _unmute(self, message: MessageEvent, args: str) -> str:
         was_muted = message.speaker.group_id in self._mutes
         self._mutes.mute({"group_id": str(message.speaker.group_id), "until": 0})
         return "已解除静音" if was_muted else "本群未静音"

@@ -14,7 +14,8 @@ from typing import Annotated, Any, Literal, NamedTuple
 from homeagent.errors import PluginError
 from homeagent.wire.settings import from_text
 
-_WORD = re.compile(r'"([^"]*)"(?!\S)|“([^”]*)”(?!\S)|(\S+)')
+# Quoted text, alone or as an option's value, or else a run of anything but spaces.
+_WORD = re.compile(r'(--[\w-]+=)?(?:"([^"]*)"|“([^”]*)”)(?!\S)|(\S+)')
 _FLAGS = {"是": "true", "开": "true", "否": "false", "关": "false"}
 
 
@@ -169,14 +170,14 @@ class Syntax:
     def _take_options(self, words: list[_Word]) -> tuple[list[_Word], dict[str, Any]]:
         left, given, remaining = [], {}, iter(words)
         for word in remaining:
-            flag, equals, value = word.as_typed.rstrip().partition("=")
+            flag, equals, _ = word.as_typed.rstrip().partition("=")
             option = self._options.get(flag)
             if not option:
                 if self._options and re.fullmatch(r"--[a-z][\w-]*", flag):
                     raise PluginError(f"没有 {flag[:40]} 这个选项")
                 left.append(word)
             elif equals:
-                given[option.name] = option.read(value)
+                given[option.name] = option.read(word.text.partition("=")[2])
             elif option.is_switch:
                 given[option.name] = True
             elif following := next(remaining, None):

@@ -62,7 +62,7 @@ class Hook(_Handled, total=False):
 
 
 class NoticeHandler(_Handled):
-    """Its name is a OneBot `notice_type` or `request_type`, or `*` for all.
+    """Its name is a OneBot `notice_type` or `request_type`, a `notify`'s `sub_type`, or `*`.
 
     The context has the event, and the reply goes to the event's group, or else to its user.
     """

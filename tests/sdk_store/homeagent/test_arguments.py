@@ -14,6 +14,7 @@ def remind(
 ): ...
 def roll(message, mode: Literal["sum", "max"], *sides: float): ...
 def switch(message, on: bool): ...
+def find(message, *, name: str): ...
 
 
 def test_usage():
@@ -30,6 +31,7 @@ def test_usage():
         (remind, "-5\u3000“喝 茶” --loud --to=8", [-5, "喝 茶"], {"loud": True, "to": 8}),
         (roll, "max 6 2.5", ["max", 6.0, 2.5], {}),
         (switch, "开", [True], {}),
+        (find, '--name="a b=c"', [], {"name": "a b=c"}),
         (lambda message: None, '"anything --at all', [], {}),
     ],
 )

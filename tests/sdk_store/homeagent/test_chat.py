@@ -40,7 +40,7 @@ CODE = r"""
         finally:
             print("quiz over after", len(answers))
 
-    @chat.notice("group_increase")
+    @chat.notice("group_increase", "poke")
     async def welcome(notice):
         return [mention(notice.user_id), f" 欢迎来到 {notice.chat_id}"]
 
@@ -95,6 +95,8 @@ def test_a_pattern_needs_no_address_and_gets_its_groups(bot):
 def test_a_notice_is_answered_in_its_chat(bot):
     assert bot.notice("group_increase", user=8, group=5) == ["[at qq=8] 欢迎来到 group:5"]
     assert bot.notice("group_decrease", user=8, group=5) == []
+    assert bot.notice("notify", user=8, sub_type="poke") == ["[at qq=8] 欢迎来到 user:8"]
+    assert bot.notice("notify", user=8, sub_type="honor") == []
 
 
 def test_questions_are_answered_by_their_own_user_in_their_own_chat(bot):
