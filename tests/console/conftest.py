@@ -1,13 +1,13 @@
 import json
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing
 
 import pytest
 from playwright.sync_api import sync_playwright
 
 from hmapdev.workbench.model import ScriptedModel
 from tests.console import demos
-from tests.console.driving import Tab
+from tests.console.driving import opened
 from tests.plugins import Service
 from tests.support import write_tree
 
@@ -23,20 +23,9 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
-    """Opens a URL in a new browser profile. The test fails if a script or the policy does."""
-    tabs = []
-
-    def open_tab(url, **options):
-        context = browser.new_context(**{"locale": "en-US", "reduced_motion": "reduce"} | options)
-        context.set_default_timeout(60_000)
-        tabs.append(tab := Tab(context.new_page()))
-        tab.page.goto(url)
-        return tab
-
-    yield open_tab
-    for tab in tabs:
-        tab.page.context.close()
-    assert [fault for tab in tabs for fault in tab.faults] == []
+    """Opens a URL in a new browser profile."""
+    with ExitStack() as stack:
+        yield lambda url, **options: stack.enter_context(opened(browser, url, **options))
 
 
 @pytest.fixture(scope="session")
@@ -62,18 +51,20 @@ def service(tmp_path_factory, scripted):
         yield running
 
 
-@pytest.fixture
-def log_in(visit, service):
-    def logged_in(**options):
-        tab = visit(service.url, **options)
-        tab.page.locator("input").fill(service.secrets["manage_token"])
-        tab.page.keyboard.press("Enter")
-        tab.page.wait_for_selector(".composer")
-        return tab
-
-    return logged_in
+@pytest.fixture(scope="module")
+def shared_tab(browser, service):
+    with opened(browser, service.url) as tab:
+        yield tab.log_in(service)
 
 
 @pytest.fixture
-def tab(log_in):
-    return log_in()
+def tab(shared_tab):
+    """For a test that leaves the browser's own users and groups as it found them."""
+    yield shared_tab
+    shared_tab.page.keyboard.press("Escape")
+    shared_tab.go("tools")
+
+
+@pytest.fixture
+def new_tab(visit, service):
+    return visit(service.url).log_in(service)

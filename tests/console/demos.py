@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from PIL import Image
 
+from hmapdev.bot.transcript import FIRST_ID
 from hmapdev.families.local import build_for_host
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
@@ -13,6 +14,7 @@ from tests.plugins import project
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 SECRET = "hunter2-token"
+JOBS_GROUP = FIRST_ID + 77
 
 _PYTHON = """
 from pathlib import Path
@@ -40,6 +42,8 @@ async def py(message: Message):
         "seen": f"{sizes} bytes, {len(message.mentions)} mentions",
         "token": f"it is {await token.get()}",
     }
+    if message.args.startswith("parts"):
+        return " ".join(part["type"] for part in message.event["message"])
     if message.args.startswith("http"):
         return image(message.args)
     return replies.get(message.args.strip()) or f"{await greeting.get()} {message.args}"
@@ -74,7 +78,10 @@ _XIAOQING = """
 from pathlib import Path
 from core.plugin_base import image, record, text
 
-here = Path(__file__).parent
+here, unsent = Path(__file__).parent, [[text("from a job")]]
+
+def job(context):
+    return unsent.pop() if unsent else []
 
 async def handle(command, args, event, context):
     print("heard", args)
@@ -86,12 +93,16 @@ async def handle(command, args, event, context):
         "quote": [quote, at, text(" quoted")],
         "forward": [{"type": "node", "data": {"name": "Ann", "content": [text("inside")]}}],
     }
+    if args.startswith("parts"):
+        return [text(" ".join(part["type"] for part in event["message"]))]
     greeting = context.config.get("plugins", {}).get("xq", {}).get("greeting", "Hello")
     return replies.get(args) or [text(f"{greeting} {args}")]
 """
 
 _MAIBOT_CONFIG = """
 import base64, pathlib
+
+streams = []
 
 def encoded(name):
     return base64.b64encode((pathlib.Path(__file__).parent / name).read_bytes()).decode()
@@ -111,6 +122,7 @@ config_model = Config
 async def mai(self, stream_id, user_id, message, matched_groups, **_):
     what, send = matched_groups["what"], self.ctx.send
     print("heard", what)
+    streams.append(stream_id)
     words = lambda text: {"type": "text", "data": text}
     quote = [{"type": "reply", "data": message["message_id"]}, {"type": "at", "data": user_id}]
     node = {"nickname": "Ann", "segments": [words("inside")]}
@@ -121,6 +133,8 @@ async def mai(self, stream_id, user_id, message, matched_groups, **_):
         "forward": [{"type": "forward", "data": [node]}],
     }
     greeting = words(f"{self.config.plugin.greeting} {what}")
+    if what.startswith("parts"):
+        greeting = words(" ".join(part["type"] for part in message["raw_message"]))
     await send.hybrid(replies.get(what) or [greeting], stream_id)
     return True, "", True
 
@@ -158,10 +172,11 @@ def voice():
 def write_projects(root):
     """Gives each demo's folder."""
     files = {"picture.png": picture(), "voice.wav": voice()}
+    job = {"handler": "job", "cron": {"second": "*"}, "group_ids": [JOBS_GROUP]}
     capabilities = ["send.text", "send.hybrid"]
     return {
         PYTHON: project(root, "py", _PYTHON, files),
-        XIAOQING: xiaoqing.folder(root, _XIAOQING, files, name="xq"),
+        XIAOQING: xiaoqing.folder(root, _XIAOQING, files, name="xq", schedule=[job]),
         MAIBOT: maibot.folder(root, _MAIBOT, files, _MAIBOT_CONFIG, capabilities=capabilities),
     }
 

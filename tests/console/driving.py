@@ -2,10 +2,12 @@
 
 import base64
 import itertools
+from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
 from hmapdev.bot.transcript import FIRST_ID
+from tests.console import demos
 
 expect.set_options(timeout=60_000)
 
@@ -18,6 +20,18 @@ _DROP = """(element, [name, content]) => {
     dataTransfer.items.add(new File([bytes], name));
     element.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
 }"""
+
+
+@contextmanager
+def opened(browser, url, **options):
+    """A tab in a new profile. On leaving, fails if a script has, or has met the policy."""
+    settings = {"locale": "en-US", "reduced_motion": "reduce"} | options
+    with browser.new_context(**settings) as context:
+        context.set_default_timeout(60_000)
+        tab = Tab(context.new_page())
+        tab.page.goto(url)
+        yield tab
+    assert tab.faults == []
 
 
 class Tab:
@@ -34,6 +48,17 @@ class Tab:
     def _note_violation(self, message):
         if "Content Security Policy" in message.text:
             self.faults.append(message.text)
+
+    def log_in(self, service):
+        self.page.locator("input").fill(service.secrets["manage_token"])
+        self.page.keyboard.press("Enter")
+        self.page.wait_for_selector(".composer")
+        return self
+
+    def attach_picture(self):
+        picture = {"name": "a.png", "mimeType": "image/png", "buffer": demos.picture()}
+        self.page.locator("[type=file]").set_input_files(picture)
+        expect(self.page.locator(".thumbnail")).to_be_visible()
 
     def go(self, path):
         self.page.goto(f"{self.page.url.partition('#')[0]}#/{path}")

@@ -25,9 +25,23 @@ def test_replies_show_as_in_qq_and_say_who_made_them(tab, demo):
     expect(quoting.locator(".mention")).to_have_text("@Alice")
     tab.say(f"{demo.command} forward").locator(".forward").click()
     expect(tab.dialog.locator(".said")).to_have_text("Anninside")
+    tab.press("Close", tab.dialog)
+
+    tab.attach_picture()
+    expect(tab.say(f"{demo.command} parts @Bob").locator(".bubble")).to_have_text("text at image")
 
 
-def test_anyone_can_speak_with_any_rights_mentions_and_pictures(tab):
+def test_what_xiaoqing_and_maibot_push_is_shown(tab, service):
+    tab.go(f"chat/group/{demos.JOBS_GROUP}")
+    expect(tab.replies.first).to_contain_text("from a jobPushed")
+    tab.new_chat()
+    tab.say("/mai hello")
+    service.call("test_demo_run", source="c.send.text('unasked', streams[-1])", given={})
+    expect(tab.replies.last).to_contain_text("unaskedPushed")
+
+
+def test_anyone_can_speak_with_any_rights_mentions_and_pictures(new_tab):
+    tab = new_tab
     expect(tab.page.get_by_role("button", name="/py Try a kind of reply")).to_be_visible()
     expect(tab.page.get_by_role("button", name="/mai")).to_be_visible()
     tab.press("Add a user")
@@ -41,9 +55,7 @@ def test_anyone_can_speak_with_any_rights_mentions_and_pictures(tab):
     tab.field("Bot admin").check()
     expect(tab.say("/py who")).to_contain_text("Bob admin True")
 
-    picture = {"name": "a.png", "mimeType": "image/png", "buffer": demos.picture()}
-    tab.page.locator("[type=file]").set_input_files(picture)
-    expect(tab.page.locator(".thumbnail")).to_be_visible()
+    tab.attach_picture()
     tab.press("Quote", tab.replies.last)
     tab.field("Message").fill("/py seen ")
     tab.press("Mention someone")
@@ -58,8 +70,8 @@ def test_anyone_can_speak_with_any_rights_mentions_and_pictures(tab):
     tab.shows("No plugin handled this message.")
 
 
-def test_a_turn_shows_its_requests_and_tools_and_no_secret(tab, scripted):
-    bodies = []
+def test_a_turn_shows_its_requests_and_tools_and_no_secret(new_tab, scripted):
+    tab, bodies = new_tab, []
     tab.page.on("requestfinished", lambda request: bodies.append(request.response()))
     tab.new_chat()
     scripted.call_tool("py_add", a=40)
@@ -148,9 +160,9 @@ def test_it_works_by_keyboard_alone(tab):
     expect(why).to_be_focused()
 
 
-def test_it_is_chinese_and_dark_and_fits_on_a_phone(log_in):
+def test_it_is_chinese_and_dark_and_fits_on_a_phone(visit, service):
     phone = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
-    tab = log_in(locale="zh-TW", color_scheme="dark", **phone)
+    tab = visit(service.url, locale="zh-TW", color_scheme="dark", **phone).log_in(service)
     expect(tab.page.locator("body")).to_have_css("background-color", "rgb(16, 19, 25)")
     tab.field("返回").tap()
     tab.page.get_by_role("link", name="老王").tap()
