@@ -62,7 +62,9 @@ class Transcript:
         """Stand in for a QQ client."""
         if is_query(action["action"]):
             return failed("a simulated chat has no QQ client to ask")
-        line = self.add("action", request_id=request_id, **action)
+        # A job has a request too, but answers no message.
+        answered = request_id if request_id.startswith(REQUEST_PREFIX) else ""
+        line = self.add("action", request_id=answered, **action)
         return {"status": "sent", "data": {"message_id": FIRST_ID + line["number"]}}
 
     @property
