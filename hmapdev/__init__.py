@@ -1,3 +1,3 @@
 """Build, test and run plugins for HomeAgent, XiaoQing and MaiBot."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
