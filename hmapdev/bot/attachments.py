@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.access import Access
-from homeagent.onebot import inline
+from homeagent.onebot import inline, media
 
 # As base64, this much still fits in a QQ client's largest frame.
 MAX_ATTACHED = 37 << 20
@@ -84,8 +84,7 @@ def _local_path(source: str) -> str:
     if source.startswith("file:"):
         return unquote(source.removeprefix("file:").removeprefix("//"))
     if source.startswith(_NOT_LOCAL):
-        # NapCat first tries whatever it is given as a path.
-        if "/../" in source or "\\.." in source:
+        if media.leads_out(source):
             raise CallError(f"cannot send {source[:80]!r}, which has .. in it")
         return ""
     return source if "/" in source or "\\" in source else ""

@@ -39,6 +39,11 @@ def resolve(source: str, folder: Path, onebot_url: str) -> Media:
         raise PluginError(f"cannot send that: {error}") from None
 
 
+def leads_out(url: str) -> bool:
+    """NapCat first tries a URL as a path, in which `..` could lead to any of its files."""
+    return "/../" in url or "\\.." in url
+
+
 def _encoded(content: bytes, name: str) -> Media:
     if not 0 < len(content) <= MAX_FILE:
         raise ValueError(f"it is empty or over {MAX_FILE >> 20} MiB")
@@ -62,6 +67,8 @@ def _linked(url: str, onebot_url: str) -> Media:
     # Parsers disagree on where the host is in these.
     if not parts.hostname or re.search(r"[@%\\]", parts.netloc) or not url.isprintable():
         raise ValueError("the URL is malformed, or has a user name")
+    if leads_out(url):
+        raise ValueError("the URL has .. in it")
     host = parts.hostname.encode("idna").decode().rstrip(".")
     # The QQ client fetches the URL, and fetching one of its own would run an action.
     if _is_local(host) or (host, parts.port) == (server.hostname, server.port):

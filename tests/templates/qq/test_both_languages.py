@@ -177,6 +177,13 @@ def test_a_failed_send_is_never_reported_as_sent(bot):
     assert len(bot.napcat.account.delivered) == 1
 
 
+def test_a_url_that_napcat_would_read_as_a_path_is_refused(bot):
+    bot.napcat.actions.clear()
+    for url in ("http://example.com/../../notes.txt", r"http://example.com/a\..\..\..\notes.txt"):
+        assert "has .. in it" in str(bot.send(url, "file", user_id=ADMIN))
+    assert bot.napcat.actions == []
+
+
 def test_a_file_goes_by_content(bot):
     (path := bot.data / "图 1.png").write_bytes(b"picture")
     for kind in ("image", "voice", "file"):
