@@ -27,6 +27,7 @@ _TOOLING = frozenset(
     {
         *(".github", ".gitlab-ci.yml", ".idea", ".vscode", ".tox", ".nox", ".cache", ".coverage"),
         *(".venv", "venv", "node_modules", "tests", "conftest.py", "SHA256SUMS"),
+        *(".env.example", ".env.sample", ".env.template"),
     }
 )
 _TOOLING_ENDINGS = (".hmap", "_source.zip", "_test.py", "_test.go", ".egg-info")

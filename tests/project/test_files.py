@@ -34,6 +34,10 @@ def test_secrets_stay_out_and_are_reported(tmp_path):
     assert listed(tmp_path, secrets | others) == ({"ca.pem"}, reported)
 
 
+def test_a_sample_of_the_environment_stays_out_quietly(tmp_path):
+    assert listed(tmp_path, {".env.example": "KEY=", "a.py": ""}) == ({"a.py"}, set())
+
+
 def test_only_its_very_name_ships_a_secret(tmp_path):
     files = dict.fromkeys([".env", ".env.example", "secrets.json"], "")
     files[".hmapignore"] = "!*.json\n!.env.example\n.env"
