@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import socket
+import ssl
 import subprocess
 import sys
 from pathlib import Path
@@ -82,6 +83,14 @@ def test_nothing_but_its_own_can_be_read_by_the_plugin_or_for_it(home, outside):
     assert run(home, f"subprocess.call(['cat', {str(folder.secrets_file)!r}])") == 1
 
 
+def test_it_cannot_write_to_the_shared_sdk_even_through_a_link(home):
+    script = os.path.realpath(home.runtime.home.plugins / "a/.hmap/sdk/launch.py")
+    assert "packages" in Path(script).parts
+    for code in (f"open({script!r}, 'a')", f"os.link({script!r}, 'mine')"):
+        with pytest.raises(CallError, match=r"Permission denied|cross-device"):
+            run(home, code)
+
+
 def test_the_runtime_opens_the_plugins_regular_files_for_it(home):
     access = process(home).access
     with access.open("plugin.py") as file:
@@ -108,6 +117,10 @@ def test_what_ordinary_code_needs_works(home):
     assert run(home, "str(zoneinfo.ZoneInfo('Asia/Shanghai'))") == "Asia/Shanghai"
     assert run(home, "multiprocessing.Lock().acquire()")
     assert run(home, "subprocess.getoutput('echo x >/dev/null && echo y | tr y z')") == "z"
+    certificates = ssl.create_default_context().cert_store_stats()
+    assert run(home, "ssl.create_default_context().cert_store_stats()") == certificates
+    mode = "sqlite3.connect('a.db').execute('PRAGMA journal_mode=WAL').fetchone()[0]"
+    assert run(home, mode) == "wal"
     child = "subprocess.check_output([sys.executable, '-c', 'import sqlite3; print(1)'], text=True)"
     assert run(home, child) == "1\n"
     with socket.create_server(("127.0.0.1", 0)) as server:
