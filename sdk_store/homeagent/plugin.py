@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, overload
 
 from homeagent import clients, docstrings, schema
+from homeagent.connection import request_id
 from homeagent.errors import KernelError, PluginError
 from homeagent.handlers import AsyncHandler, asynchronous
 from homeagent.inputs import AgentInput
@@ -257,7 +258,7 @@ class Plugin:
     async def set_tool_blocks(self, *blocks: Block) -> None:
         """Show the model images or audio beside the running tool's result."""
         if blocks:
-            await self._call("io.setToolBlocks", blocks=blocks)
+            await self._call("io.setToolBlocks", blocks=blocks, call_id=request_id.get())
 
     async def register_api(self, name: str) -> None:
         await self.kernel.call("api.register", name=name)

@@ -68,10 +68,12 @@ class Injections:
         return inputs.get(given.source) or inputs.get(given.channel) or Offer("")
 
     @method("io.setToolBlocks")
-    def set_tool_blocks(self, caller: PluginProcess, blocks: tuple[Json, ...] = ()) -> None:
+    def set_tool_blocks(
+        self, caller: PluginProcess, blocks: tuple[Json, ...] = (), call_id: int = 0
+    ) -> None:
         if not blocks:
             raise CallError("io.setToolBlocks needs at least one block")
-        self._agent.world.tool_blocks[caller.name] = list(blocks)
+        caller.link.show(list(blocks), call_id)
 
 
 async def _awaited(reply: asyncio.Future[str | None]) -> Json:

@@ -16,6 +16,7 @@ from hmapdev.runtime.agent.outputs import SEND_PREFIX
 from hmapdev.runtime.agent.stages import EVENT_SOURCE, run_stage
 from hmapdev.runtime.agent.tools import Tool, result_text
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.link import shown
 from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.extensions import ModelAnswer, ModelCall
@@ -33,8 +34,6 @@ class World:
     supervisor: Supervisor
     models: Models
     texts: Texts
-    # What each plugin has asked to show beside its running tool's result.
-    tool_blocks: dict[str, list[Json]] = field(default_factory=dict)
     # Told of each step of every turn. What they get is not masked.
     observers: list[Callable[[progress.Step], None]] = field(default_factory=list)
     turn_numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))
@@ -208,12 +207,11 @@ class Turn:
         call = call | {"plugin": plugin}
         denial = await self._stage("before_toolcall", tool_calls=[call], tool_results=[])
         arguments = (self._fields.get("tool_calls") or [call])[0].get("arguments")
-        # What a call by hand left behind is not this conversation's to see.
-        self._world.tool_blocks.pop(plugin, None)
+        media: list[Json] = []
         self._has_used_tools = True
         record = {"call_id": call["id"], "name": name, "plugin": plugin}
         if denial is None:
-            record = await self._run_tool(tool, arguments, record)
+            record = await self._run_tool(tool, arguments, record, media)
         else:
             record |= {"success": False, "result": denial.strip() or "The call was denied."}
         text = result_text(record["result"])
@@ -230,11 +228,17 @@ class Turn:
         )
         if tool and success and not tool.offer.no_memory:
             await self._remember_use(tool, arguments, text)
-        return self._world.tool_blocks.pop(plugin, [])
+        return media
 
-    async def _run_tool(self, tool: Tool | None, arguments: Any, record: Json) -> Json:
+    async def _run_tool(
+        self, tool: Tool | None, arguments: Any, record: Json, media: list[Json]
+    ) -> Json:
         if tool:
-            success, result = await tool.attempt(arguments)
+            token = shown.set(media)
+            try:
+                success, result = await tool.attempt(arguments)
+            finally:
+                shown.reset(token)
         else:
             success, result = False, f"There is no tool {record['name']}."
         record = record | {"success": success, "result": result}

@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,6 +18,10 @@ MAX_BACKLOG = 64 << 20
 
 # Makes the caller's value of an answer. It runs even for a late one, which may bring a block.
 Settle = Callable[[Json], Any]
+
+
+# Collects the pictures and sounds that a plugin shows while it answers this task's calls.
+shown: ContextVar[list[Json] | None] = ContextVar("shown", default=None)
 
 
 def result_of(answer: Json) -> Any:
@@ -55,6 +60,7 @@ class _Pending:
     deadline: float
     # The call's block. Only the answer frees it: until then the plugin may still write there.
     block: int
+    shown: list[Json] | None
     overdue: bool = False
 
 
@@ -87,7 +93,9 @@ class ControlLink:
         self._last_id += 1
         self.send({"id": self._last_id, "method": method, "params": params})
         waiter, deadline = self._loop.create_future(), self._loop.time() + timeout
-        self._pending[self._last_id] = _Pending(method, waiter, settle, deadline, block)
+        self._pending[self._last_id] = _Pending(
+            method, waiter, settle, deadline, block, shown.get()
+        )
         if deadline < self._alarm_time:
             self._set_alarm(deadline)
         return waiter
@@ -97,6 +105,18 @@ class ControlLink:
         if len(self._writer.backlog) > MAX_BACKLOG:
             self._writer.close()
             self._listener.kill("it stopped reading its input")
+
+    def show(self, blocks: list[Json], call_id: int) -> None:
+        """Give media to the caller that it is meant for, and never to another chat's."""
+        if call_id in self._pending:
+            calls = [self._pending[call_id]]
+        else:  # Only our own SDK says which call it means.
+            calls = [call for call in self._pending.values() if call.method.endswith(".invoke")]
+        collectors = [call.shown for call in calls if call.shown is not None]
+        if len(collectors) > 1:
+            raise CallError("several of the plugin's tools are running, and any could be meant")
+        for collector in collectors:
+            collector[:] = blocks
 
     async def drained(self) -> None:
         while self._pending:

@@ -1,6 +1,9 @@
+import asyncio
+
 import pytest
 
 from hmapdev.runtime.agent import conversation, turn
+from hmapdev.runtime.process import link
 from hmapdev.testing import CallError
 from hmapdev.workbench.model import ScriptedModel
 from homeagent.wire.stage import STAGES
@@ -226,3 +229,24 @@ def test_what_a_plugin_injects_as_it_starts_waits_for_its_tools(tmp_path, start_
     host.settle()
     assert len(host.model.requests) == 1 + asks
     assert asks or "early_hello" in str(host.model.requests[0]["tools"])
+
+
+def test_a_tools_picture_reaches_only_the_call_that_it_belongs_to(tmp_path, start_plugin):
+    code = """
+        both = asyncio.Semaphore(0)
+        @plugin.tool
+        async def look(url: str):
+            await plugin.set_tool_blocks({"type": "image_url", "image_url": {"url": url}})
+            both.release() if url == "data:,b" else await both.acquire()
+    """
+    plugin = start_plugin(project(tmp_path, "p", code))
+
+    async def look(url):
+        link.shown.set(media := [])
+        await plugin.runtime.call("p_look", {"url": url})
+        return [block["image_url"]["url"] for block in media]
+
+    async def at_once():
+        return await asyncio.gather(look("data:,a"), look("data:,b"))
+
+    assert plugin.run(at_once()) == [["data:,a"], ["data:,b"]]
