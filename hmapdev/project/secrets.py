@@ -111,8 +111,8 @@ def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
 def _password_in(data: bytes) -> tuple[str, int] | None:
     for found in _filled_settings(data.lower()):
         value = found[1]
-        is_made_up = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
-        if is_made_up and not _is_placeholder(value):
+        looks_generated = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
+        if looks_generated and not _is_placeholder(value):
             return "a password or a key", found.start()
     return None
 

@@ -36,7 +36,8 @@ def keep_connection(request: web.Request) -> None:
 @asynccontextmanager
 async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
-    app[_STRANGERS] = strangers = {}
+    strangers: dict[web.RequestHandler, None] = {}
+    app[_STRANGERS] = strangers
     # A flood on both ports must leave descriptors for the plugins, the logs and the database.
     room = min(MAX_STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
     runner = web.AppRunner(

@@ -119,6 +119,6 @@ async def blank_page(
 
 
 def _own_rules(program: str, folder: str) -> list[Rule]:
-    readable = [Path(program).resolve().parent, *map(os.path.expanduser, _USERS_FONTS)]
+    readable = [os.path.dirname(os.path.realpath(program)), *map(os.path.expanduser, _USERS_FONTS)]
     rules = [Rule(os.path.realpath(path), "read") for path in readable]
     return [*rules, Rule(os.path.realpath(folder), "write")]

@@ -102,8 +102,8 @@ def _named_by(variable: str) -> list[str]:
 def _secrets_of_root() -> list[str]:
     """A plugin of root's owns /etc/shadow and the server's keys, capabilities or not."""
     found, folders = [], ["/etc"]
-    for folder in folders:
-        for entry in _entries(folder):
+    while folders:
+        for entry in _entries(folders.pop()):
             with suppress(OSError):
                 if not entry.stat(follow_symlinks=False).st_mode & stat.S_IROTH:
                     found.append(entry.path)
