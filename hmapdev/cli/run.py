@@ -41,7 +41,7 @@ def command(
         ):
             runtime = bench.runtime
             # Before these imports, so that another core is at work during them.
-            runtime.launcher.warm_up(runtime.settings.config)
+            runtime.supervisor.warm_up()
             from hmapdev.console.mounting import Console
             from hmapdev.workbench.daemon import Daemon
 

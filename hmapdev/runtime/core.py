@@ -62,7 +62,7 @@ class Runtime:
         self.supervisor = Supervisor(
             home, self.settings, self.launcher, self.journal, versions, switcher
         )
-        self.installer = Installer(home, versions, switcher, self.supervisor, self.launcher)
+        self.installer = Installer(home, versions, switcher, self.supervisor)
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
         self.models = Models(self.settings, self.clients, self.journal)
         self.texts = Texts(self.database)

@@ -20,7 +20,6 @@ from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trust
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import PluginRecord, Versions
-from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
@@ -80,13 +79,11 @@ class Installer:
         versions: Versions,
         switcher: Switcher,
         supervisor: Supervisor,
-        launcher: Launcher,
     ) -> None:
         self._home = home
         self._versions = versions
         self._switcher = switcher
         self._supervisor = supervisor
-        self._launcher = launcher
         self._shared_code = SharedCode(home)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -105,10 +102,11 @@ class Installer:
             if cyclic:
                 raise StartError("\n".join(f"{n} cannot start: {why}" for n, why in cyclic.items()))
             outcomes: dict[str, Installed | BaseException] = {}
+            if len(offered) > 1:
+                self._supervisor.warm_up(self._admissible(offered))
             for wave in waves:
                 work = (self._install(by_name[name]) for name in wave)
-                with self._launcher.expecting(self._admissible(offered)):
-                    results = await asyncio.gather(*work, return_exceptions=True)
+                results = await asyncio.gather(*work, return_exceptions=True)
                 outcomes.update(zip(wave, results, strict=True))
         await self._supervisor.start_waiting()
         installed = {n: each for n, each in outcomes.items() if isinstance(each, Installed)}

@@ -13,7 +13,7 @@ import msgspec
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import satisfies
-from hmapdev.bundle.manifest import Manifest
+from hmapdev.bundle.manifest import Manifest, read_manifest
 from hmapdev.runtime import codec, ordering
 from hmapdev.runtime.errors import NotFoundError, StartError
 from hmapdev.runtime.home import Home
@@ -95,6 +95,17 @@ class Supervisor:
         if self.is_disabled(name):
             return False
         return asked or manifest.auto_start or self._versions.record(name).enabled
+
+    def warm_up(self, folders: dict[str, Path] | None = None) -> None:
+        """Prepare for these plugins, or else all that are installed, to start together."""
+        if folders is None:
+            folders = {folder.name: folder for folder in self._home.plugins.iterdir()}
+        wanted = {}
+        for name, folder in folders.items():
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                if self.should_run(name, read_manifest(folder)):
+                    wanted[name] = folder
+        self._launcher.warm_up(wanted, self._settings.config)
 
     def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
         if self.is_disabled(name):

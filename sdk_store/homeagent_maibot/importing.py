@@ -12,8 +12,10 @@ from homeagent_maibot.host import Outline
 def load(outline: Outline, folder: Path) -> Any:
     """Run plugin.py afresh."""
     packages = (outline.package, *outline.aliases)
-    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
-        del sys.modules[name]
+    # Reading every module's name would cost a forked plugin its own copy of many pages.
+    if any(package in sys.modules for package in packages):
+        for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+            del sys.modules[name]
     for alias in outline.aliases:
         # Without its __init__.py, which in most plugins only imports plugin.py again.
         spec = ModuleSpec(alias, None, is_package=True)

@@ -1,6 +1,5 @@
 """Run the MaiBot plugin in a bundle's `plugins/` folder."""
 
-from importlib import import_module
 from pathlib import Path
 
 from homeagent import Plugin
@@ -16,12 +15,6 @@ def _load() -> Plugin:
     set_up_logging()
     Lifecycle(host)
     return host.plugin
-
-
-def preload() -> None:
-    """For a warm parent: what every plugin imports before its own code runs."""
-    for module in ("maibot_sdk", "maibot_sdk.context", "maibot_sdk.types"):
-        import_module(module)
 
 
 def main() -> None:

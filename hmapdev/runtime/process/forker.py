@@ -37,7 +37,7 @@ Request = tuple[dict[str, Any], list[int]]
 def preload(sdk: str, libraries: str, module: str) -> CodeType:
     """Import `module` as the SDK's launcher would, and give the launcher's code.
 
-    The module's own `preload`, if it has one, imports what it otherwise leaves until it is needed.
+    Given `libraries`, the module `preload` beside it imports the packages that all its plugins use.
     """
     script = os.path.join(sdk, "launch.py")
     with open(script, "rb") as file:
@@ -48,8 +48,9 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     folders = [sdk, *(launcher["library_folders"](libraries) if libraries else ())]
     launcher["use_loader_under"](folders)
     sys.path += folders
-    if prepare := getattr(import_module(module), "preload", None):
-        prepare()
+    package = import_module(module).__package__
+    if libraries:
+        import_module(".preload", package)
     # Each plugin runs the launcher afresh, and finds the modules already there.
     sys.path[:], sys.path_hooks[:] = path, hooks
     if len(os.listdir("/proc/self/task")) > 1:

@@ -16,8 +16,6 @@ from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.system import interpreter_rules
 
-# It imports none of a bundle's packages, and the plugin's own modules may hide them.
-_PLAIN_MODULE = "homeagent.main"
 _LUA_MODULE = "homeagent_lua.main"
 
 
@@ -26,7 +24,7 @@ class Preload(NamedTuple):
 
     interpreter: tuple[str, ...]
     sdk: str
-    # The folder that holds the package folders, if the module may need them.
+    # The folder that holds the package folders, if the adapter has packages to preload.
     libraries: str
     module: str
 
@@ -84,17 +82,21 @@ def _preload(folder: Path, launch: launcher.Launch, python: str, packages: Path)
     sdk = shared_code.item_of(folder, "sdk")
     if not (sdk and launch.format and _is_unedited(folder / BINARY, launch)):
         return None
-    if not (packages / sdk / "sdk" / f"{launch.module.replace('.', '/').lstrip('/')}.py").is_file():
+    module = packages / sdk / "sdk" / f"{launch.module.replace('.', '/').lstrip('/')}.py"
+    if not module.is_file():
         return None
-    libraries = ""
-    if launch.module != _PLAIN_MODULE and (names := shared_code.library_names(folder)):
-        item = shared_code.item_of(folder, names[0])
-        # A .pth file is code that has to run before any package is imported.
-        if not item or any((packages / item).glob("*/*.pth")):
-            return None
-        libraries = str(packages / item)
+    libraries = _libraries(folder, packages) if module.with_name("preload.py").is_file() else ""
     interpreter = (python, "-I", "-S", "-X", "utf8")
     return Preload(interpreter, str(packages / sdk / "sdk"), libraries, launch.module)
+
+
+def _libraries(folder: Path, packages: Path) -> str:
+    names = shared_code.library_names(folder)
+    item = shared_code.item_of(folder, names[0]) if names else None
+    # A .pth file is code that has to run before any package is imported.
+    if not item or any((packages / item).glob("*/*.pth")):
+        return ""
+    return str(packages / item)
 
 
 def _is_unedited(script: Path, launch: launcher.Launch) -> bool:

@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -100,10 +101,16 @@ SEEN = [can_read(n) for n in ("secrets.json", *(f"plugins/{{p}}/plugin.py" for p
 
 def test_when_a_parent_fails_the_plugin_starts_by_itself(tmp_path):
     threaded = "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()"
-    with Harness(with_edited_sdk(tmp_path, "a", threaded)) as harness:
+    with Harness(*(with_edited_sdk(tmp_path, name, threaded) for name in "ab")) as harness:
         assert parent_of(harness, "a") == os.getpid()
-        with pytest.raises(StartError, match="ZeroDivisionError"):
-            harness.install(with_edited_sdk(tmp_path, "b", "1 / 0"))
+    broken = [with_edited_sdk(tmp_path, name, "1 / 0") for name in "cd"]
+    with pytest.raises(StartError, match="ZeroDivisionError"), Harness(*broken):
+        pass
+
+
+def test_no_parent_is_made_for_the_code_of_one_bundle(tmp_path):
+    with Harness(with_edited_sdk(tmp_path, "a", "# edited")) as harness:
+        assert parent_of(harness, "a") == os.getpid()
 
 
 def test_plugins_with_the_same_packages_share_them(tmp_path):
@@ -112,3 +119,12 @@ def test_plugins_with_the_same_packages_share_them(tmp_path):
         assert parent_of(harness, "test_a") == parent_of(harness, "test_b") != os.getpid()
         place = "__import__('pydantic').__file__"
         assert maibot.run(harness, place, "test_a") == maibot.run(harness, place, "test_b")
+
+        # Later ones share the adapter, through a parent that has imported no package.
+        for name in "cd":
+            harness.install(maibot.folder(tmp_path, id=f"test.{name}"))
+        later = parent_of(harness, "test_c")
+        assert later == parent_of(harness, "test_d")
+        assert later not in (parent_of(harness, "test_a"), os.getpid())
+        assert "pydantic_core" not in Path(f"/proc/{later}/maps").read_text()
+        assert maibot.run(harness, place, "test_c") == maibot.run(harness, place, "test_a")
