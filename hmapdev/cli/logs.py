@@ -15,7 +15,6 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import default_home
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
-from hmapdev.runtime.home import Home
 from hmapdev.runtime.logs import files
 from hmapdev.runtime.logs.files import LogLine
 
@@ -34,7 +33,7 @@ def command(
     if to:
         lines = _from_runtime(to, home, name, count, follow)
     else:
-        lines = _from_files(Home(home or default_home()), name, count, follow)
+        lines = _from_files(home or default_home(), name, count, follow)
     # Ctrl-C is how following ends.
     with suppress(KeyboardInterrupt):
         for line in lines:
@@ -48,7 +47,10 @@ def _shown(line: LogLine) -> str:
     return f"{when} {line.level.upper():<7} {source}{text}"
 
 
-def _from_files(home: Home, name: str | None, count: int, follow: bool) -> Iterator[LogLine]:
+def _from_files(path: Path, name: str | None, count: int, follow: bool) -> Iterator[LogLine]:
+    from hmapdev.runtime.home import Home
+
+    home = Home(path)
     if not home.plugins.is_dir():
         raise HmapError(
             f"{home.path} is not a runtime's home",

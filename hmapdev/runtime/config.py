@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Annotated, Any
-from zoneinfo import ZoneInfo
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -114,6 +113,8 @@ class Config(Struct):
     def __post_init__(self) -> None:
         self.bot_account = _plain(self.bot_account)
         if self.timezone != DEFAULT_ZONE:
+            from zoneinfo import ZoneInfo
+
             try:
                 ZoneInfo(self.timezone)
             except (LookupError, ValueError, OSError):

@@ -5,6 +5,7 @@ import json
 import os
 import tempfile
 from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -49,19 +50,29 @@ class Home:
         self.scratch = self.work / "scratch"
         # The local files of plugins that were removed, until they are installed again.
         self.removed = self.path / "removed"
+        self._deleter = ThreadPoolExecutor(1)
 
     def record_file(self, plugin: str) -> Path:
         return self.versions / plugin / "record.json"
 
     @asynccontextmanager
-    async def scratch_folder(self) -> AsyncIterator[Path]:
-        """On the plugins' own disk, so that moving out of it is atomic."""
-        folder = tempfile.mkdtemp(dir=self.scratch)
+    async def scratch_folder(self, *, wait: bool = False) -> AsyncIterator[Path]:
+        """On the plugins' own disk, so that moving out of it is atomic.
+
+        Deleting is slow on many disks, so it is waited for only if asked, or after a failure,
+        whose cause may be a full disk. What cannot be deleted is left for the next runtime.
+        """
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
         try:
-            yield Path(folder)
+            yield folder
+        except BaseException:
+            wait = True
+            raise
         finally:
-            with suppress(OSError):  # The next runtime tries again.
-                await asyncio.to_thread(trees.remove, Path(folder))
+            deleting = self._deleter.submit(trees.remove, folder)
+            if wait:
+                with suppress(OSError):
+                    await asyncio.wrap_future(deleting)
 
     @contextmanager
     def occupied(self) -> Iterator[None]:
@@ -85,6 +96,7 @@ class Home:
             for folder in (self.path, self.data):
                 with suppress(PermissionError):
                     folder.chmod(0o700)
+            stack.enter_context(self._deleter)
             yield
 
     def config(self) -> Config:

@@ -9,7 +9,6 @@ import filecmp
 import hashlib
 import json
 import os
-import shutil
 import threading
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -46,7 +45,10 @@ class SharedCode:
                         item.rename(scratch / item.name)
 
     def share(self, unpacked: Path) -> None:
-        """Call this before the plugin has run, while its file list is known to be true."""
+        """Call this before the plugin has run, while its file list is known to be true.
+
+        `unpacked` is in a scratch folder, where copies that are not needed are left beside it.
+        """
         private = unpacked / _PRIVATE
         if not ((unpacked / FILE_LIST).is_file() and (private / _SDK).is_dir()):
             return
@@ -57,6 +59,8 @@ class SharedCode:
             with self._adopting:
                 item = _adopt(private, parts, listed, self._home.packages)
             for part in parts:
+                if (private / part).exists():
+                    (private / part).rename(draft_of(unpacked))
                 (private / part).symlink_to(f"{_TO_PACKAGES}/{item}/{part}")
 
     def _unused(self) -> list[Path]:
@@ -86,7 +90,7 @@ def items_of(folder: Path) -> set[str]:
 
 
 def _adopt(private: Path, parts: list[str], listed: FileList, packages: Path) -> str:
-    """Move these folders into their item, and give its name."""
+    """Give the name of these folders' item. If there is none yet, they are moved to become it."""
     prefixes = tuple(f"{_PRIVATE}/{part}/" for part in parts)
     files = {
         name.removeprefix(f"{_PRIVATE}/"): (digest, name in listed.executables)
@@ -100,8 +104,6 @@ def _adopt(private: Path, parts: list[str], listed: FileList, packages: Path) ->
             if not _is_same(f"{private}/{name}", f"{item}/{name}"):
                 (item / name).parent.mkdir(parents=True, exist_ok=True)
                 (private / name).replace(item / name)
-        for part in parts:
-            shutil.rmtree(private / part)
         return item.name
     others = [str(other) for other in packages.iterdir() if (other / parts[0]).exists()]
     for name in files:

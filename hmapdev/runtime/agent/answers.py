@@ -5,7 +5,6 @@ import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import TYPE_CHECKING, Any
 
 from hmapdev.runtime import codec
@@ -149,6 +148,8 @@ def _quote(body: str) -> str:
 
 def _retry_after(response: "httpx.Response") -> float:
     """The header holds seconds or a date."""
+    from email.utils import parsedate_to_datetime
+
     header = response.headers.get("retry-after", "")
     if re.fullmatch(r"\d+(\.\d+)?", header):
         return float(header)

@@ -117,7 +117,7 @@ class Switcher:
                 self._put_record(change, name, record)
 
     async def purge(self, slot: Slot) -> None:
-        async with self._home.scratch_folder() as scratch:
+        async with self._home.scratch_folder(wait=True) as scratch:
             change = Transaction(self._home, self._settings, slot.name, scratch)
             async with change.begun(copy_data=False):
                 for place in ("folder", "private", "removed", "record"):

@@ -7,11 +7,12 @@ from itertools import pairwise
 MAX_QUERY_TERMS = 64
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-_RUN = re.compile(f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)")
+# Compiled on first use, since its wide ranges take several milliseconds.
+_RUN = f"([{_UNSPACED}]+)|([^\\W_{_UNSPACED}]+)"
 
 
 def _runs(text: str) -> list[tuple[str, str]]:
-    return _RUN.findall(unicodedata.normalize("NFKC", text).casefold())
+    return re.findall(_RUN, unicodedata.normalize("NFKC", text).casefold())
 
 
 def _pairs(run: str) -> list[str]:
