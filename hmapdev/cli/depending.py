@@ -7,35 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from hmapdev.base.errors import UsageError
 from hmapdev.cli import output
 
 if TYPE_CHECKING:
     from hmapdev.build.managing import Dependencies
-    from hmapdev.build.python import PythonBuilder
+    from hmapdev.project.problems import Report
 
 ProjectOption = Annotated[Path, typer.Option("--project", metavar="DIR", help="The project.")]
 
 
 @contextmanager
-def python_builder(
-    folder: Path, *, offline: bool, frozen: bool = False
-) -> Iterator["PythonBuilder"]:
+def package_report() -> Iterator["Report"]:
     """Only problems with packages are shown: unfinished code must not keep one from being added."""
-    from hmapdev.build.builder import Options
-    from hmapdev.build.python import PythonBuilder
-    from hmapdev.families.registry import open_builder
     from hmapdev.project.problems import Report
 
     report = Report()
-    options = Options(offline=offline, frozen=frozen, notify=output.note)
-    builder = open_builder(folder, options, report)
-    if not isinstance(builder, PythonBuilder):
-        raise UsageError(
-            f"this is for Python packages, and the plugin is in {builder.project.kind}"
-        )
-    report.stop_on_errors()
-    yield builder
+    yield report
     for problem in report.warnings:
         if problem.code.startswith(("dependency", "python-version")):
             output.warning(problem.headline, problem.hint)
@@ -43,18 +30,12 @@ def python_builder(
 
 @contextmanager
 def editing(folder: Path, *, offline: bool) -> Iterator["Dependencies"]:
-    """Afterwards, a `.venv` that `sync` has filled is brought up to date."""
-    from hmapdev.base.files import locked
-    from hmapdev.build import workspace
-    from hmapdev.build.managing import Dependencies
-    from hmapdev.families.registry import family_of
+    from hmapdev.build.builder import Options
+    from hmapdev.families import depending
 
-    with python_builder(folder, offline=offline) as builder, locked(builder.project.root):
-        dependencies = Dependencies(builder, family_of(builder.project.root).dependency_lists())
+    options = Options(offline=offline, notify=output.note)
+    with package_report() as report, depending.editing(folder, options, report) as dependencies:
         yield dependencies
-    if dependencies.has_changed and workspace.is_synced(builder.project.root):
-        with python_builder(folder, offline=offline) as edited:
-            workspace.sync(edited)
 
 
 def show(changes: Sequence[str], otherwise: str = "No version changed") -> None:

@@ -92,10 +92,15 @@ def open_builder(folder: Path, options: Options, report: Report) -> Builder:
     return family.builder(project, options)
 
 
-def _open(folder: Path, report: Report) -> tuple[Family, Project]:
+def project_root(folder: Path) -> Path:
     root = folder.resolve()
     if not root.is_dir():
         raise HmapError(f"{folder} {'is not a folder' if root.exists() else 'does not exist'}")
+    return root
+
+
+def _open(folder: Path, report: Report) -> tuple[Family, Project]:
+    root = project_root(folder)
     family = family_of(root)
     return family, Project(
         root, family.name, family.read(root, report), report, family.private_files

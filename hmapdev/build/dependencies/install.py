@@ -144,6 +144,7 @@ def _compare(
     if found != listed:
         names = ", ".join(sorted({name for name, _ in found ^ listed}))
         raise HmapError(f"what was installed differs from {LOCK} in: {names}", hint=_RESOLVE_AGAIN)
-    for name in sorted(needed_by.keys() - {wheel.name for wheel in installed}):
+    if lacking := needed_by.keys() - {wheel.name for wheel in installed}:
+        name = min(lacking)
         parents = " and ".join(sorted(needed_by[name]))
         raise HmapError(f"{LOCK} lacks {name}, which {parents} needs", hint=_RESOLVE_AGAIN)

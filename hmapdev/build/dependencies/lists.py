@@ -55,13 +55,14 @@ class RequirementsFile(DependencyList):
         return ["" if line.startswith("-") else line for _, line in logical_lines(text)]
 
     def with_entry(self, text: str, requirement: str, index: int | None) -> str:
-        newline = "\r\n" if "\r\n" in text else "\n"
         if index is None:
+            newline = "\r\n" if "\r\n" in text else "\n"
             is_unfinished = text and not text.endswith("\n")
             return (text + newline if is_unfinished else text) + requirement + newline
         before, old, after = _split(text, index)
-        comment = COMMENT.search(old[-1].rstrip("\r\n"))
-        return before + requirement + (f" {comment[0]}" if comment else "") + newline + after
+        # Its comment and its line end stay, with the spaces before them.
+        ending = old[-1].removeprefix(COMMENT.sub("", old[-1]).rstrip())
+        return before + requirement + ending + after
 
     def without_entry(self, text: str, index: int) -> str:
         before, _, after = _split(text, index)

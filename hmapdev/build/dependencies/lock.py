@@ -43,6 +43,10 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     """Taken wherever they can be had and will fit."""
     excluded: tuple[str, ...] = ()
 
+    @property
+    def has_packages(self) -> bool:
+        return bool(self.dependencies or self.optional)
+
 
 class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     format: int

@@ -22,8 +22,6 @@ def current_lock(
     options: Options,
 ) -> Lock | None:
     """The `old` lock, or if that is stale a new one, which is saved. None if none is needed."""
-    if not (old or wanted.dependencies or wanted.optional):
-        return None
     why = _staleness(old, wanted, platforms)
     if not why:
         return old
@@ -59,7 +57,7 @@ def _without_optional(wanted: Wanted, old: Lock | None) -> Wanted:
 
 def _staleness(old: Lock | None, wanted: Wanted, platforms: Iterable[Platform]) -> str:
     if not old:
-        return "is missing" if wanted.dependencies or wanted.optional else ""
+        return "is missing" if wanted.has_packages else ""
     if old.wanted != wanted:
         return "does not match the dependencies and the Python version"
     lacking = [str(platform) for platform in platforms if str(platform) not in old.targets]
@@ -76,8 +74,8 @@ def new_lock(
     renewed: Collection[str] = (),
 ) -> Lock:
     """Versions stay as in `old` where they fit, but for the packages named in `renewed`."""
-    if not wanted.dependencies and not wanted.optional:
-        return Lock(format=FORMAT, wanted=wanted, targets=(*sorted(map(str, ALL)),), packages=())
+    if not wanted.has_packages:
+        return Lock(format=FORMAT, wanted=wanted, targets=tuple(sorted(map(str, ALL))), packages=())
     from hmapdev.build.dependencies.resolve import resolve
     from hmapdev.build.dependencies.uv import UnsatisfiableError, Uv
 
@@ -87,11 +85,11 @@ def new_lock(
         return resolve(uv, wanted, platforms, old, renewed)
     except HmapError as error:
         fewer = _without_optional(wanted, old)
-        if isinstance(error, UnsatisfiableError) or fewer == wanted:
+        if isinstance(error, UnsatisfiableError) or fewer == wanted or renewed:
             raise
     # The index is out of reach. This lock is stale, so the next build asks again.
     lock = old if old and not _staleness(old, fewer, platforms) else None
-    lock = lock or new_lock(project, old, fewer, platforms, offline=offline, renewed=renewed)
+    lock = lock or new_lock(project, old, fewer, platforms, offline=offline)
     for name in set(wanted.optional) - set(fewer.optional):
         why = f"the optional package {name} is left out, since no index could be asked for it"
         project.report.warning("dependency-optional", why, hint="Build again when one can.")
@@ -99,14 +97,14 @@ def new_lock(
 
 
 def _require_valid(wanted: Wanted, project: Project) -> None:
-    flaws = [(text, flaw_in(text)) for text in wanted.dependencies]
-    for text, flaw in flaws:
-        if flaw:
-            why, field = f"{text!r} is not a requirement", "dependencies"
-            project.report.error("dependency-invalid", why, file=PLG_JSON, field=field, hint=flaw)
-    if any(flaw for _, flaw in flaws):
+    flaws = {text: flaw for text in wanted.dependencies if (flaw := flaw_in(text))}
+    for text, flaw in flaws.items():
+        why, field = f"{text!r} is not a requirement", "dependencies"
+        project.report.error("dependency-invalid", why, file=PLG_JSON, field=field, hint=flaw)
+    if flaws:
         project.report.stop_on_errors()
-    for name in set(wanted.excluded).intersection(map(package_name, wanted.dependencies)):
+    if both := set(wanted.excluded).intersection(map(package_name, wanted.dependencies)):
+        name = min(both)
         raise HmapError(
             f"exclude_dependencies: {name} is a direct dependency",
             file=PLG_JSON,
@@ -123,6 +121,8 @@ def flaw_in(requirement: str) -> str:
     except InvalidRequirement:
         if "://" in requirement:
             return f'Put the package\'s name before an address: "NAME @ {requirement}".'
+        if "/" in requirement:
+            return 'Give a file by its whole address: "NAME @ file:///PATH/FILE.whl".'
     else:
         if requirement.isprintable():
             return ""

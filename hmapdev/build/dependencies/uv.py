@@ -13,7 +13,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.build.dependencies.environments import MACOS_FLOOR
 from hmapdev.build.dependencies.indexes import index_settings
 from hmapdev.build.dependencies.lock import Package
-from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
+from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, human_size
 from hmapdev.project.packages import package_name
 
 # Only where hashes or upper bounds settle the versions: a wheel comes from whichever index has it.
@@ -33,8 +33,10 @@ class UnsatisfiableError(HmapError):
     """The indexes answered, and what they have will not do."""
 
 
-class TooMuchToDownloadError(Exception):
+class TooMuchToDownloadError(HmapError):
     def __init__(self, sizes: dict[str, int]) -> None:
+        largest = max(sizes, key=sizes.__getitem__)
+        super().__init__(f"{largest} takes {human_size(sizes[largest])}, too much for a bundle")
         self.sizes = sizes
 
 
