@@ -96,6 +96,10 @@ class Directory:
                 else:
                     self.absent_triggers.update(triggers(command["node"]))
 
+    @property
+    def is_any_starting(self) -> bool:
+        return any(slot.starting for slot in self._supervisor.slots.values())
+
     def add_builtin(self, builtin: Builtin) -> None:
         self.builtins |= dict.fromkeys(triggers(builtin.node), builtin)
 

@@ -1,6 +1,7 @@
 """Push to each chat plugin what it must be able to read without asking."""
 
 import asyncio
+import time
 from typing import Any, cast
 from weakref import WeakKeyDictionary
 
@@ -30,8 +31,9 @@ _PUBLIC_KEYS = (
     "require_bot_name_in_group",
     "session_timeout",
 )
-# Changes come in bursts, as when many plugins start.
+# Changes come in bursts. Each start changes what all plugins are told, so those are waited out.
 _GATHER_SECONDS = 0.05
+_LONGEST_GATHER_SECONDS = 3
 
 
 class SharedState:
@@ -57,7 +59,7 @@ class SharedState:
         self._common = None
         self._behind = {process for process in self._told if process.alive}
         if self._behind and not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._push_all)
+            self._gather(until=time.monotonic() + _LONGEST_GATHER_SECONDS)
 
     def catch_up(self, process: PluginProcess) -> None:
         """Called before every handler, so that none sees stale state."""
@@ -83,7 +85,13 @@ class SharedState:
             told.pop("mutes", None)
         self.changed()
 
-    def _push_all(self) -> None:
+    def _gather(self, until: float) -> None:
+        self._timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._push_all, until)
+
+    def _push_all(self, latest: float) -> None:
+        if self._directory.is_any_starting and time.monotonic() < latest:
+            self._gather(until=latest)
+            return
         self._timer = None
         for process in list(self._behind):
             try:
