@@ -71,6 +71,8 @@ class Builder(ABC):
         self.project = project
         self.options = options
         self.report = project.report
+        # The project's own files that this build has brought up to date, such as its lock.
+        self.rewritten: list[Path] = []
 
     @abstractmethod
     def outputs(self, targets: Targets) -> list[Output]:

@@ -144,6 +144,8 @@ class PythonBuilder(Builder):
             wanted = self.wanted(self.requirements(), old)
             if platforms:
                 lock = current_lock(self.project, old, wanted, platforms, self.options)
+                if lock != old and not self.options.checking:
+                    self.rewritten.append(self.project.root / LOCK)
             else:
                 # A source archive has no packages, but its imports are checked against some.
                 platforms = [host_platform()]

@@ -33,14 +33,18 @@ class ChatBuilder(PythonBuilder):
 
     def outputs(self, targets: Targets) -> list[Output]:
         outputs = super().outputs(targets)
-        # These are harmless here, but a source archive is for the framework that refuses them.
-        for problem in self.report.warnings if targets.source else ():
+        if targets.source:
+            self._refuse_unknown_keys()
+        return outputs
+
+    def _refuse_unknown_keys(self) -> None:
+        """They are harmless here, but a source archive is for the framework that refuses them."""
+        for problem in self.report.warnings:
             if (problem.code, problem.file) == (UNKNOWN_KEY, self.framework_manifest):
                 why, place = "must be mended for a source archive", problem.field
                 self.report.error(
                     "manifest-field", why, file=problem.file, field=place, hint=problem.hint
                 )
-        return outputs
 
     def missing_hint(self, module: str) -> str:
         if module in top_modules(self.project.files):
@@ -61,10 +65,8 @@ class ChatBuilder(PythonBuilder):
         ]
 
     def written_for(self) -> str | None:
-        is_source_only = set(split(self.options.targets or self.project.manifest.targets)) == {
-            SOURCE
-        }
-        return super().written_for() or (self.host_python if is_source_only else None)
+        targets = set(split(self.options.targets or self.project.manifest.targets))
+        return super().written_for() or (self.host_python if targets == {SOURCE} else None)
 
     def inferred(self, covered: Collection[str]) -> tuple[Collection[str], Collection[str]]:
         provided = set(self.provided_modules())

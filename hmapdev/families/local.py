@@ -24,6 +24,8 @@ class LocalBuild(NamedTuple):
     """The bundle's folder that holds the author's files."""
     local_files: Mapping[str, Path]
     """Project files that stay out of the bundle but belong in a local run, by their place in it."""
+    rewritten: list[Path]
+    """Project files that the build itself changed."""
 
 
 def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
@@ -41,7 +43,10 @@ def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
     # This run has the files that bundles lack.
     withheld = project.files.withheld
     warnings = [problem for problem in report.warnings if problem.file not in withheld]
-    return LocalBuild(written.path, name, warnings, builder.code_root, builder.local_files())
+    local_files = builder.local_files()
+    return LocalBuild(
+        written.path, name, warnings, builder.code_root, local_files, builder.rewritten
+    )
 
 
 class Snapshot(NamedTuple):
@@ -49,6 +54,15 @@ class Snapshot(NamedTuple):
     """Watch these, not recursively. After any event, take a new snapshot."""
     stamps: dict[str, tuple[int, int, int]]
     """If these differ from the last ones, build again."""
+
+    def accept(self, path: Path) -> None:
+        """Take a file as it is now for unchanged."""
+        with suppress(OSError):
+            self.stamps[str(path)] = _stamp(path.stat())
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
@@ -61,5 +75,5 @@ def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     for path in (*(root / name for name in settings), *also):
         with suppress(OSError):
             statuses[str(path)] = os.stat(path)
-    stamps = {name: (s.st_ino, s.st_size, s.st_ctime_ns) for name, s in statuses.items()}
+    stamps = {name: _stamp(status) for name, status in statuses.items()}
     return Snapshot([Path(name) for name in walk.folders], stamps)

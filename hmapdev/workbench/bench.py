@@ -37,6 +37,8 @@ class Workbench:
         self.runtime = runtime
         # Each project's files that a local run has but its bundle does not.
         self.local_files: dict[Path, list[Path]] = {}
+        # Those that its last build changed.
+        self.rewritten: dict[Path, list[Path]] = {}
         self.builds: dict[Path, Build] = {}
         self.debugger: Debugger | None = None
         self._sources: dict[str, str] = {}
@@ -105,6 +107,7 @@ class Workbench:
         installed_code = self.runtime.home.plugins / built.name / built.code_root
         self._sources[f"{installed_code}/"] = f"{plugin.resolve()}/"
         self.local_files[plugin] = list(built.local_files.values())
+        self.rewritten[plugin] = built.rewritten
         if self.debugger:
             await self.debugger.equip(built.name, built.path, installed_code, plugin.resolve())
         return built.name, Arrival(built.path, project_files=built.local_files)

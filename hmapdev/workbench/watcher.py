@@ -44,6 +44,8 @@ class Watcher:
         finally:
             journal.watchers.remove(self._note_place)
         self._bench.builds[self._folder] = build
+        for path in self._bench.rewritten.pop(self._folder, ()):
+            self._built.accept(path)
 
     def _note_place(self, entry: JournalEntry) -> None:
         """A failed start prints a traceback. Its last frame in the project is where to look."""

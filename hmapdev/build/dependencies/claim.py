@@ -1,6 +1,6 @@
 """Work out what a bundle needs of its host, from its code and its packages."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from hmapdev.base.pythons import ALL_MINORS, NEWEST_MINOR, minor_of, spell
 from hmapdev.build.dependencies.environments import Environment
@@ -20,16 +20,15 @@ def host_needs(
     """`chosen` are the Pythons that the author named. `per_python` is as in `Layout`."""
     asked = {environment.minor for environment in sets} or set(map(minor_of, chosen))
     minors = set(asked if per_python else ALL_MINORS)
-    limits = {minor: list(_limits(scan, ())) for minor in ALL_MINORS}
+    provided: dict[int, Collection[str]] = {}
     for environment, vendored in sets.items():
-        served = [environment.minor] if per_python else ALL_MINORS
-        limits |= {minor: list(_limits(scan, vendored.modules)) for minor in served}
-        minors -= set(served) - vendored.minors
+        served = {environment.minor} if per_python else ALL_MINORS
+        provided |= dict.fromkeys(served, vendored.modules)
+        minors -= served - vendored.minors
     against = {
         minor: limit
         for minor in ALL_MINORS
-        for limit in reversed(limits[minor])
-        if not limit.first <= minor <= limit.last
+        if (limit := _limit_against(minor, scan, provided.get(minor, ())))
     }
     minors -= against.keys()
     if not minors or chosen:
@@ -40,10 +39,11 @@ def host_needs(
     return HostNeeds(python=python, glibc=_floor(sets, "linux"), macos=_floor(sets, "darwin"))
 
 
-def _limits(scan: Scan, provided: Collection[str]) -> Iterator[Limit]:
-    """A package may bring back a module that Python has dropped."""
-    yield from (limit for limit in scan.limits if limit.what.partition(".")[0] not in provided)
-    yield Limit("the framework", "", None, scan.minor, NEWEST_MINOR)
+def _limit_against(minor: int, scan: Scan, provided: Collection[str]) -> Limit | None:
+    """The first that rules Python 3.`minor` out. A package may bring back a dropped module."""
+    limits = [limit for limit in scan.limits if limit.what.partition(".")[0] not in provided]
+    limits.append(Limit("the framework", "", None, scan.minor, NEWEST_MINOR))
+    return next((limit for limit in limits if not limit.first <= minor <= limit.last), None)
 
 
 def _explain(limit: Limit, minor: int, report: Report, *, is_fatal: bool) -> None:

@@ -32,8 +32,8 @@ class Environment(NamedTuple):
 
     @property
     def uv_options(self) -> list[str]:
-        system = "manylinux_{}_{}".format(*GLIBC_FLOOR)
-        system = "apple-darwin" if self.platform.os == "darwin" else system
+        is_mac = self.platform.os == "darwin"
+        system = "apple-darwin" if is_mac else "manylinux_{}_{}".format(*GLIBC_FLOOR)
         return [f"--python-platform={self._machine}-{system}", f"--python-version=3.{self.minor}"]
 
     @property
@@ -115,7 +115,9 @@ def marker_for(chosen: Collection[Environment], among: Collection[Environment]) 
 
 def _term(environment: Environment, others: Sequence[Collection[tuple[str, str]]]) -> str:
     facts = [(key, environment.markers[key]) for key in _TELLING_MARKERS]
-    for some in (*combinations(facts, 1), *combinations(facts, 2), facts):
-        if not any(all(fact in other for fact in some) for other in others):
-            break
-    return " and ".join(f"{key} == '{value}'" for key, value in some)
+
+    def is_telling(some: Iterable[tuple[str, str]]) -> bool:
+        return not any(all(fact in other for fact in some) for other in others)
+
+    fewest = next(filter(is_telling, [*combinations(facts, 1), *combinations(facts, 2)]), facts)
+    return " and ".join(f"{key} == '{value}'" for key, value in fewest)

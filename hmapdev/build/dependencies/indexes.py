@@ -66,10 +66,13 @@ def _uv_settings(root: Path) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     for folder, table in _uv_tables(root):
         for key, value in (table | table.get("pip", {})).items():
-            if key in _UV_KEYS:
-                value = _anchored(value, folder) if key in _UV_PLACES else value
-                if merged.setdefault(key, value) is not value and isinstance(value, list):
-                    merged[key] = [*merged[key], *value]
+            if key not in _UV_KEYS:
+                continue
+            value = _anchored(value, folder) if key in _UV_PLACES else value
+            if key not in merged:
+                merged[key] = value
+            elif isinstance(value, list):
+                merged[key] = [*merged[key], *value]
     return merged
 
 

@@ -68,7 +68,10 @@ def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) ->
         for place, by_minor in places.items():
             entries += _in_place(place, by_minor)
     entries = _trimmed(entries, root, report)
-    _report_dots(entries, sets.values(), report)
+    for entry in entries:
+        if ".." in entry.name:
+            _report_dots(_inside(entry), sets.values(), report)
+    entries = [entry for entry in entries if ".." not in entry.name]
     needed_by: dict[str, set[str]] = {}
     for distribution in (each for found in sets.values() for each in found.distributions):
         needed_by.setdefault(distribution.name, set()).update(distribution.needed_by)
@@ -110,21 +113,28 @@ def _can_share(one: _Copy, other: _Copy) -> bool:
 
 def _shared(place: str, by_minor: Mapping[int, _Copy]) -> list[Entry]:
     """One release, for one Python or for several."""
-    first, *others = by_minor.values()
+    (_, first), *others = by_minor.items()
     digests = dict(first.distribution.files)
     entries = {name: first.entry(name, f"{place}/{name}") for name in digests}
-    for minor, copy in by_minor.items() if others else ():
+    added: dict[str, Entry] = {}
+    for minor, copy in others:
         for name, digest in copy.distribution.files.items():
-            differs = digests.setdefault(name, digest) != digest and name.endswith(".py")
-            stored = f"{name.removesuffix('.py')}.cpython-3{minor}.py" if differs else name
-            entries.setdefault(stored, copy.entry(name, f"{place}/{stored}"))
-    if added := list(entries)[len(first.distribution.files) :]:
-        rows = io.StringIO()
-        csv.writer(rows, lineterminator="\n").writerows([name, "", ""] for name in added)
+            if name not in digests:
+                digests[name] = digest
+                added[name] = copy.entry(name, f"{place}/{name}")
+            elif digest != digests[name] and name.endswith(".py"):
+                variant = f"{name.removesuffix('.py')}.cpython-3{minor}.py"
+                added[variant] = copy.entry(name, f"{place}/{variant}")
+    if added:
         record = next(name for name in entries if re.fullmatch(r"[^/]+-info/RECORD", name))
-        data = entries[record].read() + rows.getvalue().encode()
-        entries[record] = entries[record]._replace(source=data)
-    return list(entries.values())
+        entries[record] = _with_rows(entries[record], added)
+    return [*entries.values(), *added.values()]
+
+
+def _with_rows(record: Entry, names: Iterable[str]) -> Entry:
+    rows = io.StringIO()
+    csv.writer(rows, lineterminator="\n").writerows([name, "", ""] for name in names)
+    return record._replace(source=record.read() + rows.getvalue().encode())
 
 
 def _scripts(sets: Iterable[Vendored]) -> Iterable[Entry]:
@@ -160,14 +170,10 @@ def _trimmed(entries: list[Entry], root: Path, report: Report) -> list[Entry]:
     return [entry for entry in entries if not is_ignored(_inside(entry), False)]
 
 
-def _report_dots(entries: list[Entry], sets: Iterable[Vendored], report: Report) -> None:
-    for entry in [entry for entry in entries if ".." in entry.name]:
-        entries.remove(entry)
-        name = _inside(entry)
-        owner = next(d for found in sets for d in found.distributions if name in d.files)
-        report.error(
-            "dependency-file",
-            f"{owner.name} {owner.version} has the file {name}, "
-            "and the kernel refuses '..' in names",
-            hint=f"If it is not needed, add the line `{LIBRARY}/{name}` to {ignore.HMAPIGNORE}.",
-        )
+def _report_dots(name: str, sets: Iterable[Vendored], report: Report) -> None:
+    owner = next(each for found in sets for each in found.distributions if name in each.files)
+    report.error(
+        "dependency-file",
+        f"{owner.name} {owner.version} has the file {name}, and the kernel refuses '..' in names",
+        hint=f"If it is not needed, add the line `{LIBRARY}/{name}` to {ignore.HMAPIGNORE}.",
+    )

@@ -119,9 +119,9 @@ def _candidate(table: dict[str, Any]) -> Candidate:
     wheels = table.get("wheels", [])
     sources = [table[kind] for kind in ("sdist", "archive", "vcs") if kind in table]
     files = (file.get("hashes", {}) for file in (*wheels, *sources))
-    hashes = sorted({f"{kind}:{value}" for file in files for kind, value in file.items()})
+    hashes = tuple(sorted({f"{kind}:{value}" for file in files for kind, value in file.items()}))
     commit = table.get("vcs", {}).get("commit-id", "")
-    package = Package(table["name"], table["version"], table.get("marker", ""), commit, (*hashes,))
+    package = Package(table["name"], table["version"], table.get("marker", ""), commit, hashes)
     return Candidate(package, {_tags(file): _size(file) for file in wheels}, bool(sources))
 
 

@@ -43,9 +43,9 @@ def bundle_name(plugin_id: str) -> str:
     name = plugin_id.replace(".", "_").lstrip("_")
     if name[:1].isalnum() and len(name) <= _LONGEST_NAME:
         return name
-    return (
-        f"{name.lstrip('-')[:31] or 'plugin'}_{hashlib.sha256(plugin_id.encode()).hexdigest()[:8]}"
-    )
+    digest = hashlib.sha256(plugin_id.encode()).hexdigest()[:8]
+    start = name.lstrip("-")[:31] or "plugin"
+    return f"{start}_{digest}"
 
 
 def read_plugin(root: Path, report: Report) -> PluginSummary:
@@ -107,17 +107,16 @@ def _ordered(span: model.Range | None, field: str, fields: Fields) -> model.Rang
 
 
 def _check_host(span: model.Range | None, report: Report) -> None:
-    if span and not version_order(span.min_version) <= version_order(HOST_VERSION) <= version_order(
-        span.max_version
-    ):
+    host = version_order(HOST_VERSION)
+    if span and not version_order(span.min_version) <= host <= version_order(span.max_version):
         why = f"does not include MaiBot {HOST_VERSION}, which hmapdev follows"
         report.warning("host-range", why, file=FILE, field="host_application")
 
 
 def _check_locales(locales: model.Locales | None, fields: Fields) -> None:
-    if locales and locales.default_locale not in (
-        locales.supported_locales or [locales.default_locale]
-    ):
+    if not locales or not locales.supported_locales:
+        return
+    if locales.default_locale not in locales.supported_locales:
         fields.refuse("i18n.supported_locales", f"lacks the default, {locales.default_locale}")
 
 

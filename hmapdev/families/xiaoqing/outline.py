@@ -52,27 +52,26 @@ def declared_members(plugin: model.Plugin) -> list[str]:
 
 class _Catalog:
     def __init__(self, plugin: str, report: Report) -> None:
-        self._report = report
+        self._fields = fields(report)
         self._count = 0
         self._top = {"code": plugin, "plugin": plugin, "path": [], "permission": "public"}
 
     def commands(self, items: list[Any]) -> list[Json]:
-        report = self._report
-        found = list(fields(report).each(items, model.Command, "commands"))
-        fields(report).require_unique([each.name.casefold() for _, each in found], "commands")
+        found = list(self._fields.each(items, model.Command, "commands"))
+        self._fields.require_unique([each.name.casefold() for _, each in found], "commands")
         by_priority: dict[int, list[str]] = {}
         for _, each in found:
             by_priority.setdefault(each.priority, []).extend(each.triggers)
         for triggers in by_priority.values():
-            fields(report).require_unique(triggers, "commands[].triggers")
+            self._fields.require_unique(triggers, "commands[].triggers")
         commands = [self._command(place, each) for place, each in found]
         if self._count > MAX_NODES:
-            fields(report).refuse("commands", f"has over {MAX_NODES} commands and subcommands")
+            self._fields.refuse("commands", f"has over {MAX_NODES} commands and subcommands")
         return commands
 
     def _command(self, place: str, command: model.Command) -> Json:
         if any(trigger.startswith("/") for trigger in command.triggers):
-            fields(self._report).refuse(f"{place}.triggers", "has a prefix", "Leave out the /.")
+            self._fields.refuse(f"{place}.triggers", "has a prefix", "Leave out the /.")
         permission = "bot_admin" if command.admin_only else "public"
         parent = self._top | {"permission": permission, "contexts": ["private", "group"]}
         usage = command.usage or f"/{command.triggers[0]}"
@@ -101,18 +100,16 @@ class _Catalog:
             "invalid_examples": given.invalid_examples,
         }
         if parent["contexts"] and not node["contexts"]:
-            fields(self._report).refuse(
-                f"{place}.contexts", "has nothing in common with its parent's"
-            )
+            self._fields.refuse(f"{place}.contexts", "has nothing in common with its parent's")
         return node | {"subcommands": self._children(f"{place}.subcommands", given, node)}
 
     def _children(self, field: str, given: model.Node, parent: Json) -> list[Json]:
         if given.subcommands and len(parent["path"]) >= MAX_LEVELS:
-            fields(self._report).refuse(field, f"is over {MAX_LEVELS} levels deep")
+            self._fields.refuse(field, f"is over {MAX_LEVELS} levels deep")
             return []
-        found = list(fields(self._report).each(given.subcommands, model.Subcommand, field))
+        found = list(self._fields.each(given.subcommands, model.Subcommand, field))
         words = [word.casefold() for _, each in found for word in (each.name, *each.aliases)]
-        fields(self._report).require_unique(words, field)
+        self._fields.require_unique(words, field)
         return [
             self._node(place, each, [each.name, *each.aliases], parent)
             | {"usage": each.usage, "match": each.match}
