@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from hmapdev.cli.check import OfflineOption
+from hmapdev.cli.building import OfflineOption
 from hmapdev.cli.depending import ProjectOption, editing, show
 
 

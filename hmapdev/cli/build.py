@@ -1,11 +1,10 @@
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from hmapdev.cli import output
-from hmapdev.cli.check import FrozenOption, OfflineOption, PythonOption, TargetOption, reporting
+from hmapdev.cli.building import FrozenOption, OfflineOption, PythonOption, TargetOption, reporting
 from hmapdev.cli.progress import progress_bar
 
 
@@ -53,9 +52,4 @@ def command(
         return
     for file in built:
         needs = f"  needs {file.needs}" if file.needs else ""
-        output.result(f"{output_path(file.path)}  {human_size(file.size)}{needs}")
-
-
-def output_path(path: Path) -> str:
-    """The shorter way to name a file from here."""
-    return min(str(path), os.path.relpath(path), key=len)
+        output.result(f"{output.short_path(file.path)}  {human_size(file.size)}{needs}")

@@ -26,25 +26,14 @@ def command(
     given = trial.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
     overrides = dict(map(trial.parse_setting, settings or ()))
     home = reaching.home_of(plugin, home)
-    start_options = {
-        "--set": settings,
-        "--with": others,
-        "--allow": allow,
-        "--no-sandbox": no_sandbox,
-        "--debug": debug,
-    }
+    start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
 
     async def call() -> Any:
-        async with (
-            trial.workbench(
-                home, hidden=("status", "stage"), allow=allow, no_sandbox=no_sandbox
-            ) as bench,
-            trial.debugging(bench, debug),
-        ):
+        async with start.workbench(home, hidden=("status", "stage")) as bench:
             await trial.start(bench, [plugin, *(others or ())], overrides)
             return await bench.runtime.call(tool, given)
 
-    if client := reaching.running_runtime(plugin, to, home, start_options):
+    if client := reaching.running_runtime(plugin, to, home, start.given):
         result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
     else:
         from hmapdev.runtime.core import run

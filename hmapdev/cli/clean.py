@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from hmapdev.cli import output
-from hmapdev.cli.build import output_path
 
 
 def command(
@@ -21,5 +20,5 @@ def command(
     if as_json:
         output.result_json({"removed": removed})
     else:
-        lines = [f"Removed {output_path(path)}" for path in removed]
+        lines = [f"Removed {output.short_path(path)}" for path in removed]
         output.result("\n".join(lines) or "Nothing to remove")

@@ -25,8 +25,7 @@ def subscriptions(home: Path | None) -> "Subscriptions":
 def add(address: Address, home: HomeOption = None) -> None:
     """Use an index from now on."""
     index = subscriptions(home).add(address)
-    count = len(index.plugins)
-    output.result(f"added {index.address}, with {count} plugin{'' if count == 1 else 's'}")
+    output.result(f"added {index.address}, with {output.counted(len(index.plugins), 'plugin')}")
 
 
 @command.command("list")

@@ -3,14 +3,11 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from hmapdev.cli import output
-
-if TYPE_CHECKING:
-    from hmapdev.bundle.reader import Bundle
 
 # With the facts above them, this many rows fill a screen.
 _MOST_ROWS = 12
@@ -29,9 +26,10 @@ def command(
 ) -> None:
     """Show what a bundle is, what it needs, and what takes its room."""
     from hmapdev.bundle.reader import open_bundle
+    from hmapdev.bundle.summary import summarise
 
     with open_bundle(bundle) as opened:
-        report = _describe(opened)
+        report = summarise(opened)
         violations = opened.violations()
     if start:
         from hmapdev.runtime.core import run
@@ -51,42 +49,6 @@ def command(
     output.result("\n".join(lines))
     for violation in violations:
         output.warning(str(violation), violation.hint)
-
-
-def _describe(bundle: "Bundle") -> dict[str, Any]:
-    from hmapdev.bundle.packages import packages_in
-    from hmapdev.bundle.signing import signer_of
-
-    def sizes(names: Iterable[str]) -> dict[str, int]:
-        members = [bundle.members[name] for name in names]
-        size, packed_size = sum(m.size for m in members), sum(m.packed_size for m in members)
-        return {"size": size, "packed_size": packed_size}
-
-    listed, signer, packages = bundle.file_list, signer_of(bundle), packages_in(bundle)
-    others = bundle.members.keys() - {name for package in packages for name in package.files}
-    own = {name for name in others if not name.startswith(".hmap/")}
-    return {
-        "path": bundle.path,
-        "size": bundle.path.stat().st_size,
-        "unpacked_size": sizes(bundle.members)["size"],
-        "manifest": bundle.manifest._asdict(),
-        "targets": bundle.targets(),
-        "needs": bundle.needs._asdict(),
-        "hmapdev": listed and listed.record.hmapdev,
-        "sdk_digest": listed and listed.record.sdk_digest,
-        "signed": bundle.signature_data is not None,
-        "signer": signer and signer.fingerprint,
-        "own_files": sizes(own),
-        "support_files": sizes(others - own),
-        "packages": [
-            {"name": name, "version": version, "needed_by": needed_by, **sizes(files)}
-            for name, version, needed_by, files in packages
-        ],
-        "files": [
-            {"name": name, **sizes([name]), "executable": member.executable}
-            for name, member in bundle.members.items()
-        ],
-    }
 
 
 async def _offers(bundle: Path, name: str) -> dict[str, Any]:

@@ -20,6 +20,15 @@ def printable(text: str) -> str:
     return text.translate(_VISIBLE)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def short_path(path: os.PathLike[str]) -> str:
+    """The shorter way to name a file from here."""
+    return min(os.fspath(path), os.path.relpath(path), key=len)
+
+
 def result(text: str) -> None:
     print(printable(text), flush=True)
 

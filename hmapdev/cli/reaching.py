@@ -1,6 +1,6 @@
 """Work out whether `call` or `say` means a plugin in a running home, or one that it must start."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -30,9 +30,9 @@ def home_of(plugin: Path, given: Path | None) -> Path | None:
 
 
 def running_runtime(
-    plugin: Path, to: str | None, home: Path | None, start_options: Mapping[str, object]
+    plugin: Path, to: str | None, home: Path | None, start_options: Sequence[str]
 ) -> "Client | None":
-    """`start_options` are those that only make sense for a plugin that we start ourselves."""
+    """`start_options` are the options given that a running runtime cannot honour."""
     if not (to or (home and (home / ADDRESS_FILE).exists())):
         return None
     from hmapdev.cli import remote
@@ -41,9 +41,9 @@ def running_runtime(
     if home and not (to or is_occupied(home)):
         return None
     client = remote.connect(to, home)
-    if given := [option for option, value in start_options.items() if value]:
+    if start_options:
         raise UsageError(
-            f"{given[0]} does not apply to the runtime that is running at {client.url}",
+            f"{start_options[0]} does not apply to the runtime that is running at {client.url}",
             hint="Use `hmapdev plugins config` and `hmapdev install`, or stop it first.",
         )
     client.require_runtime("way to call a tool or send a message by hand")

@@ -26,22 +26,11 @@ def command(
     """Send chat messages to a plugin, in order, and print the replies."""
     overrides = dict(map(trial.parse_setting, settings or ()))
     home = reaching.home_of(plugin, home)
-    start_options = {
-        "--set": settings,
-        "--with": others,
-        "--allow": allow,
-        "--no-sandbox": no_sandbox,
-        "--debug": debug,
-    }
+    start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
     replies = _Replies(quiet=as_json)
 
     async def say() -> None:
-        async with (
-            trial.workbench(
-                home, hidden=("status", "stage", "send"), allow=allow, no_sandbox=no_sandbox
-            ) as bench,
-            trial.debugging(bench, debug),
-        ):
+        async with start.workbench(home, hidden=("status", "stage", "send")) as bench:
             bench.runtime.journal.watchers.append(replies.watch)
             bench.chat.take_sends()
             bench.bot.admins.appoint(user, admin)
@@ -49,7 +38,7 @@ def command(
             for text in texts:
                 replies.show(await bench.chat.say(text, user=user, group=group), to=text)
 
-    if client := reaching.running_runtime(plugin, to, home, start_options):
+    if client := reaching.running_runtime(plugin, to, home, start.given):
         for text in texts:
             said = {"message": text, "user": user, "group": group, "admin": admin}
             replies.show_simulated(client.request("POST", "/chat/messages", said), to=text)

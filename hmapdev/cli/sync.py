@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from hmapdev.cli import output
-from hmapdev.cli.check import FrozenOption, OfflineOption
+from hmapdev.cli.building import FrozenOption, OfflineOption
 from hmapdev.cli.depending import ProjectOption, package_report
 
 
@@ -17,4 +17,4 @@ def command(
     with package_report() as report:
         vendored = sync(open_python_builder(project, options, report))
     count = len(vendored.distributions) if vendored else 0
-    output.result(f"{project / VENV} has the SDK and {count} package{'' if count == 1 else 's'}")
+    output.result(f"{project / VENV} has the SDK and {output.counted(count, 'package')}")

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
@@ -45,6 +45,31 @@ DebugOption = Annotated[
 OneBotOption = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Take OneBot events here.")
 ]
+
+
+class StartOptions(NamedTuple):
+    """Those of `call` and `say` that only make sense for a plugin that we start ourselves."""
+
+    settings: list[str] | None
+    others: list[Path] | None
+    allow: list[Path] | None
+    no_sandbox: bool
+    debug: int | None
+
+    @property
+    def given(self) -> list[str]:
+        names = ("--set", "--with", "--allow", "--no-sandbox", "--debug")
+        return [name for name, value in zip(names, self, strict=True) if value]
+
+    @asynccontextmanager
+    async def workbench(
+        self, home: Path | None, hidden: Collection[str]
+    ) -> AsyncIterator["Workbench"]:
+        async with (
+            workbench(home, hidden, allow=self.allow, no_sandbox=self.no_sandbox) as bench,
+            debugging(bench, self.debug),
+        ):
+            yield bench
 
 
 def parse_setting(assignment: str) -> tuple[str, Any]:
