@@ -15,6 +15,7 @@ from pathlib import Path
 tools, wire, bundle = sys.argv[1:]
 sys.path[:0] = [tools, str(Path(__file__).parent.parent)]
 probe, qq = import_module("kernel_probe"), import_module("tests.napcat")
+loopback = import_module("tests.loopback")
 SECRET = "webhook-secret"
 
 
@@ -65,7 +66,7 @@ def converse(kernel, napcat):
 
 
 with tempfile.TemporaryDirectory() as root, qq.NapCat("napcat-token") as napcat:
-    settings = {"listen": qq.free_address(), "napcat_url": napcat.url, "token": napcat.token}
+    settings = {"listen": loopback.free_address(), "napcat_url": napcat.url, "token": napcat.token}
     settings["admin"] = str(qq.ADMIN)
     home = probe.install(Path(bundle), Path(root))
     with probe.Kernel(home, settings, main=wire == "main") as kernel:

@@ -4,13 +4,14 @@ import hmac
 import http.client
 import itertools
 import json
-import socket
 import threading
 import time
 from collections import deque
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
+from tests.loopback import serving
 from tests.qq_account import ADMIN as ADMIN
 from tests.qq_account import BOT, USER, Account, failure
 from tests.qq_account import GROUP as GROUP
@@ -18,12 +19,6 @@ from tests.qq_account import GROUP as GROUP
 # What one packet carries. NapCat decodes each piece of a request by itself.
 _PACKET = 1460
 _message_ids = itertools.count(1)
-
-
-def free_address():
-    """A loopback `host:port` that nothing listens on."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def message(text, *, user=USER, group=None, at=BOT, cq=False, sender=None, **fields):
@@ -81,18 +76,16 @@ class NapCat:
         self.account = Account()
         self._script = deque()
         self._closing = threading.Event()
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.napcat = self
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
-        threading.Thread(target=self._server.serve_forever, args=[0.01], daemon=True).start()
+        self._running = ExitStack()
+        server = self._running.enter_context(serving(_Handler))
+        server.napcat, self.url = self, server.origin
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self._closing.set()
-        self._server.shutdown()
-        self._server.server_close()
+        self._running.close()
 
     def reset(self):
         self.actions, self.account = [], Account()

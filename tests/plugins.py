@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import subprocess
 import textwrap
 import threading
@@ -58,11 +57,6 @@ def descendants(pid):
     while new := {child for child, parent in parents.items() if parent in found} - found:
         found |= new
     return found - {pid}
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 class Service:

@@ -25,6 +25,23 @@ def hmapdev(*args, cwd=None, env=None, status=0, **options):
     return done
 
 
+def output_of(*command, **options):
+    """What a program prints. It must succeed."""
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.org"]
+    output_of("git", *identity, *args, cwd=folder)
+
+
+def run_pytest(folder, *args):
+    """Not as `python -m`, which would let the tests import the folder's modules anyway."""
+    return output_of(Path(sys.executable).with_name("pytest"), "-q", *args, cwd=folder)
+
+
 def write_tree(root, files):
     """Write `{relative path: text or bytes}` under `root`, and return `root`."""
     for name, content in files.items():

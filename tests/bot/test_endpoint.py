@@ -10,7 +10,8 @@ from aiohttp import web
 from homeagent.onebot import auth
 from homeagent.onebot.messages import text
 from tests.bot.declarations import ECHO
-from tests.plugins import Service, free_port
+from tests.loopback import free_port
+from tests.plugins import Service
 from tests.support import eventually, hmapdev
 
 BEARER = {"Authorization": "Bearer test-token"}

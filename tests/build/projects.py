@@ -1,7 +1,6 @@
 """Make projects, and build them within the test's process."""
 
 import json
-import zipfile
 from contextlib import suppress
 
 from hmapdev.build import pipeline
@@ -41,11 +40,6 @@ def problems(root, *targets, action=pipeline.build, **options):
     with suppress(CheckError):
         action(open_builder(root, Options(targets, **options), report))
     return {problem.code: str(problem) for problem in report}
-
-
-def contents(bundle):
-    with zipfile.ZipFile(bundle) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
 
 
 def tree(root):

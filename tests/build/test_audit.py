@@ -3,7 +3,8 @@ import zipfile
 from hmapdev.build.audit import check_bundle
 from hmapdev.families.registry import FAMILIES, private_files_in_bundle
 from hmapdev.project.problems import Report
-from tests.build.projects import build_one, contents, make_project
+from tests.build.projects import build_one, make_project
+from tests.bundle.helpers import contents
 from tests.support import hmapdev, write_tree
 
 

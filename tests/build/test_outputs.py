@@ -8,7 +8,8 @@ from hmapdev.base.errors import HmapError
 from hmapdev.build import pipeline, unpacked
 from hmapdev.families.registry import open_project
 from hmapdev.project.problems import Report
-from tests.build.projects import build, build_one, contents, make_project, tree
+from tests.build.projects import build, build_one, make_project, tree
+from tests.bundle.helpers import contents
 from tests.support import eventually, hmapdev, write_tree
 
 

@@ -15,7 +15,8 @@ from hmapdev.build import pipeline
 from hmapdev.build.python import PythonBuilder
 from hmapdev.bundle import rules
 from hmapdev.families.local import build_for_host, snapshot
-from tests.build.projects import build, build_one, contents, make_project, problems, tree
+from tests.build.projects import build, build_one, make_project, problems, tree
+from tests.bundle.helpers import contents
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.support import hmapdev, write_tree
 

@@ -2,15 +2,14 @@ import hashlib
 import io
 import json
 import tarfile
-import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
-from tests.build.projects import build, build_one, contents, make_project, problems
+from tests.build.projects import build, build_one, make_project, problems
 from tests.build.test_audit import found
-from tests.bundle.helpers import modes, write_zip
+from tests.bundle.helpers import contents, modes, write_zip
 from tests.support import write_tree
 
 
@@ -20,23 +19,18 @@ def raw(bundle):
 
 
 @pytest.fixture
-def publish(tmp_path, monkeypatch):
+def publish(tmp_path, monkeypatch, web_server):
     """Serve a file on loopback, and give the keys that declare it."""
     monkeypatch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path / "cache"))
     site = tmp_path / "site"
-    server = ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site)
-    )
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    origin = web_server(partial(SimpleHTTPRequestHandler, directory=site))
 
     def publish(file, data, **keys):
         write_tree(site, {file: data})
-        url = f"http://127.0.0.1:{server.server_port}/{file}"
+        url = f"{origin}/{file}"
         return {"name": "tool", "url": url, "sha256": hashlib.sha256(data).hexdigest()} | keys
 
-    yield publish
-    server.shutdown()
-    server.server_close()
+    return publish
 
 
 def tar(links):

@@ -9,7 +9,8 @@ import subprocess
 import time
 from contextlib import contextmanager, suppress
 
-from tests.plugins import free_port, project
+from tests.loopback import free_port
+from tests.plugins import project
 from tests.support import HMAPDEV, eventually, hmapdev, write_tree
 
 STOPS = """

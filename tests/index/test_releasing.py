@@ -15,7 +15,7 @@ from hmapdev.build.dependencies import lock
 from tests.bundle.helpers import manifest, write_bundle
 from tests.kernel_manager import plugin_manager
 from tests.plugins import Service
-from tests.support import HMAPDEV, hmapdev
+from tests.support import HMAPDEV, git, hmapdev
 
 CODE = '''
 from homeagent import Plugin
@@ -31,10 +31,6 @@ async def hello() -> str:
 '''
 
 
-def git(*args, cwd):
-    subprocess.run(["git", *map(str, args)], cwd=cwd, check=True, capture_output=True)
-
-
 class Author:
     """Releases by running the workflow's own steps against a repository on this machine."""
 
@@ -42,7 +38,7 @@ class Author:
         self.root, self.project, self.site = root, root / "greeter", root / "site"
         hmapdev("init", "greeter", cwd=root)
         hmapdev("keygen", root / "key")
-        git("init", "--bare", "origin.git", cwd=root)
+        git(root, "init", "--bare", "origin.git")
 
     def release(self, version, tag=None):
         document = json.loads((self.project / "plg.json").read_bytes())
@@ -51,7 +47,7 @@ class Author:
         (self.project / "plugin.py").write_text(CODE.replace("VERSION", version))
         runner = self.root / f"runner-{tag or version}"
         hmapdev("build", self.project, "--target", "all", "--outdir", runner / "dist")
-        git("clone", self.root / "origin.git", "checkout", cwd=runner)
+        git(runner, "clone", self.root / "origin.git", "checkout")
         workflow = yaml.safe_load((self.project / ".github/workflows/build.yml").read_bytes())
         steps = workflow["jobs"]["release"]["steps"]
         script = "\n".join(step["run"] for step in steps if step.get("name") in ("Sign", "Publish"))
@@ -64,7 +60,7 @@ class Author:
         command, env = ["bash", "-ec", script], os.environ | variables
         done = subprocess.run(command, cwd=runner / "checkout", env=env, capture_output=True)
         self.site.mkdir(exist_ok=True)
-        git("--work-tree", self.site, "checkout", "gh-pages", ".", cwd=self.root / "origin.git")
+        git(self.root / "origin.git", "--work-tree", self.site, "checkout", "gh-pages", ".")
         return done
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hmapdev.project.files import list_files
 from hmapdev.project.problems import Report
-from tests.support import write_tree
+from tests.support import git, write_tree
 
 KEY = f"-----BEGIN {'PRIVATE'} KEY-----\n{'A' * 64}\n"
 
@@ -147,11 +147,6 @@ def test_gitignore_means_what_it_means_to_git(tmp_path_factory, top, nested):
     ours, _ = listed(root, {".gitignore": top, "a/.gitignore": nested})
     command = ["git", "ls-files", "--others", "--exclude-per-directory=.gitignore"]
     assert ours == set(subprocess.check_output(command, cwd=root, text=True).split()) & set(TREE)
-
-
-def git(root, *arguments):
-    identity = ["-c", "user.name=Tests", "-c", "user.email=tests@example.org"]
-    subprocess.run(["git", *identity, *arguments], cwd=root, check=True, capture_output=True)
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ from hmapdev.bundle.writer import Writer
 from hmapdev.families.go.privacy import screen_compiled_files
 from hmapdev.families.registry import open_builder, private_files_in_bundle
 from hmapdev.project.problems import CheckError, Report
-from tests.build.projects import build_one, contents, make_project, problems
+from tests.build.projects import build_one, make_project, problems
 from tests.build.test_audit import found
-from tests.bundle.helpers import plugin
+from tests.bundle.helpers import contents, plugin
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
-from tests.project.test_files import KEY, git, listed
-from tests.support import write_tree
+from tests.project.test_files import KEY, listed
+from tests.support import git, write_tree
 
 RANDOM = "q7Zt3Lw9Rk2Vb8Nc5Hs1Jd6Mf4Gp0YaEuTi"
 OPENAI, GITHUB = "sk-" + f"proj-{RANDOM}", "ghp" + f"_{RANDOM}A"

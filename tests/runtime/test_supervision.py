@@ -14,7 +14,8 @@ from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
 from hmapdev.runtime.installer import Arrival
 from hmapdev.runtime.process import link
 from hmapdev.testing import CallError, Harness, StartError
-from tests.plugins import Service, bundle, descendants, free_port, processes, project
+from tests.loopback import free_port
+from tests.plugins import Service, bundle, descendants, processes, project
 from tests.support import eventually
 
 UNRULY = """

@@ -3,8 +3,7 @@ import json
 import os
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -13,8 +12,9 @@ from hmapdev.base.errors import HmapError
 from hmapdev.sdk import changes, remote, store
 from hmapdev.sdk.install import download
 from hmapdev.sdk.remote import Remote, Remotes
+from tests.loopback import serving
 from tests.sdk.helpers import go_sdk, snapshot, tarball
-from tests.support import HMAPDEV, eventually, hmapdev, write_tree
+from tests.support import HMAPDEV, eventually, git, hmapdev, write_tree
 
 ARCHIVE = tarball(go_sdk())
 DIGEST = hashlib.sha256(ARCHIVE).hexdigest()
@@ -47,18 +47,10 @@ def server(monkeypatch):
         if name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     monkeypatch.setattr(downloads, "RETRY_DELAYS", (0, 0))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with serving(Handler) as server:
         server.answers, server.asked = {PATH: [ARCHIVE]}, []
-        server.address = f"http://127.0.0.1:{server.server_port}"
-        server.url = f"{server.address}/owner/homeagent-sdk.git"
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        server.url = f"{server.origin}/owner/homeagent-sdk.git"
         yield server
-        server.shutdown()
-
-
-def git(folder, *args):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", "-C", folder, *identity, *args], check=True, capture_output=True)
 
 
 @pytest.fixture
@@ -78,7 +70,7 @@ def test_the_built_in_version_is_still_downloaded(root, server):
     )
     report = json.loads(done.stdout)
     assert report["languages"] == ["python", "go", "lua"]
-    assert (report["origin"], report["sha256"]) == (server.address + PATH, DIGEST)
+    assert (report["origin"], report["sha256"]) == (server.origin + PATH, DIGEST)
     assert (root / "current").read_text() == "v1.2.0"
     assert not download("v1.2.0", Remotes(server.url), DIGEST.upper()).is_new
     with pytest.raises(HmapError, match="not from an archive with that SHA-256"):
@@ -143,7 +135,7 @@ def test_a_patch_version_points_to_its_release(server):
 def upstream(server, monkeypatch):
     """Upstream's two hosts, as paths on the server. Gives the path of the current one's archive."""
     current = "/github.com/owner/hologramagentsdk"
-    monkeypatch.setattr(remote, "UPSTREAM", f"{server.address}{current}.git")
+    monkeypatch.setattr(remote, "UPSTREAM", f"{server.origin}{current}.git")
     monkeypatch.setattr(remote, "FORMER_UPSTREAM", server.url)
     server.answers[f"{current}.git/info/refs?service=git-upload-pack"] = [b"0000"]
     server.answers[f"{current}/archive/v1.2.0.tar.gz"] = [ARCHIVE]
@@ -152,7 +144,7 @@ def upstream(server, monkeypatch):
 
 def test_upstream_s_current_host_comes_first(server, upstream):
     sdk, _, warnings = download("1.2.0", Remotes(None))
-    assert (sdk.origin()["source"], warnings) == (server.address + upstream, [])
+    assert (sdk.origin()["source"], warnings) == (server.origin + upstream, [])
 
 
 @pytest.mark.parametrize("is_reachable", [True, False])
@@ -162,7 +154,7 @@ def test_the_former_host_serves_when_the_current_one_cannot(server, upstream, is
     else:
         server.answers = {PATH: [ARCHIVE]}
     sdk, _, [warning] = download("1.2.0", Remotes(None), DIGEST)
-    assert sdk.origin()["source"] == server.address + PATH
+    assert sdk.origin()["source"] == server.origin + PATH
     assert "no longer updates" in warning
     assert (upstream in server.asked) == is_reachable
 
@@ -176,9 +168,9 @@ def test_a_failure_names_both_hosts(server, upstream):
 
 
 def test_proxy_settings(server, monkeypatch):
-    monkeypatch.setenv("http_proxy", server.address)
+    monkeypatch.setenv("http_proxy", server.origin)
     server.answers = {f"http://sdk.invalid{PATH}": [ARCHIVE]}
-    remote = server.url.replace(server.address, "http://sdk.invalid")
+    remote = server.url.replace(server.origin, "http://sdk.invalid")
     assert download("1.2.0", Remotes(remote), DIGEST).is_new
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 from hmapdev.bundle.unpack import unpack
-from tests.build.projects import contents
+from tests.bundle.helpers import contents
 
 
 def locked(root):

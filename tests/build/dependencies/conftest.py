@@ -1,7 +1,6 @@
 import os
-import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -33,11 +32,7 @@ def needing(tmp_path):
 
 
 @pytest.fixture
-def index(tmp_path, monkeypatch):
+def index(tmp_path, monkeypatch, web_server):
     """Serves `tmp_path`, where a folder of folders of wheels is an index."""
-    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
-    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.delenv("PIP_NO_INDEX")
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    monkeypatch.delenv("PIP_NO_INDEX")
+    return web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path))

@@ -10,7 +10,8 @@ from hmapdev.base.platforms import host_platform
 from hmapdev.build import pipeline
 from tests.build.dependencies.bundles import locked, python_needed, recorded_targets
 from tests.build.dependencies.wheels import NATIVE, write_sdist, write_wheel
-from tests.build.projects import build, build_one, contents, make_project, plugin_code, problems
+from tests.build.projects import build, build_one, make_project, plugin_code, problems
+from tests.bundle.helpers import contents
 from tests.support import hmapdev, write_tree
 
 pytestmark = pytest.mark.usefixtures("wheels")

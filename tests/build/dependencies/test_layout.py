@@ -11,7 +11,8 @@ from hmapdev.bundle import rules
 from hmapdev.bundle.reader import open_bundle
 from tests.build.dependencies.bundles import python_needed, run_in
 from tests.build.dependencies.wheels import NATIVE, write_wheel
-from tests.build.projects import build_one, contents, plugin_code, problems
+from tests.build.projects import build_one, plugin_code, problems
+from tests.bundle.helpers import contents
 from tests.pythons import python_3
 from tests.support import hmapdev, write_tree
 

@@ -1,7 +1,8 @@
 """Packages that bot plugins really use, from the real index, in two bundles."""
 
 from hmapdev.testing import Harness
-from tests.build.projects import build_one, contents, make_project
+from tests.build.projects import build_one, make_project
+from tests.bundle.helpers import contents
 from tests.pythons import python_3
 
 PACKAGES = [

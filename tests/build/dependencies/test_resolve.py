@@ -5,7 +5,7 @@ import random
 import re
 import shlex
 import threading
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
@@ -14,7 +14,8 @@ from hmapdev.build.dependencies.environments import Environment, marker_for
 from hmapdev.build.targets import ALL
 from tests.build.dependencies.bundles import locked
 from tests.build.dependencies.wheels import NATIVE, write_sdist, write_wheel
-from tests.build.projects import build, build_one, contents, problems
+from tests.build.projects import build, build_one, problems
+from tests.bundle.helpers import contents
 from tests.support import hmapdev, write_tree
 
 pytestmark = pytest.mark.usefixtures("wheels")
@@ -145,7 +146,7 @@ def test_a_lock_that_lacks_a_needed_package_is_refused(wheels, needing):
 
 
 @pytest.fixture
-def huge_index(wheels, monkeypatch):
+def huge_index(wheels, monkeypatch, web_server):
     """Has `huge`, a wheel of 2 GiB whose download never gets anywhere, and two of 60 MiB."""
     sizes, done = {"huge": 2 << 30, "numpy": 60 << 20, "scipy": 60 << 20}, threading.Event()
 
@@ -167,13 +168,10 @@ def huge_index(wheels, monkeypatch):
             self.end_headers()
             done.wait() if is_wheel else self.wfile.write(body.encode())
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Index) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
-        monkeypatch.delenv("PIP_NO_INDEX")
-        monkeypatch.setenv("PIP_INDEX_URL", f"http://127.0.0.1:{server.server_port}")
-        yield Index
-        done.set()
-        server.shutdown()
+    monkeypatch.delenv("PIP_NO_INDEX")
+    monkeypatch.setenv("PIP_INDEX_URL", web_server(Index))
+    yield Index
+    done.set()
 
 
 @pytest.mark.parametrize("lists_sizes", [True, False])

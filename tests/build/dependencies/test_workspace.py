@@ -10,7 +10,7 @@ import pytest
 
 from tests.build.dependencies.wheels import NATIVE, write_wheel
 from tests.build.projects import make_project
-from tests.support import hmapdev, write_tree
+from tests.support import hmapdev, run_pytest, write_tree
 
 pytestmark = pytest.mark.usefixtures("wheels")
 
@@ -37,13 +37,6 @@ def version():
     assert httpx.VERSION == "{}"
     return httpx.VERSION
 """
-
-
-def run_pytest(folder, *arguments):
-    command = [Path(sys.executable).with_name("pytest"), "-q", *arguments]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def test_pytest_imports_each_projects_modules_and_exactly_its_packages(tmp_path, wheels):

@@ -1,7 +1,6 @@
 import json
 import shutil
 import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -10,7 +9,7 @@ from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.binaries import binary_platforms
 from tests.families.go.standins import MODULES, STAND_IN, rename_module, write_stand_in
 from tests.sdk.helpers import snapshot
-from tests.support import hmapdev, write_tree
+from tests.support import hmapdev, run_pytest, write_tree
 
 HOST = host_platform()
 MODULE = MODULES[0]
@@ -60,7 +59,7 @@ def test_the_skeleton_passes_its_own_test(tmp_path):
     hmapdev("init", "time", "--go", cwd=tmp_path)
     root = tmp_path / "time"
     assert (root / "thirdpart").is_dir()
-    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=root, check=True)
+    run_pytest(root)
     # The go.mod serves Go's own tools too.
     subprocess.run(["go", "mod", "tidy"], cwd=root, check=True)
 

@@ -1,7 +1,6 @@
 import base64
 import json
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -9,9 +8,10 @@ import pytest
 
 from hmapdev.runtime.errors import StartError
 from hmapdev.testing import Harness
-from tests.napcat import ADMIN, BOT, GROUP, USER, NapCat, free_address, message
+from tests.loopback import free_address
+from tests.napcat import ADMIN, BOT, GROUP, USER, NapCat, message
 from tests.napcat import post as post_event
-from tests.support import hmapdev
+from tests.support import hmapdev, run_pytest
 
 SECRET = "webhook-secret"
 post = partial(post_event, secret=SECRET)
@@ -64,7 +64,7 @@ def send(bot, payload, kind="text", **meta):
 
 def test_the_project_passes_its_own_test_and_gofmt(bundle):
     root = bundle.parent.parent
-    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=root, check=True)
+    run_pytest(root)
     assert subprocess.check_output(["gofmt", "-l", root]) == b""
 
 

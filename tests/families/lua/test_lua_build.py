@@ -1,5 +1,4 @@
 import json
-import subprocess
 import sys
 import zipfile
 
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from hmapdev.base.errors import HmapError
 from hmapdev.base.lupa import require_lupa
 from hmapdev.families.lua.builder import long_string
-from tests.support import hmapdev, write_tree
+from tests.support import hmapdev, run_pytest, write_tree
 
 lua51 = pytest.importorskip("lupa.lua51")
 
@@ -24,7 +23,7 @@ def project(root, files):
 def test_the_skeleton_builds_and_passes_its_own_test(tmp_path):
     hmapdev("init", "demo", "--lua", cwd=tmp_path)
     root = tmp_path / "demo"
-    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=root, check=True)
+    run_pytest(root)
     hmapdev("build", root, "--target", "all", "--bundle")
     (bundle,) = root.glob("dist/*.hmap")
     assert bundle.name == "demo_lua.hmap"

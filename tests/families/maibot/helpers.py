@@ -1,6 +1,10 @@
 import json
+import tempfile
 import textwrap
+from functools import cache
+from pathlib import Path
 
+from hmapdev.families.local import build_for_host
 from tests.support import write_tree
 
 MANIFEST = {
@@ -44,7 +48,20 @@ class Demo(Base):
 
 
 def folder(root, body="pass", files=None, top="", **manifest):
-    """A plugin whose class has `body`, with `top` ahead of the class."""
+    """A plugin whose class has `body`, with `top` ahead of the class, and a lock for the SDK."""
+    return unlocked_folder(root, body, {"plg.lock": _usual_lock()} | (files or {}), top, **manifest)
+
+
+@cache
+def _usual_lock():
+    """Resolving takes longer than all the rest of a build and a start."""
+    with tempfile.TemporaryDirectory() as scratch:
+        root = unlocked_folder(Path(scratch))
+        build_for_host(root, Path(scratch))
+        return (root / "plg.lock").read_bytes()
+
+
+def unlocked_folder(root, body="pass", files=None, top="", **manifest):
     document = MANIFEST | manifest
     code = _PREAMBLE.replace("class Base", f"{textwrap.dedent(top)}\nclass Base")
     code += textwrap.indent(textwrap.dedent(body), "    ") + "\n"

@@ -3,7 +3,7 @@ import zipfile
 
 import pytest
 
-from tests.families.maibot.helpers import MANIFEST, folder, needs
+from tests.families.maibot.helpers import MANIFEST, folder, needs, unlocked_folder
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.support import hmapdev
 
@@ -185,14 +185,14 @@ def test_a_bom_works_here_but_not_in_a_source_archive(tmp_path, encoding):
 
 
 def test_the_sdk_is_taken_from_the_manifests_range(tmp_path):
-    root = folder(tmp_path, sdk={"min_version": "1.0.0", "max_version": "2.4.0"})
+    root = unlocked_folder(tmp_path, sdk={"min_version": "1.0.0", "max_version": "2.4.0"})
     given = {"source": "__import__('maibot_sdk').__version__, c.paths.data_dir.name", "given": {}}
     called = hmapdev("call", root, "test_demo_run", json.dumps(given))
     assert json.loads(json.loads(called.stdout)["content"])["value"] == ["2.4.0", "test_demo"]
 
 
 def test_a_fresh_machine_builds_every_target_from_the_lock(tmp_path):
-    root = folder(tmp_path)
+    root = unlocked_folder(tmp_path)
     hmapdev("build", root)
     hmapdev(
         "build", root, "--target=all", "--frozen", env={"HMAPDEV_CACHE_DIR": str(tmp_path / "c")}

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -10,7 +8,7 @@ from hmapdev.families.registry import open_project
 from hmapdev.families.xiaoqing.builder import XiaoQingBuilder
 from hmapdev.project.problems import Report
 from tests.families.xiaoqing.helpers import HANDLE, command, folder, problems, subcommand
-from tests.support import hmapdev, write_tree
+from tests.support import hmapdev, run_pytest, write_tree
 
 
 def requirements(root):
@@ -32,7 +30,7 @@ def test_a_new_project_passes_its_tests_and_gives_a_clean_archive(tmp_path):
     hmapdev("init", "greeter", "--template=xiaoqing", "--sdk=1.2.0", cwd=tmp_path)
     root = (tmp_path / "greeter").rename(tmp_path / "我的 插件")
     assert problems(root, "source") == []
-    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=root, check=True)
+    run_pytest(root)
     hmapdev("build", "--target=source", cwd=root)
     files = ["greeter/README.md", "greeter/main.py", "greeter/plugin.json"]
     assert names_in(root / "dist/greeter_source.zip") == files

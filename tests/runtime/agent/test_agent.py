@@ -7,7 +7,8 @@ from hmapdev.runtime.process import link
 from hmapdev.testing import CallError
 from hmapdev.workbench.model import ScriptedModel
 from homeagent.wire.stage import STAGES
-from tests.plugins import KERNEL_TOOL, free_port, project
+from tests.loopback import free_port
+from tests.plugins import KERNEL_TOOL, project
 from tests.support import EXAMPLES
 
 

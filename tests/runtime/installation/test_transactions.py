@@ -12,14 +12,8 @@ from hmapdev.runtime.installation import switcher
 from hmapdev.testing import Harness, StartError
 from tests.plugins import Service
 from tests.released.stored import unpacked
-from tests.runtime.installation.migrator import four_places, release
+from tests.runtime.installation.migrator import four_places
 from tests.support import hmapdev, write_tree
-
-
-@pytest.fixture(scope="module")
-def releases(tmp_path_factory):
-    root = tmp_path_factory.mktemp("releases")
-    return {version: release(root, version) for version in "12x"}
 
 
 def test_a_failed_start_leaves_all_four_places_as_they_were(tmp_path, releases):

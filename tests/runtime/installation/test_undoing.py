@@ -14,7 +14,7 @@ from hmapdev.runtime import trees
 from hmapdev.runtime.installer import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import bundle, requiring
-from tests.runtime.installation.migrator import four_places, release
+from tests.runtime.installation.migrator import four_places
 from tests.support import write_tree
 
 ROTATES = """
@@ -26,12 +26,6 @@ ROTATES = """
         await chat.call(x.WRITE_SECRET, {"path": ["token"], "value": "rotated", "delete": False})
         raise ValueError("broken")
 """
-
-
-@pytest.fixture(scope="module")
-def releases(tmp_path_factory):
-    root = tmp_path_factory.mktemp("releases")
-    return {version: release(root, version) for version in "12x"}
 
 
 def no_room(*_):

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests.plugins import Service, free_port, processes, project
+from tests.loopback import free_port
+from tests.plugins import Service, processes, project
 from tests.support import eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux can mark a daemon")

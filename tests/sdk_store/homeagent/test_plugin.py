@@ -1,14 +1,13 @@
 """The SDK, in real processes."""
 
 import os
-import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import project
+from tests.pythons import python_3
 from tests.support import EXAMPLES
 
 
@@ -218,10 +217,7 @@ def test_the_hosts_packages_are_out_of_sight(tmp_path, start_plugin, monkeypatch
 
 
 def test_the_oldest_supported_python(monkeypatch):
-    python = shutil.which("python3.10")
-    if not python or subprocess.run([python, "-V"], capture_output=True).returncode:
-        pytest.skip("python3.10 is not on PATH")
-    monkeypatch.setenv("HOMEAGENT_PYTHON", python)
+    monkeypatch.setenv("HOMEAGENT_PYTHON", python_3(10))
     with Harness(EXAMPLES / "probe") as plugin:
         assert plugin.call("probe_setting", value="v") == {"content": "v"}
 

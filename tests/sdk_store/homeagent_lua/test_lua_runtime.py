@@ -5,7 +5,8 @@ import pytest
 
 from hmapdev.runtime.errors import CallError, StartError
 from hmapdev.testing import Harness
-from tests.napcat import NapCat, free_address
+from tests.loopback import free_address
+from tests.napcat import NapCat
 from tests.support import write_tree
 
 pytest.importorskip("lupa")

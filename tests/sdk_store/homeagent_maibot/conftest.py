@@ -1,7 +1,8 @@
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+
+from tests.loopback import serving
 
 
 @pytest.fixture
@@ -16,8 +17,6 @@ def server():
             self.end_headers()
             self.wfile.write(running.content)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+    with serving(Handler) as running:
         running.asked = []
-        threading.Thread(target=running.serve_forever, args=[0.01]).start()
         yield running
-        running.shutdown()

@@ -1,10 +1,9 @@
 import asyncio
 import gzip
 import socket
-import threading
 import zlib
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import aiohttp
 import pytest
@@ -13,6 +12,7 @@ import requests
 from homeagent_xiaoqing.core import bounded_http as http
 from homeagent_xiaoqing.web.model import Origin
 from tests.families.xiaoqing.helpers import folder
+from tests.loopback import serving
 
 JSON = {"Content-Type": "application/json; charset=GBK"}
 BODY = '{"名": [1]}'.encode("utf-8-sig")
@@ -48,10 +48,8 @@ def base():
             with suppress(OSError):
                 self.wfile.write(body)
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+    with serving(Handler) as server:
+        yield server.origin
 
 
 @pytest.fixture(params=["aiohttp", "requests"])

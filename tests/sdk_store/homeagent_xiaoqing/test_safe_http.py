@@ -5,7 +5,7 @@ import gzip
 import socket
 import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
@@ -17,6 +17,7 @@ from homeagent_xiaoqing.core.safe_http import (
     validate_public_url,
 )
 from homeagent_xiaoqing.web import model, public
+from tests.loopback import serving
 
 HTML, PNG = {"Content-Type": "text/html; charset=gbk"}, {"Content-Type": "image/png"}
 GZIP = {"Content-Encoding": "gzip"}
@@ -52,17 +53,15 @@ def server(monkeypatch):
         return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", port))]
 
     released = threading.Event()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+    with serving(Handler) as server:
         server.seen, server.lookups, server.is_public = [], [], True
         server.url = lambda path, host="a.test": f"http://{host}:{server.server_port}{path}"
         monkeypatch.setattr(socket, "getaddrinfo", resolve)
         monkeypatch.setitem(model.DEFAULT_PORTS, "http", server.server_port)
         real = public._is_public
         monkeypatch.setattr(public, "_is_public", lambda text: server.is_public or real(text))
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         released.set()
-        server.shutdown()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import pytest
 from hmapdev.families.local import build_for_host
 from hmapdev.testing import Harness
 from tests import napcat as qq
+from tests.loopback import free_address
 from tests.support import hmapdev
 
 TOKEN, SECRET = "napcat-token", "webhook-secret"
@@ -17,7 +18,7 @@ class Bot(Harness):
     """The QQ plugin beside a loopback NapCat."""
 
     def __init__(self, bundle, napcat, home=None, usual=OPEN, **settings):
-        self.napcat, self.listen = napcat, qq.free_address()
+        self.napcat, self.listen = napcat, free_address()
         ours = {"listen": self.listen, "napcat_url": napcat.url, "admin": qq.ADMIN}
         ours |= {"token": TOKEN, "secret": SECRET}
         super().__init__(bundle, settings=ours | usual | settings, home=home)

@@ -2,7 +2,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import zipfile
 from pathlib import Path
@@ -10,13 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.napcat import GROUP
-from tests.support import REPOSITORY, hmapdev
-
-
-def run(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
+from tests.support import REPOSITORY, hmapdev, output_of, run_pytest
 
 
 def test_the_whole_loop_from_the_built_bundle(bot):
@@ -41,14 +34,14 @@ def test_the_whole_loop_from_the_built_bundle(bot):
 def test_a_new_project_is_clean_and_passes_its_own_tests(tmp_path):
     hmapdev("init", "my-qq", "--template", "qq", cwd=tmp_path)
     assert hmapdev("check", "my-qq", "--frozen", cwd=tmp_path).stdout == "No problems\n"
-    assert "2 passed" in run(sys.executable, "-m", "pytest", "-q", cwd=tmp_path / "my-qq")
+    assert "2 passed" in run_pytest(tmp_path / "my-qq")
 
 
 def test_it_passes_ruff(project):
     ruff = shutil.which("ruff", path=Path(sys.executable).parent) or pytest.skip("no ruff")
     options = "--no-cache", "--config", REPOSITORY / "pyproject.toml", "--target-version", "py310"
-    run(ruff, "check", *options, cwd=project)
-    run(ruff, "format", "--check", *options, cwd=project)
+    output_of(ruff, "check", *options, cwd=project)
+    output_of(ruff, "format", "--check", *options, cwd=project)
 
 
 def test_it_needs_no_extension_and_no_package(project, bundle):
@@ -60,7 +53,7 @@ def test_it_needs_no_extension_and_no_package(project, bundle):
 
 def test_other_plugins_do_not_pay_for_its_imports():
     code = "import homeagent.main, sys; print(*sys.modules)"
-    loaded = run(sys.executable, "-c", code, env=os.environ).split()
+    loaded = output_of(sys.executable, "-c", code, env=os.environ).split()
     assert "homeagent.plugin" in loaded
     assert not [name for name in loaded if name.startswith(("homeagent.onebot", "http"))]
 
