@@ -29,6 +29,8 @@ class Listed(NamedTuple):
     @classmethod
     def parse(cls, requirement: str) -> Self:
         name, extras, versions, marker = _PARTS.findall(requirement.strip())[0]
+        if versions.startswith("("):  # An old spelling, which not every list can hold.
+            versions = versions.strip("()")
         return cls(name, tuple(extras.replace(",", " ").split()), versions, marker)
 
     def __str__(self) -> str:
@@ -128,11 +130,12 @@ class Listing:
         able = [draft for draft in self._drafts if draft.form.can_hold(str(entry))]
         home = next((draft for draft in able if draft.find(entry)), able[0])
         home.put(entry)
+        is_plain = not entry.marker and not entry.has_address
         for draft in self._drafts:
             if draft in able and draft is not home:
                 draft.drop(draft.find(entry))
-            elif draft not in able and draft.find(entry):
-                # A framework installs from its own manifest, which keeps what it can hold.
+            elif draft not in able and (is_plain or draft.find(entry)):
+                # A framework installs from its own manifest, which gets what it can hold.
                 draft.put(Listed(entry.name, versions="" if entry.has_address else entry.versions))
 
     def remove(self, name: str) -> None:

@@ -100,10 +100,12 @@ def test_a_maibot_plugin_s_list_is_in_its_manifest(tmp_path, wheels):
     before = (root / "_manifest.json").read_bytes()
     managing(root).add(["a", "b[extra]"])
     listed = json.loads((root / "_manifest.json").read_bytes())["dependencies"]
-    assert listed == [{"type": "python_package", "name": "a", "version_spec": ">=1.0"}]
+    assert listed == [
+        {"type": "python_package", "name": name, "version_spec": ">=1.0"} for name in "ab"
+    ]
     assert "b[extra]>=1.0" in (root / "requirements.txt").read_text()
     assert "lock-stale" not in problems(root, frozen=True)
-    managing(root).remove(["a"])
+    managing(root).remove(["a", "b"])
     assert json.loads((root / "_manifest.json").read_bytes()) == {
         "dependencies": [],
         **json.loads(before),
