@@ -56,6 +56,10 @@ def test_a_failure_changes_nothing(wheels, needing):
         (lambda them: them.add(["b", "absent"]), "absent"),
         (lambda them: them.add(["git+https://example.com/x"]), "NAME @ git"),
         (lambda them: them.add(["asyncio"]), "part of Python"),
+        (lambda them: them.add(["homeagent"]), "in every bundle"),
+        (lambda them: them.add(["PIL"]), "hmapdev add pillow"),
+        (lambda them: them.add(["./c-1-py3-none-any.whl"]), "NAME @ file"),
+        (lambda them: them.add([f"c @ http://me:{'x' * 8}@127.0.0.1/c.whl"]), "holds a login"),
         (lambda them: them.remove(["a", "b"]), "exclude_dependencies"),
         (lambda them: them.update(["a==2"], dry_run=False), "takes names"),
     ]:
@@ -110,6 +114,78 @@ def test_a_maibot_plugin_s_list_is_in_its_manifest(tmp_path, wheels):
         "dependencies": [],
         **json.loads(before),
     }
+
+
+def xiaoqing_plugin(tmp_path, files):
+    own = {"plugin.json": '{"name": "demo", "version": "1.0.0"}', "main.py": ""}
+    return write_tree(tmp_path / "demo", own | files)
+
+
+def test_adding_a_listed_package_keeps_its_bounds_and_extras(tmp_path, wheels):
+    for version in ("1.0", "2.0"):
+        write_wheel(wheels, "a", version)
+    root = xiaoqing_plugin(tmp_path, {"requirements.txt": "a[x]<2     # 2.0 is broken"})
+    assert managing(root).add(["A[y]"]) == ["+ a 1.0"]
+    assert (root / "requirements.txt").read_text() == "a[x,y]<2     # 2.0 is broken"
+    assert managing(root).add(["a>=2"]) == ["~ a 1.0 -> 2.0"]
+    assert (root / "requirements.txt").read_text() == "a[x,y]>=2     # 2.0 is broken"
+
+
+def test_maibot_s_manifest_keeps_a_package_that_gains_an_extra(tmp_path, wheels):
+    for name, version in [("a", "1.0"), ("tomli_w", "1.0"), ("maibot_plugin_sdk", "2.9.0")]:
+        write_wheel(wheels, name, version)
+    hmapdev("init", "demo", "--template", "maibot", cwd=tmp_path)
+    root = tmp_path / "demo"
+    for requirement in ("a", "a[x]", "a<2"):
+        managing(root).add([requirement])
+    (listed,) = json.loads((root / "_manifest.json").read_bytes())["dependencies"]
+    assert (listed["version_spec"], (root / "requirements.txt").read_text()) == ("<2", "a[x]<2\n")
+    assert "lock-stale" not in problems(root, frozen=True)
+
+
+def test_lines_that_builds_skip_or_include_are_taken_as_builds_take_them(tmp_path, wheels):
+    for name in ("a", "b", "asyncio"):
+        write_wheel(wheels, name)
+    files = {"requirements.txt": "asyncio\nsqlite3\n-r more.txt\n", "more.txt": "b"}
+    root = xiaoqing_plugin(tmp_path, files)
+    assert managing(root).add(["a"]) == ["+ a 1.0", "+ b 1.0"]
+    assert "lock-stale" not in problems(root, frozen=True)
+    with pytest.raises(HmapError, match="includes"):
+        managing(root).remove(["b"])
+
+
+def test_an_edit_keeps_the_byte_order_and_the_mode(tmp_path, wheels):
+    write_wheel(wheels, "a")
+    root = xiaoqing_plugin(tmp_path, {"requirements.txt": "\ufeff# 依赖\n".encode("utf-16-be")})
+    (path := root / "requirements.txt").chmod(0o666)
+    managing(root).add(["a"])
+    assert path.read_bytes() == "\ufeff# 依赖\na>=1.0\n".encode("utf-16-be")
+    assert path.stat().st_mode & 0o777 == 0o666
+
+
+def test_a_package_for_no_target_still_gets_its_lock(needing):
+    managing(root := needing()).add(["a; sys_platform == 'win32'"])
+    assert problems(root, frozen=True) == {}
+
+
+def test_optional_packages_missed_while_offline_are_asked_for_again(tmp_path, wheels):
+    write_wheel(wheels, "a")
+    code = "try:\n    import jieba\nexcept ImportError:\n    pass\n"
+    root = xiaoqing_plugin(tmp_path, {"main.py": code})
+    hmapdev("add", "a", "--offline", cwd=root)
+    write_wheel(wheels, "jieba")
+    build(root)
+    assert locked(root) == {"a": "1.0", "jieba": "1.0"}
+
+
+def test_an_edit_stands_though_the_venv_cannot_follow(wheels, needing):
+    for name in "ab":
+        write_wheel(wheels, name, files={"shared.py": name})
+    hmapdev("sync", cwd=(root := needing("a")))
+    done = hmapdev("add", "b", cwd=root)
+    assert (done.returncode, done.stdout) == (0, "+ b 1.0\n")
+    assert ".venv was not updated" in done.stderr
+    assert "shared.py" in done.stderr
 
 
 def test_a_git_dependency_stays_at_its_commit_until_updated(tmp_path, wheels, needing):
