@@ -26,6 +26,7 @@ PANELS = {
 }
 ALIASES = {"debug": "dev"}
 
+_VERSION_OPTIONS = ("--version", "-v")
 _LONG_RUNNING = {"run", "dev", "debug"}
 
 
@@ -39,7 +40,7 @@ def _root(
     _: Annotated[
         bool,
         typer.Option(
-            "--version", "-v", callback=_show_version, is_eager=True, help="Show the version."
+            *_VERSION_OPTIONS, callback=_show_version, is_eager=True, help="Show the version."
         ),
     ] = False,
 ) -> None:
@@ -56,6 +57,7 @@ def make_app(wanted: str = "") -> typer.Typer:
     )
     panels = {name: panel for panel, names in PANELS.items() for name in names}
     names = [*panels, *ALIASES]
+    wanted = "version" if wanted in _VERSION_OPTIONS else wanted
     for name in [wanted] if wanted in names else names:
         module = ALIASES.get(name, name)
         command = import_module(f"hmapdev.cli.{module}").command

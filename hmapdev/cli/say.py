@@ -31,6 +31,7 @@ def command(
 
     async def say() -> None:
         async with start.workbench(home, hidden=("status", "stage", "send")) as bench:
+            bench.expect([plugin])
             bench.runtime.journal.watchers.append(replies.watch)
             bench.chat.take_sends()
             bench.bot.admins.appoint(user, admin)

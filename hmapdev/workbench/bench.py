@@ -59,6 +59,11 @@ class Workbench:
 
         return LocalChat(self.bot.inbox, self.bot.links, self.runtime.journal)
 
+    def expect(self, plugins: Sequence[Path]) -> None:
+        """Begin what need not wait for these to be built."""
+        if any(any(plugin.glob("*.py")) for plugin in plugins):
+            self.runtime.launcher.expect_python()
+
     async def load(
         self, plugins: Sequence[Path], settings: Json, *, force_start: bool = True
     ) -> list[str]:
@@ -67,6 +72,7 @@ class Workbench:
         `settings` are for the first, and for this run.
         """
         runtime, arrivals = self.runtime, []
+        self.expect(plugins)
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
                 name, arrival = await self._arrival(plugin, scratch / str(number))

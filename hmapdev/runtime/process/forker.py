@@ -1,8 +1,9 @@
 """The program of a warm parent: import what plugins share, then fork each plugin that is asked for.
 
 It runs under the plugins' interpreter, which may be Python 3.10, so it imports nothing of hmapdev.
-Requests come on descriptor 3. Each is JSON, with these descriptors: a socket for reports, the
-plugin's 0 to 4, and its Landlock rules if it has any.
+Requests come on descriptor 3, as JSON with descriptors, of which the last holds Landlock rules if
+there are any. The first names the code to import. Each later one is for a plugin, and also brings
+a socket for reports and the plugin's 0 to 4.
 """
 
 import builtins
@@ -58,9 +59,17 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     return code
 
 
-def serve() -> Request:
+def take_assignment(requests: socket.socket) -> Any:
+    message, rulesets, _, _ = socket.recv_fds(requests, MAX_REQUEST, 1)
+    if not message:
+        os._exit(0)
+    restrict_to(rulesets)
+    close_all(rulesets)
+    return json.loads(message)
+
+
+def serve(requests: socket.socket) -> Request:
     """Returns only in a new child."""
-    requests = socket.socket(fileno=REQUESTS)
     woken, wake = os.pipe2(os.O_NONBLOCK)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
@@ -106,6 +115,12 @@ def close_all(descriptors: list[int]) -> None:
         os.close(descriptor)
 
 
+def restrict_to(rulesets: list[int]) -> None:
+    for ruleset in rulesets:
+        if SYSTEM_CALL(LANDLOCK_RESTRICT_SELF, ruleset, 0):
+            os._exit(1)
+
+
 def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     """Leave this process as the runtime leaves one that it starts by itself."""
     high = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, 10) for descriptor in descriptors]
@@ -114,9 +129,7 @@ def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     os.setpgid(0, request["group"])
     with suppress(OSError, ValueError):
         resource.setrlimit(RLIMIT_LOCKS, (request["mark"], resource.RLIM_INFINITY))
-    for ruleset in rulesets:
-        if SYSTEM_CALL(LANDLOCK_RESTRICT_SELF, ruleset, 0):
-            os._exit(1)
+    restrict_to(rulesets)
     os.chdir(request["folder"])
     os.environ.update(request["variables"], PWD=request["folder"])
     os.write(report, b"pid %d" % os.getpid())
@@ -127,20 +140,25 @@ def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     close_all(high)
 
 
-def main(sdk: str, libraries: str, module: str) -> None:
+def main() -> None:
     # A collection leaves holes in pages, and a child that filled them would get its own copy.
     gc.disable()
-    launcher = preload(sdk, libraries, module)
+    requests = socket.socket(fileno=REQUESTS)
+    # Every SDK imports this, which is the longest part of a start.
+    import_module("asyncio")
+    assignment = take_assignment(requests)
+    os.environ["HOMEAGENT_BYTECODE_DIR"] = assignment["bytecode"]
+    launcher = preload(assignment["sdk"], assignment["libraries"], assignment["module"])
     sys.stdout.flush()
     gc.freeze()
-    request, descriptors = serve()
+    request, descriptors = serve(requests)
     become_plugin(request, descriptors)
     gc.enable()
-    sys.orig_argv[-len(sys.argv) :] = sys.argv = [request["script"], module]
+    sys.orig_argv[-len(sys.argv) :] = sys.argv = [request["script"], assignment["module"]]
     sys.modules["__main__"] = script = ModuleType("__main__")
     vars(script).update(__file__=request["script"], __builtins__=builtins)
     exec(launcher, vars(script))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

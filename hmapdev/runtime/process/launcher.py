@@ -17,7 +17,7 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.parents import Parents
 from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.process.program import Program, program_of
+from hmapdev.runtime.process.program import BUNDLE_OPTIONS, Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox
 from homeagent.wire.frames import Json
 
@@ -33,7 +33,7 @@ class Launcher:
         self._home = home
         self._journal = journal
         self._serve = serve
-        self._parents = Parents(self.sandbox)
+        self._parents = Parents(self.sandbox, is_brief=home.is_temporary)
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
         program = program_of(folder, manifest, self._home.packages)
@@ -52,6 +52,13 @@ class Launcher:
         return PluginProcess(
             manifest, access, limits, self._journal, self.patience, self._serve, start
         )
+
+    def expect_python(self) -> None:
+        """A Python plugin is about to be built, and its interpreter can start meanwhile."""
+        if _can_fork() and self._parents.are_none:
+            with suppress(OSError):
+                access = self.sandbox.access_of_any(sys.executable)
+                self._parents.start_spare((sys.executable, *BUNDLE_OPTIONS), access)
 
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:
         """These plugins are about to start. Their folders may yet be moved into place."""

@@ -20,19 +20,30 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.program import Preload
 from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
-from hmapdev.runtime.process.warm import FORKER, WarmParent
+from hmapdev.runtime.process.warm import WarmParent
+
+
+class _Surroundings(NamedTuple):
+    """What is fixed when a process starts."""
+
+    interpreter: tuple[str, ...]
+    is_confined: bool
+    variables: frozenset[tuple[str, str]]
+
+    @classmethod
+    def of(cls, interpreter: tuple[str, ...], access: Access) -> "_Surroundings":
+        return cls(interpreter, access.rules is not None, frozenset(access.inherited.items()))
 
 
 class _Kin(NamedTuple):
     """Plugins share a parent only if they would import the same code in the same surroundings."""
 
     preload: Preload
-    is_confined: bool
-    variables: frozenset[tuple[str, str]]
+    surroundings: _Surroundings
 
     @classmethod
     def of(cls, preload: Preload, access: Access) -> "_Kin":
-        return cls(preload, access.rules is not None, frozenset(access.inherited.items()))
+        return cls(preload, _Surroundings.of(preload.interpreter, access))
 
     def without_packages(self) -> "_Kin":
         return self._replace(preload=self.preload._replace(libraries=""))
@@ -43,11 +54,25 @@ class _Kin(NamedTuple):
 
 
 class Parents:
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Sandbox, *, is_brief: bool) -> None:
+        """In a brief run even a lone plugin gets a parent for its packages. That costs memory, but
+        finds the bytecode of every other project that has them.
+        """
+        self._is_brief = is_brief
         self._sandbox = sandbox
         self._serving: dict[_Kin, WarmParent] = {}
+        self._spares: dict[_Surroundings, WarmParent] = {}
         # Those too that take no more requests, but still have children.
         self._living: set[Child] = set()
+
+    @property
+    def are_none(self) -> bool:
+        return not self._living
+
+    def start_spare(self, interpreter: tuple[str, ...], access: Access) -> None:
+        """Start a parent before it is known what it will import."""
+        surroundings = _Surroundings.of(interpreter, access)
+        self._spares[surroundings] = self._spawn(surroundings, set(access.rules or ()))
 
     def prepare(self, plugins: Iterable[tuple[Preload, Access]]) -> None:
         """Start the parents of plugins that are about to start together."""
@@ -67,6 +92,8 @@ class Parents:
         bare = kin.without_packages()
         if parent := self._able(kin, rules) or self._able(bare, rules):
             return parent
+        if self._is_brief and preload.libraries and kin not in self._serving:
+            return self._start(kin, rules)
         return self._start(bare, rules) if bare.is_our_own else None
 
     async def close(self) -> None:
@@ -86,12 +113,24 @@ class Parents:
         code = [Path(place).name for place in (Path(preload.sdk).parent, preload.libraries)]
         bytecode = bytecode_folder("warm parent", *code, preload.module)
         make_cache_folder(bytecode)
-        rules = rules | {Rule(FORKER, "read"), Rule(os.path.realpath(bytecode), "write")}
+        rules = rules | {Rule(os.path.realpath(bytecode), "write")}
         if kin.is_our_own:
             rules.update(self._sandbox.all_plugins_rules())
-        variables = dict(kin.variables, HOMEAGENT_BYTECODE_DIR=str(bytecode))
-        parent = WarmParent(preload, variables, list(rules) if kin.is_confined else None)
+        parent = self._take_spare(kin.surroundings, rules) or self._spawn(kin.surroundings, rules)
+        parent.assign(preload, bytecode, rules if kin.surroundings.is_confined else None)
         self._serving[kin] = parent
+        return parent
+
+    def _take_spare(self, surroundings: _Surroundings, rules: set[Rule]) -> WarmParent | None:
+        spare = self._spares.pop(surroundings, None)
+        if spare and surroundings.is_confined and not spare.can_serve(rules):
+            spare.retire()
+            return None
+        return spare
+
+    def _spawn(self, surroundings: _Surroundings, rules: set[Rule]) -> WarmParent:
+        interpreter, is_confined, variables = surroundings
+        parent = WarmParent(interpreter, dict(variables), rules if is_confined else None)
         self._living.add(parent.process)
         parent.process.exited.add_done_callback(lambda _: self._living.remove(parent.process))
         return parent

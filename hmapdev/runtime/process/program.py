@@ -16,6 +16,9 @@ from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.system import interpreter_rules
 
+# What a bundle's `plugin.bin` gives its interpreter.
+BUNDLE_OPTIONS = ("-I", "-S", "-X", "utf8")
+
 _LUA_MODULE = "homeagent_lua.main"
 
 
@@ -86,8 +89,7 @@ def _preload(folder: Path, launch: launcher.Launch, python: str, packages: Path)
     if not module.is_file():
         return None
     libraries = _libraries(folder, packages) if module.with_name("preload.py").is_file() else ""
-    interpreter = (python, "-I", "-S", "-X", "utf8")
-    return Preload(interpreter, str(packages / sdk / "sdk"), libraries, launch.module)
+    return Preload((python, *BUNDLE_OPTIONS), str(packages / sdk / "sdk"), libraries, launch.module)
 
 
 def _libraries(folder: Path, packages: Path) -> str:

@@ -64,16 +64,19 @@ class Sandbox:
             **self.variables.get(name, {}),
         }
         if grant is False or self.is_off:
-            # hmapdev's own variables may hold a signing key or a token.
-            inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
-            return Access(name, folder, None, inherited, variables)
-        grant = Grant() if isinstance(grant, bool) else grant
-        rules = [*self.system_rules, *program.rules, *self._granted(grant)]
-        rules += [Rule(os.path.realpath(path), "write") for path in own]
+            return _unconfined(name, folder, variables)
+        rules = [*program.rules, *(Rule(os.path.realpath(path), "write") for path in own)]
         rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
         variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
-        inherited = system.inherited_variables(grant.env) | {"PATH": _usable_path(rules)}
-        return Access(name, folder, tuple(rules), inherited, variables)
+        grant = Grant() if isinstance(grant, bool) else grant
+        return self._confined(name, folder, grant, rules, variables)
+
+    def access_of_any(self, python: str) -> Access:
+        """Enough for any plugin that runs on `python`, and has no grant of its own."""
+        if self.is_off:
+            return _unconfined("", self._home.plugins, {})
+        rules = [*system.interpreter_rules(python), *self.all_plugins_rules()]
+        return self._confined("", self._home.plugins, Grant(), rules, {})
 
     def prepare(self, name: str, grant: Grant | bool) -> None:
         """Just before a start: empty the temporary folder, and report grants that give nothing."""
@@ -91,12 +94,22 @@ class Sandbox:
         """The folders that hold every plugin's own folders."""
         home = self._home
         writable = (home.plugins, home.data, home.private, cache.section("bytecode"))
+        for folder in (*writable, home.packages):
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         rules = [Rule(os.path.realpath(folder), "write") for folder in writable]
         return [*rules, Rule(os.path.realpath(home.packages), "read")]
 
     @cached_property
     def system_rules(self) -> list[Rule]:
         return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
+
+    def _confined(
+        self, name: str, folder: Path, grant: Grant, own: list[Rule], variables: dict[str, str]
+    ) -> Access:
+        rules = (*self.system_rules, *self._granted(grant), *own)
+        inherited = system.inherited_variables(grant.env) | {"PATH": _usable_path(rules)}
+        return Access(name, folder, rules, inherited, variables)
 
     def _granted(self, grant: Grant) -> list[Rule]:
         rules = [Rule(os.path.realpath(path), "write") for path in self.allowed]
@@ -127,6 +140,12 @@ def make_cache_folder(folder: Path) -> None:
     with suppress(OSError):  # Without a cache, starting only takes longer.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.mark_used(folder)
+
+
+def _unconfined(name: str, folder: Path, variables: dict[str, str]) -> Access:
+    # hmapdev's own variables may hold a signing key or a token.
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
+    return Access(name, folder, None, inherited, variables)
 
 
 def _usable_path(rules: Sequence[Rule]) -> str:

@@ -9,7 +9,7 @@ import asyncio
 import json
 import os
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -21,20 +21,31 @@ from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.program import Preload
 from hmapdev.runtime.process.system import file_identity, lineage
+from homeagent.wire.frames import Json
 
-FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
+_FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
+
+
+def _identified(rules: Iterable[Rule] | None) -> set[tuple[object, str]]:
+    return {(file_identity(path), permission) for path, permission in rules or ()}
 
 
 class WarmParent:
+    """It imports only Python's own modules until it is assigned."""
+
     def __init__(
-        self, preload: Preload, environment: dict[str, str], rules: Sequence[Rule] | None
+        self,
+        interpreter: Sequence[str],
+        environment: dict[str, str],
+        rules: Collection[Rule] | None,
     ) -> None:
-        self._held = {(file_identity(path), permission) for path, permission in rules or ()}
+        self._held = _identified(rules)
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._requests.setblocking(False)
-        command = [*preload.interpreter, FORKER, preload.sdk, preload.libraries, preload.module]
+        command = [*interpreter, _FORKER]
+        needed = None if rules is None else [Rule(_FORKER, "read"), *rules]
         try:
-            self.process = Child(command, Path("/"), environment, [theirs.detach()], rules)
+            self.process = Child(command, Path("/"), environment, [theirs.detach()], needed)
         except OSError:
             self._requests.close()
             raise
@@ -42,6 +53,12 @@ class WarmParent:
         outputs = (self.process.stdout, self.process.stderr)
         self._readers = [PipeReader(pipe, lambda data: True) for pipe in outputs]
         self.process.exited.add_done_callback(self._clear_up)
+
+    def assign(self, preload: Preload, bytecode: Path, rules: Collection[Rule] | None) -> None:
+        """Have it give up all rights but these, and then import `preload`."""
+        self._held = _identified(rules)
+        code = {"sdk": preload.sdk, "libraries": preload.libraries, "module": preload.module}
+        self._send(code | {"bytecode": str(bytecode)}, [], rules)
 
     def can_serve(self, rules: Iterable[Rule]) -> bool:
         if self._requests.fileno() < 0:
@@ -66,18 +83,23 @@ class WarmParent:
             "mark": brood.token,
         }
         reports, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            if self._send(request, [theirs.fileno(), *descriptors], access.rules):
+                return reports
+        reports.close()
+        return None
+
+    def _send(self, request: Json, descriptors: list[int], rules: Iterable[Rule] | None) -> bool:
         try:
-            with theirs, ExitStack() as stack:
-                sent = [theirs.fileno(), *descriptors]
-                if access.rules is not None and landlock.version():
-                    sent.append(landlock.make_ruleset(access.rules))
-                    stack.callback(os.close, sent[-1])
-                socket.send_fds(self._requests, [json.dumps(request).encode()], sent)
+            with ExitStack() as stack:
+                if rules is not None and landlock.version():
+                    descriptors = [*descriptors, landlock.make_ruleset(rules)]
+                    stack.callback(os.close, descriptors[-1])
+                socket.send_fds(self._requests, [json.dumps(request).encode()], descriptors)
         except OSError:
-            reports.close()
             self.retire()
-            return None
-        return reports
+            return False
+        return True
 
     def retire(self) -> None:
         """Take no more requests, and end after the last child does."""
