@@ -3,16 +3,18 @@
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from hmapdev.base import libc
 from hmapdev.base.errors import HmapError
 
 Transfer = Callable[[Path, Path], None]
 
-_FLUSHES_AT_ONCE = 32
+# With more files, it is quicker to flush their whole disk.
+_MOST_SINGLE_FLUSHES = 32
 
 
 def names(folder: Path, prefix: str = "", *, leaving: str = "") -> Iterator[str]:
@@ -72,27 +74,33 @@ def move(source: Path, target: Path) -> None:
 
 @contextmanager
 def copier(*, durable: bool) -> Iterator[Transfer]:
-    """Durable copies outlast a power cut once the block ends, so their originals can go.
+    """Durable copies outlast a power cut once the block ends, so their originals can go."""
+    copies = []
 
-    They are flushed side by side, since the disk then takes them together.
-    """
-    flushes = []
-
-    def copy_and_flush(source: Path, target: Path) -> None:
+    def copy_and_note(source: Path, target: Path) -> None:
         copy(source, target)
         if not target.is_symlink():
-            flushes.append(pool.submit(flush, target))
+            copies.append(target)
 
-    with ThreadPoolExecutor(_FLUSHES_AT_ONCE) as pool:
-        yield copy_and_flush if durable else copy
-    for each in flushes:
-        each.result()
+    yield copy_and_note if durable else copy
+    if len(copies) > _MOST_SINGLE_FLUSHES and sys.platform == "linux":
+        with _opened(copies[0]) as descriptor:
+            libc.call("syncfs", descriptor, purpose="write the copies to the disk")
+    else:
+        for path in copies:
+            flush(path)
 
 
 def flush(path: Path) -> None:
+    with _opened(path) as descriptor:
+        os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[int]:
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)
 

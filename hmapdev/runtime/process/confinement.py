@@ -8,7 +8,8 @@ import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from hmapdev.runtime.process import landlock, libc, seccomp
+from hmapdev.base import libc
+from hmapdev.runtime.process import landlock, seccomp
 from hmapdev.runtime.process.landlock import Rule
 
 _NO_NEW_PRIVILEGES = 38

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Literal, NamedTuple
 
-from hmapdev.runtime.process import libc
+from hmapdev.base import libc
 
 Permission = Literal["read", "write", "unlisted"]
 

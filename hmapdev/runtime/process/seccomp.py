@@ -4,7 +4,7 @@ import ctypes
 import errno
 import struct
 
-from hmapdev.runtime.process import libc
+from hmapdev.base import libc
 
 _SET_SECCOMP, _FILTER_MODE = 22, 2
 # For each kind of program, Linux's code for it and its number for `prlimit64`.

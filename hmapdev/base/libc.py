@@ -10,11 +10,13 @@ def _library() -> ctypes.CDLL:
     return ctypes.CDLL(None, use_errno=True)
 
 
-def call(function: str, *arguments: int | bytes | None) -> int:
+def call(
+    function: str, *arguments: int | bytes | None, purpose: str = "confine the process"
+) -> int:
     # These functions take any arguments, so ctypes cannot know that they are all a word wide.
     widened = [ctypes.c_long(item) if isinstance(item, int) else item for item in arguments]
     result: int = getattr(_library(), function)(*widened)
     if result < 0:
         code = ctypes.get_errno()
-        raise OSError(code, f"cannot confine the process: {os.strerror(code)}")
+        raise OSError(code, f"cannot {purpose}: {os.strerror(code)}")
     return result
