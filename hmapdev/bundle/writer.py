@@ -3,7 +3,7 @@
 import hashlib
 import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -18,7 +18,6 @@ from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.parallel import Progress, run_jobs
 from hmapdev.bundle.violations import enforce
 
-_LARGE_PIECE = 32 << 10
 # Threads are given out by the bytes to compress.
 _FASTER_THAN_COMPRESSING = 16
 
@@ -109,28 +108,17 @@ def _pour(
     pieces: list[bytes | memoryview], file: BinaryIO, meanwhile: Callable[[], None]
 ) -> tuple[int, str]:
     """Write and hash at the same time; return the size and the digest."""
-    batches, digest = list(_batches(pieces)), hashlib.sha256()
+    digest = hashlib.sha256()
 
     def write() -> None:
-        file.writelines(batches)
+        file.writelines(pieces)
 
     def add_up() -> None:
-        for batch in batches:
-            digest.update(batch)
+        for piece in pieces:
+            digest.update(piece)
 
-    size = sum(map(len, batches))
+    size = sum(map(len, pieces))
     weight = size // _FASTER_THAN_COMPRESSING
     run_jobs(operator.call, [(weight, job) for job in (meanwhile, add_up, write)])
     file.flush()
     return size, digest.hexdigest()
-
-
-def _batches(pieces: list[bytes | memoryview]) -> Iterator[bytes | memoryview]:
-    """Join each run of small pieces, since every call costs a hand-over of the GIL."""
-    start = 0
-    for index, piece in enumerate(pieces):
-        if len(piece) > _LARGE_PIECE:
-            yield b"".join(pieces[start:index])
-            yield piece
-            start = index + 1
-    yield b"".join(pieces[start:])

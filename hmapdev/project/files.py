@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import cast
 
 from hmapdev.base.archives.members import with_parents
 from hmapdev.base.found import File as File
 from hmapdev.project.ignore import HMAPIGNORE, ignored_in_project
-from hmapdev.project.memo import Memo, remembering
+from hmapdev.project.memo import remembering
 from hmapdev.project.privacy import Objection, PrivateFiles, Screen, report_refused
 from hmapdev.project.problems import Report
 from hmapdev.project.repository import Repository
@@ -77,8 +78,7 @@ def select_files(
             return name in walk.asked_for or repository.has_unchanged(name, file)
         return name in walk.asked_for
 
-    memo: Memo[Secret | None]
-    with remembering(root, topic, Secret | None) as memo:
+    with remembering(root, topic, cast("type[Secret | None]", Secret | None)) as memo:
         screen = Screen(walk.files, private, memo, walk.link_targets)
         refused = screen.refuse(permits, report)
     report_refused(refused, report)

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import UnionType
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -36,7 +35,7 @@ class Memo(Generic[T]):
 
 
 @contextmanager
-def remembering(root: Path, topic: str, kind: type[T] | UnionType) -> Iterator[Memo[T]]:
+def remembering(root: Path, topic: str, kind: type[T]) -> Iterator[Memo[T]]:
     """A missing, damaged or read-only cache costs only time."""
     identity = ascii((str(root), topic, __version__, sys.version))
     path = cache.section("checks") / hashlib.sha256(identity.encode()).hexdigest()
