@@ -29,7 +29,8 @@ MAX_REQUEST = 1 << 16
 IDLE_SECONDS = 600
 RLIMIT_LOCKS = 10
 LANDLOCK_RESTRICT_SELF = 446
-SYSTEM_CALL = ctypes.CDLL(None).syscall
+LIBC = ctypes.CDLL(None)
+SYSTEM_CALL = LIBC.syscall
 SYSTEM_CALL.argtypes = [ctypes.c_long] * 3
 
 Request = tuple[dict[str, Any], list[int]]
@@ -151,6 +152,9 @@ def main() -> None:
     launcher = preload(assignment["sdk"], assignment["libraries"], assignment["module"])
     sys.stdout.flush()
     gc.freeze()
+    # Otherwise each child would tidy glibc's free memory by itself, and so get its own copy.
+    if hasattr(LIBC, "malloc_trim"):
+        LIBC.malloc_trim(0)
     request, descriptors = serve(requests)
     become_plugin(request, descriptors)
     gc.enable()
