@@ -9,7 +9,7 @@ import marshal
 import mmap
 import os
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -57,7 +57,7 @@ class Blobs:
                 for name, key in named.items()
             }
             enforce(unpacked_violations(sizes))
-            self._compress_all(missing.values(), named, progress)
+            self._compress_all(missing, named, progress)
         return [known[key] for key in keys]
 
     def _recall(self, entry: Entry) -> File | bytes | None:
@@ -75,39 +75,39 @@ class Blobs:
 
     def _compress_all(
         self,
-        sources: Iterable[File | bytes],
+        sources: dict[str | bytes, File | bytes],
         named: dict[str, str | bytes],
         progress: Progress | None,
     ) -> None:
+        digests: dict[str | bytes, str] = {}
+        claimed_by: dict[str, str | bytes] = {}
         held = 0
 
-        def work(source: File | bytes) -> None:
+        def work(key: str | bytes) -> None:
             nonlocal held
-            held += len(self._compress(source).payload)
-            if held > 2 * MAX_BUNDLE_SIZE:  # Hopeless: stop before memory fills.
-                known = self._by_source
-                sizes = {
-                    name: len(known[key].payload) for name, key in named.items() if key in known
-                }
-                enforce(size_violations(sizes))
-
-        run_jobs(work, ((_size_of(source), source) for source in sources), progress)
-
-    def _compress(self, source: File | bytes) -> Blob:
-        data = source if isinstance(source, bytes) else source.read()
-        digest = hashlib.sha256(data).hexdigest()
-        blob = self._by_digest.get(digest)
-        if blob is None:
-            blob = self._by_digest[digest] = compress(data, digest)
+            source = sources[key]
+            data = source if isinstance(source, bytes) else source.read()
+            digest = digests[key] = hashlib.sha256(data).hexdigest()
+            # Equal files have equal sizes, so threads reach them together. Only one compresses.
+            if digest in self._by_digest or claimed_by.setdefault(digest, key) != key:
+                return
+            blob = self._by_digest[digest] = self._by_source[key] = compress(data, digest)
             self._work += len(data)
-        if isinstance(source, bytes):
-            self._by_source[source] = blob
-        else:
-            self._by_source[source.path] = blob
-            if source.stamp:
-                self._stamps[_full_stamp(source)] = digest
-                self._work += _WORK_PER_FILE + len(data) // 16
-        return blob
+            held += len(blob.payload)
+            if held > 2 * MAX_BUNDLE_SIZE:  # Hopeless: stop before memory fills.
+                enforce(size_violations(self._payload_sizes(named)))
+
+        run_jobs(work, ((_size_of(source), key) for key, source in sources.items()), progress)
+        for key, source in sources.items():
+            self._by_source[key] = self._by_digest[digests[key]]
+            if isinstance(source, File) and source.stamp:
+                self._stamps[_full_stamp(source)] = digests[key]
+                self._work += _WORK_PER_FILE + source.status.st_size // 16
+
+    def _payload_sizes(self, named: dict[str, str | bytes]) -> dict[str, int]:
+        """Of the files that are compressed so far."""
+        known = self._by_source
+        return {name: len(known[key].payload) for name, key in named.items() if key in known}
 
     def save(self) -> None:
         """Keep this run's blobs for the next. A cache that cannot be written is no failure."""

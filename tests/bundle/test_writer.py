@@ -157,6 +157,22 @@ def test_progress_ends_at_the_total(tmp_path):
     assert calls[-1] == (total, total)
 
 
+def test_threads_do_not_compress_equal_files_side_by_side(tmp_path, monkeypatch):
+    real, compressed = blobs.compress, []
+
+    def spy(content, digest):
+        compressed.append(content)
+        return real(content, digest)
+
+    monkeypatch.setattr(blobs, "compress", spy)
+    monkeypatch.setattr(os, "cpu_count", lambda: 4)
+    copies = dict.fromkeys("abcd", PROSE * 4)
+    write_tree(tmp_path, copies)
+    bundle = write_bundle(tmp_path / "a.hmap", {name: tmp_path / name for name in copies})
+    assert compressed.count(PROSE * 4) == 1
+    assert contents(bundle).items() >= copies.items()
+
+
 class TestCache:
     @pytest.fixture
     def build(self, tmp_path, monkeypatch):
