@@ -55,10 +55,10 @@ def _open_held(draft: Path, mode: int) -> BinaryIO:
 
 def clear_drafts(folder: Path, names: str) -> None:
     """Delete what killed runs left half written, of the files that the regex `names` matches."""
-    is_draft = re.compile(rf"\.(?:{names})\.[0-9a-f]{{8}}\.tmp").fullmatch
-    for name in filter(is_draft, os.listdir(folder)):
-        with suppress(OSError), locked(folder / name, wait=False):
-            (folder / name).unlink()
+    for name in os.listdir(folder):
+        if name.endswith(".tmp") and re.fullmatch(rf"\.(?:{names})\.[0-9a-f]{{8}}\.tmp", name):
+            with suppress(OSError), locked(folder / name, wait=False):
+                (folder / name).unlink()
 
 
 def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> None:

@@ -28,6 +28,8 @@ ALIASES = {"debug": "dev"}
 
 _VERSION_OPTIONS = ("--version", "-v")
 _LONG_RUNNING = {"run", "dev", "debug"}
+# They run no plugin's code, and have closed every file and ended every thread when they return.
+_SELF_CONTAINED = {"build", "pack"}
 
 
 def _show_version(asked: bool) -> None:
@@ -68,6 +70,13 @@ def make_app(wanted: str = "") -> typer.Typer:
     return app
 
 
+def _exit_at_once() -> None:
+    """Skip the interpreter's freeing of every module, which takes a twentieth of a build."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(0)
+
+
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys.orig_argv:
         # Python has already garbled any Chinese in the arguments, and would in file names too.
@@ -82,6 +91,10 @@ def main() -> None:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         make_app(*sys.argv[1:2])(prog_name="hmapdev")
+    except SystemExit as ending:
+        if not ending.code and _SELF_CONTAINED.intersection(sys.argv[1:2]):
+            _exit_at_once()
+        raise
     except HmapError as error:
         output.error(error.message, error.hint)
         sys.exit(error.exit_code)

@@ -6,6 +6,7 @@ The facts are typeshed's: scripts/stdlib_table.py lists the names that not every
 import ast
 import re
 import sys
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -30,21 +31,28 @@ class Use(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 @cache
-def _spans() -> dict[str, tuple[int, int]]:
-    rows = (line.split() for line in TABLE.read_text("ascii").splitlines()[1:])
+def _rows() -> list[str]:
+    return sorted(TABLE.read_bytes().decode().splitlines()[1:])
+
+
+@cache
+def _spans(module: str) -> dict[str, tuple[int, int]]:
+    """Of a top-level module and all that is in it. Few builds need more than a few modules."""
+    # In a row, a space or a dot follows the module's name, and both sort before a slash.
+    start, end = bisect_left(_rows(), module), bisect_left(_rows(), f"{module}/")
+    rows = map(str.split, _rows()[start:end])
     return {name: (int(first), int(last)) for name, first, last in rows}
 
 
 @cache
 def _last_words(module: str) -> frozenset[bytes]:
-    names = (name for name in _spans() if name.partition(".")[0] == module)
-    return frozenset(name.rpartition(".")[2].encode() for name in names)
+    return frozenset(name.rpartition(".")[2].encode() for name in _spans(module))
 
 
 def span_of_module(name: str) -> tuple[int, int] | None:
     """The first and last Python that has a top-level module, or None if none has."""
     is_standard = name in sys.stdlib_module_names or name == "__main__"
-    return _spans().get(name, (OLDEST_MINOR, NEWEST_MINOR) if is_standard else None)
+    return _spans(name).get(name, (OLDEST_MINOR, NEWEST_MINOR) if is_standard else None)
 
 
 def limiting_uses(
@@ -64,9 +72,10 @@ def limiting_uses(
         used += _dotted_names(tree, aliases)
     found: dict[str, Use] = {}
     for name, line in used:
+        spans = _spans(name.partition(".")[0])
         while name:
-            if name in _spans():
-                found.setdefault(name, Use(name.removeprefix("builtins."), line, *_spans()[name]))
+            if name in spans:
+                found.setdefault(name, Use(name.removeprefix("builtins."), line, *spans[name]))
             name = name.rpartition(".")[0]
     return tuple(found.values())
 
