@@ -14,11 +14,9 @@ from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.claim import host_needs
 from hmapdev.build.dependencies.environments import Environment
-from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
-from hmapdev.build.dependencies.layout import lay_out
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
-from hmapdev.build.dependencies.sets import Vendored
+from hmapdev.build.dependencies.sets import Layout, Vendored
 from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
@@ -29,6 +27,8 @@ from hmapdev.project.packages import package_name
 
 
 def how_to_declare(module: str) -> str:
+    from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
+
     package = KNOWN_IMPORTS.get(module, ["PACKAGE"])[0]
     return f'Run `hmapdev add {package}`, which adds it to "dependencies" in plg.json.'
 
@@ -127,7 +127,7 @@ class PythonBuilder(Builder):
         outputs: list[Output] = []
         for target, platforms in targets.groups.items():
             sets = {each: found for each, found in vendored.items() if each.platform in platforms}
-            layout = lay_out(sets, self.project.root, self.report)
+            layout = self._layout(sets)
             needs = host_needs(self.scan, sets, layout.per_python, self.chosen_pythons, self.report)
             launch = Launch(self.module, needs)
             entries: Sequence[Entry] = [*common, *layout.entries, launch.record()]
@@ -136,6 +136,13 @@ class PythonBuilder(Builder):
             only_on = () if layout.portable else platforms
             outputs.append(Output(target, entries, only_on, sdk_files, launch.script, needs))
         return outputs
+
+    def _layout(self, sets: Mapping[Environment, Vendored]) -> Layout:
+        if not sets:
+            return Layout([], portable=True, per_python=False)
+        from hmapdev.build.dependencies.layout import lay_out
+
+        return lay_out(sets, self.project.root, self.report)
 
     def _vendor(self, platforms: Sequence[Platform]) -> dict[Environment, Vendored]:
         vendored: dict[Environment, Vendored] = {}

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.build.dependencies.environments import Environment
-from hmapdev.build.dependencies.sets import Distribution, Vendored
+from hmapdev.build.dependencies.sets import Distribution, Layout, Vendored
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import LIBRARY, SCRIPTS_FOLDER
 from hmapdev.bundle.packages import packages_record
@@ -25,14 +25,6 @@ from hmapdev.project.problems import Report
 # Only compilers and installers read these, so one Python's copy will do for all.
 _NOT_FOR_RUNNING = re.compile(r"\.dist-info/|\.(a|c|cpp|h|hpp|ini|pc|pxd|pyi)$")
 _ABOUT_PACKAGES = re.compile(rf"(!?)/?{re.escape(LIBRARY)}[\w*-]*(/.+)")
-
-
-class Layout(NamedTuple):
-    entries: list[Entry]
-    portable: bool
-    """Whether it works on any platform."""
-    per_python: bool
-    """Whether it works only on the very Pythons that it was made for."""
 
 
 class _Copy(NamedTuple):
@@ -46,8 +38,6 @@ class _Copy(NamedTuple):
 
 
 def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) -> Layout:
-    if not sets:
-        return Layout([], portable=True, per_python=False)
     entries: list[Entry] = []
     portable, per_python = all(each.portable for each in sets.values()), False
     for names in _groups(sets.values()):

@@ -2,10 +2,12 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
 from hmapdev.base import cache
+from hmapdev.bundle.entries import Entry
 
 INDEX, FILES = "index.json", "lib"
 
@@ -40,6 +42,16 @@ class Vendored(msgspec.Struct, frozen=True):
     @property
     def modules(self) -> set[str]:
         return {module for each in self.distributions for module in each.modules}
+
+
+class Layout(NamedTuple):
+    """Several sets, as one bundle holds them."""
+
+    entries: list[Entry]
+    portable: bool
+    """Whether it works on any platform."""
+    per_python: bool
+    """Whether it works only on the very Pythons that it was made for."""
 
 
 def load(folder: Path) -> Vendored | None:
