@@ -101,7 +101,8 @@ class ControlLink:
         return waiter
 
     def send(self, frame: Json) -> None:
-        self._writer.write(frames.encode(frame, codec.dumps))
+        # Waking a process is dear, and one that has calls in hand can wait for a batch.
+        self._writer.write(frames.encode(frame, codec.dumps), gather=bool(self._pending))
         if len(self._writer.backlog) > MAX_BACKLOG:
             self._writer.close()
             self._listener.kill("it stopped reading its input")

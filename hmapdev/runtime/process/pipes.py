@@ -58,22 +58,19 @@ class PipeWriter:
         self._loop = asyncio.get_running_loop()
         self._descriptor = descriptor
         self._closed = False
+        self._is_waiting = False
         self.backlog = bytearray()
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, *, gather: bool = False) -> None:
+        """With `gather`, it goes in one piece with all else that this turn of the loop writes."""
         if self._closed:
             return
-        if not self.backlog:
-            try:
-                data = data[os.write(self._descriptor, data) :]
-            except BlockingIOError:
-                pass
-            except BrokenPipeError:
-                return  # The process's exit, or a timeout, is what fails its calls.
-            if not data:
-                return
-            self._loop.add_writer(self._descriptor, self._flush)
+        is_first = not self.backlog
         self.backlog += data
+        if is_first and gather:
+            self._loop.call_soon(self._flush)
+        elif is_first:
+            self._flush()
 
     def close(self) -> None:
         if not self._closed:
@@ -83,11 +80,16 @@ class PipeWriter:
             os.close(self._descriptor)
 
     def _flush(self) -> None:
+        if self._closed:
+            return
         try:
             del self.backlog[: os.write(self._descriptor, self.backlog)]
         except BlockingIOError:
-            return
+            pass
         except BrokenPipeError:
-            self.backlog.clear()
-        if not self.backlog:
+            self.backlog.clear()  # The process's exit, or a timeout, is what fails its calls.
+        if self.backlog and not self._is_waiting:
+            self._loop.add_writer(self._descriptor, self._flush)
+        elif self._is_waiting and not self.backlog:
             self._loop.remove_writer(self._descriptor)
+        self._is_waiting = bool(self.backlog)
