@@ -1,3 +1,4 @@
+import gc
 import signal
 import tempfile
 
@@ -13,7 +14,16 @@ def pytest_configure(config):
     patch.setenv("HOMEAGENT_SDK_DIR", f"{folder.name}/store/sdk")
     patch.delenv("HOLOGRAM_SDK_DIR", raising=False)
     patch.setenv("HMAPDEV_HOME", f"{folder.name}/home")
+    # These take long to fill, and their tools make them safe to share among workers and runs.
+    kept = config.rootpath / ".tests_cache"
+    patch.setenv("GOCACHE", str(kept / "go"))
+    patch.setenv("UV_CACHE_DIR", str(kept / "uv"))
     # Hundreds of commands are started, and each would compile hmapdev again.
     patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """What was collected stays to the end, and each full collection would walk it again."""
+    gc.freeze()

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from contextlib import ExitStack, closing
 
@@ -11,14 +12,23 @@ from tests.console.driving import opened
 from tests.plugins import Service
 from tests.support import write_tree
 
+_FLAGS = [
+    "--disable-gpu",
+    # The browser's own services get no further than this machine.
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
 
 # Not for the session: while Playwright is open, its thread can run no other event loop.
 @pytest.fixture(scope="module")
-def browser():
+def browser(tmp_path_factory):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
+    env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("browser"))}
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"])
+        running = playwright.chromium.launch(executable_path=chromium, args=_FLAGS, env=env)
+        with closing(running):
+            yield running
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.families.go.standins import STAND_IN, write_stand_in
-from tests.support import hmapdev
+from tests.support import hmapdev, write_tree
 
 OFFLINE = {"GOPROXY": "off", "GOTOOLCHAIN": "local", "GOFLAGS": ""}
 
@@ -17,6 +17,8 @@ def go_store(tmp_path_factory):
         pytest.skip("go is not on PATH")
     root = tmp_path_factory.mktemp("go 商店")
     env = OFFLINE | {"HOMEAGENT_SDK_DIR": f"{root}/sdk", "HMAPDEV_CACHE_DIR": f"{root}/cache"}
+    # Go would otherwise count its runs in the user's own folder.
+    env["XDG_CONFIG_HOME"] = str(write_tree(root / "config", {"go/telemetry/mode": "off"}))
     write_stand_in("main", root / "sdk/v1.4.0")
     hmapdev("sdk", "install", "--from", STAND_IN, env=env)
     return env
