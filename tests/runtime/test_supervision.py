@@ -20,7 +20,7 @@ from tests.support import eventually
 
 UNRULY = """
     import json, mmap, subprocess
-    @plugin.tool
+    @plugin.tool(timeout=60)
     async def pid(): return {"pid": os.getpid()}
     @plugin.tool
     async def die(code: int = 1): os._exit(code)
@@ -30,7 +30,7 @@ UNRULY = """
     async def freeze(): time.sleep(600)
     @plugin.tool
     def stick(): time.sleep(600)
-    @plugin.tool
+    @plugin.tool(timeout=60)
     def breed(): return {"pid": subprocess.Popen(["sleep", "600"]).pid}
     @plugin.tool
     async def write(text: str, times: int = 1): plugin.kernel._writer.write(text.encode() * times)

@@ -1,6 +1,7 @@
 """An author's own tools: pytest, and the type checkers of editors."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -70,9 +71,9 @@ def test_pytest_imports_a_chat_plugin_under_its_own_name(tmp_path):
 
 @pytest.mark.parametrize("checker", ["mypy", "pyright"])
 def test_after_sync_a_type_checker_knows_the_packages_and_the_sdk(wheels, needing, checker):
-    program = shutil.which(checker, path=str(Path(sys.executable).parent)) or shutil.which(checker)
-    if not program:
-        pytest.skip(f"needs {checker}")
+    if checker == "pyright" and not shutil.which("node"):
+        pytest.skip("pyright needs node on PATH")
+    program = Path(sys.executable).with_name(checker)
     for name in "ab":
         write_wheel(wheels, name, files={f"{name}/py.typed": ""})
     code = "import a, b, homeagent\nx: int = a.VERSION\ny: int = homeagent.Plugin()\n"
@@ -81,7 +82,9 @@ def test_after_sync_a_type_checker_knows_the_packages_and_the_sdk(wheels, needin
     hmapdev("remove", "b", cwd=root)
     option = "--python-executable" if checker == "mypy" else "--pythonpath"
     command = [program, option, root / ".venv/bin/python", "plugin.py"]
-    shown = subprocess.run(command, cwd=root, capture_output=True, text=True).stdout
+    # Otherwise pyright asks an index whether it is the newest.
+    env = os.environ | {"PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"}
+    shown = subprocess.run(command, cwd=root, env=env, capture_output=True, text=True).stdout
     errors = [line for line in shown.splitlines() if " error: " in line]
     assert len(errors) == 3, shown
     assert '"b"' in errors[0]
