@@ -56,6 +56,8 @@ class Harness:
         allow: Sequence[Path | str] = (),
     ) -> None:
         self.journal: list[JournalEntry] = []
+        # Between tests pytest puts the terminal back, and a shared plugin may print then.
+        self._stderr = sys.stderr
         self._resources = ExitStack()
         self._loop = new_loop()
         self._resources.callback(self._loop.close)
@@ -251,7 +253,7 @@ class Harness:
         self.journal.append(entry)
         if entry.kind in ("log", "warning", "error"):
             # pytest shows this beside a failure.
-            print(entry.text, file=sys.stderr)
+            print(entry.text, file=sys.stderr if self._stderr.closed else self._stderr)
 
 
 def _merge(document: Json, changes: Json) -> Json:

@@ -7,7 +7,7 @@ import pytest
 from tests.families.go.standins import STAND_IN, write_stand_in
 from tests.support import hmapdev, write_tree
 
-OFFLINE = {"GOPROXY": "off", "GOTOOLCHAIN": "local"}
+OFFLINE = {"GOPROXY": "off", "GOTOOLCHAIN": "local", "GOFLAGS": ""}
 # A first run compiles Go's library twice. It needs no debug tables, and has memory to spare.
 THRIFTY = {"GOFLAGS": "-gcflags=all=-dwarf=false -ldflags=-w", "GOGC": "400"}
 
