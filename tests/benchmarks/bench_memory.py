@@ -31,6 +31,7 @@ def rows(scratch):
     yield one_more("Python", scratch / "plain-home", plain, reach=5)
     maibots, home = maibot_bundles(scratch), scratch / "maibot-home"
     yield one_more("MaiBot", home, maibots, reach=8)
+    yield installed_alone(scratch / "alone-home", maibots[:FEW])
     unpack(maibots[0], scratch / "one")
     ours, one = disk_mib(home), disk_mib(scratch / "one")
     yield to_ready(home, scratch / "one")
@@ -53,19 +54,34 @@ def maibot_bundles(scratch):
     return bundles
 
 
-def one_more(kind, home, bundles, reach):
+def idle_mib(service):
     """Everything counts: the runtime's own growth, warm parents and watchdogs."""
+    time.sleep(1)
+    return proportional_mib(service.process.pid, *descendants(service.process.pid))
+
+
+def one_more(kind, home, bundles, reach):
     sizes = []
     for added in (bundles[:FEW], bundles[FEW:]):
         with Service(home, *added):
             pass
         with Service(home) as service:
-            time.sleep(1)
-            sizes.append(proportional_mib(service.process.pid, *descendants(service.process.pid)))
+            sizes.append(idle_mib(service))
     each = (sizes[1] - sizes[0]) / (MANY - FEW)
     whole = f"a home of {MANY}: {sizes[1]:.0f} MiB"
     work = f"One more idle {kind} plugin"
     return Row(work, f"{each:.1f} MiB", whole, "", f"≤ {reach} MiB", each <= reach)
+
+
+def installed_alone(home, bundles):
+    first, *later = bundles
+    with Service(home, first) as service:
+        before = idle_mib(service)
+        for path in later:
+            service.install(path).raise_for_status()
+        each = (idle_mib(service) - before) / len(later)
+    work = "One more MaiBot plugin, installed alone in a running home"
+    return Row(work, f"{each:.1f} MiB", "", "", "", None)
 
 
 def to_ready(home, unpacked):
