@@ -93,7 +93,8 @@ def test_a_job_that_hangs_is_trouble_until_it_ends(plugin):
     plugin.wait_for(lambda: not plugin.trouble())
 
 
-def test_a_job_runs_at_the_start_and_on_demand(plugin):
+def test_a_job_runs_at_the_start_and_on_demand(tmp_path, start_plugin):
+    plugin = start_plugin(project(tmp_path, "p", CODE))
     plugin.wait_for(lambda: plugin.logs.count("warmed") == 1)
     plugin.run_job("warm")
     plugin.wait_for(lambda: plugin.logs.count("warmed") == 2)

@@ -19,11 +19,11 @@ def probe(how_started):
 
 @pytest.mark.parametrize("size", [0, 70_000, 3 << 20])
 def test_large_values_travel_both_ways(probe, size):
-    text = "你" * size
+    text, before = "你" * size, len(probe.injections)
     assert probe.call("probe_echo", text=text) == {"content": text}
     probe.call("probe_inject", text=text)
     # Like the kernel, the runtime skips empty input.
-    assert [given["text"] for given in probe.injections[-1:]] == ([text] if text else [])
+    assert [given["text"] for given in probe.injections[before:]] == ([text] if text else [])
     probe.settle()
     assert not probe.runtime.supervisor.slot("probe").process.memory.live_blocks
 

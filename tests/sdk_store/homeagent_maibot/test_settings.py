@@ -5,7 +5,6 @@ import json
 import pytest
 
 from hmapdev.runtime.process import handshake
-from hmapdev.testing import Harness
 from tests.families.maibot.helpers import folder, run
 
 MODEL = """
@@ -33,14 +32,10 @@ MODEL = """
 FILE = '[plugin]\nconfig_version = "1"\ncity = "上海"\napi_key = "from-the-file"\n'
 
 
-@pytest.fixture(scope="module")
-def plugin(tmp_path_factory):
-    files = {"config.toml": FILE}
-    root = folder(tmp_path_factory.mktemp("settings"), "config_model = Config", files, MODEL)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(handshake._HANDSHAKE, "x_versions", [])
-        with Harness(root) as harness:
-            yield harness
+@pytest.fixture
+def plugin(tmp_path, start_plugin, monkeypatch):
+    monkeypatch.setitem(handshake._HANDSHAKE, "x_versions", [])
+    return start_plugin(folder(tmp_path, "config_model = Config", {"config.toml": FILE}, MODEL))
 
 
 def tables(plugin, call):

@@ -269,7 +269,7 @@ def test_the_model(bot, run):
         r.content, r.profile, r.attempts, r.finish_reason, listed.name
     """
     assert run(source) == ("hello", "scripted", 1, "stop", "scripted")
-    assert (model.requests[0]["temperature"], model.requests[0]["seed"]) == (0, 1)
+    assert (model.requests[-1]["temperature"], model.requests[-1]["seed"]) == (0, 1)
     assert run("await c.capabilities.ai.complete('chat', [], extra_payload={'model': 1})") == (
         "ValueError"
     )

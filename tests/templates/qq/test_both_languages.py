@@ -13,15 +13,18 @@ from tests.templates.qq.conftest import SECRET, TOKEN, Bot
 
 
 @pytest.fixture(scope="module", params=["python", "go"])
-def running(request, tmp_path_factory):
+def either_bundle(request, tmp_path_factory):
     if request.param == "python":
-        bundle = request.getfixturevalue("bundle")
-    else:
-        env, parent = request.getfixturevalue("go_store"), tmp_path_factory.mktemp("go")
-        hmapdev("init", "qqbot", "--template", "qq", "--go", cwd=parent, env=env)
-        hmapdev("build", cwd=parent / "qqbot", env=env)
-        bundle = next(parent.glob("qqbot/dist/*.hmap"))
-    with NapCat(TOKEN) as napcat, Bot(bundle, napcat, usual={}) as bot:
+        return request.getfixturevalue("bundle")
+    env, parent = request.getfixturevalue("go_store"), tmp_path_factory.mktemp("go")
+    hmapdev("init", "qqbot", "--template", "qq", "--go", cwd=parent, env=env)
+    hmapdev("build", cwd=parent / "qqbot", env=env)
+    return next(parent.glob("qqbot/dist/*.hmap"))
+
+
+@pytest.fixture(scope="module")
+def running(either_bundle):
+    with NapCat(TOKEN) as napcat, Bot(either_bundle, napcat, usual={}) as bot:
         bot.defaults = bot.do(lambda: bot.runtime.settings.definitions("qqbot"))
         yield bot
 
@@ -36,6 +39,13 @@ def bot(running):
     running.set("napcat_url", running.napcat.url)
     running.napcat.reset()
     return running
+
+
+@pytest.fixture
+def unshared_bot(either_bundle, napcat):
+    """For a test that uses the model, which stays configured."""
+    with Bot(either_bundle, napcat, usual={}) as bot:
+        yield bot
 
 
 def hears(bot, **sender):
@@ -204,8 +214,8 @@ def test_a_long_list_comes_in_pages(bot):
     assert pages[0]["total"] == 250
 
 
-def test_the_chat_learns_of_a_failed_turn_but_not_its_cause(bot):
-    """It comes last, since the model stays configured."""
+def test_the_chat_learns_of_a_failed_turn_but_not_its_cause(unshared_bot):
+    bot = unshared_bot
     bot.set("group_allowlist", GROUP)
     delivered = bot.napcat.account.delivered
     bot.model.reply("There is nothing to say.")
