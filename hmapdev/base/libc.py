@@ -4,6 +4,8 @@ import ctypes
 import os
 from functools import cache
 
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+
 
 @cache
 def _library() -> ctypes.CDLL:
@@ -20,3 +22,10 @@ def call(
         code = ctypes.get_errno()
         raise OSError(code, f"cannot {purpose}: {os.strerror(code)}")
     return result
+
+
+def give_back_large_blocks() -> None:
+    """Left alone, glibc keeps megabytes for each thread that has ever unpacked a large file."""
+    if hasattr(_library(), "mallopt"):
+        _library().mallopt(_MMAP_THRESHOLD, 1 << 20)
+        _library().mallopt(_TRIM_THRESHOLD, 1 << 20)

@@ -89,6 +89,10 @@ def main() -> None:
         atexit.register(gc.freeze)
         # Unwind as after Ctrl-C, so that drafts and temporary folders are removed.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+    else:
+        from hmapdev.base import libc
+
+        libc.give_back_large_blocks()
     try:
         make_app(*sys.argv[1:2])(prog_name="hmapdev")
     except SystemExit as ending:
