@@ -13,6 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.found import File
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.sets import Distribution, Layout, Vendored
 from hmapdev.bundle.entries import Entry
@@ -28,13 +29,13 @@ _ABOUT_PACKAGES = re.compile(rf"(!?)/?{re.escape(LIBRARY)}[\w*-]*(/.+)")
 
 
 class _Copy(NamedTuple):
-    """A package, and the folder of the cache that has its files."""
+    """A package, and the files of the set that it is in."""
 
     distribution: Distribution
-    folder: str
+    found: Mapping[str, File]
 
     def entry(self, name: str, place: str) -> Entry:
-        return Entry(place, f"{self.folder}/{name}", name in self.distribution.executables)
+        return Entry(place, self.found[name], name in self.distribution.executables)
 
 
 def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) -> Layout:
@@ -42,8 +43,8 @@ def lay_out(sets: Mapping[Environment, Vendored], root: Path, report: Report) ->
     portable, per_python = all(each.portable for each in sets.values()), False
     for names in _groups(sets.values()):
         copies = {
-            environment: [_Copy(d, found.folder) for d in found.distributions if d.name in names]
-            for environment, found in sets.items()
+            environment: [_Copy(d, each.found) for d in each.distributions if d.name in names]
+            for environment, each in sets.items()
         }
         prints = {e: [c.distribution.fingerprint for c in found] for e, found in copies.items()}
         alike = all(prints[a] == prints[b] for a in sets for b in sets if a.minor == b.minor)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from hmapdev.base import cache
+from hmapdev.base.found import File
 from hmapdev.bundle.entries import Entry
 
 INDEX, FILES = "index.json", "lib"
@@ -38,6 +39,8 @@ class Vendored(msgspec.Struct, frozen=True):
     portable: bool
     """Whether it also works on the other platforms."""
     folder: str = ""
+    found: dict[str, File] = {}
+    """The files in `folder`, as `load` saw them. Neither field is filled in the index."""
 
     @property
     def modules(self) -> set[str]:
@@ -59,10 +62,12 @@ def load(folder: Path) -> Vendored | None:
     try:
         vendored = msgspec.json.decode((folder / INDEX).read_bytes(), type=Vendored)
         names = (name for each in vendored.distributions for name in (*each.files, *each.scripts))
-        times = (os.stat(f"{folder}/{FILES}/{name}").st_mtime_ns for name in names)
+        paths = {name: f"{folder}/{FILES}/{name}" for name in names}
+        found = {name: File(path, os.stat(path)) for name, path in paths.items()}
+        times = (file.status.st_mtime_ns for file in found.values())
         if max(times, default=0) > (folder / INDEX).stat().st_mtime_ns:
             return None
     except (OSError, ValueError):
         return None
     cache.mark_used(folder)
-    return msgspec.structs.replace(vendored, folder=str(folder / FILES))
+    return msgspec.structs.replace(vendored, folder=str(folder / FILES), found=found)
