@@ -1,7 +1,10 @@
 """Share work that releases the GIL among threads, when there is enough to be worth it."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
 from operator import itemgetter
 from typing import TypeVar
 
@@ -23,35 +26,57 @@ def run_jobs(
 ) -> None:
     """Do `work` on each job, given with its size in bytes. The first failure stops the rest."""
     largest_first = sorted(jobs, key=itemgetter(0), reverse=True)
+    large = deque(each for each in largest_first if each[0] >= _SMALL_JOB)
+    small = deque(largest_first[len(large) :])
     done, total = 0, sum(size for size, _ in largest_first)
-    for size in _finish(work, largest_first):
-        done += size
-        if progress:
-            progress(done, total)
+    done_by_helpers: deque[int] = deque()
+
+    def help_out() -> None:
+        try:
+            for size, job in _taken_from(large):
+                work(job)
+                done_by_helpers.append(size)
+        except BaseException:
+            large.clear()
+            small.clear()
+            raise
+
+    with _helped(help_out, _helpers_for(largest_first), stop=large.clear):
+        for size, job in chain(_taken_from(small), _taken_from(large)):
+            work(job)
+            if progress:
+                done += size + sum(_taken_from(done_by_helpers))
+                progress(done, total)
+    if progress and done < total:
+        progress(total, total)
 
 
-def _finish(work: Callable[[_Job], object], jobs: list[tuple[int, _Job]]) -> Iterator[int]:
-    """Yield the size of each job when it is done."""
-    large = [(size, job) for size, job in jobs if size >= _SMALL_JOB]
-    worth = sum(size for size, _ in large) // _BYTES_PER_THREAD
-    threads = min(os.cpu_count() or 1, _MOST_THREADS, len(jobs), worth)
-    if threads < 2:
-        yield from _in_turn(work, jobs)
+def _helpers_for(jobs: list[tuple[int, _Job]]) -> int:
+    """How many threads are worth starting, besides the caller's."""
+    worth = sum(size for size, _ in jobs if size >= _SMALL_JOB) // _BYTES_PER_THREAD
+    return max(0, min(os.cpu_count() or 1, _MOST_THREADS, len(jobs), worth) - 1)
+
+
+@contextmanager
+def _helped(help_out: Callable[[], None], helpers: int, stop: Callable[[], None]) -> Iterator[None]:
+    """Run `help_out` on each of some threads until the block ends. A future per job is slower."""
+    if not helpers:
+        yield
         return
-    from concurrent.futures import ThreadPoolExecutor, as_completed
+    from concurrent.futures import ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads)
-    try:
-        sizes = {pool.submit(work, job): size for size, job in large}
-        yield from _in_turn(work, jobs[len(large) :])
-        for future in as_completed(sizes):
-            future.result()
-            yield sizes[future]
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(helpers) as pool:
+        try:
+            futures = [pool.submit(help_out) for _ in range(helpers)]
+            yield
+        finally:
+            stop()
+    for future in futures:
+        future.result()
 
 
-def _in_turn(work: Callable[[_Job], object], jobs: list[tuple[int, _Job]]) -> Iterator[int]:
-    for size, job in jobs:
-        work(job)
-        yield size
+def _taken_from(queue: deque[_Job]) -> Iterator[_Job]:
+    """Each item goes to just one of the threads that share the queue."""
+    with suppress(IndexError):
+        while True:
+            yield queue.popleft()
