@@ -11,7 +11,8 @@ from tests.support import hmapdev
 def rows(scratch):
     hmapdev("init", "mai", "--template", "maibot", cwd=scratch)
     packages = scratch / "packages"
-    run(sys.executable, "-m", "pip", "install", "--target", packages, "maibot-plugin-sdk")
+    options = "--python", sys.executable, "--target", packages, "--compile-bytecode"
+    run(sys.executable, "-m", "uv", "pip", "install", *options, "maibot-plugin-sdk")
     baseline = python(f"import sys; sys.path.insert(0, {str(packages)!r}); import maibot_sdk")
     with Harness(scratch / "mai") as plugin:
         ours, theirs = medians(spawn(plugin), timed(baseline), rounds=30)
