@@ -101,8 +101,7 @@ def _token_in(data: bytes) -> tuple[str, int] | None:
 
 
 def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
-    # Python searches backwards for these words three times as fast as forwards.
-    if data.rfind(b"PRIVATE KEY") >= 0 and (key := re.search(_PRIVATE_KEY, data)):
+    if b"PRIVATE KEY" in data and (key := re.search(_PRIVATE_KEY, data)):
         return "a private key", key.start()
     if data.startswith(b"#") and b"Cookie" in data[:40] and re.search(_COOKIE_JAR, data[:40]):
         return "a browser's cookies", 0
