@@ -26,7 +26,10 @@ _WORK_PER_FILE = 4 << 10
 def require_room(root: Path, entries: Sequence[Entry]) -> None:
     """Refuse to overwrite the author's own files, if `build/` holds some."""
     folder = root / BUILD_FOLDER
-    if folder.is_dir():
+    if not folder.is_dir():
+        return
+    # Unlocked, another build's files could appear between reading the list and looking for them.
+    with locked(folder):
         ours = {BINARY, *_listed(folder).digests}  # Upstream's tool leaves its binary here.
         for entry in entries:
             if entry.name in ours or not os.path.lexists(path := folder / entry.name):
