@@ -101,17 +101,20 @@ def to_ready(home, unpacked):
 
 
 def during_a_flood(scratch):
-    with Harness(*(project(scratch, name, NOISY) for name in ("loud", "quiet"))) as both:
+    with (
+        open(os.devnull, "w") as nowhere,
+        contextlib.redirect_stderr(nowhere),
+        Harness(*(project(scratch, name, NOISY) for name in ("loud", "quiet"))) as both,
+    ):
 
         def calls():
             for _ in range(CALLS):
                 both.call("quiet_ping")
 
         (idle,) = medians(timed(calls), rounds=21)
-        with open(os.devnull, "w") as nowhere, contextlib.redirect_stderr(nowhere):
-            both.call("loud_flood")
-            (flooded,) = medians(timed(calls), rounds=21)
-            both.restart("loud")
+        both.call("loud_flood")
+        (flooded,) = medians(timed(calls), rounds=21)
+        both.restart("loud")
     work = "A tool call while another plugin floods its log"
     return at_most(work, flooded / CALLS, "idle", idle / CALLS, 5)
 

@@ -67,14 +67,11 @@ def stored(scratch):
 
         def fill():
             for n in range(STORED):
-                message = [{"type": "text", "data": {"text": prose(10)}}]
-                event = {"post_type": "message", "message_id": n, "message": message}
-                bot.bot.maibot.history.record_message(
-                    event | {"user_id": n % 999, "group_id": 1 + n % 50}, {}
-                )
                 bot.runtime.texts.add_knowledge(str(n), prose(50))
 
         bot.do(fill)
+        for n in range(STORED):
+            bot.say(prose(10), user=1 + n % 999, group=1 + n % 50)
         stream = maibot.run(bot, "c.chat.get_all_streams()")[0]["stream_id"]
         actions = {
             "one more message": lambda: bot.say("hi", group=1),
