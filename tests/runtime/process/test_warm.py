@@ -84,7 +84,10 @@ def test_one_parent_serves_later_plugins_and_upgrades_and_its_death_is_survived(
 def test_a_parent_that_runs_a_bundles_code_has_only_its_plugins_rights(tmp_path):
     home = tmp_path / "home"
     looks = f"""
+import os, time
 def can_read(name):
+    while not os.path.exists("{home}/" + name):  # A parent starts before the folders are in place.
+        time.sleep(0.01)
     try:
         return bool(open("{home}/" + name).read())
     except PermissionError:
