@@ -1,9 +1,10 @@
 """Share work that releases the GIL among threads, when there is enough to be worth it."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from operator import itemgetter
 from typing import TypeVar
@@ -13,7 +14,7 @@ Progress = Callable[[int, int], None]
 
 _Job = TypeVar("_Job")
 _MOST_THREADS = 8
-# Less work than this takes about as long as importing the pool.
+# Less work than this takes about as long as starting a thread and sharing the GIL with it.
 _BYTES_PER_THREAD = 512 << 10
 # Threads that share small jobs spend their time handing over the GIL.
 _SMALL_JOB = 16 << 10
@@ -41,12 +42,15 @@ def run_jobs(
             small.clear()
             raise
 
-    with _helped(help_out, _helpers_for(largest_first), stop=large.clear):
-        for size, job in chain(_taken_from(small), _taken_from(large)):
-            work(job)
-            if progress:
-                done += size + sum(_taken_from(done_by_helpers))
-                progress(done, total)
+    with alongside(help_out, _helpers_for(largest_first)):
+        try:
+            for size, job in chain(_taken_from(small), _taken_from(large)):
+                work(job)
+                if progress:
+                    done += size + sum(_taken_from(done_by_helpers))
+                    progress(done, total)
+        finally:
+            large.clear()
     if progress and done < total:
         progress(total, total)
 
@@ -58,21 +62,27 @@ def _helpers_for(jobs: list[tuple[int, _Job]]) -> int:
 
 
 @contextmanager
-def _helped(help_out: Callable[[], None], helpers: int, stop: Callable[[], None]) -> Iterator[None]:
-    """Run `help_out` on each of some threads until the block ends. A future per job is slower."""
-    if not helpers:
-        yield
-        return
-    from concurrent.futures import ThreadPoolExecutor
+def alongside(work: Callable[[], object], threads: int = 1) -> Iterator[None]:
+    """Run `work` on each of some threads, and wait for them when the block ends.
 
-    with ThreadPoolExecutor(helpers) as pool:
+    The standard pool imports `logging`, which takes as long as a thirtieth of a small build.
+    """
+    failures: list[BaseException] = []
+
+    def run() -> None:
         try:
-            futures = [pool.submit(help_out) for _ in range(helpers)]
-            yield
-        finally:
-            stop()
-    for future in futures:
-        future.result()
+            work()
+        except BaseException as error:
+            failures.append(error)
+
+    with ExitStack() as started:
+        for _ in range(threads):
+            thread = threading.Thread(target=run)
+            thread.start()
+            started.callback(thread.join)
+        yield
+    if failures:
+        raise failures[0]
 
 
 def _taken_from(queue: deque[_Job]) -> Iterator[_Job]:

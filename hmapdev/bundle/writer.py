@@ -1,12 +1,11 @@
 """The one writer of bundles: reproducible, atomic, and within the kernel's rules."""
 
 import hashlib
-import operator
 import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from hmapdev.base.files import clear_drafts, replacing
 from hmapdev.bundle import rules, zipformat
@@ -15,11 +14,8 @@ from hmapdev.bundle.compression import Blob
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record
 from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.bundle.parallel import Progress, run_jobs
+from hmapdev.bundle.parallel import Progress, alongside
 from hmapdev.bundle.violations import enforce
-
-# Threads are given out by the bytes to compress.
-_FASTER_THAN_COMPRESSING = 16
 
 Signer = Callable[[bytes], bytes]
 """Turns the file list into the signature file."""
@@ -36,6 +32,18 @@ class Written(NamedTuple):
     path: Path
     size: int
     sha256: str
+
+
+class _Archive(NamedTuple):
+    path: Path
+    size: int
+    pieces: zipformat.Pieces
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        for piece in self.pieces:
+            digest.update(piece)
+        return digest.hexdigest()
 
 
 class Writer:
@@ -64,17 +72,17 @@ class Writer:
 
     def write_all(self, plans: Iterable[Plan]) -> list[Written]:
         """Write several bundles. None replaces an older file until all are complete."""
-        archives = [(plan.path, self._assemble(plan)) for plan in plans]
-        written = []
-        with ExitStack() as drafts:
-            for path, pieces in archives:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                clear_drafts(path.parent, re.escape(path.name))
-                draft = drafts.enter_context(replacing(path))
-                written.append(Written(path, *_pour(pieces, draft, self._blobs.save)))
-        return written
+        archives = [self._assemble(plan) for plan in plans]
+        digests: list[str] = []
+        with alongside(lambda: digests.extend(archive.sha256() for archive in archives)):
+            _replace_all(archives)
+            self._blobs.save()
+        return [
+            Written(archive.path, archive.size, digest)
+            for archive, digest in zip(archives, digests, strict=True)
+        ]
 
-    def _assemble(self, plan: Plan) -> list[bytes | memoryview]:
+    def _assemble(self, plan: Plan) -> _Archive:
         heading = f"cannot write {plan.path.name}"
         moment = zipformat.timestamp()
         entries = sorted(plan.entries, key=lambda entry: (entry.name != MANIFEST, entry.name))
@@ -95,7 +103,7 @@ class Writer:
         if total > rules.MAX_BUNDLE_SIZE:
             sizes = {name: len(blob.payload) for name, _, blob in files}
             enforce(rules.size_violations(sizes, total), heading)
-        return pieces
+        return _Archive(plan.path, total, pieces)
 
 
 def _file_list(entries: Sequence[Entry], blobs: Sequence[Blob], record: Record) -> bytes:
@@ -104,21 +112,11 @@ def _file_list(entries: Sequence[Entry], blobs: Sequence[Blob], record: Record) 
     return FileList(record, digests, executables).encode()
 
 
-def _pour(
-    pieces: list[bytes | memoryview], file: BinaryIO, meanwhile: Callable[[], None]
-) -> tuple[int, str]:
-    """Write and hash at the same time; return the size and the digest."""
-    digest = hashlib.sha256()
-
-    def write() -> None:
-        file.writelines(pieces)
-
-    def add_up() -> None:
-        for piece in pieces:
-            digest.update(piece)
-
-    size = sum(map(len, pieces))
-    weight = size // _FASTER_THAN_COMPRESSING
-    run_jobs(operator.call, [(weight, job) for job in (meanwhile, add_up, write)])
-    file.flush()
-    return size, digest.hexdigest()
+def _replace_all(archives: Sequence[_Archive]) -> None:
+    with ExitStack() as drafts:
+        for path, _, pieces in archives:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            clear_drafts(path.parent, re.escape(path.name))
+            draft = drafts.enter_context(replacing(path))
+            draft.writelines(pieces)
+            draft.flush()

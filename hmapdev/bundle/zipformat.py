@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.compression import Blob
 
+Pieces = list[bytes | memoryview]
+
 _SHARED = struct.Struct("<HHHIIIIHH")  # What a local and a central header have in common.
 _CENTRAL_TAIL = struct.Struct("<HHHII")
 _END = struct.Struct("<4sHHHHIIH")
@@ -30,9 +32,9 @@ def timestamp() -> int:
     return (year - 1980) << 25 | month << 21 | day << 16 | hour << 11 | minute << 5 | second // 2
 
 
-def layout(files: Sequence[tuple[str, bool, Blob]], moment: int) -> list[bytes | memoryview]:
+def layout(files: Sequence[tuple[str, bool, Blob]], moment: int) -> Pieces:
     """The archive's pieces, from each file's name, execute bit and content."""
-    pieces: list[bytes | memoryview] = []
+    pieces: Pieces = []
     directory: list[bytes] = []
     offset = 0
     for text, executable, (_, crc, size, payload) in files:
