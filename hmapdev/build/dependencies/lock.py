@@ -1,6 +1,6 @@
 """plg.lock: the exact packages of a plugin, with no word on where they came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -13,9 +13,11 @@ from hmapdev.base.files import write_atomic
 from hmapdev.base.versions import version_order
 from hmapdev.build.targets import ALL
 from hmapdev.project.manifest import PYTHON_PATTERN, read_object
+from hmapdev.project.packages import package_name
 
 LOCK = "plg.lock"
 FORMAT = 2
+RESOLVE_AGAIN = "`hmapdev update` chooses the versions again."
 
 _Python = Annotated[str, Meta(pattern=PYTHON_PATTERN)]
 
@@ -56,6 +58,12 @@ class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     skipped: dict[str, str] = {}
     """Why each optional package is missing, on one platform or on all."""
     packages: tuple[Package, ...]
+
+    def requirements_among(self, packages: Iterable[Package]) -> list[str]:
+        """The project's own requirements, with the optional ones that are among `packages`."""
+        names = {package.name for package in packages}
+        taken = [each for each in self.wanted.optional if package_name(each) in names]
+        return [*self.wanted.dependencies, *taken]
 
 
 def read_lock(root: Path) -> Lock | None:
