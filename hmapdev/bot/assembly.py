@@ -51,7 +51,7 @@ class Bot:
         self.directory = directory = Directory(supervisor)
         grants = Grants(settings)
         requests: OpenRequests = {}
-        state = SharedState(settings, runtime.models, directory, mutes, journal)
+        state = SharedState(settings, runtime.mind.models, directory, mutes, journal)
         invoker = Invoker(state)
         switchboard = Switchboard(directory, invoker, state, requests)
         self.hooks = Hooks(directory, invoker, tasks, journal)
@@ -72,7 +72,7 @@ class Bot:
         replier = Replier(directory, invoker, outbox, journal, replies.PHRASES)
         self.qq_channel = QQChannel(outbox, replier, tasks)
         self.talk = talk = Talk(runtime, directory, mutes, invoker, replier, interceptor)
-        initiative = Initiative(talk, runtime.models, tasks, journal)
+        initiative = Initiative(talk, runtime.mind.models, tasks, journal)
         switchboard.offer(Actions(outbox), initiative)
         responder = SmallTalk(settings, directory, mutes, replier, talk)
         for builtin in CoreCommands(runtime, directory, mutes).all():
@@ -93,8 +93,8 @@ class Bot:
 
         hosting = Hosting(runtime, directory, requests)
         runtime.methods.add(hosting, switchboard, sessions, state, mutes, self.inbox, outbox)
-        runtime.agent.briefing = lambda _: persona.introduction(settings.config)
-        runtime.agent.world.observers.append(trace.observe_turn)
+        runtime.mind.agent.briefing = lambda _: persona.introduction(settings.config)
+        runtime.mind.agent.world.observers.append(trace.observe_turn)
         supervisor.watchers.append(directory.refresh)
         supervisor.call_watchers.append(state.catch_up)
         directory.watchers += [facilities.start_if_wanted, self.scheduler.refresh, state.changed]

@@ -38,7 +38,7 @@ class Hosting:
         request = self._requests.get(params.get("request_id", ""))
         trace.current.set(request.trace if request else None)
         with trace.step("model", plugin=caller.name, request=params["body"]) as facts:
-            facts["answer"] = answer = await self._runtime.models.call(caller.name, params)
+            facts["answer"] = answer = await self._runtime.mind.models.call(caller.name, params)
         # An adapter from 0.1.0 fails on any key that it does not know.
         unknown = ("text", "reasoning", "seconds") if has_first_sdk(caller) else ()
         return {key: value for key, value in answer.items() if key not in unknown}

@@ -78,7 +78,7 @@ class Talk:
     async def _take_turn(
         self, request: Request, speaker: Speaker, text: str, wanted: bool, every_tool: bool
     ) -> None:
-        if not (text and self._runtime.models.configured) or speaker.group_id in self._mutes:
+        if not (text and self._runtime.mind.models.configured) or speaker.group_id in self._mutes:
             return
         config, context = self._runtime.settings.config, request.context
         address = Address.of(context["event"])
@@ -91,7 +91,7 @@ class Talk:
         if not plan.wanted:
             return
         given = Input(text, str(speaker.user_id), "chat", group_id=address.group_id)
-        if reply := await Turn(self._runtime.agent.world, plan.conversation, given).run():
+        if reply := await Turn(self._runtime.mind.agent.world, plan.conversation, given).run():
             await self._replier.relay(request, speaker, "", [messages.text(reply)])
 
     def _conversation(self, address: Address, user_id: x.Id) -> Conversation:
@@ -109,7 +109,7 @@ class Talk:
         opened = self._runtime.settings.config.chat_tools
         tools = {
             name: tool
-            for name, tool in self._runtime.toolbox.of_plugins().items()
+            for name, tool in self._runtime.mind.toolbox.of_plugins().items()
             if every_tool or any(fnmatchcase(name, pattern) for pattern in opened)
         }
         for tool in reversed(self._directory.tools):

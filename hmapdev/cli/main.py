@@ -28,8 +28,8 @@ ALIASES = {"debug": "dev"}
 
 _VERSION_OPTIONS = ("--version", "-v")
 _LONG_RUNNING = {"run", "dev", "debug"}
-# They run no plugin's code, and have closed every file and ended every thread when they return.
-_SELF_CONTAINED = {"build", "pack"}
+# They import no plugin's code, and have closed every file and ended every thread when they return.
+_SELF_CONTAINED = {"build", "pack", "check", "call", "say"}
 
 
 def _show_version(asked: bool) -> None:

@@ -5,16 +5,11 @@ import tempfile
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import uvloop
 
 from hmapdev.base import cache
-from hmapdev.runtime.agent.injections import Injections
-from hmapdev.runtime.agent.models import Models
-from hmapdev.runtime.agent.queue import Agent
-from hmapdev.runtime.agent.toolbox import Toolbox
-from hmapdev.runtime.agent.turn import World
 from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
@@ -30,13 +25,14 @@ from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.registration import Registration
 from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
-from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
 from hmapdev.runtime.services.methods import Methods
 from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.web import Clients
+
+if TYPE_CHECKING:
+    from hmapdev.runtime.agent.mind import Mind
 
 Result = TypeVar("Result")
 
@@ -53,7 +49,7 @@ class Runtime:
         self.home = home
         self.journal = Journal()
         self.clients = Clients()
-        self.methods = Methods(self.journal)
+        self.methods = Methods(self.journal, load_more=lambda: self.mind)
         self.database = Database(None if home.is_temporary else home.database)
         self.settings = Settings(home, self.database, self.journal)
         self.launcher = Launcher(home, self.journal, self.methods.serve)
@@ -64,31 +60,33 @@ class Runtime:
         )
         self.installer = Installer(home, versions, switcher, self.supervisor)
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
-        self.models = Models(self.settings, self.clients, self.journal)
-        self.texts = Texts(self.database)
-        self.toolbox = Toolbox(self.supervisor)
-        self.agent = Agent(World(self.supervisor, self.models, self.texts), self.toolbox)
+        self._mind: Mind | None = None
         self.methods.add(
             Registration(self.supervisor),
             PluginControl(self.supervisor),
             AbsentServices(),
-            GraphMemory(self.database),
-            SocialGraph(self.database),
             SettingTables(self.settings, home.data, self.journal),
-            Injections(self.agent, self.journal),
             self.supervisor,
-            self.models,
-            self.texts,
         )
         # What is built on the runtime closes here, while the plugins still run.
         self.layers = AsyncExitStack()
+
+    @property
+    def mind(self) -> "Mind":
+        """Loaded on first use, since trying a tool needs none of it."""
+        if not self._mind:
+            from hmapdev.runtime.agent.mind import Mind
+
+            self._mind = Mind(self.supervisor, self.settings, self.database, self.clients)
+            self.methods.add(*self._mind.services)
+        return self._mind
 
     async def call(self, tool: str, arguments: Any) -> Any:
         """Call any tool by hand, so that no stage runs around it."""
         try:
             return await self.supervisor.call_tool(tool, arguments)
         except NotFoundError:
-            if own := self.toolbox.everything().get(tool):
+            if own := self.mind.toolbox.everything().get(tool):
                 return await own.run(arguments)
             raise
 
@@ -100,7 +98,8 @@ class Runtime:
 
     async def close(self) -> None:
         await self.layers.aclose()
-        await self.agent.stop()
+        if self._mind:
+            await self._mind.agent.stop()
         await self.supervisor.stop()
         await self.launcher.close()
         await self.clients.close()

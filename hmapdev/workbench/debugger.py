@@ -33,8 +33,9 @@ class Debugger:
     async def listening(self) -> AsyncIterator[None]:
         if self.editor_port:
             _require_free(self.editor_port)
-        server = await asyncio.start_server(self._accept, "127.0.0.1", 0, limit=_LONGEST_OUTPUT)
-        self._port = server.sockets[0].getsockname()[1]
+        listener = socket.create_server(("127.0.0.1", 0))
+        self._port = listener.getsockname()[1]
+        server = await asyncio.start_server(self._accept, sock=listener, limit=_LONGEST_OUTPUT)
         with ExitStack() as stack:
             if self.editor_port:
                 stack.enter_context(self._launcher.patience.endless())

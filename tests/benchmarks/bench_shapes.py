@@ -67,7 +67,7 @@ def stored(scratch):
 
         def fill():
             for n in range(STORED):
-                bot.runtime.texts.add_knowledge(str(n), prose(50))
+                bot.runtime.mind.texts.add_knowledge(str(n), prose(50))
 
         bot.do(fill)
         for n in range(STORED):

@@ -37,7 +37,7 @@ class Facilities:
         links: Links,
         switchboard: Switchboard,
     ) -> None:
-        self.facts = Facts(admins, directory, runtime.toolbox)
+        self.facts = Facts(admins, directory, runtime.mind.toolbox)
         self.notes = Notes()
         self.records: Records | None = None
         self._runtime = runtime
@@ -57,7 +57,7 @@ class Facilities:
         usage = Usage(tables, self._directory, runtime.journal)
         describer = Describer(runtime.settings, history, media, self._links)
         self.records = Records(describer, history, usage)
-        runtime.models.watchers.append(usage.record_model)
+        runtime.mind.models.watchers.append(usage.record_model)
         runtime.layers.callback(usage.stop)
         renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
         self._switchboard.offer(tables, media, self.facts, self.notes, renderer)

@@ -1,6 +1,5 @@
 """Keep secrets out of text, however the code that printed them has spelled them."""
 
-import html
 import json
 import re
 from collections import deque
@@ -70,6 +69,8 @@ def _lines(value: Any) -> Iterator[str]:
 
 
 def _spellings(secret: str) -> set[str]:
+    import html
+
     as_json = json.dumps(secret)[1:-1]
     return {
         secret,

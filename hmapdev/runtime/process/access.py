@@ -5,9 +5,8 @@ import os
 import re
 import stat
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.landlock import Rule
@@ -24,8 +23,7 @@ _LONGEST_ERROR = 1024
 _UNSET = re.compile(r"KeyError: '(\w+)'")
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     plugin: str
     folder: Path
     # None if the plugin is not confined.

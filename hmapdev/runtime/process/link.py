@@ -4,8 +4,9 @@ import asyncio
 import math
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
@@ -52,8 +53,7 @@ class Cancelling(NamedTuple):
     strikes: int = 1
 
 
-@dataclass(slots=True)
-class _Pending:
+class _Pending(Struct):
     method: str
     waiter: asyncio.Future[Any]
     settle: Settle

@@ -1,8 +1,8 @@
 """What one process has offered. It all goes when the process does."""
 
 import re
-from dataclasses import dataclass, field
-from functools import cached_property
+
+from msgspec import Struct, field
 
 from homeagent.wire.extensions import Declaration
 from homeagent.wire.frames import Json
@@ -14,13 +14,12 @@ _PART = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})"
 _LONGEST_DURATION = 64
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """A tool or a channel."""
 
     name: str
     description: str = ""
-    parameters: Json = field(default_factory=dict)
+    parameters: Json = {}
     caps: int = 0
     no_memory: bool = False
     context_policy: str = ""
@@ -28,24 +27,23 @@ class Offer:
     # A Go duration, such as "1m30s".
     timeout: str = ""
 
-    @cached_property
+    @property
     def timeout_seconds(self) -> float:
         """0 if the tool declares none that makes sense."""
-        if not re.fullmatch(f"(?:{_PART})+", self.timeout[:_LONGEST_DURATION]):
+        if not self.timeout or not re.fullmatch(f"(?:{_PART})+", self.timeout[:_LONGEST_DURATION]):
             return 0
         parts = re.findall(_PART, self.timeout[:_LONGEST_DURATION])
         return min(sum(float(count) * _UNITS[unit] for count, unit in parts), MAX_TOOL_SECONDS)
 
 
-@dataclass(slots=True)
-class Registrations:
-    tools: dict[str, Offer] = field(default_factory=dict)
-    inputs: dict[str, Offer] = field(default_factory=dict)
-    outputs: dict[str, Offer] = field(default_factory=dict)
+class Registrations(Struct):
+    tools: dict[str, Offer] = {}
+    inputs: dict[str, Offer] = {}
+    outputs: dict[str, Offer] = {}
     # Each stage's scope.
-    stages: dict[str, str] = field(default_factory=dict)
-    events: set[str] = field(default_factory=set)
-    apis: set[str] = field(default_factory=set)
+    stages: dict[str, str] = {}
+    events: set[str] = set()
+    apis: set[str] = set()
     has_settings: bool = False
     auto_restart: bool = True
     chat: Declaration = field(default_factory=Declaration)

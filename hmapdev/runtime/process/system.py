@@ -75,7 +75,8 @@ def system_rules(private: Collection[str]) -> list[Rule]:
     named = [path for variable in _FILE_VARIABLES for path in _named_by(variable)]
     roots = dict.fromkeys([*map(os.path.realpath, _READABLE), *programs, *named])
     closed = [user, *private, *(_secrets_of_root() if os.geteuid() == 0 else ())]
-    rules = [Rule(path, "read") for root in roots for path in _without(root, closed)]
+    above = {folder for path in closed for folder in lineage(path)}
+    rules = [Rule(path, "read") for root in roots for path in _without(root, closed, above)]
     rules += [Rule(device, "write") for device in _DEVICES]
     return [*rules, Rule(os.path.realpath(_SHARED_MEMORY), "unlisted")]
 
@@ -112,14 +113,13 @@ def _secrets_of_root() -> list[str]:
     return found
 
 
-def _without(root: str, closed: Collection[str]) -> Iterator[str]:
+def _without(root: str, closed: Collection[str], above_closed: Collection[str]) -> Iterator[str]:
     """Landlock cannot make exceptions, so a folder that holds one is granted piece by piece."""
-    inside = [path for path in closed if is_within(path, root)]
-    if not inside:
+    if root not in above_closed:
         yield root
-    elif root not in inside:
+    elif root not in closed:
         for entry in _entries(root):
-            yield from _without(entry.path, inside)
+            yield from _without(entry.path, closed, above_closed)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

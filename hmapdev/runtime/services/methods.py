@@ -107,10 +107,12 @@ def _without_nulls(params: Any) -> Any:
 
 
 class Methods:
-    def __init__(self, journal: Journal) -> None:
+    def __init__(self, journal: Journal, load_more: Callable[[], object]) -> None:
+        """`load_more` is asked for handlers when a method of the kernel's has none."""
         self._journal = journal
+        self._load_more = load_more
         self._handlers: dict[str, Handler] = {}
-        # Asked for more handlers when an `x.` method has none.
+        # The same, for an `x.` method.
         self.load_extensions: Callable[[], object] = lambda: None
 
     def add(self, *services: object) -> None:
@@ -136,9 +138,10 @@ class Methods:
 
     def _call(self, caller: PluginProcess, name: str, params: Any) -> Any:
         group = name.partition(".")[0]
+        if name not in self._handlers:
+            load = self.load_extensions if group == "x" else self._load_more
+            load()
         if group == "x":
-            if name not in self._handlers:
-                self.load_extensions()
             params = caller.dereferenced(params)
         if name not in self._handlers:
             raise CallError(f"unknown method: {name}")
