@@ -30,7 +30,7 @@ class Access(NamedTuple):
     rules: tuple[Rule, ...] | None
     # The runtime's variables that it gets.
     inherited: dict[str, str]
-    # The variables that name its own folders.
+    # The variables that differ from plugin to plugin, such as those that name its folders.
     own_variables: dict[str, str]
 
     def may_read(self, path: Path | str) -> bool:

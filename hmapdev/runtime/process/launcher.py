@@ -57,7 +57,7 @@ class Launcher:
         """A Python plugin is about to be built, and its interpreter can start meanwhile."""
         if _can_fork() and self._parents.are_none:
             with suppress(OSError):
-                access = self.sandbox.access_of_any(sys.executable)
+                access = self.sandbox.access_of_any()
                 self._parents.start_spare((sys.executable, *BUNDLE_OPTIONS), access)
 
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:

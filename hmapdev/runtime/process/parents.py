@@ -116,17 +116,10 @@ class Parents:
         rules = rules | {Rule(os.path.realpath(bytecode), "write")}
         if kin.is_our_own:
             rules.update(self._sandbox.all_plugins_rules())
-        parent = self._take_spare(kin.surroundings, rules) or self._spawn(kin.surroundings, rules)
+        parent = self._spares.pop(kin.surroundings, None) or self._spawn(kin.surroundings, rules)
         parent.assign(preload, bytecode, rules if kin.surroundings.is_confined else None)
         self._serving[kin] = parent
         return parent
-
-    def _take_spare(self, surroundings: _Surroundings, rules: set[Rule]) -> WarmParent | None:
-        spare = self._spares.pop(surroundings, None)
-        if spare and surroundings.is_confined and not spare.can_serve(rules):
-            spare.retire()
-            return None
-        return spare
 
     def _spawn(self, surroundings: _Surroundings, rules: set[Rule]) -> WarmParent:
         interpreter, is_confined, variables = surroundings

@@ -65,18 +65,24 @@ class Sandbox:
         }
         if grant is False or self.is_off:
             return _unconfined(name, folder, variables)
-        rules = [*program.rules, *(Rule(os.path.realpath(path), "write") for path in own)]
-        rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
-        variables |= {"HOME": str(private / "home"), "TMPDIR": str(private / "tmp")}
         grant = Grant() if isinstance(grant, bool) else grant
-        return self._confined(name, folder, grant, rules, variables)
+        rules = [*self.system_rules, *self._granted(grant), *program.rules]
+        rules += [Rule(os.path.realpath(path), "write") for path in own]
+        rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
+        variables |= {
+            "HOME": str(private / "home"),
+            "TMPDIR": str(private / "tmp"),
+            "PATH": _usable_path(rules),
+        }
+        return Access(name, folder, tuple(rules), system.inherited_variables(grant.env), variables)
 
-    def access_of_any(self, python: str) -> Access:
-        """Enough for any plugin that runs on `python`, and has no grant of its own."""
+    def access_of_any(self) -> Access:
+        """What a plugin's access can be narrowed from, unless it is granted more variables."""
         if self.is_off:
             return _unconfined("", self._home.plugins, {})
-        rules = [*system.interpreter_rules(python), *self.all_plugins_rules()]
-        return self._confined("", self._home.plugins, Grant(), rules, {})
+        return Access(
+            "", self._home.plugins, (Rule("/", "write"),), system.inherited_variables(), {}
+        )
 
     def prepare(self, name: str, grant: Grant | bool) -> None:
         """Just before a start: empty the temporary folder, and report grants that give nothing."""
@@ -103,13 +109,6 @@ class Sandbox:
     @cached_property
     def system_rules(self) -> list[Rule]:
         return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
-
-    def _confined(
-        self, name: str, folder: Path, grant: Grant, own: list[Rule], variables: dict[str, str]
-    ) -> Access:
-        rules = (*self.system_rules, *self._granted(grant), *own)
-        inherited = system.inherited_variables(grant.env) | {"PATH": _usable_path(rules)}
-        return Access(name, folder, rules, inherited, variables)
 
     def _granted(self, grant: Grant) -> list[Rule]:
         rules = [Rule(os.path.realpath(path), "write") for path in self.allowed]
