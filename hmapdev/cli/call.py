@@ -1,10 +1,13 @@
 import sys
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from hmapdev.cli import output, reaching, trial
+
+if TYPE_CHECKING:
+    from hmapdev.workbench.bench import Workbench
 
 
 def command(
@@ -28,17 +31,14 @@ def command(
     home = reaching.home_of(plugin, home)
     start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
 
-    async def call() -> Any:
-        async with start.workbench(home, hidden=("status", "stage")) as bench:
-            await trial.start(bench, [plugin, *(others or ())], overrides)
-            return await bench.runtime.call(tool, given)
+    async def call(bench: "Workbench") -> Any:
+        await trial.start(bench, [plugin, *(others or ())], overrides)
+        return await bench.runtime.call(tool, given)
 
     if client := reaching.running_runtime(plugin, to, home, start.given):
         result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
     else:
-        from hmapdev.runtime.core import run
-
-        result = run(call())
+        result = start.run(call, plugin, home, hidden=("status", "stage"))
     output.result_json(result)
     if isinstance(result, dict) and result.get("isError"):
         raise typer.Exit(1)

@@ -96,15 +96,16 @@ class _InStoppedHome:
         return self.change({}, [])
 
     def change(self, values: Record, secret: list[str]) -> Record:
-        from hmapdev.runtime import core
+        from hmapdev.runtime.core import open_runtime
+        from hmapdev.runtime.loop import run
 
         async def change() -> Record:
-            async with core.open_runtime(self._home) as runtime:
+            async with open_runtime(self._home) as runtime:
                 for folder in runtime.home.plugins.glob("[!.]*/"):
                     runtime.supervisor.add(folder.name)
                 return await runtime.configurer.change(self._name, values, secret)
 
-        return core.run(change())
+        return run(change())
 
 
 def _values(assignments: list[str], known: dict[str, Record], *, all_secret: bool) -> Record:

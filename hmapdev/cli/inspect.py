@@ -32,7 +32,7 @@ def command(
         report = summarise(opened)
         violations = opened.violations()
     if start:
-        from hmapdev.runtime.core import run
+        from hmapdev.runtime.loop import run
 
         report |= run(_offers(bundle, report["manifest"]["name"]))
     if as_json:

@@ -27,9 +27,9 @@ def command(
 ) -> None:
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
-    from hmapdev.runtime.core import run
     from hmapdev.runtime.installation.trust import trust_key
     from hmapdev.runtime.installer import UndoneError
+    from hmapdev.runtime.loop import run
     from hmapdev.runtime.network import HostPort
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None

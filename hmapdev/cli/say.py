@@ -6,6 +6,7 @@ from hmapdev.cli import output, reaching, trial
 
 if TYPE_CHECKING:
     from hmapdev.runtime.journal import JournalEntry
+    from hmapdev.workbench.bench import Workbench
 
 
 def command(
@@ -29,24 +30,20 @@ def command(
     start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
     replies = _Replies(quiet=as_json)
 
-    async def say() -> None:
-        async with start.workbench(home, hidden=("status", "stage", "send")) as bench:
-            bench.expect([plugin])
-            bench.runtime.journal.watchers.append(replies.watch)
-            bench.chat.take_sends()
-            bench.bot.admins.appoint(user, admin)
-            await trial.start(bench, [plugin, *(others or ())], overrides)
-            for text in texts:
-                replies.show(await bench.chat.say(text, user=user, group=group), to=text)
+    async def say(bench: "Workbench") -> None:
+        bench.runtime.journal.watchers.append(replies.watch)
+        bench.chat.take_sends()
+        bench.bot.admins.appoint(user, admin)
+        await trial.start(bench, [plugin, *(others or ())], overrides)
+        for text in texts:
+            replies.show(await bench.chat.say(text, user=user, group=group), to=text)
 
     if client := reaching.running_runtime(plugin, to, home, start.given):
         for text in texts:
             said = {"message": text, "user": user, "group": group, "admin": admin}
             replies.show_simulated(client.request("POST", "/chat/messages", said), to=text)
     else:
-        from hmapdev.runtime.core import run
-
-        run(say())
+        start.run(say, plugin, home, hidden=("status", "stage", "send"))
     if as_json:
         output.result_json({"actions": replies.actions})
     if replies.has_failed:

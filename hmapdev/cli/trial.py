@@ -1,10 +1,10 @@
 """What the commands that run plugins share: their options, and how the journal is printed."""
 
 import json
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hmapdev.cli.keyboard import Keyboard
     from hmapdev.runtime.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
+
+Result = TypeVar("Result")
 
 PluginArgument = Annotated[
     Path, typer.Argument(help="A project folder, a bundle, or the name of an installed plugin.")
@@ -61,15 +63,34 @@ class StartOptions(NamedTuple):
         names = ("--set", "--with", "--allow", "--no-sandbox", "--debug")
         return [name for name, value in zip(names, self, strict=True) if value]
 
-    @asynccontextmanager
-    async def workbench(
-        self, home: Path | None, hidden: Collection[str]
-    ) -> AsyncIterator["Workbench"]:
-        async with (
-            workbench(home, hidden, allow=self.allow, no_sandbox=self.no_sandbox) as bench,
-            debugging(bench, self.debug),
-        ):
-            yield bench
+    def run(
+        self,
+        work: Callable[["Workbench"], Awaitable[Result]],
+        plugin: Path,
+        home: Path | None,
+        hidden: Collection[str],
+    ) -> Result:
+        """The project builds, and its interpreter starts, while the runtime is being imported."""
+        from hmapdev.workbench import head_start
+
+        async def on_a_workbench() -> Result:
+            from hmapdev.runtime.process.warm import start_spare
+
+            is_python = head_start.any_in_python([plugin])
+            spare = start_spare(is_confined=not self.no_sandbox) if is_python else None
+            async with (
+                workbench(home, hidden, allow=self.allow, no_sandbox=self.no_sandbox) as bench,
+                debugging(bench, self.debug),
+            ):
+                bench.begun_builds = builds
+                if spare:
+                    bench.runtime.launcher.parents.add_spare(spare)
+                return await work(bench)
+
+        with head_start.building(plugin) as builds:
+            from hmapdev.runtime.loop import run
+
+            return run(on_a_workbench())
 
 
 def parse_setting(assignment: str) -> tuple[str, Any]:

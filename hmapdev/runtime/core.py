@@ -1,13 +1,10 @@
 """The runtime, put together."""
 
-import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
-
-import uvloop
+from typing import TYPE_CHECKING, Any
 
 from hmapdev.base import cache
 from hmapdev.runtime.configuring import Configurer
@@ -33,15 +30,6 @@ from hmapdev.runtime.web import Clients
 
 if TYPE_CHECKING:
     from hmapdev.runtime.agent.mind import Mind
-
-Result = TypeVar("Result")
-
-new_loop = uvloop.new_event_loop
-
-
-def run(main: Coroutine[Any, Any, Result]) -> Result:
-    with asyncio.Runner(loop_factory=new_loop) as runner:
-        return runner.run(main)
 
 
 class Runtime:

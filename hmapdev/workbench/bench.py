@@ -3,17 +3,19 @@
 import asyncio
 import filecmp
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.reader import open_bundle
+from hmapdev.families.built import LocalBuild
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.installer import Arrival
+from hmapdev.workbench import head_start
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Workbench:
         # Those that its last build changed.
         self.rewritten: dict[Path, list[Path]] = {}
         self.builds: dict[Path, Build] = {}
+        # Each waits for a build that is under way, and serves once.
+        self.begun_builds: dict[Path, Callable[[], LocalBuild]] = {}
         self.debugger: Debugger | None = None
         self._sources: dict[str, str] = {}
         runtime.methods.load_extensions = lambda: self.bot
@@ -59,11 +63,6 @@ class Workbench:
 
         return LocalChat(self.bot.inbox, self.bot.links, self.runtime.journal)
 
-    def expect(self, plugins: Sequence[Path]) -> None:
-        """Begin what need not wait for these to be built."""
-        if any(any(plugin.glob("*.py")) for plugin in plugins):
-            self.runtime.launcher.expect_python()
-
     async def load(
         self, plugins: Sequence[Path], settings: Json, *, force_start: bool = True
     ) -> list[str]:
@@ -72,7 +71,8 @@ class Workbench:
         `settings` are for the first, and for this run.
         """
         runtime, arrivals = self.runtime, []
-        self.expect(plugins)
+        if head_start.any_in_python(plugins):
+            runtime.launcher.expect_python()
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
                 name, arrival = await self._arrival(plugin, scratch / str(number))
@@ -104,10 +104,8 @@ class Workbench:
             if self.debugger:
                 await self.debugger.equip(name, plugin, self.runtime.home.plugins / name, None)
             return name, Arrival(plugin)
-        from hmapdev.families.local import build_for_host
-
-        outdir.mkdir()
-        built = await asyncio.to_thread(build_for_host, plugin, outdir)
+        build = self.begun_builds.pop(plugin, partial(head_start.build, plugin, outdir))
+        built = await asyncio.to_thread(build)
         for warning in built.warnings:
             self.runtime.journal.record("warning", built.name, str(warning))
         installed_code = self.runtime.home.plugins / built.name / built.code_root

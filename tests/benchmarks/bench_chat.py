@@ -18,7 +18,7 @@ REACH = 0.5
 BARE_SERVER = """
 import socket
 from aiohttp import web
-from hmapdev.runtime.core import new_loop
+from hmapdev.runtime.loop import new_loop
 
 async def event(request):
     event = await request.json()

@@ -1,7 +1,5 @@
 """Start plugins' processes, each inside its sandbox, and from a warm parent where one will do."""
 
-import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,11 +15,10 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.parents import Parents
 from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.process.program import BUNDLE_OPTIONS, Program, program_of
+from hmapdev.runtime.process.program import Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox
+from hmapdev.runtime.process.warm import can_fork, start_spare
 from homeagent.wire.frames import Json
-
-COLD_VARIABLE = "HMAPDEV_COLD_START"
 
 
 class Launcher:
@@ -33,14 +30,14 @@ class Launcher:
         self._home = home
         self._journal = journal
         self._serve = serve
-        self._parents = Parents(self.sandbox, is_brief=home.is_temporary)
+        self.parents = Parents(self.sandbox, is_brief=home.is_temporary)
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
         program = program_of(folder, manifest, self._home.packages)
         access = self._access(name, folder, program, config)
         self.sandbox.prepare(name, config.sandbox.get(name, True))
         parent = (
-            self._parents.find(program.preload, access) if program.preload and _can_fork() else None
+            self.parents.find(program.preload, access) if program.preload and can_fork() else None
         )
         fork = partial(parent.fork, program.script, access) if parent else None
 
@@ -55,14 +52,12 @@ class Launcher:
 
     def expect_python(self) -> None:
         """A Python plugin is about to be built, and its interpreter can start meanwhile."""
-        if _can_fork() and self._parents.are_none:
-            with suppress(OSError):
-                access = self.sandbox.access_of_any()
-                self._parents.start_spare((sys.executable, *BUNDLE_OPTIONS), access)
+        if self.parents.are_none and (spare := start_spare(is_confined=not self.sandbox.is_off)):
+            self.parents.add_spare(spare)
 
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:
         """These plugins are about to start. Their folders may yet be moved into place."""
-        if not _can_fork():
+        if not can_fork():
             return
         forkable = []
         for name, folder in folders.items():
@@ -71,15 +66,11 @@ class Launcher:
                 if program.preload:
                     forkable.append((program.preload, self._access(name, folder, program, config)))
         with suppress(OSError):
-            self._parents.prepare(forkable)
+            self.parents.prepare(forkable)
 
     async def close(self) -> None:
         """Call once the plugins have stopped."""
-        await self._parents.close()
+        await self.parents.close()
 
     def _access(self, name: str, folder: Path, program: Program, config: Config) -> Access:
         return self.sandbox.access(name, folder, config.sandbox.get(name, True), program)
-
-
-def _can_fork() -> bool:
-    return sys.platform == "linux" and not os.environ.get(COLD_VARIABLE)

@@ -18,32 +18,19 @@ from hmapdev.base.locations import shipped
 from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
-from hmapdev.runtime.process.program import Preload
 from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
-from hmapdev.runtime.process.warm import WarmParent
-
-
-class _Surroundings(NamedTuple):
-    """What is fixed when a process starts."""
-
-    interpreter: tuple[str, ...]
-    is_confined: bool
-    variables: frozenset[tuple[str, str]]
-
-    @classmethod
-    def of(cls, interpreter: tuple[str, ...], access: Access) -> "_Surroundings":
-        return cls(interpreter, access.rules is not None, frozenset(access.inherited.items()))
+from hmapdev.runtime.process.warm import Preload, Surroundings, WarmParent
 
 
 class _Kin(NamedTuple):
     """Plugins share a parent only if they would import the same code in the same surroundings."""
 
     preload: Preload
-    surroundings: _Surroundings
+    surroundings: Surroundings
 
     @classmethod
     def of(cls, preload: Preload, access: Access) -> "_Kin":
-        return cls(preload, _Surroundings.of(preload.interpreter, access))
+        return cls(preload, Surroundings.of(preload.interpreter, access))
 
     def without_packages(self) -> "_Kin":
         return self._replace(preload=self.preload._replace(libraries=""))
@@ -61,7 +48,7 @@ class Parents:
         self._is_brief = is_brief
         self._sandbox = sandbox
         self._serving: dict[_Kin, WarmParent] = {}
-        self._spares: dict[_Surroundings, WarmParent] = {}
+        self._spares: dict[Surroundings, WarmParent] = {}
         # Those too that take no more requests, but still have children.
         self._living: set[Child] = set()
 
@@ -69,10 +56,8 @@ class Parents:
     def are_none(self) -> bool:
         return not self._living
 
-    def start_spare(self, interpreter: tuple[str, ...], access: Access) -> None:
-        """Start a parent before it is known what it will import."""
-        surroundings = _Surroundings.of(interpreter, access)
-        self._spares[surroundings] = self._spawn(surroundings, set(access.rules or ()))
+    def add_spare(self, spare: WarmParent) -> None:
+        self._spares[spare.surroundings] = self._kept(spare)
 
     def prepare(self, plugins: Iterable[tuple[Preload, Access]]) -> None:
         """Start the parents of plugins that are about to start together."""
@@ -116,14 +101,13 @@ class Parents:
         rules = rules | {Rule(os.path.realpath(bytecode), "write")}
         if kin.is_our_own:
             rules.update(self._sandbox.all_plugins_rules())
-        parent = self._spares.pop(kin.surroundings, None) or self._spawn(kin.surroundings, rules)
+        spare = self._spares.pop(kin.surroundings, None)
+        parent = spare or self._kept(WarmParent(kin.surroundings))
         parent.assign(preload, bytecode, rules if kin.surroundings.is_confined else None)
         self._serving[kin] = parent
         return parent
 
-    def _spawn(self, surroundings: _Surroundings, rules: set[Rule]) -> WarmParent:
-        interpreter, is_confined, variables = surroundings
-        parent = WarmParent(interpreter, dict(variables), rules if is_confined else None)
+    def _kept(self, parent: WarmParent) -> WarmParent:
         self._living.add(parent.process)
         parent.process.exited.add_done_callback(lambda _: self._living.remove(parent.process))
         return parent
@@ -132,12 +116,10 @@ class Parents:
 @cache
 def _is_our_own(sdk: str) -> bool:
     """Whether each file of this SDK is the one that came with hmapdev."""
-    if sdk == os.path.realpath(shipped("sdk_store")):
+    ours = os.path.realpath(shipped("sdk_store"))
+    if sdk == ours:
         return True
-    names = [
-        os.path.relpath(os.path.join(top, name), sdk)
-        for top, _, files in os.walk(sdk)
-        for name in files
-    ]
-    same, _, _ = filecmp.cmpfiles(sdk, shipped("sdk_store"), names, shallow=False)
+    paths = [os.path.join(top, name) for top, _, names in os.walk(sdk) for name in names]
+    names = [path.removeprefix(f"{sdk}/") for path in paths]
+    same, _, _ = filecmp.cmpfiles(sdk, ours, names, shallow=False)
     return len(same) == len(names)

@@ -15,21 +15,9 @@ from hmapdev.runtime import shared_code
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.system import interpreter_rules
-
-# What a bundle's `plugin.bin` gives its interpreter.
-BUNDLE_OPTIONS = ("-I", "-S", "-X", "utf8")
+from hmapdev.runtime.process.warm import BUNDLE_OPTIONS, Preload
 
 _LUA_MODULE = "homeagent_lua.main"
-
-
-class Preload(NamedTuple):
-    """What a plugin imports before any code of its own, and so can be imported for it."""
-
-    interpreter: tuple[str, ...]
-    sdk: str
-    # The folder that holds the package folders, if the adapter has packages to preload.
-    libraries: str
-    module: str
 
 
 class Program(NamedTuple):

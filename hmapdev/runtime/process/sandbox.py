@@ -64,7 +64,7 @@ class Sandbox:
             **self.variables.get(name, {}),
         }
         if grant is False or self.is_off:
-            return _unconfined(name, folder, variables)
+            return Access(name, folder, None, system.all_variables(), variables)
         grant = Grant() if isinstance(grant, bool) else grant
         rules = [*self.system_rules, *self._granted(grant), *program.rules]
         rules += [Rule(os.path.realpath(path), "write") for path in own]
@@ -75,14 +75,6 @@ class Sandbox:
             "PATH": _usable_path(rules),
         }
         return Access(name, folder, tuple(rules), system.inherited_variables(grant.env), variables)
-
-    def access_of_any(self) -> Access:
-        """What a plugin's access can be narrowed from, unless it is granted more variables."""
-        if self.is_off:
-            return _unconfined("", self._home.plugins, {})
-        return Access(
-            "", self._home.plugins, (Rule("/", "write"),), system.inherited_variables(), {}
-        )
 
     def prepare(self, name: str, grant: Grant | bool) -> None:
         """Just before a start: empty the temporary folder, and report grants that give nothing."""
@@ -139,12 +131,6 @@ def make_cache_folder(folder: Path) -> None:
     with suppress(OSError):  # Without a cache, starting only takes longer.
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.mark_used(folder)
-
-
-def _unconfined(name: str, folder: Path, variables: dict[str, str]) -> Access:
-    # hmapdev's own variables may hold a signing key or a token.
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("HMAPDEV_")}
-    return Access(name, folder, None, inherited, variables)
 
 
 def _usable_path(rules: Sequence[Rule]) -> str:

@@ -43,6 +43,11 @@ def inherited_variables(granted: Collection[str] = ()) -> dict[str, str]:
     }
 
 
+def all_variables() -> dict[str, str]:
+    """Without hmapdev's own, which may hold a signing key or a token."""
+    return {name: value for name, value in os.environ.items() if not name.startswith("HMAPDEV_")}
+
+
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 

@@ -9,43 +9,70 @@ import asyncio
 import json
 import os
 import socket
+import sys
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from hmapdev.runtime.process import landlock
+from hmapdev.runtime.process import landlock, system
 from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.brood import Brood
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
-from hmapdev.runtime.process.program import Preload
-from hmapdev.runtime.process.system import file_identity, lineage
 from homeagent.wire.frames import Json
+
+COLD_VARIABLE = "HMAPDEV_COLD_START"
+# What a bundle's `plugin.bin` gives its interpreter.
+BUNDLE_OPTIONS = ("-I", "-S", "-X", "utf8")
 
 _FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
 
 
+class Preload(NamedTuple):
+    """What a plugin imports before any code of its own, and so can be imported for it."""
+
+    interpreter: tuple[str, ...]
+    sdk: str
+    # The folder that holds the package folders, if the adapter has packages to preload.
+    libraries: str
+    module: str
+
+
+class Surroundings(NamedTuple):
+    """What is fixed when a process starts."""
+
+    interpreter: tuple[str, ...]
+    is_confined: bool
+    variables: frozenset[tuple[str, str]]
+
+    @classmethod
+    def of(cls, interpreter: tuple[str, ...], access: Access) -> "Surroundings":
+        return cls(interpreter, access.rules is not None, frozenset(access.inherited.items()))
+
+
+def can_fork() -> bool:
+    return sys.platform == "linux" and not os.environ.get(COLD_VARIABLE)
+
+
 def _identified(rules: Iterable[Rule] | None) -> set[tuple[object, str]]:
-    return {(file_identity(path), permission) for path, permission in rules or ()}
+    return {(system.file_identity(path), permission) for path, permission in rules or ()}
 
 
 class WarmParent:
-    """It imports only Python's own modules until it is assigned."""
+    """Until it is assigned it runs only the forker, and imports only Python's own modules."""
 
-    def __init__(
-        self,
-        interpreter: Sequence[str],
-        environment: dict[str, str],
-        rules: Collection[Rule] | None,
-    ) -> None:
-        self._held = _identified(rules)
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.surroundings = surroundings
+        self._held: set[tuple[object, str]] = set()
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._requests.setblocking(False)
-        command = [*interpreter, _FORKER]
-        needed = None if rules is None else [Rule(_FORKER, "read"), *rules]
+        command, environment = [*surroundings.interpreter, _FORKER], dict(surroundings.variables)
+        # It drops its capabilities now, and its rights over files when it is assigned.
+        rules = [Rule("/", "write")] if surroundings.is_confined else None
         try:
-            self.process = Child(command, Path("/"), environment, [theirs.detach()], needed)
+            self.process = Child(command, Path("/"), environment, [theirs.detach()], rules)
         except OSError:
             self._requests.close()
             raise
@@ -67,7 +94,7 @@ class WarmParent:
 
     def _has_right_to(self, rule: Rule) -> bool:
         """A folder keeps its rules when it is moved."""
-        for identity in map(file_identity, lineage(rule.path)):
+        for identity in map(system.file_identity, system.lineage(rule.path)):
             if (identity, rule.permission) in self._held or (identity, "write") in self._held:
                 return True
         return False
@@ -110,3 +137,13 @@ class WarmParent:
         os.close(self.process.stdin)
         for reader in self._readers:
             reader.close()
+
+
+def start_spare(*, is_confined: bool) -> WarmParent | None:
+    """A parent for a Python plugin that is yet to be built, so that its interpreter can start."""
+    variables = system.inherited_variables() if is_confined else system.all_variables()
+    interpreter = sys.executable, *BUNDLE_OPTIONS
+    if can_fork():
+        with suppress(OSError):  # Starting the plugin will report the problem.
+            return WarmParent(Surroundings(interpreter, is_confined, frozenset(variables.items())))
+    return None

@@ -9,7 +9,7 @@ from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import slot
 from hmapdev.runtime.errors import UnavailableError
 from hmapdev.runtime.process import landlock
-from hmapdev.runtime.process.launcher import COLD_VARIABLE
+from hmapdev.runtime.process.warm import COLD_VARIABLE
 from hmapdev.testing import Harness, StartError
 from tests.families.maibot import helpers as maibot
 from tests.plugins import bundle, processes, project

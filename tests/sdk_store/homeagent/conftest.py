@@ -2,7 +2,7 @@
 
 import pytest
 
-from hmapdev.runtime.process.launcher import COLD_VARIABLE
+from hmapdev.runtime.process.warm import COLD_VARIABLE
 
 
 @pytest.fixture(scope="module", autouse=True)
