@@ -6,7 +6,7 @@ import time
 from hmapdev.base.files import is_settled
 
 # Opening a file this small costs more than holding its content.
-_KEPT_SIZE = 4096
+KEPT_SIZE = 4096
 
 
 class File:
@@ -28,13 +28,13 @@ class File:
         if self._content is not None:
             return self._content[:limit]
         size = self.status.st_size
-        if limit is not None and size > max(limit, _KEPT_SIZE):
+        if limit is not None and size > max(limit, KEPT_SIZE):
             return _read_start(self.path, limit)
         content = _read_start(self.path, size + 1)
         if len(content) != size:  # It is being edited.
             with open(self.path, "rb") as file:
                 return file.read(limit)
-        if size <= _KEPT_SIZE:
+        if size <= KEPT_SIZE:
             self._content = content
         return content[:limit]
 

@@ -18,7 +18,7 @@ from tests.bundle.helpers import contents, plugin
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.project.test_files import KEY, listed
-from tests.support import git, write_tree
+from tests.support import git, hmapdev, write_tree
 
 RANDOM = "q7Zt3Lw9Rk2Vb8Nc5Hs1Jd6Mf4Gp0YaEuTi"
 OPENAI, GITHUB = "sk-" + f"proj-{RANDOM}", "ghp" + f"_{RANDOM}A"
@@ -174,3 +174,14 @@ def test_what_go_would_compile_in_is_screened_though_it_is_ignored(tmp_path):
     screen_compiled_files(project)
     errors = {(problem.file, problem.line) for problem in project.report.errors}
     assert errors == {("local.go", 2), ("secrets.json", None), ("more/.env", None)}
+
+
+def test_much_text_is_searched_on_two_cores_with_the_same_findings(tmp_path):
+    filler = "an ordinary line\n" * 60_000
+    private = {f"private{n}.txt": f"{filler * (1 + n % 2)}{'x' * n} {GITHUB}" for n in range(4)}
+    ordinary = {f"ordinary{n}.txt": filler + "x" * n for n in range(4)}
+    folder = write_tree(tmp_path / "built", plugin(private | ordinary))
+    warned = hmapdev("pack", folder, "-o", tmp_path / "a.hmap").stderr
+    for name, text in private.items():
+        assert f"{name}: left out as a secret: line {len(text.splitlines())} holds" in warned
+    assert contents(tmp_path / "a.hmap").keys() & {*private, *ordinary} == ordinary.keys()
