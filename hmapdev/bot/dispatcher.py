@@ -1,6 +1,6 @@
 """Decide who answers a message: a session, a command, a pattern, or else the responder."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from hmapdev.bot.addressing import Wording, wording_of
 from hmapdev.bot.commands import Commands

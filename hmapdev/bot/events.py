@@ -3,8 +3,9 @@
 import re
 from collections import OrderedDict
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
@@ -32,8 +33,7 @@ class Speaker(NamedTuple):
     group_id: x.Id | None
 
 
-@dataclass(frozen=True, slots=True)
-class MessageEvent:
+class MessageEvent(Struct, frozen=True):
     speaker: Speaker
     # The bot's own account.
     self_id: x.Id | None
@@ -44,8 +44,7 @@ class MessageEvent:
     payload: Json
 
 
-@dataclass(frozen=True, slots=True)
-class NoticeEvent:
+class NoticeEvent(Struct, frozen=True):
     """Something other than a message, such as a new member or a friend request."""
 
     # Its user is 0 if it concerns nobody in particular.

@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hmapdev.bot import attachments, forms
 from hmapdev.bot.directory import Directory, Owned

@@ -2,8 +2,9 @@
 
 import os
 import time
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct
 
 from hmapdev.runtime.errors import CallError
 from homeagent.onebot import messages
@@ -14,8 +15,7 @@ ROUTE_KEYS = ("platform", "self_id", "scope")
 SEND_ACTIONS = ("send_private_msg", "send_group_msg", "send_msg")
 
 
-@dataclass(frozen=True, slots=True)
-class Outgoing:
+class Outgoing(Struct, frozen=True):
     # The caller's action and params, which are passed on whole.
     action: str
     params: Json
@@ -27,7 +27,7 @@ class Outgoing:
     # Stands in until the platform has given one.
     message_id: x.Id
     # More keys for its event, from an interceptor.
-    details: Json = field(default_factory=dict)
+    details: Json = {}
 
     @classmethod
     def of(cls, send: x.Send, route: Json) -> "Outgoing":

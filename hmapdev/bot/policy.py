@@ -1,7 +1,6 @@
 """What the core leaves to a framework: its words, its say in each step, and its small talk."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from msgspec import Struct
@@ -56,8 +55,7 @@ class CommandResult(Struct, frozen=True):
     stop: bool
 
 
-@dataclass(frozen=True, slots=True)
-class TalkPlan:
+class TalkPlan(Struct, frozen=True):
     """A turn that the model may take in a chat."""
 
     address: Address

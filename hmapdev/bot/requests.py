@@ -1,7 +1,8 @@
 """A piece of work on someone's behalf, and the way back for what is sent in answer."""
 
 import os
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from hmapdev.bot.links import Link
 from hmapdev.bot.trace import Trace
@@ -13,8 +14,7 @@ def new_request_id() -> str:
     return os.urandom(4).hex()
 
 
-@dataclass(slots=True)
-class Request:
+class Request(Struct):
     # What every handler that works on it is told.
     context: x.Context
     # Where actions go if they are to be returned with the response, rather than sent.

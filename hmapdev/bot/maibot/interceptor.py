@@ -1,8 +1,10 @@
 """Fire MaiBot's hooks around receiving, commands, sending and talk, and keep its history."""
 
+import dataclasses
 import random
-from dataclasses import replace
 from functools import partial
+
+from msgspec.structs import replace
 
 from hmapdev.bot import events
 from hmapdev.bot.events import Event, MessageEvent, NoticeEvent
@@ -135,7 +137,7 @@ class HookInterceptor:
         if plan.context.get("kind") == "user":
             chance = self._facilities.facts.chance(plan.address.session_id)
             wanted = wanted and random.random() < chance
-        conversation = replace(plan.conversation, ask=partial(self._ask, records, plan))
+        conversation = dataclasses.replace(plan.conversation, ask=partial(self._ask, records, plan))
         return replace(plan, wanted=wanted, conversation=conversation)
 
     async def _ask(
