@@ -1,5 +1,6 @@
 """Find the command that a message asks for, check that it may run, and run it."""
 
+from collections.abc import Awaitable
 from functools import partial
 
 from hmapdev.bot import patterns, trace
@@ -82,9 +83,9 @@ class Commands:
         absent = self._directory.absent_patterns if heard.wording.has_command_prefix else []
         return bool(await patterns.first_match(absent, heard.wording.plain_text, self._journal))
 
-    async def _run(self, heard: Heard, command: Owned[x.Command], arguments: Json) -> bool:
+    def _run(self, heard: Heard, command: Owned[x.Command], arguments: Json) -> Awaitable[bool]:
         call = CommandCall(command.slot.name, command.item["name"], arguments)
-        return await self._interceptor.command(heard, call, partial(self._invoke, heard, command))
+        return self._interceptor.command(heard, call, partial(self._invoke, heard, command))
 
     async def _invoke(
         self, heard: Heard, command: Owned[x.Command], arguments: Json

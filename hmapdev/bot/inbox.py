@@ -64,17 +64,15 @@ class Inbox:
     async def answer(self, event: Event | None) -> list[Json]:
         """Handle an event, and give the actions for its sender to carry out."""
         actions: list[Json] = []
-        if event:
-            _require_real(event)
-            await self.handle(event, Request(self.context_for(event), collected=actions))
+        if event and self._admit(_real(event)):
+            await self._handle(event, Request(self.context_for(event), collected=actions))
         return actions
 
     def accept(self, event: Event | None, link: Link | None = None) -> bool:
         """Handle an event in the background, sending the replies. Tell whether it will be."""
         if not event:
             return False
-        _require_real(event)
-        if admitted := self._admit(event):
+        if admitted := self._admit(_real(event)):
             self._tasks.start(self._handle(event, Request(self.context_for(event), link=link)))
         return admitted
 
@@ -144,9 +142,10 @@ class Inbox:
                 del self._lines[ids]
 
 
-def _require_real(event: Event) -> None:
+def _real(event: Event) -> Event:
     if any_simulated((event.speaker.user_id, event.speaker.group_id)):
         raise events.BadEventError("That id is kept for simulated users")
+    return event
 
 
 def _user(speaker: Speaker) -> tuple[str, x.Id]:

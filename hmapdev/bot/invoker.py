@@ -39,11 +39,12 @@ class Invoker:
         load, limits = self._load(process), process.limits
         if load.admitted >= limits.parallel_limit + limits.admission_queue_limit:
             raise UnavailableError(f"too many calls are waiting for {slot.name}")
+        invocation = x.Invocation(handler=handler, context=context, arguments=arguments)
         load.admitted += 1
         try:
             async with load.places:
                 if (slot.ready_now() or await slot.ready()) is process:
-                    return await self._call(process, handler, context, arguments, timeout)
+                    return await self._call(process, load, invocation, timeout)
         finally:
             load.admitted -= 1
         # It was reloaded while we waited, so queue at the new process.
@@ -60,7 +61,8 @@ class Invoker:
                     process = await slot.ready()
             except TimeoutError:
                 raise UnavailableError(f"{slot.name} is still starting") from None
-        return await self._call(process, handler, context, arguments, timeout)
+        invocation = x.Invocation(handler=handler, context=context, arguments=arguments)
+        return await self._call(process, self._load(process), invocation, timeout)
 
     def _load(self, process: PluginProcess) -> _Load:
         load = self._loads.get(process)
@@ -69,15 +71,14 @@ class Invoker:
         return load
 
     async def _call(
-        self, process: PluginProcess, handler: str, context: x.Context, arguments: Json, wait: float
+        self, process: PluginProcess, load: _Load, invocation: x.Invocation, wait: float
     ) -> x.Outcome:
-        load = self._load(process)
+        handler = invocation["handler"]
         if load.paused_until and time.monotonic() < load.paused_until:
             raise UnavailableError(f"{process.name} is paused after repeated timeouts")
         if not wait:
             wait = math.inf if process.offers.chat.get("no_timeout") else process.timeout
         self._state.catch_up(process)
-        invocation = {"handler": handler, "context": context, "arguments": arguments}
         try:
             with trace.step("handler", plugin=process.name, name=handler):
                 outcome = await process.call_extension(x.INVOKE.name, invocation, wait)

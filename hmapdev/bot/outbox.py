@@ -1,7 +1,7 @@
 """Everything that is sent: past the interceptor, split if long, and out by exactly one way."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from msgspec import Struct
@@ -98,12 +98,12 @@ class Outbox:
             request = Request(context_of(None), id=request_id)
         return await self._send(params, request, caller, is_watched=not params.get("unwatched"))
 
-    async def send(self, send: x.Send, request: Request | None, plugin: str) -> x.Sent:
+    def send(self, send: x.Send, request: Request | None, plugin: str) -> Awaitable[x.Sent]:
         """`plugin` is the one that wrote it, if any did. Only its files can be sent."""
         slot = self._supervisor.slots.get(plugin)
         author = (slot.starting or slot.process) if slot else None
         is_from_job = context_of(request)["kind"] == "schedule"
-        return await self._send(send, request, author, is_watched=is_from_job)
+        return self._send(send, request, author, is_watched=is_from_job)
 
     async def _send(
         self, send: x.Send, request: Request | None, author: PluginProcess | None, is_watched: bool
@@ -141,6 +141,9 @@ class Outbox:
             raise CallError("a hook can add a file to a message only by its content or URL")
         if gateway := self._gateway(way):
             sent = await self._through(gateway, outgoing)
+        elif forms.is_short_text(outgoing.segments):
+            params = outgoing.params | {"message": outgoing.segments}
+            sent = await self._carry({"action": outgoing.action, "params": params}, way)
         else:
             sent = await self._as_actions(outgoing, way)
         if sent["status"] != "failed":
@@ -151,9 +154,6 @@ class Outbox:
 
     async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:
         """A message counts as sent only if every part of it was."""
-        if forms.is_short_text(outgoing.segments):
-            params = outgoing.params | {"message": outgoing.segments}
-            return await self._carry({"action": outgoing.action, "params": params}, way)
         if any(segment["type"] == "custom" for segment in outgoing.segments):
             return failed("only a gateway can send a command or a custom message")
         sent = failed("the message is empty")

@@ -1,5 +1,6 @@
 """A message of the bot's own, on its way out."""
 
+import itertools
 import os
 import time
 from typing import Literal
@@ -13,6 +14,9 @@ from homeagent.wire.frames import Json
 
 ROUTE_KEYS = ("platform", "self_id", "scope")
 SEND_ACTIONS = ("send_private_msg", "send_group_msg", "send_msg")
+
+# From a random start, since the history outlives a run.
+_message_numbers = itertools.count(int.from_bytes(os.urandom(8)))
 
 
 class Outgoing(Struct, frozen=True):
@@ -32,7 +36,7 @@ class Outgoing(Struct, frozen=True):
     @classmethod
     def of(cls, send: x.Send, route: Json) -> "Outgoing":
         segments = segments_to_send(send["params"].get("message"))
-        message_id = f"sent-{os.urandom(8).hex()}"
+        message_id = f"sent-{next(_message_numbers):016x}"
         options = send.get("options", {})
         return cls(send["action"], send["params"], segments, route, options, message_id)
 

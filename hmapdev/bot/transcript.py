@@ -30,7 +30,7 @@ MAX_SIZE = 64 << 20
 
 
 def any_simulated(ids: Iterable[object]) -> bool:
-    for given in ids:
+    for given in filter(None, ids):
         if type(given) is str and len(given) == _ID_LENGTH and given.isdecimal():
             given = int(given)
         if type(given) is int and FIRST_ID <= given < _END_OF_IDS:

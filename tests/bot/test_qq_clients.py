@@ -226,6 +226,16 @@ def test_half_sent_requests_time_out(live, monkeypatch):
                 pass
 
 
+def test_a_client_that_asks_before_it_sends_a_body_is_told_to_go_on(live):
+    address = urlsplit(live(p={}).url)
+    asks = b"POST /event HTTP/1.1\r\nHost: x\r\nX-Signature: 0\r\nExpect: 100-continue\r\n"
+    with socket.create_connection((address.hostname, address.port), timeout=20) as connection:
+        connection.sendall(asks + b"Content-Length: 2\r\n\r\n")
+        assert connection.recv(4096) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(b"{}")
+        assert b" 401 " in connection.recv(4096)
+
+
 def test_strangers_make_room_but_a_client_with_the_token_stays(live, monkeypatch):
     monkeypatch.setattr(serving, "MAX_STRANGERS", 50)
     monkeypatch.setattr(serving, "REQUEST_SECONDS", 600)
