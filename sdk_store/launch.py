@@ -19,7 +19,6 @@ HERE = os.path.dirname(os.path.abspath(__file__))
 PRIVATE = os.path.dirname(HERE)
 # The runtime's Lua adapter runs from hmapdev's own folder, which holds no plugin.
 IS_BUNDLED = os.path.basename(PRIVATE) == ".hmap"
-BYTECODE = os.environ.get("HOMEAGENT_BYTECODE_DIR") or os.path.join(PRIVATE, "__pycache__")
 NEWEST_MINOR = 20
 CHECKSUM_SIZE = 8
 
@@ -30,7 +29,9 @@ class ContentCachedLoader(machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
         source = self.get_data(self.path)
         flavour = f"{sys.implementation.cache_tag}.opt-{sys.flags.optimize}"
-        cached = os.path.join(BYTECODE, f"{util.source_hash(source).hex()}-{len(source)}.{flavour}")
+        # Not a constant: a warm parent's loaders go on serving its children, each with its own.
+        folder = os.environ.get("HOMEAGENT_BYTECODE_DIR") or os.path.join(PRIVATE, "__pycache__")
+        cached = os.path.join(folder, f"{util.source_hash(source).hex()}-{len(source)}.{flavour}")
         try:
             stored = self.get_data(cached)
         except OSError:
@@ -43,6 +44,11 @@ class ContentCachedLoader(machinery.SourceFileLoader):
         # This write is atomic, and does nothing where the folder is read-only.
         self.set_data(cached, util.source_hash(body) + body)
         return relocated(code, self.path)
+
+
+class BundleFinder(machinery.FileFinder):
+    # A mark, since a warm parent's copy of this class is not its child's.
+    is_for_bundles = True
 
 
 def relocated(code: CodeType, path: str) -> CodeType:
@@ -65,7 +71,7 @@ def use_loader_under(folders: "list[str]") -> None:
     def finder(folder: str) -> machinery.FileFinder:
         if not (folder + os.sep).startswith(prefixes) or not os.path.isdir(folder):
             raise ImportError(folder)
-        return machinery.FileFinder(
+        return BundleFinder(
             folder,
             (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
             (ContentCachedLoader, sources),
@@ -74,8 +80,8 @@ def use_loader_under(folders: "list[str]") -> None:
 
     sys.path_hooks.insert(0, finder)
     # Entries made before the hook existed would bypass it.
-    for folder in list(sys.path_importer_cache):
-        if (folder + os.sep).startswith(prefixes):
+    for folder, found in list(sys.path_importer_cache.items()):
+        if not hasattr(found, "is_for_bundles") and (folder + os.sep).startswith(prefixes):
             del sys.path_importer_cache[folder]
 
 

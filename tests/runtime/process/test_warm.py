@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from importlib.util import source_hash
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,15 @@ def test_when_a_parent_fails_the_plugin_starts_by_itself(tmp_path):
 def test_no_parent_is_made_for_the_code_of_one_bundle(tmp_path):
     with Harness(with_edited_sdk(tmp_path, "a", "# edited")) as harness:
         assert parent_of(harness, "a") == os.getpid()
+
+
+def test_a_forked_adapter_caches_the_plugins_bytecode(tmp_path):
+    folder = maibot.folder(tmp_path, id="test.a")
+    with Harness(folder) as harness:
+        assert parent_of(harness, "test_a") != os.getpid()
+        cache = maibot.run(harness, "__import__('os').environ['HOMEAGENT_BYTECODE_DIR']", "test_a")
+    digest = source_hash((folder / "plugin.py").read_bytes()).hex()
+    assert list(Path(cache).glob(f"{digest}-*"))
 
 
 def test_plugins_with_the_same_packages_share_them(tmp_path):
