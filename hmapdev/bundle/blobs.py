@@ -9,6 +9,7 @@ import marshal
 import mmap
 import os
 import struct
+import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +17,7 @@ from pathlib import Path
 import deflate
 
 from hmapdev.base import cache
-from hmapdev.base.files import replacing
+from hmapdev.base.files import replacing, write_pieces
 from hmapdev.base.found import File
 from hmapdev.bundle.compression import RECIPE, Blob, compress
 from hmapdev.bundle.entries import Entry
@@ -137,15 +138,15 @@ def _full_stamp(file: File) -> str:
 
 def _save(path: Path, blobs: dict[str, Blob], stamps: dict[str, str]) -> None:
     index, offset, checksum = [], 0, 0
+    for digest, crc, size, payload in blobs.values():
+        index.append((digest, crc, size, offset, offset + len(payload)))
+        offset += len(payload)
+        checksum = deflate.crc32(payload, checksum)
+    tail = marshal.dumps((index, stamps), 4)
+    trailer = _TRAILER.pack(offset, deflate.crc32(tail, checksum))
     # It holds copies of the user's files, so only the user may read it.
     with replacing(path, mode=0o600) as file:
-        for digest, crc, size, payload in blobs.values():
-            end = offset + file.write(payload)
-            index.append((digest, crc, size, offset, end))
-            offset = end
-            checksum = deflate.crc32(payload, checksum)
-        tail = marshal.dumps((index, stamps), 4)
-        file.write(tail + _TRAILER.pack(offset, deflate.crc32(tail, checksum)))
+        write_pieces(file, [*(blob.payload for blob in blobs.values()), tail, trailer])
 
 
 def _load(path: Path) -> tuple[dict[str, Blob], dict[str, str]]:
@@ -154,7 +155,8 @@ def _load(path: Path) -> tuple[dict[str, Blob], dict[str, str]]:
         with path.open("rb") as file:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         offset, checksum = _TRAILER.unpack(data[-_TRAILER.size :])
-        if deflate.crc32(data[: -_TRAILER.size]) == checksum:
+        # Slower than libdeflate's, but it lets other threads run.
+        if zlib.crc32(data[: -_TRAILER.size]) == checksum:
             index, stamps = marshal.loads(data[offset:])
             cache.mark_used(path)
             return {

@@ -13,6 +13,7 @@ Progress = Callable[[int, int], None]
 """Called with the bytes done and the bytes in all."""
 
 _Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
 _MOST_THREADS = 8
 # Less work than this takes about as long as starting a thread and sharing the GIL with it.
 _BYTES_PER_THREAD = 512 << 10
@@ -62,16 +63,17 @@ def _helpers_for(jobs: list[tuple[int, _Job]]) -> int:
 
 
 @contextmanager
-def alongside(work: Callable[[], object], threads: int = 1) -> Iterator[None]:
-    """Run `work` on each of some threads, and wait for them when the block ends.
+def alongside(work: Callable[[], _Result], threads: int = 1) -> Iterator[list[_Result]]:
+    """Run `work` on each of some threads. When the block has ended, the list has their results.
 
     The standard pool imports `logging`, which takes as long as a thirtieth of a small build.
     """
+    results: list[_Result] = []
     failures: list[BaseException] = []
 
     def run() -> None:
         try:
-            work()
+            results.append(work())
         except BaseException as error:
             failures.append(error)
 
@@ -80,7 +82,7 @@ def alongside(work: Callable[[], object], threads: int = 1) -> Iterator[None]:
             thread = threading.Thread(target=run)
             thread.start()
             started.callback(thread.join)
-        yield
+        yield results
     if failures:
         raise failures[0]
 

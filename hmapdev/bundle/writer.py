@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.base.files import clear_drafts, replacing
+from hmapdev.base.files import clear_drafts, replacing, write_pieces
 from hmapdev.bundle import rules, zipformat
 from hmapdev.bundle.blobs import Blobs
 from hmapdev.bundle.compression import Blob
@@ -73,13 +73,12 @@ class Writer:
     def write_all(self, plans: Iterable[Plan]) -> list[Written]:
         """Write several bundles. None replaces an older file until all are complete."""
         archives = [self._assemble(plan) for plan in plans]
-        digests: list[str] = []
-        with alongside(lambda: digests.extend(archive.sha256() for archive in archives)):
+        with alongside(lambda: [archive.sha256() for archive in archives]) as digests:
             _replace_all(archives)
             self._blobs.save()
         return [
             Written(archive.path, archive.size, digest)
-            for archive, digest in zip(archives, digests, strict=True)
+            for archive, digest in zip(archives, *digests, strict=True)
         ]
 
     def _assemble(self, plan: Plan) -> _Archive:
@@ -117,6 +116,4 @@ def _replace_all(archives: Sequence[_Archive]) -> None:
         for path, _, pieces in archives:
             path.parent.mkdir(parents=True, exist_ok=True)
             clear_drafts(path.parent, re.escape(path.name))
-            draft = drafts.enter_context(replacing(path))
-            draft.writelines(pieces)
-            draft.flush()
+            write_pieces(drafts.enter_context(replacing(path)), pieces)
