@@ -57,6 +57,8 @@ def _report(work: Callable[[], object], pipe: BinaryIO) -> NoReturn:
             outcome = work()
         except HmapError as error:
             outcome = error
+        except KeyboardInterrupt:
+            outcome = HmapError("interrupted")
         pickle.dump(outcome, pipe)
         pipe.close()
     finally:

@@ -74,6 +74,8 @@ class StartOptions(NamedTuple):
         from hmapdev.workbench import head_start
 
         async def on_a_workbench() -> Result:
+            from asyncio import CancelledError
+
             from hmapdev.runtime.process.warm import start_spare
 
             is_python = head_start.any_in_python([plugin])
@@ -85,7 +87,12 @@ class StartOptions(NamedTuple):
                 bench.begun_builds = builds
                 if spare:
                     bench.runtime.launcher.parents.add_spare(spare)
-                return await work(bench)
+                try:
+                    return await work(bench)
+                except CancelledError:
+                    # After Ctrl-C, nobody wants the answer.
+                    bench.runtime.supervisor.last_drain_seconds = 0
+                    raise
 
         with head_start.building(plugin) as builds:
             from hmapdev.runtime.loop import run
@@ -116,9 +123,10 @@ def parse_arguments(text: str) -> dict[str, Any]:
         if isinstance(arguments, dict):
             return arguments
         problem = "it is not an object"
-    raise UsageError(
-        f"cannot read the arguments: {problem}", hint="""For example: '{"name": "world"}'"""
-    )
+    hint = """For example: '{"name": "world"}'"""
+    if any(mark in text for mark in "“”‘’，："):
+        hint = f"JSON needs ASCII punctuation. {hint}"
+    raise UsageError(f"cannot read the arguments: {problem}", hint=hint)
 
 
 @asynccontextmanager

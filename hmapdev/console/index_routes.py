@@ -16,6 +16,7 @@ from hmapdev.runtime.installer import Arrival
 from hmapdev.runtime.manage.installing import install
 from hmapdev.runtime.manage.replies import json_body
 from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.tasks import finished_in_thread
 
 
 class _Subscription(msgspec.Struct):
@@ -88,7 +89,7 @@ class IndexRoutes:
             arrivals: list[Arrival] = []
             for name, release, index in choices:
                 bundle = scratch / f"{len(arrivals)}.hmap"
-                await asyncio.to_thread(index.fetch, name, release, bundle, None)
+                await finished_in_thread(index.fetch, name, release, bundle, None)
                 arrivals.append(
                     Arrival(bundle, accept_signer=accept_signer, from_index=index.address)
                 )

@@ -23,6 +23,7 @@ from hmapdev.runtime.installation.versions import PluginRecord, Versions
 from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.tasks import finished_in_thread
 
 
 class AlreadyInstalledError(HmapError):
@@ -94,7 +95,7 @@ class Installer:
         """Each is a change of its own, made after those that it requires. All are attempted."""
         async with self._shared_code.changing(), self._home.scratch_folder() as scratch:
             offered = [
-                await asyncio.to_thread(self._unpack, arrival, scratch / str(number))
+                await finished_in_thread(self._unpack, arrival, scratch / str(number))
                 for number, arrival in enumerate(arrivals)
             ]
             by_name = {each.manifest.name: each for each in offered}
@@ -170,7 +171,7 @@ class Installer:
             previous = slot.version() if slot.folder.exists() else None
             if previous is not None and not self._versions.record(name).current:
                 await self._switcher.remember(slot)
-            record = await asyncio.to_thread(self._record_for, new)
+            record = await finished_in_thread(self._record_for, new)
             wanted = self._supervisor.should_run(name, new.manifest, asked=was_running)
             warnings = await self._switcher.switch(
                 slot,
@@ -227,7 +228,7 @@ class Installer:
                 raise
             finally:
                 if not (self._home.undo / slot.name).exists():
-                    await asyncio.to_thread(self._versions.prune, slot.name)
+                    await finished_in_thread(self._versions.prune, slot.name)
                 if not slot.folder.exists():
                     self._supervisor.forget(slot.name)
 

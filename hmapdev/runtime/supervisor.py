@@ -51,6 +51,8 @@ class Supervisor:
         versions: Versions,
         switcher: Switcher,
     ) -> None:
+        # How long calls in progress may still take when all plugins stop.
+        self.last_drain_seconds: float = STOP_SECONDS
         self.slots: dict[str, Slot] = {}
         self.watchers: list[Callable[[], None]] = []
         # Told of the process just before any of its tools is called.
@@ -246,7 +248,7 @@ class Supervisor:
         await self.tasks.cancel()
 
     async def _stop(self, slot: Slot) -> None:
-        async with slot.stopped(drain=STOP_SECONDS):
+        async with slot.stopped(drain=self.last_drain_seconds):
             pass
 
     def owner(self, tool: str) -> Slot:

@@ -1,10 +1,27 @@
 """Background work that is neither lost to the garbage collector nor left running."""
 
 import asyncio
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar, TypeVarTuple
 
+Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
+
+
+async def finished_in_thread(
+    work: Callable[[*Arguments], Result], *arguments: *Arguments
+) -> Result:
+    """As `asyncio.to_thread`, for work that writes files.
+
+    A thread cannot be cancelled, so a cancellation waits for it. Otherwise whatever undoes or
+    deletes its work would run while it still writes.
+    """
+    running = asyncio.get_running_loop().run_in_executor(None, work, *arguments)
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        await asyncio.gather(running, return_exceptions=True)
+        raise
 
 
 class Tasks:

@@ -1,6 +1,5 @@
 """Put projects and bundles into a runtime. The commands and the harness both start here."""
 
-import asyncio
 import filecmp
 import re
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ from hmapdev.families.built import LocalBuild
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.installer import Arrival
+from hmapdev.runtime.tasks import finished_in_thread
 from hmapdev.workbench import head_start
 from homeagent.wire.frames import Json
 
@@ -75,7 +75,12 @@ class Workbench:
             runtime.launcher.expect_python()
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
-                name, arrival = await self._arrival(plugin, scratch / str(number))
+                try:
+                    name, arrival = await self._arrival(plugin, scratch / str(number))
+                except HmapError as error:
+                    if len(plugins) > 1 and plugin.is_dir():
+                        raise HmapError(f"in {plugin}: {error.message}", hint=error.hint) from None
+                    raise
                 runtime.launcher.sandbox.origins[name] = plugin.resolve()
                 runtime.settings.overrides.setdefault(name, {} if number else dict(settings))
                 arrivals.append(arrival._replace(force_start=force_start))
@@ -105,7 +110,7 @@ class Workbench:
                 await self.debugger.equip(name, plugin, self.runtime.home.plugins / name, None)
             return name, Arrival(plugin)
         build = self.begun_builds.pop(plugin, partial(head_start.build, plugin, outdir))
-        built = await asyncio.to_thread(build)
+        built = await finished_in_thread(build)
         for warning in built.warnings:
             self.runtime.journal.record("warning", built.name, str(warning))
         installed_code = self.runtime.home.plugins / built.name / built.code_root

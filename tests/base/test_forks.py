@@ -53,6 +53,21 @@ def test_work_is_done_here_if_the_copy_breaks_down(breakdown):
     assert printed_by(code) == ["here"]
 
 
+def test_work_that_is_interrupted_is_not_begun_again():
+    code = """
+        def work():
+            print("tried", flush=True)
+            os.kill(os.getpid(), 15)
+            time.sleep(600)
+        with begun(work) as result:
+            try:
+                result()
+            except Exception as error:
+                print(error)
+    """
+    assert printed_by(code) == ["tried", "interrupted"]
+
+
 def test_unfinished_work_unwinds_before_the_block_ends(tmp_path):
     code = """
         def work():

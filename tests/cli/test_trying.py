@@ -31,6 +31,8 @@ async def hi(message):
         (["probe_nope"], 1, "Tools: probe_echo"),
         (["probe_echo"], 1, "text: required"),
         (["probe_echo", "{text: 1}"], 2, "cannot read the arguments"),
+        (["probe_echo", "{“text”：1}"], 2, "JSON needs ASCII punctuation"),
+        (["probe_echo", "--with", EXAMPLES], 1, f"error: in {EXAMPLES}: "),
         (["probe_echo", "--set", "oops"], 2, "KEY=VALUE"),
     ],
 )

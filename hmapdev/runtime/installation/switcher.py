@@ -17,6 +17,7 @@ from hmapdev.runtime.installation.versions import KeptVersion, PluginRecord, Ver
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.tasks import finished_in_thread
 
 MAX_DATA_COPY = 256 << 20
 _TOO_MUCH_DATA = (
@@ -51,7 +52,7 @@ class Switcher:
         """
         is_first = not slot.folder.exists()
         old = self._home.removed / slot.name if is_first else slot.folder
-        notes = await asyncio.to_thread(self._bring_files, old, new, project_files)
+        notes = await finished_in_thread(self._bring_files, old, new, project_files)
         copy_data = start and await self._data_fits(slot.name)
         if start and not copy_data:
             notes.append(_TOO_MUCH_DATA)
@@ -82,7 +83,7 @@ class Switcher:
     ) -> list[str]:
         async with self._home.scratch_folder() as scratch:
             code = self._versions.folder(slot.name, kept)
-            await asyncio.to_thread(trees.copy_all, code, scratch / "new", trees.names(code))
+            await finished_in_thread(trees.copy_all, code, scratch / "new", trees.names(code))
             return await self.switch(slot, scratch / "new", record, start=start)
 
     async def fall_back(self, slot: Slot) -> bool:
@@ -98,7 +99,7 @@ class Switcher:
         """Keep a copy of the code in the folder, which may have been put there by hand."""
         if not self._home.is_temporary:
             try:
-                await asyncio.to_thread(self._remember, slot)
+                await finished_in_thread(self._remember, slot)
             except (HmapError, OSError) as error:
                 self._journal.record("warning", slot.name, f"no copy of it was kept: {error}")
 
@@ -109,7 +110,7 @@ class Switcher:
             (kept := scratch / "kept").mkdir()
             for source in (self._home.removed / name, slot.folder):
                 if source.exists():
-                    await asyncio.to_thread(local_files.carry_over, source, kept, trees.link)
+                    await finished_in_thread(local_files.carry_over, source, kept, trees.link)
             change = Transaction(self._home, self._settings, name, scratch)
             async with change.begun(copy_data=False):
                 change.put("folder", None)
@@ -126,7 +127,7 @@ class Switcher:
                     change.put("data", None)
                 change.erase_settings()
         if (data := self._home.data / slot.name).exists():
-            await asyncio.to_thread(trees.empty, data)
+            await finished_in_thread(trees.empty, data)
 
     def _put_record(self, change: Transaction, name: str, record: PluginRecord) -> None:
         change.put("record", None)

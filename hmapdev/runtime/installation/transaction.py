@@ -6,7 +6,6 @@ change, and renaming it away commits. Undoing can be cut short and repeated, so 
 finishes what a killed one left.
 """
 
-import asyncio
 import json
 import os
 from collections.abc import AsyncIterator
@@ -21,6 +20,7 @@ from hmapdev.runtime import trees
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.tasks import finished_in_thread
 from homeagent.wire.frames import Json
 
 Place = Literal["folder", "data", "private", "removed", "record"]
@@ -55,7 +55,7 @@ class Transaction:
         draft = self._scratch / "undo"
         draft.mkdir()
         if copy_data and self._places["data"].is_dir():
-            await asyncio.to_thread(self._copy_data, draft / _DATA_COPY)
+            await finished_in_thread(self._copy_data, draft / _DATA_COPY)
         notes = {
             "format": FORMAT,
             "absent": [key for key, path in self._places.items() if not os.path.lexists(path)],
@@ -63,7 +63,7 @@ class Transaction:
         }
         (draft / _NOTES).write_text(json.dumps(notes))
         if not self._home.is_temporary:
-            await asyncio.to_thread(trees.flush, draft / _NOTES)
+            await finished_in_thread(trees.flush, draft / _NOTES)
         draft.rename(self._undo)
         try:
             yield
@@ -90,7 +90,7 @@ class Transaction:
     async def undo(self) -> None:
         """Files come first, since that makes the room which the rest needs on a full disk."""
         notes = _read(self._undo / _NOTES)
-        await asyncio.to_thread(self._restore_files, notes["absent"])
+        await finished_in_thread(self._restore_files, notes["absent"])
         if self._settings.snapshot(self._name) != notes["settings"]:
             self._settings.restore(self._name, notes["settings"])
         if (self._undo / _SECRETS).exists():
