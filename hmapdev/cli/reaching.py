@@ -51,5 +51,5 @@ def running_runtime(
         if not client.request("GET", f"{plugin_path(plugin.name)}/status").get("alive"):
             output.warning(f"{plugin} is not running", f"See why: hmapdev plugins status {plugin}")
     else:
-        output.note(f"Using what runs at {client.url}. To update it from {plugin}, install that.")
+        output.note(f"Using what runs at {client.url}, which may be older than {plugin}.")
     return client

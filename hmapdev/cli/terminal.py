@@ -60,7 +60,8 @@ class Terminal:
                 elif name in self._runtime.mind.toolbox.everything():
                     await self.do_call(line)
                 elif name:
-                    output.error(f"there is no command or tool {name!r}", "Type help.")
+                    hint = f"To send it as a chat message, type `say {line.strip()}`. Or type help."
+                    output.error(f"there is no command or tool {name!r}", hint)
             except HmapError as error:
                 output.error(self._runtime.journal.redact(error.message), error.hint)
 

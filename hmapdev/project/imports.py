@@ -95,6 +95,14 @@ def _limits(name: str, parsed: Parsed, python: str | None) -> Iterator[Limit]:
         yield Limit(use.name, name, use.line, use.first, use.last)
 
 
+def _cure(syntax_error: str) -> str:
+    if "UTF-8" in syntax_error:
+        return ""
+    if syntax_error.startswith(("invalid character", "invalid non-printable")):
+        return "Outside strings and comments, Python needs ASCII punctuation and spaces."
+    return f'If it needs a Python newer than 3.{sys.version_info.minor}, set "python" in plg.json.'
+
+
 def _report_syntax(
     parsed: Mapping[str, Parsed], files: Mapping[str, File], report: Report, python: str | None
 ) -> None:
@@ -103,8 +111,7 @@ def _report_syntax(
         if not file.error:
             continue
         if not python or minor_of(python) <= running:
-            hint = f'If it needs a Python newer than 3.{running}, set "python" in plg.json.'
-            report.error("syntax", file.error, file=name, line=file.line, hint=hint)
+            report.error("syntax", file.error, file=name, line=file.line, hint=_cure(file.error))
         elif flaw := flaw_under(minor_of(python), files[name].path):
             report.error("syntax", flaw[0], file=name, line=flaw[1])
         else:

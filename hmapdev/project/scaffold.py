@@ -58,7 +58,8 @@ class Scaffolder(Protocol):
 def create(parent: Path, name: str, family: Scaffolder, template: str, sdk: str | None) -> Skeleton:
     """Write the folder `name`, whole or not at all."""
     if not re.match(NAME_PATTERN, name):
-        raise UsageError(f"{name!r} cannot name a plugin, its folder and its tools", hint=NAME_RULE)
+        hint = NAME_RULE if name.isascii() else f"{NAME_RULE} Its manifest can add a Chinese name."
+        raise UsageError(f"{name!r} cannot name a plugin, its folder and its tools", hint=hint)
     root = parent / name
     if os.path.lexists(root):
         raise HmapError(f"{name} already exists", hint="Choose another name, or move it away.")
