@@ -37,7 +37,7 @@ def install_all(
             return error
         return None
 
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor() as pool, uv.stopping_on_failure():
         return [failure for failure in pool.map(attempt, folders) if failure]
 
 

@@ -3,7 +3,8 @@
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,6 +45,19 @@ class Uv:
     def __init__(self, root: Path, *, offline: bool) -> None:
         self._root, self.offline = root, offline
         self.settings = index_settings(root)
+        self._started: list[subprocess.Popen[str]] = []
+        self._is_stopped = False
+
+    @contextmanager
+    def stopping_on_failure(self) -> Iterator[None]:
+        """If the block fails or is interrupted, end the runs of uv on every thread."""
+        try:
+            yield
+        except BaseException:
+            self._is_stopped = True
+            for process in self._started:
+                process.terminate()
+            raise
 
     def run(
         self,
@@ -87,16 +101,28 @@ class Uv:
                 encoding="utf-8",
                 errors="replace",
             ) as process,
+            _ended_on_failure(process),
         ):
+            self._started.append(process)
+            if self._is_stopped:
+                process.terminate()
             for line in process.stderr or ():
                 if found := _DOWNLOADING.match(line):
                     sizes[found[1]] = int(float(found[2]) * (1 << (30 if found[3] == "G" else 20)))
                     if sum(sizes.values()) > HOPELESS_SIZE:
-                        process.terminate()
                         raise TooMuchToDownloadError(sizes)
                 elif not _PROGRESS.match(line):
                     lines.append(line)
         return process.returncode, lines
+
+
+@contextmanager
+def _ended_on_failure(process: subprocess.Popen[str]) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        process.terminate()
+        raise
 
 
 def address_in(requirement: str) -> str:

@@ -1,9 +1,12 @@
 """Which versions are chosen, what is refused, and that each hint works when it is followed."""
 
 import json
+import os
 import random
 import re
 import shlex
+import socket
+import subprocess
 import threading
 from http.server import SimpleHTTPRequestHandler
 
@@ -16,7 +19,7 @@ from tests.build.dependencies.bundles import locked
 from tests.build.dependencies.wheels import NATIVE, write_sdist, write_wheel
 from tests.build.projects import build, build_one, problems
 from tests.bundle.helpers import contents
-from tests.support import hmapdev, write_tree
+from tests.support import HMAPDEV, hmapdev, write_tree
 
 pytestmark = pytest.mark.usefixtures("wheels")
 
@@ -226,3 +229,28 @@ def test_an_optional_package_is_asked_for_again_once_an_index_answers(tmp_path, 
     assert set(problems(root, offline=True)) == {"dependency-optional"}
     assert "lacks the optional" in problems(root, frozen=True)["lock-stale"]
     assert (problems(root), locked(root)) == ({}, {"jieba": "1.0"})
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_uv_ends_with_a_build_that_is_stopped(needing, wheels, tmp_path, is_locked):
+    wheel = write_wheel(wheels, "alpha")
+    root = needing("alpha")
+    if is_locked:
+        hmapdev("build", root)
+    wheel.unlink()
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(20)
+        env = os.environ | {
+            "PIP_NO_INDEX": "0",
+            "PIP_INDEX_URL": f"http://127.0.0.1:{silent.getsockname()[1]}",
+            "UV_CACHE_DIR": str(tmp_path / "empty"),
+            "UV_HTTP_TIMEOUT": "600",
+            "HMAPDEV_CACHE_DIR": str(tmp_path / "also empty"),
+        }
+        with subprocess.Popen([HMAPDEV, "build", root], env=env) as running:
+            with silent.accept()[0] as request:
+                request.settimeout(20)
+                running.terminate()
+                while request.recv(4096):
+                    pass
+            assert running.wait(20) == 130
