@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, NoReturn, TypeVar
 
 from hmapdev.base.errors import HmapError
@@ -18,35 +18,41 @@ Result = TypeVar("Result")
 def begun(work: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
     """Begin `work` in a copy of this process, and yield a function that waits for its result.
 
-    That function does the work itself if the copy broke down, or if there could be none: a fork
-    is safe only on Linux, and with no other thread. What is unfinished when the block ends stops.
+    That function does the work itself if there could be no copy, or it broke down. What is
+    unfinished when the block ends is stopped.
     """
-    if sys.platform != "linux" or threading.active_count() > 1:
-        yield work
-        return
     reading, writing = os.pipe()
     with open(reading, "rb") as outcomes:
         with open(writing, "wb") as pipe:
-            pid = os.fork()
-            if not pid:
+            pid = _fork()
+            if pid == 0:
                 outcomes.close()
                 _report(work, pipe)
-
-        def result() -> Result:
-            try:
-                outcome: Result | HmapError = pickle.load(outcomes)
-            except (EOFError, pickle.UnpicklingError):
-                return work()
-            if isinstance(outcome, HmapError):
-                raise outcome
-            return outcome
-
         try:
-            yield result
+            yield lambda: _result(work, outcomes)
         finally:
-            outcomes.close()
-            os.kill(pid, signal.SIGTERM)
-            os.waitpid(pid, 0)
+            if pid:
+                # If our caller left SIGCHLD ignored, the system has already reaped it.
+                with suppress(ProcessLookupError, ChildProcessError):
+                    os.kill(pid, signal.SIGTERM)
+                    os.waitpid(pid, 0)
+
+
+def _fork() -> int | None:
+    """It is safe only on Linux, and with no other thread."""
+    if sys.platform == "linux" and threading.active_count() == 1:
+        with suppress(OSError):
+            return os.fork()
+    return None
+
+
+def _result(work: Callable[[], Result], outcomes: BinaryIO) -> Result:
+    with suppress(EOFError, pickle.UnpicklingError):
+        outcome: Result | HmapError = pickle.load(outcomes)
+        if isinstance(outcome, HmapError):
+            raise outcome
+        return outcome
+    return work()
 
 
 def _report(work: Callable[[], object], pipe: BinaryIO) -> NoReturn:
@@ -56,7 +62,9 @@ def _report(work: Callable[[], object], pipe: BinaryIO) -> NoReturn:
         try:
             outcome = work()
         except HmapError as error:
-            outcome = error
+            # As a plain one, since unpickling cannot call a subclass's own constructor.
+            outcome = plain = HmapError(error.message, hint=error.hint)
+            plain.exit_code = error.exit_code
         except KeyboardInterrupt:
             outcome = HmapError("interrupted")
         pickle.dump(outcome, pipe)

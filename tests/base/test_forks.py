@@ -30,14 +30,17 @@ def test_work_is_done_in_another_process_unless_there_are_threads():
 
 def test_a_users_error_comes_back_whole_and_is_met_only_once():
     code = """
-        from hmapdev.base.errors import UsageError
+        from hmapdev.base.errors import HmapError, UsageError
+        class WrongError(UsageError):
+            def __init__(self, line, file):
+                super().__init__("wrong", hint="mend", file=file, line=line)
         def work():
             print("tried", flush=True)
-            raise UsageError("wrong", hint="mend", file="f", line=3)
+            raise WrongError(3, "f")
         with begun(work) as result:
             try:
                 result()
-            except UsageError as error:
+            except HmapError as error:
                 print(error, error.exit_code)
     """
     assert printed_by(code) == ["tried", "f:3:", "wrong", "mend", "2"]
@@ -66,6 +69,16 @@ def test_work_that_is_interrupted_is_not_begun_again():
                 print(error)
     """
     assert printed_by(code) == ["tried", "interrupted"]
+
+
+def test_an_ignored_sigchld_does_no_harm():
+    code = """
+        import signal
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        with begun(lambda: "done") as result:
+            print(result())
+    """
+    assert printed_by(code) == ["done"]
 
 
 def test_unfinished_work_unwinds_before_the_block_ends(tmp_path):
