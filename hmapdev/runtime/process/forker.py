@@ -27,6 +27,7 @@ PLUGIN_DESCRIPTORS = 5
 MAX_REQUEST = 1 << 16
 # A parent with no children leaves after this long.
 IDLE_SECONDS = 600
+DESCRIPTORS_LOST = int(socket.MSG_CTRUNC)
 RLIMIT_LOCKS = 10
 LANDLOCK_RESTRICT_SELF = 446
 LIBC = ctypes.CDLL(None)
@@ -60,8 +61,15 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     return code
 
 
+def receive(requests: socket.socket, most_descriptors: int) -> tuple[bytes, list[int]]:
+    message, descriptors, flags, _ = socket.recv_fds(requests, MAX_REQUEST, most_descriptors)
+    if flags & DESCRIPTORS_LOST:
+        sys.exit("a request's descriptors were lost, and its rules may be among them")
+    return message, descriptors
+
+
 def take_assignment(requests: socket.socket) -> Any:
-    message, rulesets, _, _ = socket.recv_fds(requests, MAX_REQUEST, 1)
+    message, rulesets = receive(requests, 1)
     if not message:
         os._exit(0)
     restrict_to(rulesets)
@@ -85,7 +93,7 @@ def serve(requests: socket.socket) -> Request:
             report_exits(reports)
         if REQUESTS not in ready:
             continue
-        message, descriptors, _, _ = socket.recv_fds(requests, MAX_REQUEST, PLUGIN_DESCRIPTORS + 2)
+        message, descriptors = receive(requests, PLUGIN_DESCRIPTORS + 2)
         if not message:
             watched.remove(REQUESTS)
         elif pid := os.fork():

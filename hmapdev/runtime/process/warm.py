@@ -1,6 +1,6 @@
 """Warm parents: processes that have imported what plugins share, and fork them.
 
-Rights can only shrink across a fork, so a parent starts with those of all the plugins that it may
+Rights can only shrink across a fork, so a parent is assigned those of all the plugins that it may
 serve, and each child gives up the rest. When a plugin needs more than its parent has, such as a
 folder that an upgrade replaced, a new parent takes over. The old one stays until its children end.
 """
