@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
-from aiohttp import web
+from aiohttp import HttpVersion11, web
 
 from hmapdev import __version__
 from hmapdev.bot import events, sockets
@@ -205,7 +205,8 @@ async def _body_of(request: web.BaseRequest) -> bytes:
     if request.content.is_eof() and request.content.total_bytes <= MAX_EVENT:
         return request.content.read_nowait()
     async with asyncio.timeout(REQUEST_SECONDS):
-        if request.headers.get("Expect", "").lower() == "100-continue":
+        is_waiting = request.headers.get("Expect", "").lower() == "100-continue"
+        if is_waiting and request.version == HttpVersion11:
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0
         return await request.read()

@@ -117,7 +117,7 @@ def _read_notice(given: Json) -> NoticeEvent:
 def _with_numeric_ids(record: Json, platform: str) -> Json:
     """A copy. Another platform's ids stay text, so that none is taken for a number on QQ."""
     copy = dict(record)
-    if platform == QQ and str in map(type, map(record.get, _ID_KEYS)):
+    if platform == QQ:
         for key in _ID_KEYS:
             value = record.get(key)
             # A gateway's "007" must come back as it went.

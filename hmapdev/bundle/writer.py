@@ -73,12 +73,13 @@ class Writer:
     def write_all(self, plans: Iterable[Plan]) -> list[Written]:
         """Write several bundles. None replaces an older file until all are complete."""
         archives = [self._assemble(plan) for plan in plans]
-        with alongside(lambda: [archive.sha256() for archive in archives]) as digests:
+        with alongside(lambda: [archive.sha256() for archive in archives]) as hashed:
             _replace_all(archives)
             self._blobs.save()
+        (digests,) = hashed
         return [
             Written(archive.path, archive.size, digest)
-            for archive, digest in zip(archives, *digests, strict=True)
+            for archive, digest in zip(archives, digests, strict=True)
         ]
 
     def _assemble(self, plan: Plan) -> _Archive:

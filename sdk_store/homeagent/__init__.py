@@ -23,6 +23,9 @@ else:
         "StageContext": "stages",
     }
 
+    def __dir__() -> list[str]:
+        return [*globals(), *__all__]
+
     def __getattr__(name: str) -> object:
         if name not in _MODULES:
             raise AttributeError(f"module 'homeagent' has no attribute {name!r}")
