@@ -2,17 +2,21 @@
 
 import os
 import shutil
-import subprocess
 import sys
 import sysconfig
 import zipfile
 
 from tests.benchmarks import large
 from tests.benchmarks.measure import Row, faster, medians, run, timed
-from tests.support import HMAPDEV, write_tree
+from tests.support import HMAPDEV, output_of, write_tree
 
 MANIFEST = '{"name": "large", "version": "1.0.0", "entry": "plugin.bin"}'
 RIVAL = "Go's archive/zip"
+PEAK_OF_CHILD = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def rows(scratch):
@@ -58,7 +62,6 @@ def files_in(path):
 
 
 def peak_memory(command):
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    """Through a small process, since a child's peak starts at its parent's size."""
+    peak = output_of(sys.executable, "-c", PEAK_OF_CHILD, *command).split()[-1]
+    return int(peak) * (1 if sys.platform == "darwin" else 1024)
