@@ -1,6 +1,5 @@
 """What a plugin's code shows would fail when it is loaded, or first used."""
 
-import ast
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from functools import cache
@@ -8,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.families.xiaoqing import model
-from hmapdev.families.xiaoqing.facts import Facts, top_level_names
+from hmapdev.families.xiaoqing.facts import Facts, class_members, top_level_names
 from hmapdev.project.imports import Import
 from hmapdev.project.problems import Report
 
@@ -106,11 +105,7 @@ def check_context(
 
 @cache
 def _context_members(path: Path) -> set[str]:
-    members = set()
-    for node in ast.parse(path.read_bytes()).body:
-        if isinstance(node, ast.ClassDef) and node.name == "PluginContext":
-            members.update(top_level_names(ast.unparse(ast.Module(node.body, []))))
-    return members
+    return set(class_members(path.read_bytes(), "PluginContext"))
 
 
 def check_uses(by_file: dict[str, Facts], declared: list[str], report: Report) -> None:

@@ -68,8 +68,21 @@ def read_facts(path: str) -> Facts:
     )
 
 
-def top_level_names(source: bytes | str) -> list[str]:
-    symbols = symtable.symtable(source, "", "exec").get_symbols()  # type: ignore[arg-type]
+def top_level_names(source: bytes) -> list[str]:
+    return _defined_in(_scopes_of(source))
+
+
+def class_members(source: bytes, name: str) -> list[str]:
+    scopes = _scopes_of(source).get_children()
+    return [member for each in scopes if each.get_name() == name for member in _defined_in(each)]
+
+
+def _scopes_of(source: bytes) -> symtable.SymbolTable:
+    return symtable.symtable(source, "", "exec")  # type: ignore[arg-type]
+
+
+def _defined_in(scope: symtable.SymbolTable) -> list[str]:
+    symbols = scope.get_symbols()
     return [each.get_name() for each in symbols if each.is_assigned() or each.is_imported()]
 
 
