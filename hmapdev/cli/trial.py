@@ -78,8 +78,7 @@ class StartOptions(NamedTuple):
 
             from hmapdev.runtime.process.warm import start_spare
 
-            is_python = head_start.any_in_python([plugin])
-            spare = start_spare(is_confined=not self.no_sandbox) if is_python else None
+            spare = start_spare(plugin, is_confined=not self.no_sandbox)
             async with (
                 workbench(home, hidden, allow=self.allow, no_sandbox=self.no_sandbox) as bench,
                 debugging(bench, self.debug),

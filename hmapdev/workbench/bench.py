@@ -71,8 +71,8 @@ class Workbench:
         `settings` are for the first, and for this run.
         """
         runtime, arrivals = self.runtime, []
-        if head_start.any_in_python(plugins):
-            runtime.launcher.expect_python()
+        for plugin in plugins:
+            runtime.launcher.expect(plugin)
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
                 try:

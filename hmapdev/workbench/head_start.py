@@ -1,6 +1,6 @@
 """What a short command sets going on another core, before it imports the runtime."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -27,7 +27,3 @@ def building(plugin: Path) -> Iterator[dict[Path, Callable[[], LocalBuild]]]:
         forks.begun(partial(build, plugin, Path(outdir))) as result,
     ):
         yield {plugin: result}
-
-
-def any_in_python(plugins: Iterable[Path]) -> bool:
-    return any(any(plugin.glob("*.py")) for plugin in plugins)

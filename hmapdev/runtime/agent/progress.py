@@ -1,21 +1,20 @@
 """What happens in a turn, for whoever observes the agent. `turn` numbers the turns of a run."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 
 
-@dataclass(frozen=True)
-class TurnBegan:
+class TurnBegan(Struct, frozen=True):
     turn: int
     text: str
     source: str
     channel: str
 
 
-@dataclass(frozen=True)
-class ModelAsked:
+class ModelAsked(Struct, frozen=True):
     """One request as it was sent, with its answer or its error."""
 
     turn: int
@@ -25,8 +24,7 @@ class ModelAsked:
     seconds: float
 
 
-@dataclass(frozen=True)
-class ToolUsed:
+class ToolUsed(Struct, frozen=True):
     turn: int
     name: str
     plugin: str
@@ -36,8 +34,7 @@ class ToolUsed:
     seconds: float
 
 
-@dataclass(frozen=True)
-class TurnEnded:
+class TurnEnded(Struct, frozen=True):
     turn: int
     source: str
     channel: str

@@ -50,9 +50,10 @@ class Launcher:
             manifest, access, limits, self._journal, self.patience, self._serve, start
         )
 
-    def expect_python(self) -> None:
-        """A Python plugin is about to be built, and its interpreter can start meanwhile."""
-        if self.parents.are_none and (spare := start_spare(is_confined=not self.sandbox.is_off)):
+    def expect(self, plugin: Path) -> None:
+        """This project or bundle is about to be installed."""
+        is_confined = not self.sandbox.is_off
+        if self.parents.are_none and (spare := start_spare(plugin, is_confined=is_confined)):
             self.parents.add_spare(spare)
 
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:

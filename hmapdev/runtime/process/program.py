@@ -15,7 +15,7 @@ from hmapdev.runtime import shared_code
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.system import interpreter_rules
-from hmapdev.runtime.process.warm import BUNDLE_OPTIONS, Preload
+from hmapdev.runtime.process.warm import BUNDLE_OPTIONS, LUA_OPTIONS, Preload
 
 _LUA_MODULE = "homeagent_lua.main"
 
@@ -98,7 +98,7 @@ def _is_unedited(script: Path, launch: launcher.Launch) -> bool:
 def _lua_adapter() -> Program:
     require_lupa()
     sdk = os.path.realpath(shipped("sdk_store"))
-    interpreter, script = (sys.executable, "-I", "-X", "utf8"), os.path.join(sdk, "launch.py")
+    interpreter, script = (sys.executable, *LUA_OPTIONS), os.path.join(sdk, "launch.py")
     return Program(
         [*interpreter, script, _LUA_MODULE],
         sys.executable,

@@ -26,6 +26,8 @@ from homeagent.wire.frames import Json
 COLD_VARIABLE = "HMAPDEV_COLD_START"
 # What a bundle's `plugin.bin` gives its interpreter.
 BUNDLE_OPTIONS = ("-I", "-S", "-X", "utf8")
+# The Lua adapter needs hmapdev's own packages.
+LUA_OPTIONS = ("-I", "-X", "utf8")
 
 _FORKER = os.path.realpath(Path(__file__).with_name("forker.py"))
 
@@ -139,11 +141,20 @@ class WarmParent:
             reader.close()
 
 
-def start_spare(*, is_confined: bool) -> WarmParent | None:
-    """A parent for a Python plugin that is yet to be built, so that its interpreter can start."""
+def start_spare(plugin: Path, *, is_confined: bool) -> WarmParent | None:
+    """A parent for a project or a bundle, whose interpreter can start while it is made ready.
+
+    Its language is only guessed. A wrong guess leaves the parent unused.
+    """
+    if (plugin / "main.lua").exists() or plugin.name.endswith("_lua.hmap"):
+        options: tuple[str, ...] = LUA_OPTIONS
+    elif plugin.is_file() or any(plugin.glob("*.py")):
+        options = BUNDLE_OPTIONS
+    else:
+        return None
     variables = system.inherited_variables() if is_confined else system.all_variables()
-    interpreter = sys.executable, *BUNDLE_OPTIONS
-    if can_fork():
-        with suppress(OSError):  # Starting the plugin will report the problem.
-            return WarmParent(Surroundings(interpreter, is_confined, frozenset(variables.items())))
+    interpreter = sys.executable, *options
+    surroundings = Surroundings(interpreter, is_confined, frozenset(variables.items()))
+    with suppress(OSError):  # Starting the plugin will report the problem.
+        return WarmParent(surroundings) if can_fork() else None
     return None
