@@ -29,7 +29,7 @@ ALIASES = {"debug": "dev"}
 _VERSION_OPTIONS = ("--version", "-v")
 _LONG_RUNNING = {"run", "dev", "debug"}
 # They import no plugin's code, and have closed every file and ended every thread when they return.
-_SELF_CONTAINED = {"build", "pack", "check", "call", "say"}
+_SELF_CONTAINED = {"build", "pack", "check", "inspect", "verify", "call", "say"}
 
 
 def _show_version(asked: bool) -> None:
