@@ -46,7 +46,9 @@ class Overlay:
         """config.json wins over the file, secrets.json over that, and stored settings over all."""
         state = self._host.chat.state
         stored = state.get("stored", {}) | self._chosen
-        layers = [*config.leaves(state.get("config", {})), *config.leaves(state.get("secrets", {}))]
+        leaves = [*config.leaves(state.get("config", {})), *config.leaves(state.get("secrets", {}))]
+        # Further in, a key with a dot may be a table's own, such as a host's name.
+        layers = [([*first.split("."), *rest], value) for (first, *rest), value in leaves]
         layers += [(key.split("."), value) for key, value in sorted(stored.items())]
         for path, given in layers:
             value = self._typed(".".join(path), given)

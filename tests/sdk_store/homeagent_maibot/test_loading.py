@@ -78,6 +78,15 @@ def test_config_is_generated_and_followed_live(tmp_path, start_plugin):
     assert run(plugin, "seen") == ["load"]
 
 
+def test_the_homes_files_take_dotted_keys(tmp_path, start_plugin):
+    config = {"plugins": {"test_demo": {"plugin.times": "3", "plugin.names": {"a.org": "A"}}}}
+    secrets = {"plugins": {"test_demo": {"plugin.note": "secret note"}}}
+    plugin = start_plugin(folder(tmp_path, GREETER, top=MODEL), config=config, secrets=secrets)
+    values = "[self.config.plugin.times, self.config.plugin.names, len(self.config.plugin.note)]"
+    assert run(plugin, values) == [3, {"a.org": "A"}, 11]
+    assert "has no" not in plugin.logs
+
+
 def test_the_hosts_settings_lie_over_the_file(tmp_path, start_plugin):
     root = folder(tmp_path, GREETER, {"config.toml": f"{HEAD}times = 5"}, top=MODEL)
     secrets = {"plugins": {"test_demo": {"plugin": {"note": "secret note"}}}}
