@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from hmapdev.bundle import rules
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.bundle.parallel import Progress, alongside
+from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
 from hmapdev.project.files import BUILD_FOLDER
@@ -115,14 +114,13 @@ def record(violations: Iterable[Violation], report: Report) -> None:
 def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
     """Write the bundles and their checksums, and bring `build/` up to date."""
     project, options, report = builder.project, builder.options, builder.report
-    # Opening a writer checks its whole cache.
-    with alongside(partial(Writer, project.root, progress)) as opened:
-        prepared = prepare(builder)
-    outputs, (writer,) = prepared.outputs, opened
+    prepared = prepare(builder)
+    outputs = prepared.outputs
     if report.errors:
         _check_sizes(project, outputs)
     report.stop_on_errors()
     destination = outdir.locate(project, options.outdir)
+    writer = Writer(project.root, progress)
     with _reporting(report):
         plans = [plan(output, project, destination, writer) for output in outputs]
     host = host_platform()

@@ -9,7 +9,6 @@ import marshal
 import mmap
 import os
 import struct
-import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -155,8 +154,7 @@ def _load(path: Path) -> tuple[dict[str, Blob], dict[str, str]]:
         with path.open("rb") as file:
             data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
         offset, checksum = _TRAILER.unpack(data[-_TRAILER.size :])
-        # Slower than libdeflate's, but it lets other threads run.
-        if zlib.crc32(data[: -_TRAILER.size]) == checksum:
+        if deflate.crc32(data[: -_TRAILER.size]) == checksum:
             index, stamps = marshal.loads(data[offset:])
             cache.mark_used(path)
             return {
