@@ -64,15 +64,17 @@ class Inbox:
     async def answer(self, event: Event | None) -> list[Json]:
         """Handle an event, and give the actions for its sender to carry out."""
         actions: list[Json] = []
-        if event and self._admit(_real(event)):
-            await self._handle(event, Request(self.context_for(event), collected=actions))
+        if event:
+            _require_real(event)
+            await self.handle(event, Request(self.context_for(event), collected=actions))
         return actions
 
     def accept(self, event: Event | None, link: Link | None = None) -> bool:
         """Handle an event in the background, sending the replies. Tell whether it will be."""
         if not event:
             return False
-        if admitted := self._admit(_real(event)):
+        _require_real(event)
+        if admitted := self._admit(event):
             self._tasks.start(self._handle(event, Request(self.context_for(event), link=link)))
         return admitted
 
@@ -142,10 +144,9 @@ class Inbox:
                 del self._lines[ids]
 
 
-def _real(event: Event) -> Event:
+def _require_real(event: Event) -> None:
     if any_simulated((event.speaker.user_id, event.speaker.group_id)):
         raise events.BadEventError("That id is kept for simulated users")
-    return event
 
 
 def _user(speaker: Speaker) -> tuple[str, x.Id]:

@@ -39,12 +39,11 @@ class Invoker:
         load, limits = self._load(process), process.limits
         if load.admitted >= limits.parallel_limit + limits.admission_queue_limit:
             raise UnavailableError(f"too many calls are waiting for {slot.name}")
-        invocation = x.Invocation(handler=handler, context=context, arguments=arguments)
         load.admitted += 1
         try:
             async with load.places:
                 if (slot.ready_now() or await slot.ready()) is process:
-                    return await self._call(process, load, invocation, timeout)
+                    return await self._call(process, handler, context, arguments, timeout)
         finally:
             load.admitted -= 1
         # It was reloaded while we waited, so queue at the new process.
@@ -61,8 +60,7 @@ class Invoker:
                     process = await slot.ready()
             except TimeoutError:
                 raise UnavailableError(f"{slot.name} is still starting") from None
-        invocation = x.Invocation(handler=handler, context=context, arguments=arguments)
-        return await self._call(process, self._load(process), invocation, timeout)
+        return await self._call(process, handler, context, arguments, timeout)
 
     def _load(self, process: PluginProcess) -> _Load:
         load = self._loads.get(process)
@@ -71,14 +69,15 @@ class Invoker:
         return load
 
     async def _call(
-        self, process: PluginProcess, load: _Load, invocation: x.Invocation, wait: float
+        self, process: PluginProcess, handler: str, context: x.Context, arguments: Json, wait: float
     ) -> x.Outcome:
-        handler = invocation["handler"]
+        load = self._load(process)
         if load.paused_until and time.monotonic() < load.paused_until:
             raise UnavailableError(f"{process.name} is paused after repeated timeouts")
         if not wait:
             wait = math.inf if process.offers.chat.get("no_timeout") else process.timeout
         self._state.catch_up(process)
+        invocation = {"handler": handler, "context": context, "arguments": arguments}
         try:
             with trace.step("handler", plugin=process.name, name=handler):
                 outcome = await process.call_extension(x.INVOKE.name, invocation, wait)
