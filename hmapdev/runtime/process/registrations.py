@@ -1,6 +1,7 @@
 """What one process has offered. It all goes when the process does."""
 
 import re
+from functools import cached_property
 
 from msgspec import Struct, field
 
@@ -14,7 +15,7 @@ _PART = rf"(\d+(?:\.\d*)?|\.\d+)({'|'.join(_UNITS)})"
 _LONGEST_DURATION = 64
 
 
-class Offer(Struct, frozen=True):
+class Offer(Struct, frozen=True, dict=True):
     """A tool or a channel."""
 
     name: str
@@ -27,10 +28,10 @@ class Offer(Struct, frozen=True):
     # A Go duration, such as "1m30s".
     timeout: str = ""
 
-    @property
+    @cached_property
     def timeout_seconds(self) -> float:
         """0 if the tool declares none that makes sense."""
-        if not self.timeout or not re.fullmatch(f"(?:{_PART})+", self.timeout[:_LONGEST_DURATION]):
+        if not re.fullmatch(f"(?:{_PART})+", self.timeout[:_LONGEST_DURATION]):
             return 0
         parts = re.findall(_PART, self.timeout[:_LONGEST_DURATION])
         return min(sum(float(count) * _UNITS[unit] for count, unit in parts), MAX_TOOL_SECONDS)
