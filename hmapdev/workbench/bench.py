@@ -79,7 +79,7 @@ class Workbench:
                     name, arrival = await self._arrival(plugin, scratch / str(number))
                 except HmapError as error:
                     if len(plugins) > 1 and plugin.is_dir():
-                        raise HmapError(f"in {plugin}: {error.message}", hint=error.hint) from None
+                        error.message = f"in {plugin}: {error.message}"
                     raise
                 runtime.launcher.sandbox.origins[name] = plugin.resolve()
                 runtime.settings.overrides.setdefault(name, {} if number else dict(settings))
