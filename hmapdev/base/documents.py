@@ -6,6 +6,9 @@ from typing import Any, NoReturn
 
 from hmapdev.base.errors import HmapError
 
+# What a Chinese keyboard types in place of JSON's own.
+CHINESE_PUNCTUATION = "“”‘’，："
+
 
 def parse_json(data: bytes, source: object) -> Any:
     """Decode UTF-8 or UTF-16, with or without a BOM. `source` names the file in errors."""
@@ -69,6 +72,6 @@ def _likely_cause(error: json.JSONDecodeError) -> str:
         return "JSON has no comments: remove this one."
     if "trailing comma" in error.msg or (before.endswith(",") and rest.startswith(("}", "]"))):
         return "Remove the trailing comma before the closing bracket."
-    if rest.startswith(tuple("'“”‘’，：")):
+    if rest.startswith(("'", *CHINESE_PUNCTUATION)):
         return 'JSON needs ASCII punctuation and straight double quotes (").'
     return ""

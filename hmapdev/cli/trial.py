@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
 import typer
 
+from hmapdev.base.documents import CHINESE_PUNCTUATION
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.cli import output
 from hmapdev.cli.reaching import is_name
@@ -123,7 +124,7 @@ def parse_arguments(text: str) -> dict[str, Any]:
             return arguments
         problem = "it is not an object"
     hint = """For example: '{"name": "world"}'"""
-    if any(mark in text for mark in "“”‘’，："):
+    if any(mark in text for mark in CHINESE_PUNCTUATION):
         hint = f"JSON needs ASCII punctuation. {hint}"
     raise UsageError(f"cannot read the arguments: {problem}", hint=hint)
 
