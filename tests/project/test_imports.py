@@ -90,7 +90,7 @@ def test_a_folder_imported_as_a_package_is_not_on_the_path(tmp_path):
     [
         (b"x = 1\ndef broken(:", 2, "invalid syntax"),
         (b"def f():\n  await g()", 2, "outside async"),
-        ("if x：pass".encode(), 1, "needs ASCII punctuation"),
+        ("if x：pass".encode(), 1, "invalid character"),
         ("x = 1\ny = '你好'".encode("gbk"), 2, "save the file as UTF-8"),
         ("x = 1".encode("utf-16"), 1, "save the file as UTF-8"),
     ],
@@ -101,7 +101,8 @@ def test_bad_syntax_names_its_line_and_cause(tmp_path, source, line, why):
     scan_code(tmp_path, files, report, entry="plugin.py")
     (problem,) = report
     assert (problem.code, problem.line) == ("syntax", line)
-    assert why in str(problem)
+    assert why in problem.message
+    assert ("needs ASCII punctuation" in problem.hint) == (why == "invalid character")
     assert ("newer than" in problem.hint) == (why in ("invalid syntax", "outside async"))
 
 
