@@ -285,7 +285,7 @@ def test_no_plugin_can_reach_the_bytecode_of_another(home):
 
 
 def test_a_bundle_of_the_first_release_never_meets_bytecode_that_it_cannot_check():
-    with Harness(REPOSITORY / "tests/released/keeper.hmap") as harness:
+    with Harness(REPOSITORY / "tests/released/0.1.0/keeper.hmap") as harness:
         folder = Path(process(harness, harness.name).access.own_variables["HOMEAGENT_BYTECODE_DIR"])
         damaged = {
             path: path.read_bytes().replace(b"plugin", b"plugon") for path in folder.iterdir()

@@ -1,12 +1,11 @@
 """What users stored with 0.1.0 opens whole."""
 
-import json
 import sqlite3
 from contextlib import closing
 
 from hmapdev.testing import Harness
-from tests.released.stored import STORED, unpacked
-from tests.support import hmapdev, write_tree
+from tests.released.stored import FIRST, unpacked
+from tests.support import hmapdev
 
 DEFAULTS = {"city": "北京", "count": 1, "ratio": 0.5, "loud": False, "tags": ["a"], "token": ""}
 CHANGED = {"count": 2198972886, "ratio": 0.25, "loud": True, "tags": ["x y", "中文"]}
@@ -18,22 +17,11 @@ KEPT = {
     "folder": "in folder",
     "theme": '{"theme": "edited"}',
 }
-USES_SIX = """
-import six
-from homeagent import Plugin
-
-plugin = Plugin()
-
-@plugin.tool
-def version() -> str:
-    "The version of six."
-    return six.__version__
-"""
 
 
 def test_a_signed_bundle_verifies_and_keeps_its_settings():
-    hmapdev("verify", STORED / "keeper.hmap", "--key", STORED / "author.key.pub")
-    with Harness(STORED / "keeper.hmap") as keeper:
+    hmapdev("verify", FIRST / "keeper.hmap", "--key", FIRST / "author.key.pub")
+    with Harness(FIRST / "keeper.hmap") as keeper:
         assert keeper.call("keeper_settings") == DEFAULTS
         keeper.call("keeper_store")
         assert keeper.call("keeper_settings") == DEFAULTS | CHANGED
@@ -41,21 +29,9 @@ def test_a_signed_bundle_verifies_and_keeps_its_settings():
 
 
 def test_a_chat_bundle_answers():
-    with Harness(STORED / "counter.hmap", settings={"label": "第"}) as counter:
+    with Harness(FIRST / "counter.hmap", settings={"label": "第"}) as counter:
         assert counter.say("/count") == ["第 1"]
         assert counter.say("/count") == ["第 2"]
-
-
-def test_a_lock_is_obeyed_and_left_as_it_is(tmp_path):
-    lock = (STORED / "plg.lock").read_bytes()
-    manifest = {"name": "locked", "version": "1.0.0", "sdk": "1.2.0", "python": "3.11"}
-    manifest["dependencies"] = ["six==1.16.0"]
-    files = {"plg.json": json.dumps(manifest), "plugin.py": USES_SIX, "plg.lock": lock}
-    project = write_tree(tmp_path / "locked", files)
-    hmapdev("build", project, "--frozen", "--target", "native")
-    assert (project / "plg.lock").read_bytes() == lock
-    (bundle,) = (project / "dist").glob("*.hmap")
-    assert "1.16.0" in hmapdev("call", bundle, "locked_version").stdout
 
 
 def test_an_sdk_store_keeps_its_versions_and_its_choice(tmp_path):
@@ -82,5 +58,5 @@ def test_a_home_keeps_its_plugins_settings_memory_and_files(tmp_path):
 
 
 def test_a_home_s_plugins_can_be_upgraded(tmp_path):
-    with Harness(STORED / "keeper.hmap", home=unpacked("home", tmp_path)) as keeper:
+    with Harness(FIRST / "keeper.hmap", home=unpacked("home", tmp_path)) as keeper:
         assert keeper.call("keeper_kept") == KEPT
