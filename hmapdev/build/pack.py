@@ -17,7 +17,7 @@ from hmapdev.bundle import launcher, rules
 from hmapdev.bundle.binaries import HEADER_SIZE, binary_platforms
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record, parse_file_list
-from hmapdev.bundle.launcher import LIBRARY, SDK_FOLDER
+from hmapdev.bundle.launcher import LAUNCH_RECORD, LIBRARY, SCRIPTS_FOLDER, SDK_FOLDER
 from hmapdev.bundle.manifest import BINARY, MANIFEST, Manifest, parse_manifest
 from hmapdev.bundle.writer import Writer, Written
 from hmapdev.project.files import select_files
@@ -112,7 +112,8 @@ class BuiltPlugin:
 
         def ignored_by_default(name: str, base: str, is_folder: bool) -> bool:
             # A runtime keeps its notes and the plugin's temporary files there.
-            is_a_runtimes = name.startswith(".hmap/") and not name.startswith((LIBRARY, SDK_FOLDER))
+            needed = (LIBRARY, SDK_FOLDER, SCRIPTS_FOLDER, LAUNCH_RECORD)
+            is_a_runtimes = name.startswith(".hmap/") and not name.startswith(needed)
             if is_a_runtimes and self._listed.digests:
                 return True
             return ignored_in_built_plugin(name, base, is_folder)

@@ -1,6 +1,5 @@
 """Build a Python bundle. Chat frameworks subclass this with their own layout and adapter."""
 
-import os
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -20,7 +19,7 @@ from hmapdev.build.dependencies.sets import Layout, Vendored
 from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
-from hmapdev.bundle.launcher import SCRIPTS_FOLDER, SDK_FOLDER, Launch
+from hmapdev.bundle.launcher import Launch, launcher_entries, package_entries
 from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.project.imports import Scan, report_missing, scan_code
 from hmapdev.project.packages import package_name
@@ -121,7 +120,7 @@ class PythonBuilder(Builder):
             *self.own_entries(self.code_root),
             *self.generated_entries(),
             *sdk_files,
-            *_launcher_files(),
+            *launcher_entries(),
         ]
         vendored = self._vendor(targets.platforms)
         outputs: list[Output] = []
@@ -186,19 +185,4 @@ class PythonBuilder(Builder):
         for package in self.sdk_packages:
             # An adapter is always hmapdev's own, since it reads the outline that we write.
             folder = sdk if package == "homeagent" else shipped("sdk_store")
-            for top, _, names in os.walk(folder / package):
-                inside = SDK_FOLDER + top.removeprefix(str(folder))
-                for name in names:
-                    if "__pycache__" not in inside and not name.startswith("."):
-                        yield Entry(f"{inside}/{name}", f"{top}/{name}")
-
-
-def _launcher_files() -> list[Entry]:
-    """Always hmapdev's own, whatever the SDK: they read the record that this builder writes."""
-    store = shipped("sdk_store")
-    modules = sorted(f"launching/{path.name}" for path in store.glob("launching/*.py"))
-    return [
-        *(Entry(f"{SDK_FOLDER}/{name}", store / name) for name in ("launch.py", *modules)),
-        Entry(f"{SCRIPTS_FOLDER}/python", store / "launching/python", executable=True),
-        Entry(f"{SCRIPTS_FOLDER}/python3", store / "launching/python", executable=True),
-    ]
+            yield from package_entries(folder, package)

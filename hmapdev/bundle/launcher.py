@@ -1,13 +1,15 @@
-"""How a Python bundle starts: its `plugin.bin`, and the record beside it. Written and read here."""
+"""How a Python bundle starts: its `plugin.bin`, its launcher and SDK, and their record."""
 
 import json
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
+from hmapdev.base.locations import shipped
 from hmapdev.base.pythons import OLDEST_MINOR
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.manifest import BINARY
@@ -23,10 +25,8 @@ FORMAT = 1
 MAX_SIZE = 1 << 16
 
 _HEAD = "#!/bin/sh\n# sha256:"
-_SCRIPT = re.compile(
-    re.escape(_HEAD).encode()
-    + rb'[0-9a-f]{64}\nexec [^\n]*/launch\.py" ([\w.]+)(?: (3\.\d+\+?))?\n'
-)
+# In a bundle with no record, the script names the module and the Python.
+_COMMAND = re.compile(rb'/launch\.py" ([\w.]+)(?: (3\.\d+\+?))?\n')
 
 
 class Launch(NamedTuple):
@@ -34,8 +34,6 @@ class Launch(NamedTuple):
     """Its `main()` is the plugin's process."""
     needs: HostNeeds
     """Without the platforms, which the file list has."""
-    format: int = FORMAT
-    """0 for a bundle of hmapdev 0.1.0, which has no record and an earlier launch.py."""
 
     def record(self) -> Entry:
         needs = {key: value for key, value in self.needs._asdict().items() if key != "platforms"}
@@ -50,6 +48,32 @@ class Launch(NamedTuple):
             f'"${{0%/*}}/{LAUNCH_PY}" {self.module}\n'
         )
         return Entry(BINARY, text.encode(), executable=True)
+
+    def is_run_by(self, script: Path) -> bool:
+        """Whether this `plugin.bin` does no more than ours. The record outdates its Python."""
+        with script.open("rb") as file:
+            found = with_digest(file.read(MAX_SIZE), "").read()
+        return _COMMAND.sub(rb'/launch.py" \1\n', found) == self.script("").read()
+
+
+def launcher_entries() -> list[Entry]:
+    """Always hmapdev's own, whatever the SDK, since they read the record."""
+    store = shipped("sdk_store")
+    modules = sorted(f"launching/{path.name}" for path in store.glob("launching/*.py"))
+    return [
+        *(Entry(f"{SDK_FOLDER}/{name}", store / name) for name in ("launch.py", *modules)),
+        Entry(f"{SCRIPTS_FOLDER}/python", store / "launching/python", executable=True),
+        Entry(f"{SCRIPTS_FOLDER}/python3", store / "launching/python", executable=True),
+    ]
+
+
+def package_entries(sdk: Path, package: str) -> Iterator[Entry]:
+    """One package of an SDK's folder, in its place in a bundle."""
+    for top, _, names in os.walk(sdk / package):
+        inside = SDK_FOLDER + top.removeprefix(str(sdk))
+        for name in names:
+            if "__pycache__" not in inside and not name.startswith("."):
+                yield Entry(f"{inside}/{name}", f"{top}/{name}")
 
 
 def is_script(head: bytes) -> bool:
@@ -72,9 +96,10 @@ def parse_launch(head_of: Callable[[str], bytes], source: object) -> Launch | No
         if not isinstance(module, str) or not needs.python:
             raise HmapError(f"{source} is damaged")
         return Launch(module, needs)
-    if found := _SCRIPT.match(head_of(BINARY)):
+    script = head_of(BINARY)
+    if is_script(script) and (found := _COMMAND.search(script)):
         python = found[2].decode() if found[2] else f"3.{OLDEST_MINOR}+"
-        return Launch(found[1].decode(), HostNeeds(python=(python,)), format=0)
+        return Launch(found[1].decode(), HostNeeds(python=(python,)))
     return None
 
 

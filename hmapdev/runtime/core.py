@@ -10,6 +10,7 @@ from hmapdev.base import cache
 from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
+from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.recovery import recover
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import Versions
@@ -25,6 +26,7 @@ from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.methods import Methods
 from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.web import Clients
 
@@ -43,10 +45,14 @@ class Runtime:
         self.launcher = Launcher(home, self.journal, self.methods.serve)
         versions = Versions(home)
         switcher = Switcher(home, versions, self.settings, self.journal)
+        shared_code = SharedCode(home)
+        self.migration = Migration(home, shared_code)
         self.supervisor = Supervisor(
-            home, self.settings, self.launcher, self.journal, versions, switcher
+            home, self.settings, self.launcher, self.journal, versions, switcher, self.migration
         )
-        self.installer = Installer(home, versions, switcher, self.supervisor)
+        self.installer = Installer(
+            home, versions, switcher, self.supervisor, shared_code, self.migration
+        )
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
         self._mind: Mind | None = None
         self.methods.add(
@@ -107,6 +113,6 @@ async def open_runtime(folder: Path | None) -> AsyncIterator[Runtime]:
             stack.enter_context(keeping_logs(runtime.journal, home.logs))
         stack.callback(cache.prune)
         stack.push_async_callback(runtime.close)
-        await recover(home, runtime.settings, runtime.journal)
+        await recover(home, runtime.settings, runtime.journal, runtime.migration)
         runtime.supervisor.tasks.start(follow_name_servers(runtime.supervisor))
         yield runtime

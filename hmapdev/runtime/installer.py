@@ -18,6 +18,7 @@ from hmapdev.runtime import ordering
 from hmapdev.runtime.errors import SignerChangedError, StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trust
+from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import PluginRecord, Versions
 from hmapdev.runtime.shared_code import SharedCode
@@ -80,12 +81,15 @@ class Installer:
         versions: Versions,
         switcher: Switcher,
         supervisor: Supervisor,
+        shared_code: SharedCode,
+        migration: Migration,
     ) -> None:
         self._home = home
         self._versions = versions
         self._switcher = switcher
         self._supervisor = supervisor
-        self._shared_code = SharedCode(home)
+        self._shared_code = shared_code
+        self._migration = migration
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def install(self, arrival: Arrival) -> Installed:
@@ -95,7 +99,7 @@ class Installer:
         """Each is a change of its own, made after those that it requires. All are attempted."""
         async with self._shared_code.changing(), self._home.scratch_folder() as scratch:
             offered = [
-                await finished_in_thread(self._unpack, arrival, scratch / str(number))
+                await self._unpack(arrival, scratch / str(number))
                 for number, arrival in enumerate(arrivals)
             ]
             by_name = {each.manifest.name: each for each in offered}
@@ -151,12 +155,13 @@ class Installer:
                 warnings.append(f"{other} requires {name}{wanted}, and cannot start without it")
         return warnings
 
-    def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
-        manifest = unpack(arrival.bundle, folder)
-        signer = trust.signer_of_folder(folder)
+    async def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
+        manifest = await finished_in_thread(unpack, arrival.bundle, folder)
+        signer = await finished_in_thread(trust.signer_of_folder, folder)
         trust.require_trusted_signer(self._home, manifest.name, signer)
-        local_files.record_shipped(folder)
-        self._shared_code.share(folder)
+        await finished_in_thread(local_files.record_shipped, folder)
+        await self._migration.apply(manifest.name, folder)
+        await finished_in_thread(self._shared_code.share, folder)
         return _Unpacked(arrival, folder, manifest, signer, ordering.requirements(folder))
 
     async def _install(self, new: _Unpacked) -> Installed:

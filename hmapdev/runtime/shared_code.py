@@ -17,6 +17,7 @@ from pathlib import Path
 from hmapdev.base.files import draft_of
 from hmapdev.bundle.filelist import FILE_LIST, FileList, parse_file_list
 from hmapdev.bundle.launcher import LIBRARY, SDK_FOLDER
+from hmapdev.runtime import trees
 from hmapdev.runtime.home import Home
 
 _PRIVATE, _SDK = SDK_FOLDER.split("/")
@@ -50,12 +51,15 @@ class SharedCode:
         `unpacked` is in a scratch folder, where copies that are not needed are left beside it.
         """
         private = unpacked / _PRIVATE
-        if not ((unpacked / FILE_LIST).is_file() and (private / _SDK).is_dir()):
+        if not ((unpacked / FILE_LIST).is_file() and os.path.lexists(private / _SDK)):
             return
         listed = parse_file_list((unpacked / FILE_LIST).read_bytes(), FILE_LIST)
         self._home.packages.mkdir(exist_ok=True)
-        libraries = [name for name in library_names(unpacked) if (private / name).is_dir()]
-        for parts in filter(None, ([_SDK], libraries)):
+        for names in ([_SDK], library_names(unpacked)):
+            # The SDK of a plugin that was migrated is shared already.
+            parts = [name for name in names if trees.is_folder(private / name)]
+            if not parts:
+                continue
             with self._adopting:
                 item = _adopt(private, parts, listed, self._home.packages)
             for part in parts:

@@ -13,7 +13,7 @@ A slot is in one of four states:
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -40,7 +40,7 @@ _NOTHING = Registrations()
 class Spawning(NamedTuple):
     """What all slots share."""
 
-    spawn: Callable[[str, Path, Manifest], PluginProcess]
+    spawn: Callable[[str, Path, Manifest], Awaitable[PluginProcess]]
     # Given a process that has tried to start, names the required settings that it lacks.
     lacking: Callable[[PluginProcess], list[str]]
     changed: Callable[[], None]
@@ -141,7 +141,7 @@ class Slot:
         try:
             async with self._spawning.starts:
                 entry_hash = self.entry_hash()
-                process = self._spawning.spawn(self.name, self.folder, self.manifest())
+                process = await self._spawning.spawn(self.name, self.folder, self.manifest())
                 self._latest = self.starting = process
                 await process.start()
         except (HmapError, OSError) as error:

@@ -17,6 +17,7 @@ from hmapdev.bundle.manifest import Manifest, read_manifest
 from hmapdev.runtime import codec, ordering
 from hmapdev.runtime.errors import NotFoundError, StartError
 from hmapdev.runtime.home import Home
+from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.switcher import Switcher
 from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
@@ -50,6 +51,7 @@ class Supervisor:
         journal: Journal,
         versions: Versions,
         switcher: Switcher,
+        migration: Migration,
     ) -> None:
         # How long calls in progress may still take when all plugins stop.
         self.last_drain_seconds: float = STOP_SECONDS
@@ -64,6 +66,7 @@ class Supervisor:
         self._launcher = launcher
         self._versions = versions
         self._switcher = switcher
+        self._migration = migration
         # The plugins that last failed to start for want of another.
         self._waiting: set[str] = set()
         self._disabled = set(settings.config.disabled_plugins)
@@ -109,13 +112,14 @@ class Supervisor:
                     wanted[name] = folder
         self._launcher.warm_up(wanted, self._settings.config)
 
-    def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
+    async def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
         if self.is_disabled(name):
             raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
         self._waiting.discard(name)
         if missing := self._missing_for(name):
             self._waiting.add(name)
             raise StartError(f"{name} requires the plugin {missing}")
+        await self._migration.apply(name, folder)
         self._settings.hide_secrets(name)
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
 

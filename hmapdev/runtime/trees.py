@@ -49,7 +49,7 @@ def room_for(folder: Path, name: str) -> Path:
 
 
 def copy(source: Path, target: Path) -> None:
-    if _is_folder(source):
+    if is_folder(source):
         target.mkdir(exist_ok=True)
     else:
         shutil.copy2(source, target, follow_symlinks=False)
@@ -65,7 +65,7 @@ def link(source: Path, target: Path) -> None:
 
 def move(source: Path, target: Path) -> None:
     """It can be repeated after a kill."""
-    if _is_folder(source):
+    if is_folder(source):
         target.mkdir(exist_ok=True)
     else:
         target.unlink(missing_ok=True)
@@ -118,7 +118,7 @@ def copy_all(source: Path, target: Path, chosen: Iterable[str], transfer: Transf
 def copy_folder_modes(source: Path, target: Path, chosen: Iterable[str]) -> None:
     """A private folder stays private. Each stays writable for us, so that it can be cleared."""
     for name in {place for each in chosen for place in (each, *parents(each))}:
-        if _is_folder(target / name) and _is_folder(source / name):
+        if is_folder(target / name) and is_folder(source / name):
             (target / name).chmod((source / name).stat().st_mode | stat.S_IRWXU)
 
 
@@ -129,7 +129,7 @@ def parents(name: str) -> list[str]:
 
 def remove(path: Path) -> None:
     """Delete whatever is there, read-only folders included."""
-    if not _is_folder(path):
+    if not is_folder(path):
         path.unlink(missing_ok=True)
         return
     try:
@@ -145,5 +145,5 @@ def empty(folder: Path) -> None:
         remove(path)
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()

@@ -62,8 +62,8 @@ class Debugger:
         sandbox = self._launcher.sandbox
         variables = sandbox.variables[name]
         with open_bundle(bundle) as opened:
-            if not opened.launch or not opened.launch.format:
-                raise UsageError(f"--debug needs a Python plugin that this hmapdev built: {name}")
+            if not opened.launch:
+                raise UsageError(f"--debug needs a Python plugin, which {name} is not")
         from hmapdev.build.dependencies.tools import tool_folder
 
         debugpy = await asyncio.to_thread(tool_folder, "debugpy", source or Path.cwd())

@@ -57,17 +57,11 @@ class Kernel(Connection):
 
     def refuse_other_extensions(self) -> None:
         """Fail under a runtime that has chat, but not ours: the commands would just be missing."""
-        served = self._extension_versions
-        if self.extended or not served:
-            return
-        if max(served) < EXTENSION_VERSION:
-            cure = "Upgrade the hmapdev that runs it, or rebuild the plugin with that one"
-        else:
-            cure = "Rebuild the plugin with the hmapdev that runs it"
-        raise PluginError(
-            f"this bundle speaks version {EXTENSION_VERSION} of the chat methods, "
-            f"but the runtime serves {', '.join(map(str, served))}. {cure}."
-        )
+        if self._extension_versions and not self.extended:
+            raise PluginError(
+                f"this bundle speaks version {EXTENSION_VERSION} of the chat methods, but the "
+                f"runtime serves {max(self._extension_versions)}. Upgrade the hmapdev that runs it."
+            )
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """Call one of the kernel's own methods. An empty result comes back as `{}`."""

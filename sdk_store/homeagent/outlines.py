@@ -1,17 +1,18 @@
 """Read the outline: what a builder has learnt of a framework's plugin, for its adapter."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from homeagent.wire import frames
 from homeagent.wire.frames import Json
 
 
-def read_outline(path: Path, known_format: int) -> Json:
+def read_outline(path: Path, *migrations: Callable[[Json], None]) -> Json:
+    """A home gives an old bundle today's adapter, so the outline may be of any earlier format.
+
+    The first migration turns format 1 into format 2, and so on.
+    """
     outline: Json = frames.loads(path.read_bytes())
-    found = outline.pop("format", 1)
-    if found != known_format:
-        raise ValueError(
-            f"{path.name} has format {found}, and this adapter reads format {known_format}. "
-            "Build the plugin again with hmapdev's built-in SDK."
-        )
+    for migrate in migrations[outline.pop("format", 1) - 1 :]:
+        migrate(outline)
     return outline

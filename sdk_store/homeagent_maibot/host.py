@@ -1,7 +1,7 @@
 """What lasts as long as the plugin's process, and all parts of the adapter share."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ context: ContextVar[x.Context | None] = ContextVar("context", default=None)
 
 
 class Outline(NamedTuple):
-    """The manifest, as the builder checked and completed it."""
+    """The manifest, as the builder checked and completed it. Early outlines lack the last two."""
 
     id: str
     version: str
@@ -30,14 +30,14 @@ class Outline(NamedTuple):
     author: str
     folder: str
     package: str
-    # Other names by which its code imports its folder.
-    aliases: list[str]
     # For each of MaiBot's hooks, whether it can be aborted, and its timeout.
     hooks: dict[str, tuple[bool, float]]
     needs: list[str]
     granted: list[str]
     # Whether it claims to run on a MaiBot before 1.2, whose prompt hooks had other arguments.
-    has_older_hooks: bool
+    has_older_hooks: bool = True
+    # Other names by which its code imports its folder.
+    aliases: Sequence[str] = ()
 
 
 class Component(NamedTuple):
@@ -67,7 +67,7 @@ class MaiBotHost:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.outline = Outline(**read_outline(root / ".hmap/maibot.json", known_format=1))
+        self.outline = Outline(**read_outline(root / ".hmap/maibot.json"))
         self.folder = root / self.outline.folder
         self.plugin = Plugin()
         self.chat = ChatLink(self.plugin)

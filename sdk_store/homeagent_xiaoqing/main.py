@@ -12,9 +12,9 @@ from typing import Any, cast
 from homeagent import Plugin
 from homeagent.logs import set_up_logging
 from homeagent.main import bundle_root, fork_workers
-from homeagent.outlines import read_outline
 from homeagent.server import serve
 from homeagent_xiaoqing.entry_points import EntryPoints
+from homeagent_xiaoqing.outline import outline_of
 from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.tools import offer_tools
 
@@ -42,7 +42,7 @@ def _load() -> Plugin:
     # The bundle's `python` gives these to workers, such as joblib's, that are not forked.
     mounts = {"plugins": str(root / "plugins"), "core": str(Path(__file__).with_name("core"))}
     os.environ["HOMEAGENT_MOUNTS"] = json.dumps(mounts)
-    outline = read_outline(root / ".hmap/xiaoqing.json", known_format=2)
+    outline = outline_of(root)
     residence = Residence(outline, root / "plugins" / outline["name"])
     offer_tools(residence, EntryPoints(residence, import_module(outline["module"])))
     return residence.plugin

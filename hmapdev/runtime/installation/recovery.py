@@ -3,9 +3,11 @@
 from contextlib import suppress
 from pathlib import Path
 
+from hmapdev.base.errors import HmapError
 from hmapdev.runtime import trees
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files
+from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.settings import Settings
@@ -13,8 +15,8 @@ from hmapdev.runtime.services.settings import Settings
 _UNDONE = "a change to it was cut short, and is undone"
 
 
-async def recover(home: Home, settings: Settings, journal: Journal) -> None:
-    """Undo the changes that a killed runtime left unfinished."""
+async def recover(home: Home, settings: Settings, journal: Journal, migration: Migration) -> None:
+    """Undo the changes that a killed runtime left unfinished, and migrate what is old."""
     _migrate_from_format_1(home, journal)
     with suppress(OSError):
         trees.remove(home.scratch)
@@ -23,6 +25,10 @@ async def recover(home: Home, settings: Settings, journal: Journal) -> None:
         async with home.scratch_folder() as scratch:
             await Transaction(home, settings, name, scratch).undo()
         journal.record("warning", name, _UNDONE)
+    # Each start does this too, but by then their warm parents would hold the old SDK.
+    for folder in home.plugins.iterdir():
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            await migration.apply(folder.name, folder)
 
 
 def _migrate_from_format_1(home: Home, journal: Journal) -> None:

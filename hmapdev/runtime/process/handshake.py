@@ -15,8 +15,7 @@ _CORE_VERSIONS = {"released": "1.3.0", "main": "1.4.0"}
 _HANDSHAKE = {
     "shm_size": LAYOUT.size,
     "evt_ring_size": LAYOUT.ring_size,
-    # Each version of the `x.` methods has only added to the one before.
-    "x_versions": list(range(1, EXTENSION_VERSION + 1)),
+    "x_versions": [EXTENSION_VERSION],
 }
 _WHAT_TO_INSTALL = (
     "Rebuild it with SDK 1.2 or 1.3 (`hmapdev sdk install 1.3.0`), or with upstream's main branch "
@@ -41,8 +40,11 @@ async def shake_hands(
             refusals.append(error.message)
             continue
         if wire.is_agreed(reply):
-            _require_served(reply, offer["x_versions"])
-            if reply.get("x_version") in offer["x_versions"]:
+            spoken = reply.get("x_version")
+            if spoken not in (None, EXTENSION_VERSION):
+                # Otherwise the plugin would start, and its commands would just be missing.
+                raise refuse_version("it", spoken)
+            if spoken in offer["x_versions"]:
                 memory.add_extra_field()
             link.cancelling = _cancelling(wire, reply)
             return wire, reply
@@ -53,16 +55,12 @@ async def shake_hands(
     raise CallError(f"it speaks neither of HomeAgent's wires ({reasons})", hint=_WHAT_TO_INSTALL)
 
 
-def _require_served(reply: Json, served: list[int]) -> None:
-    """Otherwise the plugin would start, and its commands would just be missing."""
-    # The first version did not name itself. Upstream's own SDKs have neither key.
-    spoken = reply.get("x_version", 1 if "x_cancel" in reply else None)
-    if spoken is None or not served or spoken in served:
-        return
-    is_newer = isinstance(spoken, int) and spoken > max(served)
-    raise CallError(
-        f"it speaks version {spoken} of the chat methods, which this runtime does not serve",
-        hint="Upgrade hmapdev." if is_newer else "Rebuild the plugin with this hmapdev.",
+def refuse_version(plugin: str, spoken: object) -> CallError:
+    is_later = isinstance(spoken, int) and spoken > EXTENSION_VERSION
+    return CallError(
+        f"{plugin} speaks version {spoken} of the chat methods, "
+        f"and this runtime speaks version {EXTENSION_VERSION}",
+        hint="Upgrade hmapdev." if is_later else "Rebuild the plugin with this hmapdev.",
     )
 
 

@@ -26,8 +26,6 @@ class Program(NamedTuple):
     python: str
     # What it reads outside its own folders and the system's.
     rules: list[Rule]
-    # Whether it is a Python bundle of hmapdev 0.1.0.
-    is_early: bool = False
     preload: Preload | None = None
     # The launcher that `command` runs, for a warm parent to run in its place.
     script: str = ""
@@ -62,7 +60,6 @@ def program_of(folder: Path, manifest: Manifest, packages: Path) -> Program:
         [str(entry)],
         python,
         [*interpreter_rules(python), *shared],
-        is_early=not launch.format,
         preload=_preload(folder, launch, python, packages),
         script=str(folder / launcher.LAUNCH_PY),
     )
@@ -71,7 +68,7 @@ def program_of(folder: Path, manifest: Manifest, packages: Path) -> Program:
 def _preload(folder: Path, launch: launcher.Launch, python: str, packages: Path) -> Preload | None:
     """None where a fork would not do just what the bundle's `plugin.bin` does."""
     sdk = shared_code.item_of(folder, "sdk")
-    if not (sdk and launch.format and _is_unedited(folder / BINARY, launch)):
+    if not (sdk and launch.is_run_by(folder / BINARY)):
         return None
     module = packages / sdk / "sdk" / f"{launch.module.replace('.', '/').lstrip('/')}.py"
     if not module.is_file():
@@ -87,12 +84,6 @@ def _libraries(folder: Path, packages: Path) -> str:
     if not item or any((packages / item).glob("*/*.pth")):
         return ""
     return str(packages / item)
-
-
-def _is_unedited(script: Path, launch: launcher.Launch) -> bool:
-    with script.open("rb") as file:
-        found = launcher.with_digest(file.read(launcher.MAX_SIZE), "")
-    return found.read() == launch.script("").read()
 
 
 def _lua_adapter() -> Program:

@@ -47,14 +47,9 @@ class Sandbox:
         data, private = self._home.data / name, self._home.private / name
         for place in (data, private):
             place.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if program.is_early:
-            # 0.1.0's launcher cannot tell damaged bytecode, so its cache lasts for one start.
-            bytecode, own = private / "tmp/bytecode", [folder, data, private]
-        else:
-            origin = self.origins.get(name, self._home.path)
-            bytecode = bytecode_folder("plugin", name, str(origin))
-            make_cache_folder(bytecode)
-            own = [folder, data, private, bytecode]
+        bytecode = bytecode_folder("plugin", name, str(self.origins.get(name, self._home.path)))
+        make_cache_folder(bytecode)
+        own = [folder, data, private, bytecode]
         variables = {
             "HA_PLUGIN_DIR": str(folder),
             "HA_PLUGIN_RAWFILE_DIR": str(folder / "rawfile"),

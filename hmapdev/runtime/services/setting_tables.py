@@ -9,7 +9,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.cautions import Cautions, has_first_sdk
+from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.services.definitions import Definition, go_text
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import CORE, Settings
@@ -49,9 +49,6 @@ class SettingTables:
         definition = self._settings.definitions(table).get(key)
         if table not in (CORE, caller.name) and self._settings.holds_secret(table, key, value):
             raise CallError(f"the setting {key} of {table} is secret")
-        if has_first_sdk(caller):
-            # It expects any JSON value, and null for a missing one.
-            return {"value": value}
         if value is None:
             self._require_table(caller, table)
             if not definition:
@@ -73,11 +70,9 @@ class SettingTables:
         if table not in (CORE, caller.name) and self._has_secrets(table):
             # Changing an address would be enough to have the secret sent there.
             raise CallError(f"{table} has secret settings, so no other plugin may change any")
-        if not has_first_sdk(caller):
-            self._require_table(caller, table)
-            value = go_text(value)
+        self._require_table(caller, table)
         secret = [key] if called == "settings.setSecret" else []
-        self._settings.update(table, {key: value}, secret=secret)
+        self._settings.update(table, {key: go_text(value)}, secret=secret)
 
     @method("settings.list", "settings.listCore", "settings.listPlugin")
     def keys(self, caller: PluginProcess, called: str, prefix: str = "", plugin: str = "") -> Json:
@@ -86,9 +81,8 @@ class SettingTables:
             keys = set(self._core())
         else:
             keys = {key for layer in self._settings.layers(table).values() for key in layer}
-        if not has_first_sdk(caller):
-            self._require_table(caller, table)
-            keys.update(self._settings.definitions(table))
+        self._require_table(caller, table)
+        keys.update(self._settings.definitions(table))
         return {"keys": sorted(key for key in keys if key.startswith(prefix))}
 
     @method("settings.dataDir")
@@ -123,9 +117,8 @@ class SettingTables:
     def _short_key(self, caller: PluginProcess, table: str, key: str) -> str:
         short = key.removeprefix(f"plugin.{table}.")
         if short != key:
-            cure = "Rebuild the plugin" if has_first_sdk(caller) else f"Call it {short}"
             text = f"the setting {key} has a long key, which works here but not in HomeAgent"
-            self._cautions.give(caller, "long key", f"{text}. {cure}.")
+            self._cautions.give(caller, "long key", f"{text}. Call it {short}.")
         return short
 
     def _has_table(self, caller: PluginProcess, table: str) -> bool:

@@ -13,7 +13,7 @@ from hmapdev.runtime import name_servers
 from hmapdev.runtime.process import landlock
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import project
-from tests.support import REPOSITORY, hmapdev, write_tree
+from tests.support import hmapdev, write_tree
 
 pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
 
@@ -282,19 +282,6 @@ def test_no_plugin_can_reach_the_bytecode_of_another(home):
     for mode in ("rb", "ab"):
         with pytest.raises(CallError, match="Permission denied"):
             run(home, f"open('{cached}', '{mode}').close()")
-
-
-def test_a_bundle_of_the_first_release_never_meets_bytecode_that_it_cannot_check():
-    with Harness(REPOSITORY / "tests/released/0.1.0/keeper.hmap") as harness:
-        folder = Path(process(harness, harness.name).access.own_variables["HOMEAGENT_BYTECODE_DIR"])
-        damaged = {
-            path: path.read_bytes().replace(b"plugin", b"plugon") for path in folder.iterdir()
-        }
-        assert damaged
-        for path, data in damaged.items():
-            path.write_bytes(data)
-        harness.restart()
-        assert process(harness, harness.name).offers.tools
 
 
 def test_a_grant_inside_a_plugins_folder_cannot_be_led_out_of_it(tmp_path):

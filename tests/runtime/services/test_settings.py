@@ -161,4 +161,3 @@ def test_core_rows_from_the_first_release_are_moved_to_where_they_are_read(tmp_p
         found = keeper.call("keeper_settings")
         assert (found["city"], found["count"]) == ("杭州", 2198972886)
         assert keeper.do(lambda: keeper.runtime.settings.stored("")) == {"core.llm.source": "m"}
-        assert "not in HomeAgent. Rebuild the plugin." in keeper.logs

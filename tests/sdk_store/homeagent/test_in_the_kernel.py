@@ -208,10 +208,6 @@ def test_a_kernel_between_the_wires_is_told_what_to_install(folder):
         assert "Install HomeAgent 1.2 or 1.3" in kernel.greeting["error"]
 
 
-@pytest.mark.parametrize(
-    ("served", "cure"),
-    [(EXTENSION_VERSION + 1, "Rebuild the plugin"), (EXTENSION_VERSION - 1, "Upgrade the")],
-)
-def test_a_runtime_with_other_chat_methods_is_refused_with_the_cure(folder, served, cure):
-    with BareKernel(folder, RELEASED, x_versions=[served]) as kernel:
-        assert cure in kernel.start()["error"]
+def test_a_runtime_with_earlier_chat_methods_is_refused_with_the_cure(folder):
+    with BareKernel(folder, RELEASED, x_versions=[EXTENSION_VERSION - 1]) as kernel:
+        assert "Upgrade the hmapdev" in kernel.start()["error"]
