@@ -40,7 +40,7 @@ class Runtime:
         self.journal = Journal()
         self.clients = Clients()
         self.methods = Methods(self.journal, load_more=lambda: self.mind)
-        self.database = Database(None if home.is_temporary else home.database)
+        self.database = Database(home.database, is_temporary=home.is_temporary)
         self.settings = Settings(home, self.database, self.journal)
         self.launcher = Launcher(home, self.journal, self.methods.serve)
         versions = Versions(home)

@@ -91,8 +91,8 @@ class Slot:
         except (HmapError, OSError):
             return ""
 
-    def entry_hash(self) -> str:
-        return sha256_of(entry_file(self.folder, self.manifest()))
+    async def entry_hash(self) -> str:
+        return await asyncio.to_thread(sha256_of, entry_file(self.folder, self.manifest()))
 
     def ready_now(self) -> PluginProcess | None:
         """Saves the cost of awaiting `ready`, on the paths that run for every call."""
@@ -140,7 +140,7 @@ class Slot:
     async def _launch(self) -> None:
         try:
             async with self._spawning.starts:
-                entry_hash = self.entry_hash()
+                entry_hash = await self.entry_hash()
                 process = await self._spawning.spawn(self.name, self.folder, self.manifest())
                 self._latest = self.starting = process
                 await process.start()

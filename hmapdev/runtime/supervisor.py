@@ -120,6 +120,7 @@ class Supervisor:
             self._waiting.add(name)
             raise StartError(f"{name} requires the plugin {missing}")
         await self._migration.apply(name, folder)
+        await self._launcher.sandbox.clear_temporary_files(name)
         self._settings.hide_secrets(name)
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
 
@@ -222,7 +223,7 @@ class Supervisor:
         try:
             if self.is_disabled(slot.name):
                 await self._stop(slot)
-            elif not force and slot.process and slot.entry_hash() == slot.loaded_hash:
+            elif not force and slot.process and await slot.entry_hash() == slot.loaded_hash:
                 outcome.unchanged.append(slot.name)
             else:
                 await self._start_anew(slot)

@@ -9,14 +9,14 @@ _RECALLED = 3
 _LONGEST_RECALLED = 500
 
 
-def recall(texts: Texts, query: str) -> list[Json]:
+async def recall(texts: Texts, query: str) -> list[Json]:
     return [
         {
             "role": event.get("role"),
             "content": event.get("content", "")[:_LONGEST_RECALLED],
             "score": score,
         }
-        for event, score in texts.memory.search(query, _RECALLED)
+        for event, score in await texts.recall(query, _RECALLED)
     ]
 
 

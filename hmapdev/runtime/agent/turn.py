@@ -90,7 +90,7 @@ class Turn:
             self._publish("raw_input", content=self._fields["raw_message"], source=given.source)
             if self._conversation.remembers and self._world.models.configured:
                 query = self._fields["raw_message"]
-                self._fields["memory"] = recollection.recall(self._world.texts, query)
+                self._fields["memory"] = await recollection.recall(self._world.texts, query)
             reply = await self._stage("pre_action")
         text = self._fields["raw_message"]
         await self._remember("user", text, given.plugin, "input", given.cleaner)
@@ -261,7 +261,7 @@ class Turn:
             return
         cleaned = await recollection.cleaned(self._world.supervisor, plugin, scope, name, text)
         indexed = "" if self._fields.get("no_memory") else cleaned
-        self._world.texts.remember(
+        await self._world.texts.remember(
             {"role": role, "content": text, "channel": self._input.channel}, indexed
         )
 

@@ -61,7 +61,7 @@ class Switcher:
             change = Transaction(self._home, self._settings, slot.name, scratch)
             async with change.begun(copy_data=copy_data):
                 change.put("folder", new)
-                self._put_record(change, slot.name, record)
+                await self._put_record(change, slot.name, record)
                 if is_first:
                     change.put("removed", None)
                 try:
@@ -90,7 +90,8 @@ class Switcher:
         """Start the code that last started, if the folder holds other code now."""
         with suppress(HmapError, OSError):
             record = self._versions.record(slot.name)
-            if record.current and record.current.code != local_files.code_digest(slot.folder):
+            code = await asyncio.to_thread(local_files.code_digest, slot.folder)
+            if record.current and record.current.code != code:
                 await self.return_to(slot, record.current, record, start=True)
                 return True
         return False
@@ -115,7 +116,7 @@ class Switcher:
             async with change.begun(copy_data=False):
                 change.put("folder", None)
                 change.put("removed", kept)
-                self._put_record(change, name, record)
+                await self._put_record(change, name, record)
 
     async def purge(self, slot: Slot) -> None:
         async with self._home.scratch_folder(wait=True) as scratch:
@@ -129,9 +130,9 @@ class Switcher:
         if (data := self._home.data / slot.name).exists():
             await finished_in_thread(trees.empty, data)
 
-    def _put_record(self, change: Transaction, name: str, record: PluginRecord) -> None:
+    async def _put_record(self, change: Transaction, name: str, record: PluginRecord) -> None:
         change.put("record", None)
-        self._versions.save(name, record)
+        await finished_in_thread(self._versions.save, name, record)
 
     def _bring_files(
         self, old: Path, new: Path, project_files: Mapping[str, Path] | None

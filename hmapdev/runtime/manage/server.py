@@ -1,5 +1,6 @@
 """The routes of HomeAgent's plugin manager, with real status codes, and a few more."""
 
+import asyncio
 from collections.abc import Callable
 
 from aiohttp import web
@@ -93,7 +94,7 @@ class Management:
 
     async def _detail(self, request: web.Request) -> web.Response:
         slot = self._supervisor.slot(request.match_info["name"])
-        files = sorted(path.name for path in slot.folder.glob("*"))
+        files = await asyncio.to_thread(sorted, (path.name for path in slot.folder.glob("*")))
         return json_response(self._supervisor.describe(slot.name) | {"files": files})
 
     async def _status(self, request: web.Request) -> web.Response:

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from hmapdev.base import cache
@@ -18,6 +18,7 @@ from hmapdev.runtime.process import landlock, system
 from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.program import Program
+from hmapdev.runtime.tasks import finished_in_thread
 
 
 class Sandbox:
@@ -71,10 +72,13 @@ class Sandbox:
         }
         return Access(name, folder, tuple(rules), system.inherited_variables(grant.env), variables)
 
+    async def clear_temporary_files(self, name: str) -> None:
+        if os.path.lexists(folder := self._home.private / name / "tmp"):
+            await finished_in_thread(partial(shutil.rmtree, folder, ignore_errors=True))
+
     def prepare(self, name: str, grant: Grant | bool) -> None:
-        """Just before a start: empty the temporary folder, and report grants that give nothing."""
+        """Just before a start: make its private folders, and report grants that give nothing."""
         private = self._home.private / name
-        shutil.rmtree(private / "tmp", ignore_errors=True)
         for folder in (private / "home", private / "tmp"):
             with suppress(FileExistsError):
                 folder.mkdir()

@@ -8,7 +8,7 @@ from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.database import Database
 from homeagent.wire.records import Attachment
 
-# The last two statements are for a database from 0.1.0, which did not count uses.
+# The last three statements migrate: 0.1.0 counted no uses, and 0.2.0 had one holder, `text`.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS media (digest TEXT PRIMARY KEY, data BLOB);
 CREATE TABLE IF NOT EXISTS media_uses (
@@ -18,9 +18,11 @@ CREATE INDEX IF NOT EXISTS media_uses_by_digest ON media_uses (digest);
 INSERT OR IGNORE INTO media_uses SELECT * FROM (
     SELECT 'doc:' || documents.key, used.value
     FROM documents, json_each(record, '$.media_digests') AS used
-    UNION ALL SELECT 'text', json_extract(used.value, '$.digest')
+    UNION ALL SELECT 'text:' || text_memory.id, json_extract(used.value, '$.digest')
     FROM text_memory, json_each(record, '$.attachments') AS used
-) WHERE EXISTS (SELECT 1 FROM media) AND NOT EXISTS (SELECT 1 FROM media_uses);
+) WHERE EXISTS (SELECT 1 FROM media) AND NOT EXISTS (SELECT 1 FROM media_uses)
+    OR EXISTS (SELECT 1 FROM media_uses WHERE holder = 'text');
+DELETE FROM media_uses WHERE holder = 'text';
 DELETE FROM media WHERE digest NOT IN (SELECT digest FROM media_uses)
 """
 _FREE = "DELETE FROM media WHERE digest = ?1 AND ?1 NOT IN (SELECT digest FROM media_uses)"

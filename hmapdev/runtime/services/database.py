@@ -1,34 +1,77 @@
-"""The home's one SQLite file."""
+"""The home's one SQLite file, and the threads that keep its work off the event loop."""
 
+import asyncio
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial, wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from hmapdev.base.documents import require_format
 from hmapdev.base.errors import HmapError
+from hmapdev.runtime.services.methods import serving
+
+Params = ParamSpec("Params")
+Result = TypeVar("Result")
 
 FORMAT = 1
 
 _LOG_KEPT = 4 << 20
+_BUSY_SECONDS = 60
 
 
 class Database:
-    """Opened on first use. Each service creates its own tables with `ensure`."""
+    """Opened on first use, by each thread for itself. Services make their tables with `ensure`.
 
-    def __init__(self, path: Path | None) -> None:
-        """Without a path, the database is in memory."""
+    `run` and its kin block. Work that grows with what is stored goes through `read` or `write`.
+    """
+
+    def __init__(self, path: Path, *, is_temporary: bool = False) -> None:
         self._path = path
+        self._is_temporary = is_temporary
         self._schemas: list[str] = []
-        self._connection: sqlite3.Connection | None = None
+        self._connections: dict[int, sqlite3.Connection] = {}
+        self._preparing = threading.Lock()
+        self._readers = ThreadPoolExecutor(thread_name_prefix="database reader")
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="database writer")
+        self._last_write: list[Future[Any]] = []
+        # Each plugin's requests go one at a time, so that none can fill the threads.
+        self.turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def ensure(self, schema: str) -> None:
         self._schemas.append(schema)
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        """Writes that are still waiting are made first."""
+        self._readers.shutdown(cancel_futures=True)
+        self._writer.shutdown()
+        for connection in self._connections.values():
+            connection.close()
+
+    def read(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Call `work` in a thread, beside other reads and after the writes begun so far."""
+        earlier = self._last_write
+
+        def read() -> Result:
+            wait(earlier)
+            with self._begun("DEFERRED"):
+                return work()
+
+        return asyncio.wrap_future(self._readers.submit(read))
+
+    def write(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        """Call `work` in a thread, as one transaction. Writes are made in order, awaited or not."""
+
+        def write() -> Result:
+            with self.transaction():
+                return work()
+
+        self._last_write = [future := self._writer.submit(write)]
+        return asyncio.shield(asyncio.wrap_future(future))
 
     def run(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._ready().execute(statement, values)
@@ -45,43 +88,86 @@ class Database:
         names = [column[0] for column in cursor.description]
         return [dict(zip(names, row, strict=True)) for row in cursor]
 
+    def transaction(self) -> AbstractContextManager[None]:
+        """Nothing inside may await: a thread has one connection. An inner one joins the outer."""
+        return self._begun("IMMEDIATE")
+
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        """Nothing inside may await: the connection is shared. An inner one joins the outer."""
+    def _begun(self, kind: str) -> Iterator[None]:
         connection = self._ready()
         if connection.in_transaction:
             yield
             return
         with connection:
-            connection.execute("BEGIN")
+            connection.execute(f"BEGIN {kind}")
             yield
 
     def _ready(self) -> sqlite3.Connection:
-        try:
-            self._connection = self._connection or self._open()
-            if self._schemas:
-                self._connection.executescript(f"BEGIN;{';'.join(self._schemas)};COMMIT")
-                self._schemas.clear()
-        except sqlite3.DatabaseError as error:
-            if self._connection:
-                self._connection.rollback()
-            raise HmapError(f"{self._path}: {error}") from None
-        return self._connection
+        thread = threading.get_ident()
+        connection = self._connections.get(thread)
+        if connection and (connection.in_transaction or not self._schemas):
+            return connection
+        with self._preparing:
+            try:
+                connection = self._connections[thread] = connection or self._open()
+                if schemas := self._schemas[:]:
+                    connection.executescript(f"BEGIN IMMEDIATE;{';'.join(schemas)};COMMIT")
+                    del self._schemas[: len(schemas)]
+            except sqlite3.DatabaseError as error:
+                if connection:
+                    connection.rollback()
+                raise HmapError(f"{self._path}: {error}") from None
+        return connection
 
     def _open(self) -> sqlite3.Connection:
-        if self._path:
+        if not self._path.exists():
             self._path.touch(mode=0o600)  # Settings may be secret.
-        connection = sqlite3.connect(self._path or ":memory:", isolation_level=None)
+        connection = sqlite3.connect(
+            self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         if found > FORMAT:
             connection.close()
         require_format(found, FORMAT, self._path)
-        if connection.execute("PRAGMA auto_vacuum").fetchone() == (0,):
-            # So that the file shrinks when records go. It takes effect only through a rewrite.
-            connection.execute("PRAGMA auto_vacuum = FULL")
-            connection.execute("VACUUM")
+        connection.execute(f"PRAGMA synchronous = {'OFF' if self._is_temporary else 'NORMAL'}")
         connection.execute(f"PRAGMA journal_size_limit = {_LOG_KEPT}")
-        connection.execute("PRAGMA synchronous = NORMAL")
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
+        if not self._connections:
+            if connection.execute("PRAGMA auto_vacuum").fetchone() == (0,):
+                # So that the file shrinks when records go. It takes effect only through a rewrite.
+                connection.execute("PRAGMA auto_vacuum = FULL")
+                connection.execute("VACUUM")
+            connection.execute("PRAGMA journal_mode = WAL")
+            connection.execute(f"PRAGMA user_version = {FORMAT}")
         return connection
+
+
+class _Service(Protocol):
+    database: Database
+
+
+Service = TypeVar("Service", bound=_Service)
+_Blocking = Callable[Concatenate[Service, Params], Result]
+_Awaited = Callable[Concatenate[Service, Params], Coroutine[Any, Any, Result]]
+
+
+def reads(method: _Blocking[Service, Params, Result]) -> _Awaited[Service, Params, Result]:
+    """Make a service's method a coroutine, whose body runs by `Database.read`."""
+    return _in_thread(method, Database.read)
+
+
+def writes(method: _Blocking[Service, Params, Result]) -> _Awaited[Service, Params, Result]:
+    """The same, by `Database.write`."""
+    return _in_thread(method, Database.write)
+
+
+def _in_thread(
+    method: _Blocking[Service, Params, Result],
+    submit: Callable[[Database, Callable[[], Result]], Awaitable[Result]],
+) -> _Awaited[Service, Params, Result]:
+    @wraps(method)
+    async def call(service: Service, /, *args: Params.args, **kwargs: Params.kwargs) -> Result:
+        caller = serving.get()
+        async with service.database.turns[caller.name if caller else ""]:
+            return await submit(service.database, partial(method, service, *args, **kwargs))
+
+    return call

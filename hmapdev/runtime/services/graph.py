@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.services.database import Database
+from hmapdev.runtime.services.database import Database, reads, writes
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 from homeagent.wire.records import Person, Triple
@@ -55,31 +55,32 @@ def _array(names: Iterable[str]) -> str:
 
 class GraphMemory:
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
         database.ensure(_SCHEMA)
 
     @method("memory.commit")
+    @writes
     def commit(self, triples: tuple[Json, ...] = ()) -> None:
         given = [{key: value for key, value in t.items() if value is not None} for t in triples]
-        with self._database.transaction():
-            for triple in codec.checked(given, list[Triple], "triples"):
-                statement = triple["subject"], triple["relation"], triple["object"]
-                if not all(statement):
-                    raise CallError("a triple needs a subject, a relation and an object")
-                self._database.run(_MENTION, statement[0], triple.get("subject_type", ""), 1)
-                self._database.run(_MENTION, statement[2], triple.get("object_type", ""), 1)
-                self._database.run(
-                    "REPLACE INTO relations VALUES (?, ?, ?, ?, ?, ?, 0)",
-                    *statement,
-                    triple.get("confidence") or 1.0,
-                    triple.get("sentence_text", ""),
-                    _array(triple.get("media_digests", ())),
-                )
+        for triple in codec.checked(given, list[Triple], "triples"):
+            statement = triple["subject"], triple["relation"], triple["object"]
+            if not all(statement):
+                raise CallError("a triple needs a subject, a relation and an object")
+            self.database.run(_MENTION, statement[0], triple.get("subject_type", ""), 1)
+            self.database.run(_MENTION, statement[2], triple.get("object_type", ""), 1)
+            self.database.run(
+                "REPLACE INTO relations VALUES (?, ?, ?, ?, ?, ?, 0)",
+                *statement,
+                triple.get("confidence") or 1.0,
+                triple.get("sentence_text", ""),
+                _array(triple.get("media_digests", ())),
+            )
 
     @method("memory.recall")
+    @reads
     def recall(self, query: tuple[str, ...] = (), depth: Depth = 1) -> Json:
         """Entities whose names contain a word of the query, and all within `depth` steps."""
-        frontier = self._database.column(
+        frontier = self.database.column(
             "SELECT name FROM entities, json_each(?) WHERE instr(lower(name), lower(value)) "
             "GROUP BY name ORDER BY max(name = value) DESC, mention_count DESC LIMIT ?",
             _array(filter(None, query)),
@@ -88,14 +89,14 @@ class GraphMemory:
         names = dict.fromkeys(frontier)
         relations: dict[tuple[str, ...], Json] = {}
         for _ in range(depth):
-            found = self._database.records(_TOUCHING, _array(frontier), MAX_RECALLED)
+            found = self.database.records(_TOUCHING, _array(frontier), MAX_RECALLED)
             frontier = []
             for relation in found[: MAX_RECALLED - len(relations)]:
                 relations[tuple(relation.values())] = relation
                 ends = {relation["source_name"]: None, relation["target_name"]: None}
                 frontier += [name for name in ends if name not in names]
                 names |= ends
-        entities = self._database.records(
+        entities = self.database.records(
             "SELECT name, entities.type, mention_count FROM json_each(?) JOIN entities "
             "ON name = value ORDER BY key",
             _array(names),
@@ -103,8 +104,9 @@ class GraphMemory:
         return {"entities": entities, "relations": list(relations.values())}
 
     @method("memory.introspect")
+    @reads
     def introspect(self) -> Json:
-        value = self._database.value
+        value = self.database.value
         return {
             "entity_count": value("SELECT count(*) FROM entities"),
             "relation_count": value("SELECT count(*) FROM relations WHERE NOT purged"),
@@ -112,34 +114,34 @@ class GraphMemory:
         }
 
     @method("memory.merge")
+    @writes
     def merge(self, source: str, target: str) -> Json:
-        run = self._database.run
+        run = self.database.run
         entity = run("SELECT type, mention_count FROM entities WHERE name = ?", source).fetchone()
         if not entity or not target or source == target:
             return {"merged": 0}
-        with self._database.transaction():
-            count = "SELECT count(*) FROM relations WHERE ? IN (source_name, target_name)"
-            merged = self._database.value(count, source)
-            for end in ("source_name", "target_name"):
-                run(f"UPDATE OR REPLACE relations SET {end} = ? WHERE {end} = ?", target, source)
-            run(_MENTION, target, *entity)
-            run("DELETE FROM entities WHERE name = ?", source)
+        count = "SELECT count(*) FROM relations WHERE ? IN (source_name, target_name)"
+        merged = self.database.value(count, source)
+        for end in ("source_name", "target_name"):
+            run(f"UPDATE OR REPLACE relations SET {end} = ? WHERE {end} = ?", target, source)
+        run(_MENTION, target, *entity)
+        run("DELETE FROM entities WHERE name = ?", source)
         return {"merged": merged}
 
     @method("memory.purge")
+    @writes
     def purge(self, criteria: dict[str, str], mode: Literal["soft", "hard", ""] = "soft") -> Json:
         if not criteria or not all(criteria.values()) or criteria.keys() - _PURGE_BY:
             raise CallError(f"memory.purge takes non-empty criteria from: {', '.join(_PURGE_BY)}")
-        where, run = " AND ".join(_PURGE_BY[key] for key in criteria), self._database.run
+        where, run = " AND ".join(_PURGE_BY[key] for key in criteria), self.database.run
         if mode != "hard":
             hide = f"UPDATE relations SET purged = 1 WHERE NOT purged AND {where}"
             return {"purged": run(hide, *criteria.values()).rowcount}
-        with self._database.transaction():
-            purged = run(f"DELETE FROM relations WHERE {where}", *criteria.values()).rowcount
-            run(
-                "DELETE FROM entities WHERE name NOT IN "
-                "(SELECT source_name FROM relations UNION SELECT target_name FROM relations)"
-            )
+        purged = run(f"DELETE FROM relations WHERE {where}", *criteria.values()).rowcount
+        run(
+            "DELETE FROM entities WHERE name NOT IN "
+            "(SELECT source_name FROM relations UNION SELECT target_name FROM relations)"
+        )
         return {"purged": purged}
 
 
@@ -147,13 +149,13 @@ class SocialGraph:
     """People are entities of type `person`. A relation to anything else is a trait."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
+        self.database = database
 
     def _person(self, name: str) -> Person | None:
-        if not self._database.value(f"SELECT {_IS_PERSON} FROM entities WHERE name = ?", name):
+        if not self.database.value(f"SELECT {_IS_PERSON} FROM entities WHERE name = ?", name):
             return None
         person = Person(name=name, traits={}, relations=[])
-        for relation, other, is_person, outgoing in self._database.run(
+        for relation, other, is_person, outgoing in self.database.run(
             f"SELECT relation_type, name, {_IS_PERSON}, source_name = ?1 FROM relations "
             "JOIN entities ON name = iif(source_name = ?1, target_name, source_name) "
             "WHERE (source_name = ?1 OR target_name = ?1) AND NOT purged ORDER BY relations.rowid",
@@ -166,21 +168,25 @@ class SocialGraph:
         return person
 
     @method("social.getPerson")
+    @reads
     def person(self, name: str) -> Json:
         return {"person": self._person(name)}
 
     @method("social.getTrait")
+    @reads
     def trait(self, name: str, trait: str) -> Json:
         person = self._person(name)
         traits = person["traits"] if person else {}
         return {"value": traits.get(trait, ""), "found": trait in traits}
 
     @method("social.getRelations")
+    @reads
     def relations(self, name: str) -> Json:
         person = self._person(name)
         return {"relations": person["relations"] if person else []}
 
     @method("social.getNetwork")
+    @reads
     def network(self, name: str, depth: Depth = 1) -> Json:
         network: list[Person] = []
         queue, seen = [(name, 0)], {name}
@@ -195,5 +201,6 @@ class SocialGraph:
         return {"network": network}
 
     @method("social.listPersons")
+    @reads
     def persons(self) -> Json:
-        return {"persons": self._database.column(f"SELECT name FROM entities WHERE {_IS_PERSON}")}
+        return {"persons": self.database.column(f"SELECT name FROM entities WHERE {_IS_PERSON}")}

@@ -9,7 +9,7 @@ from msgspec import Meta
 from hmapdev.runtime import codec
 from hmapdev.runtime.services import search
 from hmapdev.runtime.services.attachments import Attachments
-from hmapdev.runtime.services.database import Database
+from hmapdev.runtime.services.database import Database, reads, writes
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 from homeagent.wire.records import Attachment, Document, TextEvent
@@ -17,12 +17,15 @@ from homeagent.wire.records import Attachment, Document, TextEvent
 TopK = Annotated[int, Meta(ge=0, le=1000)]
 
 COMMON_FROM = 2000
+MAX_REMEMBERED = 100_000
 
+# A home that is far over the bound comes down to it by steps, so that no write takes long.
+_FORGOTTEN_AT_ONCE = 100
 _DEFAULT_TOP_K = 5
 
 
 class Collection:
-    """JSON records by key, each indexed under some text."""
+    """JSON records by key, each indexed under some text. Change it inside a transaction."""
 
     def __init__(self, database: Database, table: str) -> None:
         self._database = database
@@ -33,20 +36,22 @@ class Collection:
             f"CREATE VIRTUAL TABLE IF NOT EXISTS {table}_index USING fts5 (terms)"
         )
 
-    def put(self, key: str | None, record: Any, text: str) -> None:
-        run = self._database.run
-        with self._database.transaction():
-            self.remove(key)
-            row = run(f"INSERT INTO {self._table} VALUES (NULL, ?, ?)", key, codec.as_text(record))
-            index = f"INSERT INTO {self._table}_index (rowid, terms) VALUES (?, ?)"
-            run(index, row.lastrowid, search.indexed(text))
+    def put(self, key: str | None, record: Any, text: str) -> int:
+        """Gives the record's row, which is above all others."""
+        self.remove(key)
+        insert = f"INSERT INTO {self._table} VALUES (NULL, ?, ?)"
+        row = self._database.run(insert, key, codec.as_text(record)).lastrowid or 0
+        index = f"INSERT INTO {self._table}_index (rowid, terms) VALUES (?, ?)"
+        self._database.run(index, row, search.indexed(text))
+        return row
 
     def remove(self, key: str | None) -> None:
-        with self._database.transaction():
-            row = self._database.value(f"SELECT id FROM {self._table} WHERE key = ?", key)
-            if row is not None:
-                self._database.run(f"DELETE FROM {self._table} WHERE id = ?", row)
-                self._database.run(f"DELETE FROM {self._table}_index WHERE rowid = ?", row)
+        if row := self._database.value(f"SELECT id FROM {self._table} WHERE key = ?", key):
+            self.remove_row(row)
+
+    def remove_row(self, row: int) -> None:
+        self._database.run(f"DELETE FROM {self._table} WHERE id = ?", row)
+        self._database.run(f"DELETE FROM {self._table}_index WHERE rowid = ?", row)
 
     def search(self, text: str, limit: int) -> list[tuple[Json, float]]:
         """The best records, each with a score between 0 and 1.
@@ -93,10 +98,11 @@ class Texts:
         self.documents = Collection(database, "documents")
         self.knowledge = Collection(database, "knowledge")
         self.memory = Collection(database, "text_memory")
-        self._database = database
+        self.database = database
         self._attachments = Attachments(database)
 
     @method("doc.insert", "doc.insertWithMedia")
+    @writes
     def insert(
         self, called: str, doc: Json, attachments: tuple[Attachment, ...] = ()
     ) -> Json | None:
@@ -105,28 +111,29 @@ class Texts:
         attached = [*document.get("attachments", ()), *attachments]
         texts = [document.get("title", ""), document.get("content", "")]
         texts += [item.get("description", "") for item in attached]
-        with self._database.transaction():
-            digests = [*document.get("media_digests", ()), *self._attachments.store(attached)]
-            if attached:
-                document["attachments"] = attached
-                document["media_digests"] = list(dict.fromkeys(digests))
-            self._attachments.hold_only(f"doc:{document['id']}", digests)
-            self.documents.put(document["id"], document, "\n".join(texts))
+        digests = [*document.get("media_digests", ()), *self._attachments.store(attached)]
+        if attached:
+            document["attachments"] = attached
+            document["media_digests"] = list(dict.fromkeys(digests))
+        self._attachments.hold_only(f"doc:{document['id']}", digests)
+        self.documents.put(document["id"], document, "\n".join(texts))
         return {"doc": document} if called == "doc.insertWithMedia" else None
 
     @method("doc.query")
+    @reads
     def query(self, text: str = "", top_k: TopK = 0) -> Json:
         return {
             "docs": [doc | {"score": score} for doc, score in self.documents.search(text, top_k)]
         }
 
     @method("doc.remove")
+    @writes
     def remove(self, id: str) -> None:
-        with self._database.transaction():
-            self.documents.remove(id)
-            self._attachments.hold_only(f"doc:{id}", ())
+        self.documents.remove(id)
+        self._attachments.hold_only(f"doc:{id}", ())
 
     @method("doc.stats")
+    @reads
     def stats(self) -> Json:
         return {"doc_count": self.documents.count(), "media_count": self._attachments.count()}
 
@@ -136,27 +143,41 @@ class Texts:
     ) -> Json | None:
         """`media` names attachments that are stored already."""
         digests = codec.checked([item.get("digest") for item in media], list[str], "media")
-        with self._database.transaction():
+        with self.database.transaction():
             self._attachments.hold_only(f"knowledge:{name}", digests)
             self.knowledge.put(name, {"name": name, "content": content}, f"{name}\n{content}")
         return {"media": media} if called == "knowledge.addWithMedia" else None
 
     @method("knowledge.search")
+    @reads
     def search_knowledge(self, query: str = "", top_k: TopK = 0) -> Json:
         return {"results": [record for record, _ in self.knowledge.search(query, top_k)]}
 
     @method("knowledge.list")
+    @reads
     def list_knowledge(self) -> Json:
         return {"names": self.knowledge.keys()}
 
     @method("textmemory.append")
+    @writes
     def append(self, event: Json) -> None:
         record = codec.checked({key: event[key] for key in event if event[key]}, TextEvent, "event")
-        with self._database.transaction():
-            digests = self._attachments.store(record.setdefault("attachments", []))
-            self._attachments.hold("text", digests)
-            self.remember(record, record.get("content", ""))
+        digests = self._attachments.store(record.setdefault("attachments", []))
+        self._attachments.hold(f"text:{self._remember(record, record.get('content', ''))}", digests)
 
+    @writes
     def remember(self, event: TextEvent, indexed: str) -> None:
         """The original is always kept, whatever part of it can be searched for."""
-        self.memory.put(None, {"timestamp": int(time.time()), **event}, indexed)
+        self._remember(event, indexed)
+
+    @reads
+    def recall(self, text: str, limit: int) -> list[tuple[Json, float]]:
+        return self.memory.search(text, limit)
+
+    def _remember(self, event: TextEvent, indexed: str) -> int:
+        row = self.memory.put(None, {"timestamp": int(time.time()), **event}, indexed)
+        oldest = "SELECT id FROM text_memory WHERE id <= ? ORDER BY id LIMIT ?"
+        for old in self.database.column(oldest, row - MAX_REMEMBERED, _FORGOTTEN_AT_ONCE):
+            self.memory.remove_row(old)
+            self._attachments.hold_only(f"text:{old}", ())
+        return row

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from hmapdev.runtime.services import texts
 from hmapdev.testing import CallError, Harness
-from tests.released.stored import unpacked
+from tests.released.stored import SECOND, unpacked
 from tests.runtime.services.calling import caller
 
 
@@ -60,3 +61,24 @@ def test_a_home_from_the_first_release_loses_only_what_nothing_uses(kernel_bundl
     with Harness(kernel_bundle, home=home) as plugin:
         assert used
         assert caller(plugin)("doc.stats")["media_count"] == len(used) + 1
+
+
+def test_text_memory_forgets_its_oldest_events_with_their_attachments(
+    kernel_bundle, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(texts, "MAX_REMEMBERED", 3)
+    home = unpacked("home", tmp_path, SECOND)
+    with closing(sqlite3.connect(home / "runtime.db")) as database, database:
+        event = '{"content": "old", "attachments": [{"digest": "said"}]}'
+        database.execute("INSERT INTO text_memory VALUES (NULL, NULL, ?)", [event])
+        database.execute("INSERT INTO media VALUES ('said', x'01')")
+        database.execute("INSERT INTO media_uses VALUES ('text', 'said')")
+    with Harness(kernel_bundle, home=home) as plugin:
+        kernel, counts = caller(plugin), []
+        for number in range(5):
+            event = {"content": f"note {number}", "attachments": [attachment(b"%d" % number)]}
+            kernel("textmemory.append", event=event)
+            counts.append(kernel("doc.stats")["media_count"])
+        found = plugin.run(plugin.runtime.mind.texts.recall("note", 9))
+    assert counts == [2, 3, 3, 3, 3]
+    assert sorted(event["content"] for event, _ in found) == ["note 2", "note 3", "note 4"]

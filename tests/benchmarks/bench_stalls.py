@@ -1,0 +1,90 @@
+"""The longest time for which the runtime's loop serves nobody, during work that can grow."""
+
+import asyncio
+import os
+import time
+
+from hmapdev.testing import Harness
+from tests.benchmarks.measure import Row, duration, medians
+from tests.plugins import KERNEL_TOOL, bundle
+from tests.runtime.services.calling import caller
+
+MANY = 50_000
+TICK = 0.001
+GOAL = 0.1
+
+
+def longest_stall(home, action, before=None):
+    """A trial, which gives the longest delay of a timer that is due every millisecond."""
+
+    async def watch():
+        work, longest = asyncio.create_task(asyncio.to_thread(action)), 0.0
+        while not work.done():
+            began = time.perf_counter()
+            await asyncio.sleep(TICK)
+            longest = max(longest, time.perf_counter() - began - TICK)
+        await work
+        return longest
+
+    def trial():
+        if before:
+            before()
+        return home.run(watch())
+
+    return trial
+
+
+def fill(folder):
+    for number in range(MANY):
+        (folder / str(number % 100)).mkdir(parents=True, exist_ok=True)
+        (folder / f"{number % 100}/{number}").write_text(str(number))
+
+
+def rows(scratch):
+    assets = {f"assets/{number}": os.urandom(25_000).hex() for number in range(1000)}
+    busy = bundle(scratch, "busy", KERNEL_TOOL)
+    large = bundle(scratch, "large", "", assets)
+    with Harness(busy, home=scratch / "home") as home:
+        kernel, places, installer = caller(home, "busy"), home.runtime.home, home.runtime.installer
+
+        def commit():
+            for start in range(0, MANY, 5000):
+                numbers = range(start, start + 5000)
+                triples = [
+                    {"subject": f"s{n}", "relation": "r", "object": f"o{n}"} for n in numbers
+                ]
+                kernel("memory.commit", triples=triples)
+
+        def install_with_data():
+            home.install(large)
+            fill(places.data / "large")
+
+        words = [f"word{number}" for number in range(50)]
+        work = {
+            f"a restart with {MANY:,} files in `TMPDIR`": (
+                home.restart,
+                lambda: fill(places.private / "busy/tmp"),
+            ),
+            f"`memory.commit` of {MANY:,} triples, 5,000 a call": (commit,),
+            "`memory.recall` of 50 words over them": (
+                lambda: kernel("memory.recall", query=words),
+            ),
+            "`memory.purge` of them": (
+                lambda: kernel("memory.purge", criteria={"relation": "r"}, mode="hard"),
+                commit,
+            ),
+            f"an upgrade, of 50 MB with {MANY:,} data files": (
+                lambda: home.install(large),
+                install_with_data,
+            ),
+            "`remove --purge` of that": (
+                lambda: home.run(installer.remove("large", purge=True)),
+                install_with_data,
+            ),
+        }
+        for name, steps in work.items():
+            (stall,) = medians(longest_stall(home, *steps), rounds=3)
+            goal = f"≤ {duration(GOAL)}"
+            yield Row(
+                f"The loop's longest stall in {name}", duration(stall), "", "", goal, stall <= GOAL
+            )
