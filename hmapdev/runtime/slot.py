@@ -130,6 +130,20 @@ class Slot:
                 self._open.set()
                 self._spawning.changed()
 
+    @asynccontextmanager
+    async def loaded(self) -> AsyncIterator[PluginProcess]:
+        """A process to ask: the running one, or else one that loads the plugin and never starts."""
+        async with self._changing:
+            if self.process and self.process.alive:
+                yield self.process
+                return
+            process = await self._spawning.spawn(self.name, self.folder, self.manifest())
+            await process.start(only_load=True)
+            try:
+                yield process
+            finally:
+                await process.stop()
+
     async def start(self) -> None:
         """Start from the plugin's folder. Call it inside `stopped`."""
         await self._launch()

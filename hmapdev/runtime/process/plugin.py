@@ -110,14 +110,15 @@ class PluginProcess:
     def pid(self) -> int:
         return self._child.pid
 
-    async def start(self) -> None:
+    async def start(self, *, only_load: bool = False) -> None:
         try:
             self.wire, self.greeting = await shake_hands(
                 self.name, self.link, self.memory, self.manifest.handshake_timeout
             )
             introduction = {"name": self.name, "config": self._skill_config()}
             await self.link.request("plugin.init", introduction, START_SECONDS)
-            await self.link.request("plugin.start", None, START_SECONDS)
+            if not only_load:
+                await self.link.request("plugin.start", None, START_SECONDS)
         except BaseException as error:
             self.kill("it failed to start")
             await self.ended.wait()
