@@ -1,6 +1,6 @@
 """Which Pythons have the parts of the standard library that a file uses.
 
-The facts are typeshed's: scripts/stdlib_table.py lists the names that not every version has.
+The facts are typeshed's: tests/stdlib_table.py lists the names that not every version has.
 """
 
 import ast

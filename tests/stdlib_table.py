@@ -1,6 +1,6 @@
 """Rewrite hmapdev/project/stdlib.txt from typeshed. Run it when a new Python is released.
 
-    pip install --upgrade typeshed-client && python scripts/stdlib_table.py
+    pip install --upgrade typeshed-client && python -m tests.stdlib_table
 
 Reading typeshed takes many seconds, which is why a build does not do it.
 """
