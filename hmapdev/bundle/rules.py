@@ -24,8 +24,8 @@ MAX_BUNDLE_SIZE = 100 << 20
 _RENAME = "Rename the file, or leave it out with .hmapignore."
 _SHRINK = "Leave files out with .hmapignore, or have the plugin download them to its data folder."
 _SHRINK_PACKAGES = (
-    'Leave out an indirect package with "exclude_dependencies" in plg.json, or any file or folder '
-    "with a line of .hmapignore, such as `.hmap/lib/**/tests/`."
+    'Leave out an indirect or optional package with "exclude_dependencies" in plg.json, or any '
+    "file or folder with a line of .hmapignore, such as `.hmap/lib/**/tests/`."
 )
 _PACKAGE_FOLDER = re.compile(r"\.hmap/lib[\w-]*/[^/]+/")
 _NAME_RULES = {

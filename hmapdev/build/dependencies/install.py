@@ -68,7 +68,7 @@ def _download(
         line = pin(package, lock.wanted.dependencies)
         if package.commit and package.commit not in line:
             raise HmapError(
-                f"{package.name} comes from git, and only another package gives its address",
+                f"{package.name} is a transitive git dependency",
                 hint=f'Name it yourself: `hmapdev add "{package.name} @ git+URL"`.',
             )
         if not package.commit and not package.hashes:

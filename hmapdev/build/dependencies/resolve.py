@@ -28,11 +28,7 @@ from hmapdev.build.dependencies.uv import (
     at_commit,
 )
 from hmapdev.build.targets import ALL
-from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.project.packages import package_name
-
-# Optional packages leave the rest for the plugin's own files.
-_ROOM_FOR_WHEELS = MAX_BUNDLE_SIZE * 85 // 100
 
 
 def resolve(
@@ -116,18 +112,18 @@ class _Resolver:
         optional = self._wanted.optional
         shared = None if self._shared is None else self._shared_in(environment)
         if not optional:
-            return self._complete(environment, self._required, HOPELESS_SIZE, shared)
+            return self._complete(environment, self._required, shared)
         try:
             return self._with_optional(environment, optional, shared)
         except UnsatisfiableError:
-            answer = self._complete(environment, self._required, HOPELESS_SIZE)
+            answer = self._complete(environment, self._required)
         taken: list[str] = []
         for requirement in optional:
             try:
                 answer = self._with_optional(environment, [*taken, requirement])
                 taken.append(requirement)
             except TooLargeError:
-                self.skipped[requirement] = "would not fit in the bundle"
+                raise
             except UnsatisfiableError:
                 self.skipped[requirement] = "has no release that suits the target and the rest"
         return answer
@@ -138,8 +134,7 @@ class _Resolver:
     def _with_optional(
         self, environment: Environment, some: Iterable[str], start: list[Candidate] | None = None
     ) -> list[Candidate]:
-        room = _ROOM_FOR_WHEELS // len(self._wanted.python)
-        answer = self._complete(environment, [*self._required, *some], room, start)
+        answer = self._complete(environment, [*self._required, *some], start)
         addressed = {package_name(each) for each in self._required if address_in(each)}
         for candidate in answer:
             if candidate.size_for(environment) is None and candidate.package.name not in addressed:
@@ -150,10 +145,9 @@ class _Resolver:
         self,
         environment: Environment,
         requirements: Sequence[str],
-        room: int,
-        start: list[Candidate] | None = None,
+        start: list[Candidate] | None = None
     ) -> list[Candidate]:
-        """An answer whose packages all have files for `environment`, and fit in `room`."""
+        """An answer whose packages all have files for `environment`."""
         kept = [package for package in self._kept if environment.matches(package.marker)]
         preferred = {each.package.name: each.package for each in self._shared_in(environment)}
         preferred |= {package.name: package for package in kept}
@@ -175,7 +169,7 @@ class _Resolver:
                 if not lacking.has_source:
                     raise self._no_wheel(lacking, environment) from None
         sizes = {each.package.name: each.size_for(environment) or 0 for each in answer}
-        if sum(sizes.values()) > room:
+        if sum(sizes.values()) > HOPELESS_SIZE:
             packages = [each.package for each in answer]
             raise self._solver.too_large(requirements, environment, packages, sizes)
         return answer

@@ -100,8 +100,8 @@ class Solver:
             needed_by = f", needed by {parents[name]}" if name in parents else ""
             lines.append(f"{name}: {human_size(sizes[name])}{needed_by}")
         lines.append(
-            "Drop a dependency with `hmapdev remove NAME`, or list an indirect package that the "
-            'plugin never uses in "exclude_dependencies" in plg.json.'
+            "Drop a dependency with `hmapdev remove NAME`, or list an indirect or optional package "
+            'that the plugin can do without in "exclude_dependencies" in plg.json.'
         )
         return TooLargeError(
             f"the packages for {environment} take at least {human_size(sum(sizes.values()))}, "

@@ -150,8 +150,9 @@ def test_a_lock_that_lacks_a_needed_package_is_refused(wheels, needing):
 
 @pytest.fixture
 def huge_index(wheels, monkeypatch, web_server):
-    """Has `huge`, a wheel of 2 GiB whose download never gets anywhere, and two of 60 MiB."""
-    sizes, done = {"huge": 2 << 30, "numpy": 60 << 20, "scipy": 60 << 20}, threading.Event()
+    """Has two wheels of 2 GiB and two of 60 MiB, whose downloads never get anywhere."""
+    sizes = {"huge": 2 << 30, "pandas": 2 << 30, "numpy": 60 << 20, "scipy": 60 << 20}
+    done = threading.Event()
 
     class Index(SimpleHTTPRequestHandler):
         lists_sizes = True
@@ -215,11 +216,13 @@ def test_what_the_host_has_or_the_manifest_lists_is_vendored_though_guarded(tmp_
     assert locked(root) == {"aiohttp": "1.0", "jieba": "1.0"}
 
 
-def test_an_optional_package_that_will_not_fit_is_left_out(tmp_path, huge_index):
-    root = chat_plugin(tmp_path, "", "numpy", "scipy")
-    assert hmapdev("update", cwd=root).stdout == "+ numpy 1.0\n"
-    skipped = json.loads((root / "plg.lock").read_text())["skipped"]
-    assert skipped == {"scipy": "would not fit in the bundle"}
+def test_the_author_chooses_which_optional_package_gives_way(tmp_path, huge_index):
+    root = chat_plugin(tmp_path, "", "numpy", "pandas", "scipy")
+    error = problems(root, action=pipeline.check)["dependency"]
+    assert "pandas: 2,048.0 MiB" in error
+    assert '"exclude_dependencies"' in error
+    write_tree(root, {"plg.json": '{"exclude_dependencies": ["pandas"]}'})
+    assert hmapdev("update", cwd=root).stdout == "+ numpy 1.0\n+ scipy 1.0\n"
 
 
 def test_an_optional_package_is_asked_for_again_once_an_index_answers(tmp_path, index, monkeypatch):
