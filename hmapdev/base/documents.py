@@ -1,10 +1,12 @@
 """Read JSON that a person saved."""
 
+import codecs
 import json
 from collections import Counter
 from typing import Any, NoReturn
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.text import not_utf8
 
 # What a Chinese keyboard types in place of JSON's own.
 CHINESE_PUNCTUATION = "“”‘’，："
@@ -30,10 +32,7 @@ def parse_json(data: bytes, source: object) -> Any:
     try:
         return json.loads(data, parse_constant=refuse, object_pairs_hook=without_repeats)
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise HmapError(
-            "the text is not UTF-8", file=source, line=line, hint="Save the file as UTF-8."
-        ) from None
+        raise not_utf8(source, data.count(b"\n", 0, error.start) + 1) from None
     except json.JSONDecodeError as error:
         raise HmapError(
             f"not valid JSON: {error.msg}",
@@ -44,6 +43,11 @@ def parse_json(data: bytes, source: object) -> Any:
         ) from None
     except (RecursionError, ValueError):
         raise HmapError("a value is nested too deeply or is too long", file=source) from None
+
+
+def is_plain_utf8(document: bytes) -> bool:
+    """Whether JSON that `parse_json` takes is also in the one form that every parser takes."""
+    return not (document.startswith(codecs.BOM_UTF8) or b"\0" in document)
 
 
 def parse_versioned(data: bytes, source: object, newest: int) -> dict[str, Any]:

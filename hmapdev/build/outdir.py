@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hmapdev.base.files import clear_drafts, locked, write_atomic
+from hmapdev.base.text import decode_as_saved
 from hmapdev.bundle.checksums import SUMS
 from hmapdev.project.model import Project
 
@@ -33,7 +34,7 @@ def update_sums(folder: Path, digests: Mapping[str, str]) -> None:
 def _read_sums(folder: Path) -> tuple[dict[str, str], list[str]]:
     """The lines of bundles by their names, and the other lines."""
     path = folder / SUMS
-    lines = os.fsdecode(path.read_bytes()).splitlines() if path.exists() else []
+    lines = decode_as_saved(path.read_bytes(), path).splitlines() if path.exists() else []
     is_bundle = re.compile(rf"[0-9a-f]{{64}} [ *][\w.-]+{_ENDING}").fullmatch
     bundles = {line[66:]: line for line in lines if is_bundle(line)}
     return bundles, [line for line in lines if not is_bundle(line)]

@@ -1,11 +1,11 @@
 """The checksum files beside a bundle, which signing must agree with and then keep true."""
 
-import json
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.files import write_atomic
+from hmapdev.base.text import decode_as_saved, encode_like
 
 SUMS = "SHA256SUMS"
 _DIGEST = re.compile(r"\b[0-9a-fA-F]{64}\b")
@@ -23,7 +23,7 @@ def checksums_of(bundle: Path) -> list[Checksum]:
     own_file = bundle.with_name(f"{bundle.name}.sha256")
     found = []
     for file in (bundle.with_name(SUMS), own_file):
-        lines = _read(file)[0] if file.is_file() else []
+        lines = _lines(file) if file.is_file() else []
         for number, line in enumerate(lines, 1):
             digest = _DIGEST.search(line)
             if digest and (file == own_file or names_it(line)):
@@ -32,12 +32,11 @@ def checksums_of(bundle: Path) -> list[Checksum]:
 
 
 def renew(checksum: Checksum, digest: str) -> None:
-    lines, encoding = _read(checksum.file)
+    file = checksum.file
+    lines = _lines(file)
     lines[checksum.line - 1] = _DIGEST.sub(digest, lines[checksum.line - 1], count=1)
-    write_atomic(checksum.file, "".join(lines).encode(encoding, "surrogateescape"))
+    write_atomic(file, encode_like("".join(lines), file.read_bytes()))
 
 
-def _read(file: Path) -> tuple[list[str], str]:
-    data = file.read_bytes()
-    encoding = json.detect_encoding(data)
-    return data.decode(encoding, "surrogateescape").splitlines(keepends=True), encoding
+def _lines(file: Path) -> list[str]:
+    return decode_as_saved(file.read_bytes(), file).splitlines(keepends=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
-from hmapdev.base.text import decode_loosely
+from hmapdev.base.text import decode_as_saved
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -67,7 +67,7 @@ def load_public_key(path: Path) -> PublicKey:
 
     try:
         key = load_pem_public_key(_read_pem(path))
-    except (ValueError, UnsupportedAlgorithm):
+    except (HmapError, ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):
         raise HmapError(
@@ -83,10 +83,10 @@ def load_private_key(path: Path | None) -> "Ed25519PrivateKey":
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
     from cryptography.hazmat.primitives.serialization import load_pem_private_key
 
-    pem = _read_pem(path) if path else os.fsencode(os.environ.get(KEY_VARIABLE, ""))
     try:
+        pem = _read_pem(path) if path else os.fsencode(os.environ.get(KEY_VARIABLE, ""))
         key = load_pem_private_key(pem, password=None)
-    except (ValueError, TypeError, UnsupportedAlgorithm):
+    except (HmapError, ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise HmapError(
@@ -98,4 +98,4 @@ def load_private_key(path: Path | None) -> "Ed25519PrivateKey":
 
 def _read_pem(path: Path) -> bytes:
     with path.open("rb") as file:
-        return decode_loosely(file.read(_LARGEST_KEY_FILE)).encode()
+        return decode_as_saved(file.read(_LARGEST_KEY_FILE), path, "replace").encode()

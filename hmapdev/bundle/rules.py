@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
 from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE, with_parents
-from hmapdev.base.documents import parse_json
+from hmapdev.base.documents import is_plain_utf8, parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import (
     BINARY,
@@ -120,7 +120,7 @@ def _manifest_file_violations(names: Collection[str], data: bytes | None) -> lis
         return [Violation("manifest-invalid", MANIFEST, message, error.hint)]
     found = manifest_violations(document)
     found = found or layout_violations(to_manifest(document), names)
-    if data.startswith(b"\xef\xbb\xbf") or b"\0" in data:
+    if not is_plain_utf8(data):
         message = "the kernel reads only UTF-8 without a BOM"
         found.append(Violation("manifest-encoding", MANIFEST, message, "`hmapdev pack` fixes it."))
     return found

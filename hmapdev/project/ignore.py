@@ -3,8 +3,7 @@
 import re
 from pathlib import Path
 
-from hmapdev.base.errors import HmapError
-from hmapdev.base.text import decode_loosely
+from hmapdev.base.text import decode_as_saved, not_utf8
 
 GITIGNORE, HMAPIGNORE = ".gitignore", ".hmapignore"
 RAW_FOLDER = "rawfile"
@@ -82,12 +81,11 @@ def ignored_in_built_plugin(name: str, base: str, is_folder: bool) -> bool:
 
 def read_lines(path: Path, name: str) -> list[str]:
     """The patterns in an ignore file."""
-    text = decode_loosely(path.read_bytes())
+    text = decode_as_saved(path.read_bytes(), name, "replace")
     lines = []
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
             if "\N{REPLACEMENT CHARACTER}" in line:
-                hint = "Save the file as UTF-8."
-                raise HmapError("the text is not UTF-8", file=name, line=number, hint=hint)
+                raise not_utf8(name, number)
             lines.append(line if line.endswith("\\ ") else line.rstrip())
     return lines

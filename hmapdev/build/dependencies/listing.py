@@ -1,7 +1,5 @@
 """Edit all of a project's lists of packages in memory, and save them together or not at all."""
 
-import codecs
-import json
 import re
 import stat
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from hmapdev.base.files import write_atomic
+from hmapdev.base.text import decode_as_saved, encode_like
 from hmapdev.build.dependencies.lists import DependencyList
 from hmapdev.project.packages import package_name
 
@@ -55,9 +54,7 @@ class _Draft:
         self.form, self._path = form, (root / form.file).resolve()
         self._existed = self._path.exists()
         self._saved = self._path.read_bytes() if self._existed else b""
-        self._encoding = json.detect_encoding(self._saved)
-        # A comment in another encoding goes back as it came.
-        self._text = self._original = self._saved.decode(self._encoding, "surrogateescape")
+        self._text = self._original = decode_as_saved(self._saved, form.file)
 
     @property
     def entries(self) -> list[str]:
@@ -84,10 +81,7 @@ class _Draft:
         return self._text != self._original
 
     def save(self) -> None:
-        if self._saved.startswith(codecs.BOM_UTF16_BE):  # "utf-16" would write the other order.
-            self._write(codecs.BOM_UTF16_BE + self._text.encode("utf-16-be"))
-        else:
-            self._write(self._text.encode(self._encoding, "surrogateescape"))
+        self._write(encode_like(self._text, self._saved))
 
     def restore(self) -> None:
         if self._existed:

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from hmapdev.base.text import decode_loosely
+from hmapdev.base.text import decode_as_saved
 from hmapdev.project.problems import Report
 
 REQUIREMENTS = "requirements.txt"
@@ -22,7 +22,8 @@ def read_requirements(root: Path, report: Report) -> Iterator[str]:
     files = [REQUIREMENTS] if (root / REQUIREMENTS).is_file() else []
     for name in files:
         # Only comments can hold anything but ASCII, so their encoding does not matter.
-        for numbers, line in logical_lines(decode_loosely((root / name).read_bytes())):
+        text = decode_as_saved((root / name).read_bytes(), name, "replace")
+        for numbers, line in logical_lines(text):
             if include := _INCLUDE.fullmatch(line):
                 other = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
                 if not (root / other).is_file():

@@ -145,7 +145,7 @@ class _Resolver:
         self,
         environment: Environment,
         requirements: Sequence[str],
-        start: list[Candidate] | None = None
+        start: list[Candidate] | None = None,
     ) -> list[Candidate]:
         """An answer whose packages all have files for `environment`."""
         kept = [package for package in self._kept if environment.matches(package.marker)]

@@ -1,6 +1,5 @@
 """What a plugin's code and config.toml show that MaiBot or hmapdev would trip over."""
 
-import json
 import re
 import tomllib
 import warnings
@@ -9,6 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.errors import HmapError
+from hmapdev.base.text import decode_text
 from hmapdev.families.maibot.facts import LIFECYCLE, Fact
 from hmapdev.families.maibot.hooks import HOOKS, NEVER_FIRED
 from hmapdev.families.maibot.model import FILE
@@ -121,13 +122,12 @@ def _check_definitions(defined: dict[str, tuple[str, int]], report: Report) -> N
 
 def _check_config(path: Path, needs_version: bool, report: Report) -> None:
     """These are warnings, since the file may be the author's own and in no bundle."""
-    data, hint = path.read_bytes(), "The plugin does not load with this file."
+    hint = "The plugin does not load with this file."
     try:
-        config = tomllib.loads(data.decode(json.detect_encoding(data)))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        config = tomllib.loads(decode_text(path.read_bytes(), CONFIG))
+    except HmapError as error:
         why = "this is not UTF-8; save it as UTF-8"
-        report.warning("config-file", why, file=CONFIG, line=line, hint=hint)
+        report.warning("config-file", why, file=CONFIG, line=error.line, hint=hint)
         return
     except (ValueError, RecursionError) as error:
         report.warning("config-file", str(error), file=CONFIG, hint=hint)

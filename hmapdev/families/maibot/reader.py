@@ -1,11 +1,11 @@
 """Read _manifest.json by MaiBot's rules, reporting every one that it breaks."""
 
 import hashlib
-import json
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from hmapdev.base.documents import is_plain_utf8
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import version_order
 from hmapdev.families.maibot import model
@@ -57,7 +57,7 @@ def read_plugin(root: Path, report: Report) -> PluginSummary:
             hint="MaiBot 1.0 and later refuse it too. Port it to maibot-plugin-sdk: "
             "`hmapdev init NAME --template maibot` shows the form.",
         )
-    if json.detect_encoding((root / FILE).read_bytes()) != "utf-8":
+    if not is_plain_utf8((root / FILE).read_bytes()):
         why, hint = "MaiBot cannot read a BOM or UTF-16", "Save the file as plain UTF-8."
         report.warning(UNKNOWN_KEY, why, file=FILE, hint=hint)
     fields = Fields(FILE, "MaiBot", report)
