@@ -11,8 +11,8 @@ from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
 from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Builder, Output
-from hmapdev.build.dependencies.claim import host_needs
 from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.host_needs import host_needs
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
 from hmapdev.build.dependencies.sets import Layout, Vendored

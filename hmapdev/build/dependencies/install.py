@@ -49,7 +49,7 @@ def _install(uv: Uv, lock: Lock, environment: Environment, folder: Path) -> None
         (draft / FILES).mkdir(parents=True)
         with alongside(lambda: _download(uv, lock, packages, environment, draft / FILES)):
             # Importing this takes half as long as uv does.
-            from hmapdev.build.dependencies.proof import examine
+            from hmapdev.build.dependencies.verify import examine
         vendored, size = examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):

@@ -33,7 +33,7 @@ if __name__ == "__main__":
 Rows = dict[str, list[str]]
 
 
-def take_stock(
+def take_inventory(
     wheels: Mapping[Path, Wheel], needed_by: Mapping[str, Collection[str]], environment: Environment
 ) -> tuple[tuple[Distribution, ...], int]:
     """The packages whose `.dist-info` folders these are, and the size of their files."""

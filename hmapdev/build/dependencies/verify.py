@@ -1,4 +1,4 @@
-"""Prove that the packages in a folder are what a lock lists, and find where they work."""
+"""Verify that the packages in a folder are what a lock lists, and find where they work."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,10 +8,10 @@ from packaging.utils import canonicalize_version
 from hmapdev.base.errors import HmapError
 from hmapdev.base.pythons import ALL_MINORS
 from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.inventory import take_inventory
 from hmapdev.build.dependencies.lock import LOCK, RESOLVE_AGAIN, Lock, Package
 from hmapdev.build.dependencies.reach import Wheel, follow, read_wheel, runs_in
 from hmapdev.build.dependencies.sets import Vendored
-from hmapdev.build.dependencies.stock import take_stock
 from hmapdev.build.targets import ALL
 from hmapdev.project.packages import package_name
 
@@ -40,7 +40,7 @@ def examine(
     minors.add(environment.minor)
     is_pure = all(wheel.is_pure for wheel in installed)
     portable = is_pure and all(works_in(Environment(p, minor)) for p in ALL for minor in minors)
-    distributions, size = take_stock(wheels, needed_by, environment)
+    distributions, size = take_inventory(wheels, needed_by, environment)
     return Vendored(distributions, frozenset(minors), portable), size
 
 
