@@ -58,6 +58,15 @@ def test_the_authors_file_in_the_build_folder_is_never_overwritten(tmp_path):
     assert tree(tmp_path / "build") == {"README.md": b"mine"}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_other_checksums_survive_as_windows_saves_them(tmp_path, encoding):
+    line = f"{'0' * 64}  笔记.txt"
+    write_tree(tmp_path, {"dist/SHA256SUMS": f"{line}\r\n".encode(encoding)})
+    build(make_project(tmp_path))
+    first, second = (tmp_path / "dist/SHA256SUMS").read_bytes().decode().split("\n")[:-1]
+    assert (first, second[-5:]) == (line, ".hmap")
+
+
 @pytest.mark.parametrize("outdir", ["demo/dist", "demo", "."])
 def test_clean_deletes_only_what_builds_wrote(tmp_path, outdir):
     root, outdir = make_project(tmp_path / "demo", {"build/script.sh": ""}), tmp_path / outdir
