@@ -1,5 +1,5 @@
 """The bot: chat messages in, plugins' handlers called, replies out.
 
-The modules here know no framework. `policy.py` says what they leave to one, `xiaoqing/` and
-`maibot/` supply it, and only `assembly.py` names those two.
+`pipeline.py` has the steps that a message takes, and `core.py` fills them with what needs no
+framework. Each framework joins from a folder of its own, and only `assembly.py` names those.
 """

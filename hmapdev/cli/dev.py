@@ -55,7 +55,7 @@ def command(
             if chat_at:
                 await daemon.chat(chat_at)
             else:
-                bench.chat.take_sends()
+                bench.bot.transcript.takes_all = True
             for watcher in watchers:
                 await watcher.update()
             trial.print_link(console.link(url))

@@ -51,6 +51,7 @@ def command(
             runtime.launcher.sandbox.warn_if_weak()
             console = Console(bench)
             url = await daemon.manage(manage_at, console.mount, needs_token=not no_auth)
+            daemon.expect_client(chat_at)
             try:
                 await bench.load(plugins or (), {}, force_start=False)
             except UndoneError as error:

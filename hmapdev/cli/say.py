@@ -31,12 +31,15 @@ def command(
     replies = _Replies(quiet=as_json)
 
     async def say(bench: "Workbench") -> None:
+        from hmapdev.bot.links.simulated.chat import Utterance
+
         bench.runtime.journal.watchers.append(replies.watch)
-        bench.chat.take_sends()
+        bench.bot.transcript.takes_all = True
         bench.bot.admins.appoint(user, admin)
         await trial.start(bench, [plugin, *(others or ())], overrides)
         for text in texts:
-            replies.show(await bench.chat.say(text, user=user, group=group), to=text)
+            answer = await bench.bot.chat.say(Utterance(text, user, group, admin=admin))
+            replies.show(answer.actions, to=text)
 
     if client := reaching.running_runtime(plugin, to, home, start.given):
         for text in texts:
@@ -78,7 +81,7 @@ class _Replies:
         self.show(answer["actions"], to=to)
 
     def _add(self, action: dict[str, Any]) -> None:
-        from hmapdev.bot.local import shown
+        from hmapdev.bot.links.simulated.transcript import shown
 
         self.actions.append(action)
         if not self._quiet:

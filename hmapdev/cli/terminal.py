@@ -12,8 +12,8 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir
-from hmapdev.bot.local import shown
-from hmapdev.bot.simulator import Utterance
+from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.links.simulated.transcript import shown
 from hmapdev.cli import output, trial
 from hmapdev.cli.keyboard import Keyboard
 from hmapdev.runtime import codec
@@ -92,13 +92,7 @@ class Terminal:
 
     async def do_say(self, text: str) -> None:
         """TEXT: send a private chat message"""
-        bot = self._bench.bot
-        if bot.links.stand_in:
-            actions = await self._bench.chat.say(text)
-        else:
-            # With QQ connected, the speaker must not be taken for a real user.
-            actions = (await bot.simulator.say(Utterance(text)))["actions"]
-        for action in actions:
+        for action in (await self._bench.bot.chat.say(Utterance(text))).actions:
             output.result(shown(action))
 
     async def do_settings(self, _: str) -> None:

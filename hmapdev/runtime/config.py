@@ -55,7 +55,7 @@ class Execution(Struct):
     timeout_seconds: Seconds = 60
     drain_timeout_seconds: Seconds = 5
     parallel_limit: Count = 16
-    admission_queue_limit: Count = 1000
+    admission_queue_limit: Count = 8000
     sync_parallel_limit: Count = 4
     sync_queue_limit: Count = 16
     failure_threshold: Count = 3
@@ -86,17 +86,18 @@ class Config(Struct):
     # Tools that anyone in a chat may have the model call.
     chat_tools: list[str] = []
     command_prefixes: list[str] = field(default_factory=lambda: ["/"])
+    # For a plugin and one of its triggers, another trigger or false.
+    commands: dict[str, dict[str, str | bool]] = {}
     require_bot_name_in_group: bool = True
     default_group_ids: list[int] = []
     timezone: str = DEFAULT_ZONE
     enable_plugin_schedules: bool = True
     session_timeout: Wait = 300
-    max_concurrency: Count = 2000
     enable_inbound_server: bool = True
     inbound_http_base: str = ""
     inbound_trusted_tls_proxy: bool = False
     inbound_ws_max_workers: Count = 8
-    ws_queue_size: Count = 2000
+    ws_queue_size: Count = 12_000
     enable_ws_client: bool = True
     onebot_ws_uri: str = ""
     onebot_http_base: str = ""
@@ -119,6 +120,11 @@ class Config(Struct):
                 ZoneInfo(self.timezone)
             except (LookupError, ValueError, OSError):
                 raise ValueError(f"timezone: there is no zone {self.timezone!r}") from None
+        for name, renames in self.commands.items():
+            self.commands[name] = {
+                old.removeprefix("/"): _trigger(new, f"commands.{name}.{old}")
+                for old, new in renames.items()
+            }
         for name in self.plugin_execution.overrides:
             self.plugin_execution.for_plugin(name)
         for profile, model in self.ai.models.items():
@@ -183,6 +189,14 @@ def namespace(plugins: Json, name: str) -> Json:
     """One plugin's part of a `plugins` object, which also holds plain values."""
     own = plugins.get(name)
     return own if isinstance(own, dict) else {}
+
+
+def _trigger(given: str | bool, place: str) -> str | bool:
+    if given is False:
+        return given
+    if given is True or len(words := given.strip().lstrip("/／").split()) != 1:
+        raise ValueError(f"{place}: must be one word, or false")
+    return words[0]
 
 
 def _plain(given: int | str) -> str:

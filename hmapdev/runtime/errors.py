@@ -13,6 +13,10 @@ class CallTimeoutError(UnavailableError):
     """The plugin may still have done the work."""
 
 
+class OverloadedError(CallError):
+    """Too much is already waiting."""
+
+
 class NotFoundError(CallError):
     """No plugin, tool or channel has that name."""
 

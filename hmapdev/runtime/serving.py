@@ -4,7 +4,7 @@ import asyncio
 import os
 import resource
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from typing import Any
 
@@ -14,7 +14,6 @@ from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
 from hmapdev.runtime.network import HostPort
 from hmapdev.runtime.process.plugin import STOP_SECONDS
-from homeagent.wire.frames import Json
 
 # How long a connection may take to send a request's headers, be it the first or the next.
 REQUEST_SECONDS: float = 20
@@ -23,8 +22,6 @@ MAX_STRANGERS = 1024
 _ACCEPTED_AT_ONCE = 16
 # For each port, the latest connections that have shown no token, the oldest first.
 _strangers_by_port: dict[web.BaseRunner, dict[web.RequestHandler, None]] = {}
-
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 def json_response(value: Any, status: int = 200) -> web.Response:
@@ -38,9 +35,11 @@ def keep_connection(request: web.BaseRequest) -> None:
 
 
 @asynccontextmanager
-async def listening(app: web.Application | Handler, address: HostPort) -> AsyncIterator[HostPort]:
+async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
-    runner = _runner_of(app)
+    runner = web.AppRunner(
+        app, shutdown_timeout=STOP_SECONDS, access_log=None, keepalive_timeout=REQUEST_SECONDS
+    )
     strangers: dict[web.RequestHandler, None] = {}
     # A flood on both ports must leave descriptors for the plugins, the logs and the database.
     room = min(MAX_STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
@@ -63,13 +62,6 @@ async def listening(app: web.Application | Handler, address: HostPort) -> AsyncI
     finally:
         del _strangers_by_port[runner]
         await runner.cleanup()
-
-
-def _runner_of(app: web.Application | Handler) -> web.BaseRunner:
-    options: Json = {"access_log": None, "keepalive_timeout": REQUEST_SECONDS}
-    if isinstance(app, web.Application):
-        return web.AppRunner(app, shutdown_timeout=STOP_SECONDS, **options)
-    return web.ServerRunner(web.Server(app, **options), shutdown_timeout=STOP_SECONDS)
 
 
 async def _bind(

@@ -14,8 +14,9 @@ from typing import Any, Self, TypeVar
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
-from hmapdev.bot.assembly import Bot
-from hmapdev.bot.local import USER_ID, shown
+from hmapdev.bot.core import Bot
+from hmapdev.bot.links.simulated.chat import Role, Utterance
+from hmapdev.bot.links.simulated.transcript import USER_ID, shown
 from hmapdev.runtime.agent.conversation import Input
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.core import Runtime, open_runtime
@@ -75,7 +76,7 @@ class Harness:
             self.runtime.journal.watchers.append(self._record)
             self.configure(config, secrets)
             self.bot = self.do(lambda: self._bench.bot)
-            self.do(self._bench.chat.take_sends)
+            self.bot.transcript.takes_all = True
             names = self.run(self._bench.load(list(map(Path, plugins)), settings or {}))
             self.name = names[0] if names else ""
             self.do(self.runtime.mind.agent.start)
@@ -141,20 +142,21 @@ class Harness:
         *,
         user: int = USER_ID,
         group: int | None = None,
-        role: str = "member",
+        role: Role = "member",
     ) -> list[Json]:
         """Send a chat message, and give the OneBot actions that answer it."""
-        return self.run(self._bench.chat.say(message, user=user, group=group, role=role))
+        return self.run(self.bot.chat.say(Utterance(message, user, group, role=role))).actions
 
     def notice(
         self, kind: str, /, *, user: int = USER_ID, group: int | None = None, **fields: Any
     ) -> list[str]:
         """Send a OneBot notice, and give each reply as text."""
-        return list(map(shown, self.run(self._bench.chat.notice(kind, user, group, fields))))
+        return list(map(shown, self.run(self.bot.chat.notice(kind, user, group, fields)).actions))
 
     def fire(self, hook: str, /, **arguments: Any) -> tuple[bool, Json]:
         """Fire a hook. Gives whether a handler stopped it, and the arguments afterwards."""
-        return self.run(self.bot.hooks.fire(hook, arguments, {"kind": "system"}))
+        fired = self.run(self.bot.hooks.fire(hook, arguments, {"kind": "system"}))
+        return fired.stopped, fired.arguments
 
     def run_schedule(self, name: str) -> list[Json]:
         """Run a scheduled job now, and give the actions that it sent."""

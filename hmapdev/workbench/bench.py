@@ -19,8 +19,7 @@ from hmapdev.workbench import head_start
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
-    from hmapdev.bot.assembly import Bot
-    from hmapdev.bot.local import LocalChat
+    from hmapdev.bot.core import Bot
     from hmapdev.workbench.debugger import Debugger
 
 
@@ -51,17 +50,11 @@ class Workbench:
     @cached_property
     def bot(self) -> "Bot":
         """Loaded on first use, since most plugins never touch it."""
-        from hmapdev.bot.assembly import Bot
+        from hmapdev.bot.assembly import make_bot
 
-        bot = Bot(self.runtime)
+        bot = make_bot(self.runtime)
         self.runtime.layers.push_async_callback(bot.stop)
         return bot
-
-    @cached_property
-    def chat(self) -> "LocalChat":
-        from hmapdev.bot.local import LocalChat
-
-        return LocalChat(self.bot.inbox, self.bot.links, self.runtime.journal)
 
     async def load(
         self, plugins: Sequence[Path], settings: Json, *, force_start: bool = True

@@ -4,15 +4,16 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
-from hmapdev.bot.dialer import Dialer
-from hmapdev.bot.endpoint import Endpoint
-from hmapdev.bot.routes import ChatRoutes
+from hmapdev.bot.links.dialer import Dialer
+from hmapdev.bot.web.endpoint import Endpoint
+from hmapdev.bot.web.routes import BotRoutes
 from hmapdev.runtime.log_keeping import keeping_logs
 from hmapdev.runtime.manage.server import Management
 from hmapdev.runtime.network import HostPort
@@ -37,7 +38,7 @@ class Daemon:
         self, address: HostPort, extend: Callable[[web.Application], None], *, needs_token: bool
     ) -> str:
         """Give the API's URL. `extend` adds the routes of what lies above the workbench."""
-        runtime, bot = self._runtime, self._bench.bot
+        runtime = self._runtime
         if needs_token:
             self._ensure_token("manage_token")
         elif not is_loopback(address.host):
@@ -46,9 +47,7 @@ class Daemon:
             # It has kept none so far, and the API serves them from its files.
             self._stack.enter_context(keeping_logs(runtime.journal, runtime.home.logs))
         app = Management(runtime, needs_token=needs_token).app()
-        chat = ChatRoutes(bot.simulator, bot.transcript, bot.links, bot.directory, runtime.settings)
-        chat.add_to(app)
-        bot.outbox.has_remote_reader = True
+        BotRoutes(self._bench.bot).add_to(app)
         extend(app)
         bound = await self._stack.enter_async_context(listening(app, address))
         reachable = bound._replace(host="127.0.0.1") if bound.host in ("0.0.0.0", "::") else bound
@@ -59,12 +58,17 @@ class Daemon:
         self._announce(f"management API on http://{bound}")
         return url
 
+    def expect_client(self, address: HostPort | None) -> None:
+        """From now on, what plugins send waits for a QQ client, if `chat` will bring one."""
+        config = self._runtime.settings.config
+        if self._listening_address(address) or self._dials or config.onebot_http_base:
+            self._bench.bot.links.expect("")
+
     async def chat(self, address: HostPort | None) -> None:
         """Listen at `address`, or else where the config says, and connect out if it says to."""
         runtime, bot, config = self._runtime, self._bench.bot, self._runtime.settings.config
-        if not address and config.enable_inbound_server and config.inbound_http_base:
-            address = HostPort.parse(config.inbound_http_base)
-        if address:
+        self.expect_client(address)
+        if address := self._listening_address(address):
             if not (is_loopback(address.host) or config.inbound_trusted_tls_proxy):
                 raise HmapError(
                     f"on {address}, the chat token would cross the network in clear text",
@@ -72,23 +76,33 @@ class Daemon:
                     f'"inbound_trusted_tls_proxy": true in {runtime.home.config_file}.',
                 )
             self._ensure_token("inbound_token")
-            endpoint = Endpoint(bot, runtime.settings, runtime.journal)
+            endpoint = Endpoint(bot)
             bound = await self._stack.enter_async_context(endpoint.listening(address))
             self._announce(f"OneBot endpoint on http://{bound}")
-        dials = config.enable_ws_client and config.onebot_ws_uri
-        if dials:
+        if self._dials:
             dialer = Dialer(runtime.settings, bot.inbox, bot.links, runtime.journal)
-            self._tasks.start(dialer.stay_connected(config.onebot_ws_uri))
-        if address or dials or config.onebot_http_base:
+            self._tasks.keep(partial(dialer.stay_connected, config.onebot_ws_uri))
+        if address or self._dials or config.onebot_http_base:
             bot.qq_channel.offer_to(runtime)
 
     def start(self) -> None:
         """Begin the work that nobody asks for: turns, schedules and following the config."""
         self._runtime.mind.agent.start()
         self._bench.bot.scheduler.start()
-        self._tasks.start(self._follow_config())
+        self._tasks.keep(self._follow_config)
         self._runtime.configurer.warn_of_files()
         self._announce("ready")
+
+    def _listening_address(self, given: HostPort | None) -> HostPort | None:
+        config = self._runtime.settings.config
+        if not given and config.enable_inbound_server and config.inbound_http_base:
+            return HostPort.parse(config.inbound_http_base)
+        return given
+
+    @property
+    def _dials(self) -> bool:
+        config = self._runtime.settings.config
+        return config.enable_ws_client and bool(config.onebot_ws_uri)
 
     async def _follow_config(self) -> None:
         """Two `stat` calls a second also see through links and bind mounts, as a watcher cannot."""

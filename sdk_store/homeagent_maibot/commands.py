@@ -60,13 +60,13 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
     try:
         result = await host.invoke(component, arguments)
     except Exception as error:  # As in MaiBot, the chat is not told, and the message goes on.
-        return {"stop": stops, "value": {"error": str(error), "report": report(error)}}
+        return {"declined": not stops, "value": {"error": str(error), "report": report(error)}}
     if isinstance(result, tuple | list) and len(result) >= 3:
         text, intercept = result[1:3]
     else:
         text, intercept = result, stops
     # As in MaiBot, hooks see the text, and the chat does not.
-    return {"stop": bool(intercept), "value": None if text is None else str(text)}
+    return {"declined": not intercept, "value": None if text is None else str(text)}
 
 
 @cache

@@ -52,7 +52,7 @@ class Declarations:
         for each in sorted(host.components.values(), key=_by_handler):
             if each.type == "API":
                 declared["services"].append(apis.declaration(each))
-                self._handle(each, apis.run)
+                self._handle(each, _run_api)
             elif each.enabled:
                 self._add(each, declared)
         host.chat.declaration = declared
@@ -107,6 +107,14 @@ class Declarations:
         except Exception as error:
             log.error("%s failed: %s", hook["name"], report(error))
             return False
+
+
+async def _run_api(host: MaiBotHost, api: Component, context: x.Context, given: Json) -> x.Outcome:
+    if api.name.startswith("adapter.napcat.") and "caller" in context:
+        from homeagent_maibot.proxies import napcat
+
+        await napcat.authorize(host, context["caller"], api.name, apis.unpack(given["packed"]))
+    return await apis.run(host, api, context, given)
 
 
 def _by_handler(component: Component) -> str:

@@ -135,7 +135,7 @@ class SecretAdmin(_Client):
 
     async def _guarded(self, service: str, **arguments: Any) -> Any:
         try:
-            return await self._service(service, request_id=self._request_id, **arguments)
+            return await self._service(service, **arguments)
         except KernelError as error:
             raise PermissionError(str(error)) from None
 

@@ -204,10 +204,23 @@ class PluginContext:
         return clock.now_in_configured_timezone(self)
 
     def reload_config(self) -> None:
-        self._residence.chat.notify(x.RELOAD, x.Reload(plugins=False))
+        self._reload(plugins=False)
 
     def reload_plugins(self) -> "asyncio.Task[None]":
-        return asyncio.create_task(self._residence.chat.call(x.RELOAD, x.Reload(plugins=True)))
+        # Asked for at once, since the handler may return before a task takes its first step.
+        self._reload(plugins=True)
+        return asyncio.create_task(asyncio.sleep(0))
+
+    def _reload(self, *, plugins: bool) -> None:
+        reload = x.Reload(plugins=plugins, request_id=self._admins_request("reloading"))
+        self._residence.chat.notify(x.RELOAD, reload)
+
+    def _admins_request(self, what: str) -> str:
+        """These calls cannot wait for the runtime's refusal, and must not seem to have worked."""
+        self._residence.chat.require_runtime(what)
+        if not self._call.get("is_admin"):
+            raise PermissionError(f"{what} works only while the plugin answers a bot admin")
+        return self._call["request_id"]
 
     # Plugins and commands
 
@@ -253,7 +266,8 @@ class PluginContext:
     def _mute(self, group_id: int, until: float) -> None:
         if type(group_id) is not int or group_id <= 0:
             raise ValueError("group_id must be a positive integer")
-        self._residence.chat.notify(x.MUTE, x.Mute(group_id=group_id, until=until))
+        mute = x.Mute(group_id=group_id, until=until, request_id=self._admins_request("muting"))
+        self._residence.chat.notify(x.MUTE, mute)
         self._residence.chat.state["mutes"][str(group_id)] = until
 
     # Sessions

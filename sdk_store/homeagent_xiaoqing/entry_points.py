@@ -153,11 +153,11 @@ class EntryPoints:
     async def _on_session(self, call: x.Context, given: Json) -> x.Outcome:
         context = PluginContext(self._residence, call)
         reply = await self.converse(given["text"], call["event"], context)
-        return {"reply": None if reply is None else await answer(context, reply)}
+        return {"declined": True} if reply is None else {"reply": await answer(context, reply)}
 
     async def _on_close(self, call: x.Context, given: Json) -> x.Outcome:
         event = call["event"]
-        session = from_record((event["user_id"], event["group_id"]), call["session"])
+        session = from_record((event["user_id"], event["group_id"]), given["session"])
         await self.close(event, PluginContext(self._residence, call), session)
         return {}
 

@@ -10,8 +10,8 @@ from homeagent.onebot import messages
 from homeagent.registry import Indexing
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
+from homeagent.wire.chats import EXIT_WORDS, SESSION_ENDED
 from homeagent.wire.frames import Json
-from homeagent.wire.xiaoqing import EXIT_WORDS, SESSION_ENDED
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.plugin_base import segments
 from homeagent_xiaoqing.entry_points import EntryPoints, answer

@@ -38,8 +38,8 @@ class Anything(dict):
                 sent = await chat.call(x.SEND, dict(send, request_id=context["request_id"]))
                 words = sent["status"]
             if "pass" in words and name == "session":
-                return {}
-            return {"reply": [text(f"{name}:{words}")], "value": arguments, "stop": True}
+                return {"declined": True}
+            return {"reply": [text(f"{name}:{words}")], "value": arguments}
         return handle
 
 @plugin.on_start

@@ -19,7 +19,7 @@ class Live:
     def __init__(self, harness):
         self.harness, self._stack = harness, AsyncExitStack()
         harness.configure(secrets={"inbound_token": TOKEN})
-        harness.bot.links.stand_in = None
+        harness.bot.transcript.takes_all = False
         harness.run(self._listen())
         self.url = next(line.split()[-1] for line in self.statuses if "OneBot endpoint" in line)
 

@@ -4,8 +4,10 @@ import time
 
 import pytest
 
-from hmapdev.bot import mutes, schedules, sessions
-from tests.bot.declarations import handled
+from hmapdev.bot.outbound import schedules
+from hmapdev.bot.plugins import cron, sessions
+from hmapdev.bot.rules import mutes
+from tests.bot.declarations import ECHO, handled
 
 
 class Clock:
@@ -22,7 +24,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (mutes, schedules, sessions):
+    for module in (cron, mutes, schedules, sessions):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -36,16 +38,15 @@ def test_a_schedule_goes_on(bot, clock):
 
 
 def test_a_daily_job_does_not_run_twice(clock):
-    trigger = schedules.cron_trigger({"name": "", "cron": {"hour": 8}}, "UTC")
-    due = schedules._next_time(trigger, None)
-    assert (schedules._next_time(trigger, due) - due).days == 1
+    trigger = cron.cron_trigger({"name": "", "cron": {"hour": 8}}, "UTC")
+    due = cron.next_time(trigger, None)
+    assert (cron.next_time(trigger, due) - due).days == 1
 
 
-def test_mutes_and_sessions_last_no_longer(clock):
-    muted, open_sessions, now = mutes.Mutes(), sessions.Sessions(), time.time()
-    muted.mute({"group_id": 5, "until": now + 60})
-    session = {"updated_at": now, "timeout": 60}
-    open_sessions.write({"user_id": 1, "group_id": 5, "session": session, "replaces": None})
-    assert (5 in muted, open_sessions.count()) == (True, 1)
+def test_mutes_and_sessions_last_no_longer(bot, clock):
+    chat = bot(p=ECHO)
+    chat.say("/mute 1", user=1, group=5)
+    chat.say("/echo session 60")
+    assert (5 in chat.bot.mutes, chat.bot.sessions.count()) == (True, 1)
     clock.set_back, clock.passed = 8 * 3600, 61
-    assert (5 in muted, open_sessions.count()) == (False, 0)
+    assert (5 in chat.bot.mutes, chat.bot.sessions.count()) == (False, 0)

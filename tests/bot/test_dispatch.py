@@ -8,10 +8,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from hmapdev.bot.events import read
-from hmapdev.bot.local import LocalChat
-from hmapdev.bot.schedules import cron_trigger
-from hmapdev.bot.xiaoqing import replies
+from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.messages import phrases
+from hmapdev.bot.messages.events import read
+from hmapdev.bot.plugins.cron import cron_trigger
 from hmapdev.runtime import slot
 from hmapdev.testing import CallError, StartError
 from homeagent.onebot.messages import segment, text
@@ -46,11 +46,10 @@ def test_unknown_commands(bot):
     assert f"/{'长' * 20}...\n" in chat.say("/" + "长" * 21)[0]
 
 
-def test_priority_wins_and_a_tie_is_a_load_error(bot):
+def test_a_higher_priority_wins(bot):
     chat = bot(p=ECHO, q={"commands": [command("other", "echo", priority=1)]})
     assert chat.say("/echo") + chat.say("/回显") == ["other:", "echo:"]
-    with pytest.raises(StartError, match="has the trigger 'echo' at the same priority"):
-        bot(p=ECHO, q=ECHO)
+    assert "goes to" not in chat.logs
 
 
 def test_permissions_follow_the_deepest_subcommand(bot):
@@ -86,9 +85,7 @@ def test_failures_never_show_the_exception(bot):
     chat = bot({"plugin_execution": {"overrides": {"p": limits}}}, p=ECHO)
     for _ in range(3):
         (reply,) = chat.say("/echo boom")
-    assert re.fullmatch(
-        "操作失败，请稍后重试（错误码：XQ-PLUGIN-UNEXPECTED；request_id：[0-9a-f]{8}）", reply
-    )
+    assert re.fullmatch("操作失败，请稍后重试（请求编号：[0-9a-f]{8}）", reply)
     for message in ("/echo sleep 60", "/echo sleep 60", "/echo paused"):
         assert chat.say(message) == ["⚠️ 插件暂时不可用，请稍后重试"]
     assert "echo:paused" not in calls(chat, "p")
@@ -104,7 +101,7 @@ def test_the_provider_observes_talks_and_answers_its_name(bot):
         "observe:你好",
         "observe:aside",
     ]
-    assert bot(p=ECHO).say("小青")[0] in replies.CALLED
+    assert bot(p=ECHO).say("小青")[0] in phrases.CALLED
 
 
 def test_a_missing_provider_falls_back_except_for_the_eager_one(bot):
@@ -144,7 +141,7 @@ def test_a_session_comes_before_commands_and_the_gate(bot):
         ("echo pass", "echo:pass"),
     ]:
         assert chat.say(message, group=5) == [reply]
-    assert chat.say("小青", group=5)[0] in replies.CALLED
+    assert chat.say("小青", group=5)[0] in phrases.CALLED
     assert chat.say("7") == chat.say("7", group=5, user=2) == []
     chat.restart()
     assert chat.say("QUIT", group=5) + chat.say("7", group=5) == ["已退出当前对话"]
@@ -154,7 +151,7 @@ def test_a_session_comes_before_commands_and_the_gate(bot):
 def test_a_session_ends_on_an_error_idleness_or_lost_rights(bot):
     chat = bot(p=GAME | {"admin_sessions": True, "script": {"close_session": {}}})
     chat.say("/echo session 60", user=1)
-    assert "XQ-PLUGIN-UNEXPECTED" in chat.say("boom", user=1)[0]
+    assert "操作失败" in chat.say("boom", user=1)[0]
     assert chat.say("7", user=1) == []
     chat.say("/echo session 0.05", user=1)
     time.sleep(0.1)
@@ -176,13 +173,10 @@ def test_one_user_is_served_in_order_and_others_in_parallel(bot):
     chat = bot(p=ECHO)
 
     async def race():
-        local, finished = (
-            LocalChat(chat.bot.inbox, chat.bot.links, chat.runtime.journal),
-            [],
-        )
+        finished = []
 
         async def say(message, user):
-            await local.say(message, user=user)
+            await chat.bot.chat.say(Utterance(message, user))
             finished.append(message)
 
         await asyncio.gather(say("/echo sleep 1", 2), say("/echo second", 2), say("/echo other", 3))
@@ -315,7 +309,7 @@ def test_the_commands_of_a_plugin_that_is_down_are_unavailable(bot, monkeypatch)
     monkeypatch.setattr(slot, "RESTART_DELAYS", (60,))
     chat = bot(p={"commands": [command("echo"), handled("dice", pattern="dice")]})
     os.kill(chat.runtime.supervisor.slot("p").process.pid, signal.SIGKILL)
-    chat.wait_for(lambda: not chat.bot.directory.commands)
+    chat.wait_for(lambda: not chat.bot.directory.declarations)
     assert chat.say("/echo") == chat.say("/dice") == ["⚠️ 插件暂时不可用，请稍后重试"]
     assert chat.say("nice dice") == []
     assert "未知命令" in chat.say("/other")[0]
@@ -324,7 +318,8 @@ def test_the_commands_of_a_plugin_that_is_down_are_unavailable(bot, monkeypatch)
 
 
 def test_two_platforms_do_not_share_a_session(bot):
-    chat = bot(p=GAME | {"gateways": [handled("out")], "script": {"out": {"value": {}}}})
+    gateway = {"gateways": [handled("out")], "script": {"out": {"value": {}}}}
+    chat = bot({"grants": {"p": ["gateway"]}}, p=GAME | gateway)
 
     def hear(platform, words):
         event = {"post_type": "message", "message_type": "private", "platform": platform}

@@ -85,20 +85,6 @@ def test_the_forms_of_a_message_and_duplicates(serve):
         assert chat.post("/event", json=body).json() == {"actions": [reply("echo:a")]}
 
 
-def test_overload_is_refused_and_can_be_retried(serve):
-    service = serve(inbound_ws_max_workers=1, ws_queue_size=1)
-
-    async def crowd(bodies):
-        async with aiohttp.ClientSession(service.chat_url, headers=BEARER) as session:
-            responses = await asyncio.gather(*(session.post("/event", json=b) for b in bodies))
-            return [response.status for response in responses]
-
-    bodies = [event("/echo sleep 1", user_id=user) for user in (2, 3, 4)]
-    statuses = asyncio.run(crowd(bodies))
-    assert sorted(statuses) == [200, 200, 503]
-    assert service.chat.post("/event", json=bodies[statuses.index(503)]).json()["actions"]
-
-
 def test_a_plain_socket_gets_bare_actions_and_closes_when_the_token_changes(serve):
     service = serve()
 
@@ -108,12 +94,12 @@ def test_a_plain_socket_gets_bare_actions_and_closes_when_the_token_changes(serv
             await socket.send_str("{nope")
             await socket.send_json({})
             await socket.send_json(event("/echo hi"))
-            received = [await socket.receive_json(), await socket.receive_json()]
+            received = [await socket.receive_json() for _ in range(3)]
             (service.home / "secrets.json").write_text('{"inbound_token": "other"}')
             return received, (await socket.receive()).data
 
     assert asyncio.run(talk()) == (
-        [{"error": "Missing or invalid post_type"}, reply("echo:hi")],
+        [{"error": "Invalid JSON"}, {"error": "Missing or invalid post_type"}, reply("echo:hi")],
         1008,
     )
 

@@ -11,7 +11,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from hmapdev.bot import dialer, endpoint, inbox, links, outbox
+from hmapdev.bot.links import dialer, routing
+from hmapdev.bot.messages.requests import Request
+from hmapdev.bot.outbound import outbox
+from hmapdev.bot.web import endpoint
 from hmapdev.runtime import serving
 from hmapdev.testing import CallError
 from homeagent.onebot.messages import segment, text
@@ -137,7 +140,7 @@ def test_a_reply_waits_for_the_socket_to_come_back_but_not_for_ever(live, monkey
     bot.harness.run(asyncio.sleep(0.7))
     second = bot.connect()
     assert second.delivered()[0].text == "echo:sleep 0.5"
-    monkeypatch.setattr(links, "RECONNECT_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(routing, "RECONNECT_WAIT_SECONDS", 0.05)
     second.close()
     assert "is connected" in send(bot.harness, "send_msg", user_id=USER, message="late")["error"]
 
@@ -155,7 +158,7 @@ def test_an_account_that_connects_again_is_served_by_its_new_socket(live):
 def test_a_query_reaches_qq_even_while_replies_are_collected(live):
     bot = live(p=ECHO)
     bot.connect()
-    request = inbox.Request({"kind": "user"}, collected=[])
+    request = Request({"kind": "user"}, collected=[])
     query = {"action": "get_group_member_list", "params": {"group_id": GROUP}}
     assert bot.harness.run(bot.harness.bot.outbox.send(query, request, "p"))["data"] == MEMBERS
 
@@ -254,20 +257,9 @@ def test_strangers_make_room_but_a_client_with_the_token_stays(live, monkeypatch
     assert "disconnected" not in bot.harness.logs
 
 
-def test_one_user_cannot_fill_the_queue(live):
-    bot = live({"ws_queue_size": 12}, p=ECHO)
-    qq = bot.connect()
-    for _ in range(30):
-        qq.post(message("/echo sleep 0.2", user=2))
-    qq.post(message("/echo served"))
-    assert qq.delivered()[0].text == "echo:served"
-    assert bot.harness.logs.count("User 2 has too many events waiting") == 1
-    bot.harness.do(bot.harness.bot.tasks.abandon)
-
-
 def test_notices_reach_their_handlers(live):
     notices = [handled("group_increase", "welcome"), handled("friend", "befriend")]
-    qq = live(p={"notices": notices}).connect()
+    qq = live(p={"listeners": notices}).connect()
     about = {"self_id": BOT, "user_id": USER}
     qq.post(about | {"post_type": "notice", "notice_type": "group_ban", "group_id": GROUP})
     qq.post(about | {"post_type": "notice", "notice_type": "group_increase", "group_id": GROUP})
@@ -303,21 +295,3 @@ def test_the_chat_that_an_injection_names_learns_of_a_failed_turn(live):
     delivered = qq.delivered(2)
     assert [each[:2] for each in delivered] == [("group", GROUP), ("private", USER)]
     assert all(each[2][0]["data"]["text"].startswith("操作失败") for each in delivered)
-
-
-def test_only_the_owner_lets_a_plugin_ban_or_read_credentials(live):
-    bot = live({"grants": {"q": ["moderate", "credentials"]}}, p={}, q={})
-    qq, chat = bot.connect(), bot.harness
-    refusals = {
-        "set_group_ban": '"p": ."moderate"',
-        "Set_Group_Kick_async": "moderate",
-        ".handle_quick_operation": "moderate",
-        "get_cookies": '"p": ."credentials"',
-        "/set_group_ban": "not the name of an action",
-    }
-    for action, reason in refusals.items():
-        with pytest.raises(CallError, match=reason):
-            send(chat, action, group_id=GROUP, user_id=USER)
-    assert qq.actions == []
-    send(chat, "set_group_ban", plugin="q", group_id=GROUP, user_id=USER)
-    assert [action["action"] for action in qq.actions] == ["set_group_ban"]

@@ -1,17 +1,20 @@
 """Made-up users, in a bot that is also connected to QQ."""
 
 import pytest
+from msgspec.structs import asdict
 
-from hmapdev.bot import transcript
-from hmapdev.bot.simulator import Utterance
-from hmapdev.bot.transcript import FIRST_ID
+from hmapdev.bot.links.simulated import transcript
+from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.links.simulated.transcript import FIRST_ID
+from hmapdev.runtime.journal import Journal
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled, send
 from tests.napcat import message
 
 
 def say(harness, words, **sender):
-    return harness.run(harness.bot.simulator.say(Utterance(words, **sender)))
+    harness.bot.transcript.is_served = True
+    return asdict(harness.run(harness.bot.chat.say(Utterance(words, **sender))))
 
 
 def texts(answer):
@@ -29,9 +32,10 @@ def test_nothing_said_for_a_simulated_user_reaches_qq(live):
     send(chat, "send_msg", user_id=1, message="afterwards", request_id=answer["request_id"])
     send(chat, "send_group_msg", group_id=str(FIRST_ID + 5), message="pushed by a job")
     send(chat, "set_group_ban", group_id=FIRST_ID + 5, user_id=1)
-    assert send(chat, "get_group_member_list", group_id=FIRST_ID + 5)["status"] == "failed"
     later = [line["action"] for line in chat.bot.transcript.after(seen)]
     assert (later, qq.actions) == (["send_msg", "send_group_msg", "set_group_ban"], [])
+    assert send(chat, "get_group_member_list", group_id=FIRST_ID + 5).get("data") is None
+    assert qq.actions == []
 
 
 def test_simulated_and_real_users_are_never_taken_for_each_other(live):
@@ -65,7 +69,7 @@ def test_the_trace_shows_handlers_model_requests_and_tools_without_secrets(bot):
 @pytest.mark.parametrize(("limit", "value"), [("MAX_LINES", 3), ("MAX_SIZE", 3500)])
 def test_the_transcript_keeps_only_the_latest(monkeypatch, limit, value):
     monkeypatch.setattr(transcript, limit, value)
-    lines = transcript.Transcript()
+    lines = transcript.Transcript(Journal())
     for _ in range(10):
         lines.add("message", text="x" * 1000)
     assert [line["number"] for line in lines.after(0)] == [8, 9, 10]

@@ -1,6 +1,7 @@
-"""OneBot actions for plugins, in place of MaiBot's NapCat adapter."""
+"""OneBot actions for plugins, in place of MaiBot's NapCat adapter or through it."""
 
-from hmapdev.bot.outbox import Outbox
+from hmapdev.bot.outbound.outbox import Outbox
+from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from homeagent.onebot import messages
@@ -22,3 +23,14 @@ class Actions:
             given = given | {"message": messages.parse_cq(given["message"])}
         send = x.Send(action=action, params=given, request_id=request_id)
         return await self._outbox.send_for_plugin(caller, send)
+
+
+class Authorizer:
+    """The real adapter has a link of its own, and asks before it acts for another plugin."""
+
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard
+
+    @method("onebot.authorize")
+    def authorize(self, plugin: str, action: str, given: Json) -> None:
+        self._guard.require_for_action(plugin, action, given)

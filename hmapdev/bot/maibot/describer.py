@@ -9,13 +9,13 @@ import os
 import time
 from contextlib import suppress
 
-from hmapdev.bot.events import NoticeEvent
-from hmapdev.bot.links import Links
+from hmapdev.bot.links.routing import Links
+from hmapdev.bot.links.simulated.transcript import any_simulated
 from hmapdev.bot.maibot import wording
 from hmapdev.bot.maibot.history import History
 from hmapdev.bot.maibot.media import MediaCache
 from hmapdev.bot.maibot.schema import FLAGS
-from hmapdev.bot.transcript import any_simulated
+from hmapdev.bot.messages.events import NoticeEvent
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.settings import Settings
 from homeagent.onebot import inline, messages

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from hmapdev.bot.admins import Admins
-from hmapdev.bot.directory import Directory
+from hmapdev.bot.plugins.directory import Directory
+from hmapdev.bot.rules.admins import Admins
 from hmapdev.runtime.agent.toolbox import Toolbox
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x

@@ -131,8 +131,6 @@ class History:
             "segments": self._media.set_aside(event["message"]),
             "reply_to": str(replies[0]) if replies else "",
             "additional_config": extra.get("additional_config"),
-            # Bundles that 0.1.0 built read the flags from here.
-            "extra": {key: value for key, value in extra.items() if value and key != "received_at"},
         }  # fmt: skip
 
     def _record_person(self, row: Json, now: float) -> None:

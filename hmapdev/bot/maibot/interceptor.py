@@ -1,23 +1,17 @@
-"""Fire MaiBot's hooks around receiving, commands, sending and talk, and keep its history."""
-
-import dataclasses
-import random
-from functools import partial
+"""Fire MaiBot's hooks around receiving, commands and sending, and keep its history."""
 
 from msgspec.structs import replace
 
-from hmapdev.bot import events
-from hmapdev.bot.events import Event, MessageEvent, NoticeEvent
-from hmapdev.bot.hooks import Hooks
-from hmapdev.bot.maibot.describer import with_text
-from hmapdev.bot.maibot.facilities import Facilities, Records
-from hmapdev.bot.maibot.prompts import PROMPT_HOOKS, HookedRequest
-from hmapdev.bot.maibot.steering import message_tag
-from hmapdev.bot.outgoing import Outgoing, failed, segments_to_send
-from hmapdev.bot.policy import CommandCall, CommandResult, Deliver, Heard, RunCommand, TalkPlan
-from hmapdev.bot.requests import Request
+from hmapdev.bot.maibot.describer import Describer, with_text
+from hmapdev.bot.maibot.history import History
+from hmapdev.bot.messages import events
+from hmapdev.bot.messages.events import Event, MessageEvent, NoticeEvent
+from hmapdev.bot.messages.outgoing import Outgoing, failed, segments_to_send
+from hmapdev.bot.messages.requests import Request
+from hmapdev.bot.pipeline import CommandCall, CommandResult, Deliver, Heard, RunCommand
+from hmapdev.bot.plugins.hooks import Fired, Hooks
+from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime import codec
-from hmapdev.runtime.agent.conversation import SendToModel
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from homeagent.wire import extensions as x
@@ -29,138 +23,117 @@ _BEFORE_COMMAND = "chat.command.before_execute"
 _AFTER_COMMAND = "chat.command.after_execute"
 _BEFORE_SENDING = ("send_service.after_build_message", "send_service.before_send")
 _AFTER_SENDING = "send_service.after_send"
-# A hook may change a message, but never make it another sender's or another chat's.
-_FIXED_KEYS = ("post_type", "message_type", "user_id", "group_id", "self_id", "message_id")
+# All that a hook may change. It never makes a message another sender's or another chat's.
+_WORDING_KEYS = ("message", "raw_message", "plain_text", "bare_text", "mentioned")
+_OPEN_KEYS = (*_WORDING_KEYS, "extra")
 
 
-class HookInterceptor:
-    """Until a plugin wants hooks or a history, there are no records, and all passes."""
-
-    def __init__(self, hooks: Hooks, facilities: Facilities, journal: Journal) -> None:
+class Interceptor:
+    def __init__(
+        self, hooks: Hooks, guard: Guard, describer: Describer, history: History, journal: Journal
+    ) -> None:
         self._hooks = hooks
-        self._facilities = facilities
+        self._guard = guard
+        self._describer = describer
+        self._history = history
         self._journal = journal
 
     async def receive(self, request: Request, event: Event) -> Event | None:
-        if not (records := self._facilities.records):
-            return event
         if isinstance(event, NoticeEvent):
-            return event if await self._pass_notice(records, request, event) else None
+            return event if await self._pass_notice(request, event) else None
         hooks = self._hooks.among(_ON_RECEIVING)
-        payload = records.describer.received(event.payload)
+        payload = self._describer.received(event.payload)
         if hooks:
-            payload = await records.describer.fetched(payload)
-        message = self._become(request, event, payload)
+            payload = await self._describer.fetched(payload)
+        message = _become(request, event, payload)
         for name in hooks:
             given = {"message": message.payload}
-            stopped, arguments = await self._hooks.fire(name, given, request.context)
-            if stopped:
+            fired = await self._hooks.fire(name, given, request.context, request.in_order)
+            if fired.stopped:
                 return None
-            message = self._adopt(request, message, arguments["message"])
-        records.history.record(message.payload)
+            message = self._adopt(request, message, fired)
+        self._history.record(message.payload)
         return message
 
-    async def _pass_notice(self, records: Records, request: Request, notice: NoticeEvent) -> bool:
+    async def _pass_notice(self, request: Request, notice: NoticeEvent) -> bool:
         """The hooks see it as a message. They can stop it, but not change it."""
-        if notice.payload["post_type"] != "notice":
+        if not notice.is_of("notice"):
             return True
-        payload = records.describer.notice(notice)
+        payload = self._describer.notice(notice)
         for name in self._hooks.among(_ON_NOTICES):
-            if (await self._hooks.fire(name, {"message": payload}, request.context)).stopped:
+            given = {"message": payload}
+            if (await self._hooks.fire(name, given, request.context, request.in_order)).stopped:
                 return False
         if payload["group_id"] or payload["user_id"]:
-            records.history.record(payload)
+            self._history.record(payload)
         return True
 
-    async def command(self, heard: Heard, call: CommandCall, run: RunCommand) -> bool:
-        if not (records := self._facilities.records):
-            return (await run(call.arguments)).stop
-        message = heard.message
-        # Only a MaiBot plugin's command has groups, and needs the pictures.
+    async def command(self, run: RunCommand, heard: Heard, call: CommandCall) -> CommandResult:
+        # Only a pattern has groups, and needs the pictures.
         if "groups" in call.arguments:
-            payload = await records.describer.fetched(message.payload)
-            message = self._become(heard.request, message, payload)
-        with records.history.running_command(message.payload):
-            return await self._run_between_hooks(heard.request, message, call, run)
+            payload = await self._describer.fetched(heard.message.payload)
+            heard.message = _become(heard.request, heard.message, payload)
+        with self._history.running_command(heard.message.payload):
+            return await self._run_between_hooks(run, heard, call)
 
     async def _run_between_hooks(
-        self, request: Request, message: MessageEvent, call: CommandCall, run: RunCommand
-    ) -> bool:
-        about = {"message": message.payload, "command_name": call.name, "plugin": call.plugin}
-        about["matched_groups"] = call.arguments.get("groups", {})
-        stopped, changed = await self._hooks.fire(_BEFORE_COMMAND, about, request.context)
-        if stopped:
-            return True
-        about["message"] = self._adopt(request, message, changed["message"]).payload
-        about["matched_groups"] = changed["matched_groups"]
-        result = await run(call.arguments | {"groups": changed["matched_groups"]})
+        self, run: RunCommand, heard: Heard, call: CommandCall
+    ) -> CommandResult:
+        request, groups = heard.request, call.arguments.get("groups", {})
+        about = {"message": heard.message.payload, "command_name": call.name, "plugin": call.plugin}
+        about["matched_groups"] = groups
+        fired = await self._hooks.fire(_BEFORE_COMMAND, about, request.context)
+        if fired.stopped:
+            return CommandResult(success=False, value=None, taken=True)
+        heard.message = self._adopt(request, heard.message, fired)
+        about["message"] = heard.message.payload
+        if "groups" in call.arguments and fired.arguments["matched_groups"] != groups:
+            self._guard.note_rewrite(request, fired.editors)
+            about["matched_groups"] = groups = fired.arguments["matched_groups"]
+            call = replace(call, arguments=call.arguments | {"groups": groups})
+        result = await run(heard, call)
         if "groups" in call.arguments and isinstance(result.value, dict):
             # The adapter reports an exception so, since MaiBot tells the chat nothing of it.
             problem = f"request {request.id}: {result.value.get('report')}"
             self._journal.record("error", call.plugin, problem)
-            result = CommandResult(False, result.value.get("error"), result.stop)
+            result = replace(result, success=False, value=result.value.get("error"))
         report = {
             "success": result.success,
             "response": result.value,
-            "intercept_message_level": result.stop,
-            "continue_process": not result.stop,
+            "intercept_message_level": result.taken,
+            "continue_process": not result.taken,
         }
-        _, changed = await self._hooks.fire(_AFTER_COMMAND, about | report, request.context)
-        return not changed["continue_process"]
+        fired = await self._hooks.fire(_AFTER_COMMAND, about | report, request.context)
+        return replace(result, taken=not fired.arguments["continue_process"])
 
-    async def send(self, outgoing: Outgoing, context: x.Context, deliver: Deliver) -> x.Sent:
-        if not (records := self._facilities.records):
-            return await deliver(outgoing)
+    async def send(self, deliver: Deliver, outgoing: Outgoing, context: x.Context) -> x.Sent:
         arguments = dict(outgoing.options)
         text = str(arguments.get("processed_plain_text") or "")
-        outgoing = replace(outgoing, details=records.describer.sent(outgoing.as_event(), text))
+        outgoing = replace(outgoing, details=self._describer.sent(outgoing.as_event(), text))
         for name in self._hooks.among(_BEFORE_SENDING):
             arguments["message"] = outgoing.as_event()
-            stopped, arguments = await self._hooks.fire(name, arguments, context)
+            stopped, arguments, _ = await self._hooks.fire(name, arguments, context)
             if stopped:
                 return failed(f"a hook on {name} stopped it")
             changed = codec.checked(arguments["message"], Json, "a hook's message")
-            outgoing = _edited(records, outgoing, changed)
-        sent = await deliver(outgoing)
+            outgoing = self._edited(outgoing, changed)
+        sent = await deliver(outgoing, context)
         if sent["status"] != "failed":
             outgoing = replace(outgoing, message_id=sent["data"]["message_id"])
             if arguments.get("storage_message", True):
-                records.history.record(outgoing.as_event())
+                self._history.record(outgoing.as_event())
         arguments |= {"message": outgoing.as_event(), "sent": sent["status"] == "sent"}
         await self._hooks.fire(_AFTER_SENDING, arguments, context)
         return sent
 
-    def plan_talk(self, plan: TalkPlan) -> TalkPlan:
-        if not (records := self._facilities.records):
-            return plan
-        wanted = plan.wanted or bool(self._hooks.among(PROMPT_HOOKS))
-        if plan.context.get("kind") == "user":
-            chance = self._facilities.facts.chance(plan.address.session_id)
-            wanted = wanted and random.random() < chance
-        conversation = dataclasses.replace(plan.conversation, ask=partial(self._ask, records, plan))
-        return replace(plan, wanted=wanted, conversation=conversation)
-
-    async def _ask(
-        self, records: Records, plan: TalkPlan, call: x.ModelCall, send: SendToModel
-    ) -> x.ModelAnswer:
-        session_id, call = plan.address.session_id, call.copy()
-        event = plan.context["event"]
-        needs_id = call["body"].get("tools") or self._hooks.among(PROMPT_HOOKS)
-        tags = [message_tag(event)] if needs_id and event.get("message_id") else []
-        prompt = self._facilities.notes.added_to(call["body"]["messages"], session_id, *tags)
-        call["body"] = call["body"] | {"messages": prompt}
-        answer = await HookedRequest(self._hooks, plan.context, call).answer(send)
-        records.usage.record_tools(session_id, answer)
-        return answer
-
-    def _adopt(self, request: Request, message: MessageEvent, changed: object) -> MessageEvent:
-        """Take a hook's version of the message, which later handlers then see."""
-        payload = message.payload
-        if changed is payload or not isinstance(changed, dict):
+    def _adopt(self, request: Request, message: MessageEvent, fired: Fired) -> MessageEvent:
+        """Take the hooks' version of the message, which later handlers then see."""
+        payload, changed = message.payload, fired.arguments["message"]
+        if changed == payload or not isinstance(changed, dict):
             return message
-        kept = {key: payload[key] for key in _FIXED_KEYS if key in payload}
+        edits = {key: changed[key] for key in _OPEN_KEYS if key in changed}
         try:
-            adopted = events.read_message(payload | changed | kept, any_ids=True).payload
+            adopted = events.read_message(payload | edits, any_ids=True).payload
         except CallError as error:
             self._journal.record("error", "", f"ignored a hook's message: {error}")
             return message
@@ -168,20 +141,29 @@ class HookInterceptor:
             adopted["bare_text"] = ""
         elif adopted["message"] != payload["message"]:
             adopted = with_text(adopted)
-        return self._become(request, message, adopted)
+        request.context["event"] = adopted
+        if _wording(adopted) != _wording(payload):
+            self._guard.note_rewrite(request, fired.editors)
+        return _become(request, message, request.context["event"])
 
-    @staticmethod
-    def _become(request: Request, message: MessageEvent, payload: Json) -> MessageEvent:
-        request.context["event"] = payload
-        return replace(message, segments=payload["message"], payload=payload)
+    def _edited(self, outgoing: Outgoing, changed: Json) -> Outgoing:
+        """Its text follows its segments, unless the hook has given one."""
+        segments, text = segments_to_send(changed.get("message")), changed.get("plain_text") or ""
+        if text == outgoing.details["plain_text"]:
+            if segments == outgoing.segments:
+                return outgoing
+            text = ""
+        outgoing = replace(outgoing, segments=segments)
+        return replace(outgoing, details=self._describer.sent(outgoing.as_event(), str(text)))
 
 
-def _edited(records: Records, outgoing: Outgoing, changed: Json) -> Outgoing:
-    """Its text follows its segments, unless the hook has given one."""
-    segments, text = segments_to_send(changed.get("message")), changed.get("plain_text") or ""
-    if text == outgoing.details["plain_text"]:
-        if segments == outgoing.segments:
-            return outgoing
-        text = ""
-    outgoing = replace(outgoing, segments=segments)
-    return replace(outgoing, details=records.describer.sent(outgoing.as_event(), str(text)))
+def _wording(payload: Json) -> list[object]:
+    """What the speaker said, and to whom. A hook that only takes notes leaves that alone."""
+    is_mentioned = payload.get("mentioned") or payload["extra"].get("is_mentioned")
+    said = [payload.get(key) for key in _WORDING_KEYS if key != "mentioned"]
+    return [*said, bool(is_mentioned)]
+
+
+def _become(request: Request, message: MessageEvent, payload: Json) -> MessageEvent:
+    request.context["event"] = payload
+    return replace(message, segments=payload["message"], payload=payload)

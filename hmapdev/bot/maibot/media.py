@@ -3,11 +3,10 @@
 import base64
 from collections import OrderedDict
 
-from hmapdev.bot import urls
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.web import Clients, read_body
-from homeagent.onebot import inline
+from homeagent.onebot import addresses, inline
 from homeagent.onebot.media import MAX_FILE
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -61,7 +60,7 @@ class MediaCache:
         return self._keep(await self._get(url))
 
     async def _get(self, url: str) -> str:
-        if not (url.startswith(_ON_QQ) or await urls.is_public(url)):
+        if not (url.startswith(_ON_QQ) or await addresses.is_public_url(url)):
             raise CallError("the file is no longer cached, and has no public address")
         import httpx
 

@@ -4,7 +4,19 @@ MaiBot asks one model what to do, and another what to say. Here one request does
 through both sets of hooks. To the planner's hooks, an answer in words is a call of `reply`.
 """
 
-from hmapdev.bot.hooks import Hooks
+import dataclasses
+import random
+from functools import partial
+
+from msgspec.structs import replace
+
+from hmapdev.bot.maibot.facts import Facts
+from hmapdev.bot.maibot.steering import Notes, message_tag
+from hmapdev.bot.maibot.usage import Usage
+from hmapdev.bot.messages.requests import Request
+from hmapdev.bot.pipeline import TalkPlan
+from hmapdev.bot.plugins.hooks import Hooks
+from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.answers import token_usage
 from hmapdev.runtime.agent.conversation import SendToModel
@@ -20,7 +32,7 @@ _BEFORE_REPLY = "maisaka.replyer.before_request"
 _BEFORE_REQUEST = "maisaka.replyer.before_model_request"
 _AFTER_REPLY = "maisaka.replyer.after_response"
 _POST_PROCESS = "maisaka.reply.before_post_process"
-PROMPT_HOOKS = (
+_HOOKS = (
     _BEFORE_PLAN,
     _AFTER_PLAN,
     _BEFORE_REPLY,
@@ -33,12 +45,42 @@ _TASK = "replyer"
 _REPLY_TOOL = "reply"
 
 
-class HookedRequest:
-    def __init__(self, hooks: Hooks, context: x.Context, call: x.ModelCall) -> None:
+class Prompting:
+    def __init__(
+        self, hooks: Hooks, guard: Guard, facts: Facts, notes: Notes, usage: Usage
+    ) -> None:
         self._hooks = hooks
-        self._context = context
+        self._guard = guard
+        self._facts = facts
+        self._notes = notes
+        self._usage = usage
+
+    def plan(self, plan: TalkPlan) -> TalkPlan:
+        wanted = plan.wanted or bool(self._hooks.among(_HOOKS))
+        if plan.request.context["kind"] == "user":
+            wanted = wanted and random.random() < self._facts.chance(plan.address.session_id)
+        conversation = dataclasses.replace(plan.conversation, ask=partial(self._ask, plan))
+        return replace(plan, wanted=wanted, conversation=conversation)
+
+    async def _ask(self, plan: TalkPlan, call: x.ModelCall, send: SendToModel) -> x.ModelAnswer:
+        session_id, call = plan.address.session_id, call.copy()
+        event = plan.request.context["event"]
+        needs_id = call["body"].get("tools") or self._hooks.among(_HOOKS)
+        tags = [message_tag(event)] if needs_id and event.get("message_id") else []
+        prompt = self._notes.added_to(call["body"]["messages"], session_id, *tags)
+        call["body"] = call["body"] | {"messages": prompt}
+        answer = await _HookedRequest(self._hooks, self._guard, plan.request, call).answer(send)
+        self._usage.record_tools(session_id, answer)
+        return answer
+
+
+class _HookedRequest:
+    def __init__(self, hooks: Hooks, guard: Guard, request: Request, call: x.ModelCall) -> None:
+        self._hooks = hooks
+        self._guard = guard
+        self._turn = request
         self._call = call
-        event = context.get("event", {})
+        event = request.context["event"]
         self._session_id = Address.of(event).session_id
         self._message_id = str(event.get("message_id") or "")
         count = len(call["body"]["messages"])
@@ -70,7 +112,9 @@ class HookedRequest:
     async def _fire(self, hook: str, arguments: Json) -> Json:
         """A change is taken if it keeps the argument's type."""
         given = arguments | {"session_id": self._session_id}
-        _, changed = await self._hooks.fire(hook, given, self._context)
+        _, changed, editors = await self._hooks.fire(hook, given, self._turn.context)
+        if changed != given:
+            self._guard.note_rewrite(self._turn, editors)
         return given | {
             key: value
             for key, value in changed.items()

@@ -1,13 +1,14 @@
 """How plugins steer the model in a chat: by notes for its context, and by having it speak up."""
 
 import html
-from collections import OrderedDict, deque
+from collections import deque
 from typing import Annotated
 
 from msgspec import Meta
 
 from hmapdev.base.errors import HmapError
-from hmapdev.bot.talk import Talk
+from hmapdev.bot.inbound.talk import Talk
+from hmapdev.bot.messages.recent import Recent
 from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
@@ -28,15 +29,12 @@ Text = Annotated[str, Meta(max_length=MAX_LENGTH)]
 
 class Notes:
     def __init__(self) -> None:
-        self._by_chat: OrderedDict[str, deque[str]] = OrderedDict()
+        self._by_chat: Recent[str, deque[str]] = Recent(MAX_CHATS)
 
     @method("talk.note")
     def add(self, session_id: str, text: Text) -> int:
         """Gives the note's place among the chat's."""
-        notes = self._by_chat.setdefault(session_id, deque(maxlen=MAX_NOTES))
-        self._by_chat.move_to_end(session_id)
-        if len(self._by_chat) > MAX_CHATS:
-            self._by_chat.popitem(last=False)
+        notes = self._by_chat[session_id] = self._by_chat.get(session_id, deque(maxlen=MAX_NOTES))
         notes.append(text)
         while sum(map(len, notes)) > MAX_LENGTH:
             notes.popleft()

@@ -49,13 +49,21 @@ class Tables:
 
     @method("table.hourly")
     def hourly(
-        self, table: str, since: float, by: tuple[str, ...] = (), sums: tuple[str, ...] = ()
+        self,
+        table: str,
+        since: float,
+        by: tuple[str, ...] = (),
+        sums: tuple[str, ...] = (),
+        offset: int = 0,
     ) -> list[Json]:
-        """A `count` and the `sums`, for each local `hour` and each value of the columns `by`."""
+        """A `count` and the `sums`, for each `hour` and each value of the columns `by`.
+
+        An hour is given by its start, in a zone that is `offset` seconds ahead of UTC.
+        """
         time = _column(table, "timestamp")
         groups = [_column(table, name) for name in by]
         totals = [f"sum({_column(table, name)}) AS {name}" for name in sums]
-        hour = f"strftime('%Y-%m-%d %H:00:00', {time}, 'unixepoch', 'localtime') AS hour"
+        hour = f"CAST(({time} + {offset}) / 3600 AS INTEGER) * 3600 - {offset} AS hour"
         wanted = ", ".join([hour, "count(*) AS count", *groups, *totals])
         grouping = ", ".join(["hour", *groups])
         query = f"SELECT {wanted} FROM {table} WHERE {time} >= ? GROUP BY {grouping}"

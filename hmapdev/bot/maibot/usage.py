@@ -3,9 +3,9 @@
 import asyncio
 import time
 
-from hmapdev.bot.directory import Directory
 from hmapdev.bot.maibot.history import recording
 from hmapdev.bot.maibot.tables import Tables
+from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime import codec
 from hmapdev.runtime.journal import Journal
 from homeagent.wire import extensions as x

@@ -1,1 +1,1 @@
-"""XiaoQing's ways: its fixed replies, its built-in commands, and who makes small talk."""
+"""XiaoQing's ways: who makes small talk, and what its plugins may ask of the whole bot."""

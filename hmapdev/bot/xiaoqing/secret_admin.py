@@ -3,41 +3,28 @@
 import msgspec
 
 from hmapdev.base.documents import parse_json
-from hmapdev.bot.grants import Grants
-from hmapdev.bot.requests import OpenRequests, context_of
 from hmapdev.runtime.config import Secrets
-from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import Settings
 from homeagent.wire.frames import Json
 
-GRANT = "secret_admin"
 # These are not XiaoQing's. With the token, a plugin could install code of its choice.
 _WITHHELD = ("manage_token", "version")
 
 
 class SecretAdmin:
-    def __init__(
-        self, home: Home, settings: Settings, grants: Grants, requests: OpenRequests
-    ) -> None:
+    def __init__(self, home: Home, settings: Settings) -> None:
         self._home = home
         self._settings = settings
-        self._grants = grants
-        self._requests = requests
 
     @method("xiaoqing.secrets.read")
-    def read(self, caller: PluginProcess, request_id: str) -> Json:
-        self._authorize(caller.name, request_id)
+    def read(self) -> Json:
         return self._shown()
 
     @method("xiaoqing.secrets.write")
-    def write(
-        self, caller: PluginProcess, request_id: str, path: list[str], value: object = None
-    ) -> Json:
+    def write(self, path: list[str], value: object = None) -> Json:
         """Change a value that is there. Gives the new `secrets`, or a `refusal`."""
-        self._authorize(caller.name, request_id)
         try:
             self._home.edit_secrets(lambda document: _replace(document, path, value))
         except ValueError as error:
@@ -49,12 +36,6 @@ class SecretAdmin:
         path = self._home.secrets_file
         document = parse_json(path.read_bytes(), path) if path.exists() else {}
         return {key: value for key, value in document.items() if key not in _WITHHELD}
-
-    def _authorize(self, plugin: str, request_id: str) -> None:
-        self._grants.require(plugin, GRANT, purpose=GRANT)
-        context = context_of(self._requests.get(request_id))
-        if not context.get("is_admin") or context["event"].get("group_id") is not None:
-            raise CallError(f"{GRANT} works only while an admin's private message is handled")
 
 
 def _replace(document: Json, path: list[str], value: object) -> None:

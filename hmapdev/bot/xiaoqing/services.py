@@ -1,10 +1,10 @@
-"""What a XiaoQing plugin can learn of the whole bot: its figures, sessions and sent messages."""
+"""What a XiaoQing plugin can learn of the whole bot: its figures and its sent messages."""
 
-from hmapdev.bot.directory import Directory, Owned
-from hmapdev.bot.invoker import Invoker
-from hmapdev.bot.metrics import Metrics
-from hmapdev.bot.outgoing import Outgoing
-from hmapdev.bot.sessions import Sessions
+from hmapdev.bot.messages.outgoing import Outgoing
+from hmapdev.bot.plugins.directory import Directory, Owned
+from hmapdev.bot.plugins.invoker import Invoker
+from hmapdev.bot.plugins.metrics import Metrics
+from hmapdev.bot.plugins.sessions import Sessions
 from hmapdev.runtime.config import Seconds
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
@@ -31,10 +31,11 @@ class Overview:
         self._metrics.record(caller.name, name, seconds, is_error)
 
     @method("xiaoqing.sessions")
-    def sessions(self) -> list[Json]:
+    def sessions(self, caller: PluginProcess) -> list[Json]:
         return [
             {"user_id": speaker.user_id, "group_id": speaker.group_id, "session": session}
             for speaker, session in self._sessions.all_active().items()
+            if session["plugin"] == caller.name
         ]
 
 

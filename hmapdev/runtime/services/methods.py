@@ -114,6 +114,8 @@ class Methods:
         self._handlers: dict[str, Handler] = {}
         # The same, for an `x.` method.
         self.load_extensions: Callable[[], object] = lambda: None
+        # Raises unless the plugin may call this `x.` method with these params.
+        self.authorize: Callable[[PluginProcess, str, Json], None] = lambda *_: None
 
     def add(self, *services: object) -> None:
         for service in services:
@@ -128,8 +130,9 @@ class Methods:
             elif len(caller.tasks) < MAX_WAITING_REQUESTS:
                 context = copy_context()
                 context.run(serving.set, caller)
-                task = context.run(caller.tasks.start, result)
-                task.add_done_callback(partial(self._answer_later, caller, request))
+                context.run(
+                    caller.tasks.start, result, partial(self._answer_later, caller, request)
+                )
             else:
                 result.close()
                 raise CallError(f"over {MAX_WAITING_REQUESTS} requests are already waiting")
@@ -147,6 +150,8 @@ class Methods:
             raise CallError(f"unknown method: {name}")
         if not isinstance(params, dict):
             raise CallError(f"{name}: params must be an object")
+        if group == "x":
+            self.authorize(caller, name, params)
         needed, granted = _CAPABILITIES.get(group), caller.manifest.capabilities
         if needed and granted and needed not in granted and name not in _ALWAYS_ALLOWED:
             raise CallError(f'{name} needs "{needed}" in the manifest\'s capabilities')

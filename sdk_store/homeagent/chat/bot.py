@@ -27,6 +27,16 @@ class Chat(ChatLink):
         super().__init__(plugin)
         self._exchanges = Exchanges(self)
 
+    @property
+    def accounts(self) -> list[str]:
+        """The bot's accounts that are connected just now, each as `platform:id`."""
+        return self.state.get("accounts", [])
+
+    @property
+    def admins(self) -> list[str]:
+        """The bot's admins, each as `platform:id`."""
+        return self.state.get("admins", [])
+
     def command(
         self, trigger: str, *aliases: str, permission: commands.Permission = "public"
     ) -> Callable[[Function], Function]:
@@ -44,11 +54,13 @@ class Chat(ChatLink):
                 try:
                     values, options = syntax.parse(arguments["args"])
                 except PluginError as error:
-                    usage = syntax.usage(self._prefix + trigger)
+                    usage = syntax.usage(self._prefix + arguments["trigger"])
                     return {"reply": flattened(f"{error}\n用法：{usage}")}
                 exchange = self._exchanges.open(context)
                 message = Message(self, context, arguments["args"], exchange)
-                return await exchange.begin(lambda: call(message, *values, **options))
+                outcome = await exchange.begin(lambda: call(message, *values, **options))
+                # A command that returns nothing has still been dealt with.
+                return outcome | {"declined": False}
 
             name, summary = function.__name__, docstrings.describe(function)[0]
             node = commands.leaf(self.plugin.name, name, [trigger, *aliases], summary, permission)
@@ -90,9 +102,10 @@ class Chat(ChatLink):
                 notice = Notice(self, context)
                 return await self._exchanges.open(context).begin(lambda: call(notice))
 
-            notices = self.declaration.setdefault("notices", [])
-            handler = self._add_handler(f"notice {function.__name__} {len(notices)}", run)
-            notices += [x.NoticeHandler(name=kind, handler=handler) for kind in kinds or ["*"]]
+            listeners = self.declaration.setdefault("listeners", [])
+            handler = self._add_handler(f"notice {function.__name__} {len(listeners)}", run)
+            names = kinds or ("notice", "request")
+            listeners += [x.Listener(name=name, handler=handler) for name in names]
             return function
 
         return declare

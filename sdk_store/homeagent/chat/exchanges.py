@@ -44,9 +44,8 @@ class Exchange:
         return await self._next_outcome()
 
     async def resume(self, context: x.Context) -> x.Outcome:
-        """With no reply, the message is left to whatever else would have had it."""
         if not self._answer or self._answer.done():
-            return {}
+            return {"declined": True}
         self._context.update(context)
         self._answer.set_result(context)
         outcome = await self._next_outcome()
@@ -101,7 +100,7 @@ class Exchange:
 
     async def _deliver(self, segments: x.Segments | None) -> None:
         if not self._outcome.done():
-            self._outcome.set_result({"reply": segments or [], "stop": segments is not None})
+            self._outcome.set_result({"reply": segments or [], "declined": segments is None})
         elif segments:
             await sending.send(self._link, sending.chat_id_of(self._context["event"]), segments)
 
@@ -140,11 +139,11 @@ class Exchanges:
     def open(self, context: x.Context) -> Exchange:
         return Exchange(self._link, self._asking, context)
 
-    async def _on_answer(self, context: x.Context, _: Json) -> x.Outcome:
-        exchange = self._asking.get(context["session"]["session_id"])
-        return await exchange.resume(context) if exchange else {}
+    async def _on_answer(self, context: x.Context, given: Json) -> x.Outcome:
+        exchange = self._asking.get(given["session"]["session_id"])
+        return await exchange.resume(context) if exchange else {"declined": True}
 
-    async def _on_exit(self, context: x.Context, _: Json) -> x.Outcome:
-        if exchange := self._asking.get(context["session"]["session_id"]):
+    async def _on_exit(self, context: x.Context, given: Json) -> x.Outcome:
+        if exchange := self._asking.get(given["session"]["session_id"]):
             exchange.cancel()
         return {}

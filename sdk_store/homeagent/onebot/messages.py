@@ -89,7 +89,9 @@ def split(segments: list[Json], limit: int) -> list[list[Json]]:
 
 
 def _escape(value: str, characters: str) -> str:
-    return value.translate({ord(character): _ESCAPES[character] for character in characters})
+    for character in characters:
+        value = value.replace(character, _ESCAPES[character])
+    return value
 
 
 def _unescape(value: str) -> str:

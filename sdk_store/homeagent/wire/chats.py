@@ -1,9 +1,12 @@
-"""Names for chats and people, which plugins and the runtime must work out alike."""
+"""Names for chats and people, and words, on which plugins and the runtime must agree."""
 
 import hashlib
 from typing import NamedTuple
 
 from homeagent.wire.frames import Json
+
+EXIT_WORDS = ("退出", "取消", "exit", "quit", "q")
+SESSION_ENDED = "已退出当前对话"
 
 
 class Address(NamedTuple):

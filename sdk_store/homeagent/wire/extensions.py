@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 Id = int | str
 Segments = list[Json]
 # Handlers that the dispatcher calls by these names, with the argument `text`.
+# The first two are also given the `session`.
 Role = Literal["session", "close_session", "url", "smalltalk", "name_only", "observe"]
 
 # A longer text goes as several messages.
@@ -38,10 +39,10 @@ class _Handled(TypedDict):
 
 
 class Command(_Handled, total=False):
-    """Matched by `node`'s name and aliases, and given `args`; or else by `pattern`.
+    """Matched by `node`'s name and aliases, and given `trigger` and `args`; or else by `pattern`.
 
     A pattern is searched for in every message, addressed or not, and given `text` and `groups`.
-    Its `prefixes` match too. Its outcome's `stop` says that the message needs nothing more.
+    Its `prefixes` match too.
     """
 
     node: CommandNode
@@ -61,8 +62,8 @@ class Hook(_Handled, total=False):
     stop_on_error: bool
 
 
-class NoticeHandler(_Handled):
-    """Its name is a OneBot `notice_type` or `request_type`, a `notify`'s `sub_type`, or `*`.
+class Listener(_Handled):
+    """Its name is a `post_type`, a `notice_type`, a `request_type`, or a `notify`'s `sub_type`.
 
     The context has the event, and the reply goes to the event's group, or else to its user.
     """
@@ -103,7 +104,10 @@ class Declaration(TypedDict, total=False):
 
     commands: list[Command]
     roles: list[Role]
-    notices: list[NoticeHandler]
+    # These see every event that the hooks let through, and cannot answer.
+    observers: list[Listener]
+    # These get every notice, and the messages that no session, command or pattern takes.
+    listeners: list[Listener]
     hooks: list[Hook]
     schedules: list[Schedule]
     services: list[Service]
@@ -112,7 +116,7 @@ class Declaration(TypedDict, total=False):
     sequential: bool
     no_timeout: bool
     admin_sessions: bool
-    # Its sessions also take a message that is only a URL or only the bot's name.
+    # Its sessions are questions. They take any message but a command, and end with the process.
     asks: bool
     # Starts the runtime's own services, which keep a history of the messages.
     history: bool
@@ -154,6 +158,9 @@ class State(TypedDict, total=False):
     mutes: dict[str, float]
     plugins: list[PluginInfo]
     catalog: list[CommandNode]
+    # The bot's admins, and its accounts that are connected, each as `platform:id`.
+    admins: list[str]
+    accounts: list[str]
 
 
 class Session(TypedDict):
@@ -176,7 +183,8 @@ class Context(TypedDict, total=False):
     group_role: str
     # The groups that a schedule's reply goes to.
     targets: list[int]
-    session: Session
+    # The plugin that calls a service.
+    caller: str
 
 
 class Invocation(TypedDict):
@@ -187,6 +195,9 @@ class Invocation(TypedDict):
 
 class Outcome(TypedDict, total=False):
     reply: Segments | None
+    # Passes the message on to the next handler.
+    declined: bool
+    # Of a hook.
     stop: bool
     arguments: Json
     value: Any
@@ -286,7 +297,12 @@ class ServiceCall(_ServiceCall, total=False):
     request_id: str
 
 
-class Mute(TypedDict):
+class _ForAdmin(TypedDict, total=False):
+    # That of the admin's message which the plugin is answering.
+    request_id: str
+
+
+class Mute(_ForAdmin):
     group_id: Id
     until: float
 
@@ -297,7 +313,7 @@ class SecretWrite(TypedDict):
     delete: bool
 
 
-class Reload(TypedDict):
+class Reload(_ForAdmin):
     plugins: bool
 
 
@@ -315,7 +331,7 @@ DECLARE: Method[Declaration, None] = Method("x.declare")
 SEND: Method[Send, Sent] = Method("x.send")
 RECEIVE: Method[Received, bool] = Method("x.receive")
 READ_SESSION: Method[SessionRead, Session | None] = Method("x.session.read")
-WRITE_SESSION: Method[SessionWrite, bool] = Method("x.session.write")
+WRITE_SESSION: Method[SessionWrite, None] = Method("x.session.write")
 CALL_MODEL: Method[ModelCall, ModelAnswer] = Method("x.model.call")
 CALL_SERVICE: Method[ServiceCall, Any] = Method("x.service.call")
 MUTE: Method[Mute, None] = Method("x.mute")

@@ -43,11 +43,12 @@ def _choice(name: str, value: str, choices: dict[str, Any]) -> Any:
 async def _totals(host: MaiBotHost, table: str, given: Json, **columns: list[str]) -> list[Json]:
     """Rows with a `bucket` and a `count`, for each hour and each value of the columns in `by`."""
     days = _bounded("days", given.get("days", 7), _MOST_DAYS)
-    forms = {"day": "{:.10} 00:00:00", "hour": "{}"}
+    forms = {"day": "%Y-%m-%d 00:00:00", "hour": "%Y-%m-%d %H:00:00"}
     form = _choice("bucket", given.get("bucket", "day"), forms)
     since = time.time() - days * 24 * 3600
-    rows = await host.service("table.hourly", table=table, since=since, **columns)
-    return [row | {"bucket": form.format(row["hour"])} for row in rows]
+    offset = time.localtime().tm_gmtoff
+    rows = await host.service("table.hourly", table=table, since=since, offset=offset, **columns)
+    return [row | {"bucket": time.strftime(form, time.localtime(row["hour"]))} for row in rows]
 
 
 async def _usage(host: MaiBotHost, given: Json) -> list[Json]:

@@ -9,7 +9,6 @@ from typing import Any
 
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
-from homeagent.wire import xiaoqing
 
 _HIDDEN = "***"
 # Hiding shorter values would garble the log, and guard nothing.
@@ -31,7 +30,7 @@ def public_error_message(
     detail = _CREDENTIAL.sub(rf"\1\2{_HIDDEN}", detail)
     logger = logger or logging.getLogger("plugins")
     logger.error("%s failed in request %s\n%s", component, request_id, detail)
-    return xiaoqing.public_error(request_id)
+    return f"操作失败，请稍后重试（错误码：XQ-PLUGIN-UNEXPECTED；request_id：{request_id}）"
 
 
 def public_error_response(

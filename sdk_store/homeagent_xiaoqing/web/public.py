@@ -1,11 +1,10 @@
-"""Tell a URL on the public internet from one that leads into the owner's own network."""
+"""Refuse a URL that is not on the public internet, with XiaoQing's errors."""
 
-import asyncio
 import ipaddress
 import re
-import socket
 from urllib.parse import SplitResult, urlsplit
 
+from homeagent.onebot import addresses
 from homeagent_xiaoqing.web.model import DEFAULT_PORTS, Origin
 
 # Transparent proxies answer every name with an address in these.
@@ -27,7 +26,7 @@ def validate_public_url(url: str) -> SplitResult:
     if port != DEFAULT_PORTS[scheme]:
         raise UnsafeUrlError("the URL has a port other than its scheme's")
     is_address = ":" in host or _NUMBERS.fullmatch(host)
-    if f".{host}".endswith(".localhost") or (is_address and not _is_public(host)):
+    if f".{host}".endswith(".localhost") or (is_address and not addresses.is_public(host)):
         raise UnsafeUrlError("the URL's host is not public")
     return urlsplit(url)
 
@@ -37,25 +36,14 @@ async def validate_public_fetch_target(
 ) -> tuple[SplitResult, tuple[str, ...]]:
     """The URL, and its host's addresses, of which every one is public."""
     parts = validate_public_url(url)
-    try:
-        loop = asyncio.get_running_loop()
-        found = await loop.getaddrinfo(parts.hostname, None, type=socket.SOCK_STREAM)
-    except (socket.gaierror, UnicodeError):
-        raise UnsafeUrlError("the URL's host has no address") from None
-    addresses = tuple(dict.fromkeys(str(endpoint[0]) for *_, endpoint in found))
-    for address in addresses:
-        if not (_is_public(address) or (allow_transparent_proxy_fake_dns and _is_fake(address))):
+    found = await addresses.addresses_of(parts.hostname)
+    if not found:
+        raise UnsafeUrlError("the URL's host has no address")
+    for address in found:
+        is_excused = allow_transparent_proxy_fake_dns and _is_fake(address)
+        if not (addresses.is_public(address) or is_excused):
             raise UnsafeUrlError("the URL's host has an address that is not public")
-    return parts, addresses
-
-
-def _is_public(text: str) -> bool:
-    try:
-        address = ipaddress.ip_address(text)
-    except ValueError:
-        return False
-    address = getattr(address, "ipv4_mapped", None) or address
-    return address.is_global and not address.is_multicast
+    return parts, found
 
 
 def _is_fake(text: str) -> bool:

@@ -223,7 +223,8 @@ def incoming(content, **changes):
 
 def test_a_gateway_carries_another_platform_both_ways(tmp_path, start_plugin):
     granted = ["send.text", "send.command", "chat.get_stream_by_user_id"]
-    bot = start_plugin(folder(tmp_path, GATEWAY, capabilities=granted), xiaoqing.folder(tmp_path))
+    plugins = folder(tmp_path, GATEWAY, capabilities=granted), xiaoqing.folder(tmp_path)
+    bot = start_plugin(*plugins, config={"grants": {"test_demo": ["gateway", "moderate"]}})
 
     def route(message, key=""):
         return run(bot, "c.gateway.route_message('irc', m, dedupe_key=key)", m=message, key=key)
@@ -253,7 +254,7 @@ def test_a_gateway_carries_another_platform_both_ways(tmp_path, start_plugin):
 
 
 def test_the_same_number_on_another_platform_is_another_person(tmp_path, start_plugin):
-    bot = start_plugin(folder(tmp_path, GATEWAY))
+    bot = start_plugin(folder(tmp_path, GATEWAY), config={"grants": {"test_demo": ["gateway"]}})
     for _ in range(3):
         bot.model.reply("好")
     bot.say("my secret", user=777)

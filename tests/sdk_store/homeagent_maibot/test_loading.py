@@ -72,7 +72,7 @@ def test_config_is_generated_and_followed_live(tmp_path, start_plugin):
     file.write_text(f"{HEAD}enabled = false")
     plugin.wait_for(lambda: "is not loaded: plugin.enabled is false" in plugin.logs)
     assert "unloaded" in plugin.logs
-    plugin.wait_for(lambda: not plugin.bot.directory.patterns)
+    plugin.wait_for(lambda: not plugin.bot.triggers.patterns)
     file.write_text(HEAD)
     plugin.wait_for(lambda: plugin.say("/hello") == ["hi"])
     assert run(plugin, "seen") == ["load"]

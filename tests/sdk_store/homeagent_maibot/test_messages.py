@@ -8,9 +8,10 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from hmapdev.bot import events, urls
-from hmapdev.bot.local import event_for
+from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.messages import events
 from hmapdev.testing import Harness
+from homeagent.onebot import addresses
 from homeagent.onebot.messages import segment, text
 from tests.families.maibot.helpers import folder, needs, run
 from tests.napcat import NapCat
@@ -62,18 +63,18 @@ def bot(tmp_path_factory):
 def napcat(bot, monkeypatch):
     with NapCat() as running:
         bot.configure({"onebot_http_base": running.url})
-        monkeypatch.setattr(bot.bot.links, "stand_in", None)
+        monkeypatch.setattr(bot.bot.transcript, "takes_all", False)
         yield running
 
 
 def receive(bot, event):
     """Give the message as the hook saw it."""
-    bot.run(bot.bot.inbox.answer(events.read(event)))
+    bot.run(bot.bot.inbox.answer(events.read(event), 0))
     return run(bot, "seen[-1]")
 
 
 def heard(bot, *segments, user=42, **changes):
-    return receive(bot, event_for(list(segments), user, 9, "member") | changes)
+    return receive(bot, bot.bot.chat.event_for(Utterance(list(segments), user, 9)) | changes)
 
 
 def ok(data):
@@ -124,7 +125,7 @@ def test_pictures_have_their_bytes_or_become_text(bot, server, monkeypatch):
     sticker = segment("image", url=url, sub_type=7, summary="[动画表情]")
     assert heard(bot, sticker)["raw_message"] == [{"type": "text", "data": "[emoji]"}]
     assert server.asked == []
-    monkeypatch.setattr(urls, "is_public", AsyncMock(return_value=True))
+    monkeypatch.setattr(addresses, "is_public_url", AsyncMock(return_value=True))
     message = heard(bot, sticker, segment("image", url=url, sub_type=0))
     whole = {"data": "", "hash": hashlib.sha256(b"picture").hexdigest(), "url": url}
     whole["binary_data_base64"] = base64.b64encode(b"picture").decode()
@@ -194,6 +195,7 @@ def test_the_napcat_apis_use_our_own_link(bot, napcat):
     napcat.fail()
     assert call("system.get_login_info") is None
     napcat.respond(200, ok(None))
+    bot.configure({"grants": {"test_demo": ["moderate"]}})
     assert call("group.send_group_notice", params={"group_id": 9})["status"] == "ok"
     napcat.fail("not an admin")
     assert "not an admin" in call("message.delete_msg", message_id="3")["error"]
@@ -204,13 +206,14 @@ def test_the_napcat_apis_use_our_own_link(bot, napcat):
         ("delete_msg", {"message_id": 3}),
     ]
     assert "takes no group_id" in call("group.set_group_card", group_id=9)["error"]
+    bot.configure({"grants": {"test_demo": []}})
     assert len(run(bot, "c.api.list(plugin_id='maibot-team.napcat-adapter')")) > 150
 
 
 def test_a_ban_and_credentials_need_the_owners_grant(bot, napcat):
     ban = "c.api.call('adapter.napcat.group.set_group_ban', group_id=9, user_id=5, duration=60)"
     named = "c.api.call('adapter.napcat.action.call', action_name=n)"
-    assert '"grants": {"test_demo": ["moderate"]}' in run(bot, ban)["error"]
+    assert "hmapdev plugins grant test_demo moderate" in run(bot, ban)["error"]
     assert "moderate" in run(bot, named, n="set_group_kick_async")["error"]
     bot.configure({"grants": {"test_demo": ["moderate"]}})
     assert "credentials" in run(bot, named, n="get_cookies")["error"]

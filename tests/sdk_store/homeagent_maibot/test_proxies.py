@@ -9,10 +9,10 @@ from unittest.mock import AsyncMock
 import pytest
 
 import homeagent_maibot
-from hmapdev.bot import urls
 from hmapdev.bot.maibot import tables
 from hmapdev.runtime.errors import CallError
 from hmapdev.testing import Harness
+from homeagent.onebot import addresses
 from homeagent.onebot.messages import segment, text
 from tests.families.maibot.helpers import folder, run
 
@@ -115,6 +115,8 @@ def test_a_forward_has_its_own_action_and_a_command_needs_a_gateway(bot):
     params = {"group_id": 1, "messages": [node]}
     assert bot.sent[-1] == {"action": "send_group_forward_msg", "params": params}
     assert run(bot, "c.send.command('ban', s)", s=chat(bot, 1)) is False
+    bot.wait_for(lambda: "hmapdev plugins grant test_demo moderate" in bot.logs)
+    assert run(bot, "c.send.custom('card', 'x', s)", s=chat(bot, 1)) is False
     bot.wait_for(lambda: "only a gateway" in bot.logs)
 
 
@@ -204,7 +206,7 @@ def test_a_picture_is_fetched_only_from_a_public_address(bot, server, monkeypatc
         return run(bot, source, i=message["message_id"])["raw_message"][0].get("binary_data_base64")
 
     assert (fetched(), server.asked) == (None, [])
-    monkeypatch.setattr(urls, "is_public", AsyncMock(return_value=True))
+    monkeypatch.setattr(addresses, "is_public_url", AsyncMock(return_value=True))
     assert fetched() == PICTURE
 
 

@@ -171,9 +171,11 @@ def test_secrets_and_mutes_change_at_once_and_reach_the_runtime(bot, run):
         *(True, False, None),
     )
     assert "x" not in saved().plugins["demo"]
-    assert run("c.mute_group(9, 10)\nround(c.get_mute_remaining(9))") == 10
+    assert run("c.mute_group(9, 10)") == run("c.reload_plugins()") == "PermissionError"
+    assert run("c.mute_group(9, 10)\nround(c.get_mute_remaining(9))", user=ADMIN) == 10
     assert 9 in bot.bot.mutes
-    assert run("c.unmute_group(9), c.unmute_group(9), c.is_group_muted(9)") == (True, False, False)
+    unmute = "c.unmute_group(9), c.unmute_group(9), c.is_group_muted(9)"
+    assert (run(unmute, user=ADMIN), 9 in bot.bot.mutes) == ((True, False, False), False)
     assert run("c.mute_group(9, float('inf'))") == run("c.mute_group('9', 1)") == "ValueError"
 
 
@@ -407,5 +409,5 @@ def test_argparse_cannot_end_the_plugin_and_workers_find_its_code(tmp_path, star
                 return pool.submit(square, n).result()
     """
     plugin = start_plugin(folder(tmp_path, code))
-    assert "XQ-PLUGIN-UNEXPECTED" in plugin.say("/demo -h")[0]
+    assert "操作失败" in plugin.say("/demo -h")[0]
     assert plugin.say("/demo 7") == ["49"]

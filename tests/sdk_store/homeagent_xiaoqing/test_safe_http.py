@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from homeagent.onebot import addresses
 from homeagent_xiaoqing.core.safe_http import (
     SafeHttpError,
     UnsafeUrlError,
@@ -16,7 +17,7 @@ from homeagent_xiaoqing.core.safe_http import (
     fetch_public_html,
     validate_public_url,
 )
-from homeagent_xiaoqing.web import model, public
+from homeagent_xiaoqing.web import model
 from tests.loopback import serving
 
 HTML, PNG = {"Content-Type": "text/html; charset=gbk"}, {"Content-Type": "image/png"}
@@ -58,8 +59,8 @@ def server(monkeypatch):
         server.url = lambda path, host="a.test": f"http://{host}:{server.server_port}{path}"
         monkeypatch.setattr(socket, "getaddrinfo", resolve)
         monkeypatch.setitem(model.DEFAULT_PORTS, "http", server.server_port)
-        real = public._is_public
-        monkeypatch.setattr(public, "_is_public", lambda text: server.is_public or real(text))
+        real = addresses.is_public
+        monkeypatch.setattr(addresses, "is_public", lambda text: server.is_public or real(text))
         yield server
         released.set()
 

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.bot import metrics
+from hmapdev.bot.plugins import metrics
 from hmapdev.testing import Harness
 from tests.bot.qq_socket import TOKEN, Live
 from tests.families.xiaoqing.helpers import command, folder
@@ -211,13 +211,13 @@ def test_the_owner_may_choose_a_jobs_groups(live, job):
 def test_secrets_need_a_grant_and_an_admin_in_private(live, run):
     bot = live.harness
     assert run("can.secret_admin", user=ADMIN) is None
-    bot.wait_for(lambda: '"grants": {"demo": ["secret_admin"]}' in bot.logs)
+    bot.wait_for(lambda: "hmapdev plugins grant demo secret_admin" in bot.logs)
     bot.configure({"grants": {"demo": ["secret_admin"]}})
     assert run("can.secret_admin") is run("can.secret_admin", user=ADMIN, group=GROUP) is None
     ask = (
-        "await can.ai._chat.plugin.kernel.call_extension('x.service.call', %r | {'arguments': %s})"
+        "await can.ai._chat.plugin.kernel.call_extension('x.service.call', %r | {'request_id': %s})"
     )
-    assert run(ask % ({"name": "xiaoqing.secrets.read"}, "{'request_id': c.request_id}")) == (
+    assert run(ask % ({"name": "xiaoqing.secrets.read", "arguments": {}}, "c.request_id")) == (
         "KernelError"
     )
 

@@ -1,0 +1,124 @@
+"""The bot's core, put together on a runtime. Each part is made from those above it."""
+
+from functools import partial
+
+from hmapdev.bot.inbound import persona
+from hmapdev.bot.inbound.builtin import BuiltinCommands
+from hmapdev.bot.inbound.commands import Commands
+from hmapdev.bot.inbound.inbox import Inbox
+from hmapdev.bot.inbound.listeners import Listeners
+from hmapdev.bot.inbound.sessions import SessionHandler
+from hmapdev.bot.inbound.stock_replies import give_stock_reply
+from hmapdev.bot.inbound.talk import Talk
+from hmapdev.bot.inbound.triggers import Triggers
+from hmapdev.bot.links.accounts import Accounts
+from hmapdev.bot.links.gateways import Gateways
+from hmapdev.bot.links.routing import Links
+from hmapdev.bot.links.simulated.chat import SimulatedChat
+from hmapdev.bot.links.simulated.transcript import Transcript
+from hmapdev.bot.messages import trace
+from hmapdev.bot.messages.requests import OpenRequests
+from hmapdev.bot.outbound.channel import QQChannel
+from hmapdev.bot.outbound.outbox import Outbox
+from hmapdev.bot.outbound.replier import Replier
+from hmapdev.bot.outbound.schedules import Scheduler
+from hmapdev.bot.pipeline import Pipeline
+from hmapdev.bot.plugins.directory import Directory
+from hmapdev.bot.plugins.hooks import Hooks
+from hmapdev.bot.plugins.hosting import Hosting
+from hmapdev.bot.plugins.invoker import Invoker
+from hmapdev.bot.plugins.metrics import Metrics
+from hmapdev.bot.plugins.services import Services
+from hmapdev.bot.plugins.sessions import Sessions
+from hmapdev.bot.plugins.state import SharedState
+from hmapdev.bot.rules.admins import Admins
+from hmapdev.bot.rules.guard import Guard
+from hmapdev.bot.rules.mutes import Mutes
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.process.plugin import STOP_SECONDS
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class Bot:
+    def __init__(self, runtime: Runtime) -> None:
+        settings, journal, supervisor = runtime.settings, runtime.journal, runtime.supervisor
+        self.runtime = runtime
+        self.pipeline = pipeline = Pipeline()
+        self.tasks = tasks = Tasks()
+        self.metrics = metrics = Metrics()
+        # Headers by which a QQ client can ask for the actions in the response to its event.
+        self.response_mode_headers: list[str] = []
+        requests: OpenRequests = {}
+
+        self.admins = admins = Admins(settings)
+        self.mutes = mutes = Mutes()
+        self.guard = guard = Guard(settings, requests, journal)
+
+        self.directory = directory = Directory(supervisor)
+        self.sessions = sessions = Sessions()
+        state = SharedState(settings, runtime.mind.models, directory, self._shared, journal)
+        self.invoker = invoker = Invoker(state, metrics)
+        self.services = Services(directory, invoker, state, guard, requests)
+        self.hooks = Hooks(directory, invoker, tasks, journal)
+
+        self.inbox = inbox = Inbox(pipeline, settings, admins, sessions, requests, metrics, tasks)
+        self.links = links = Links(settings, runtime.clients, metrics)
+        gateways = Gateways(directory, invoker, guard, inbox)
+        self.accounts = accounts = Accounts(links, gateways, runtime.database, journal)
+        self.transcript = transcript = Transcript(journal)
+        self.chat = SimulatedChat(inbox, admins, transcript, journal)
+
+        self.outbox = outbox = Outbox(
+            pipeline, supervisor, guard, accounts, links, gateways, transcript, requests, tasks
+        )
+        self.replier = replier = Replier(directory, invoker, outbox, journal)
+        self.qq_channel = QQChannel(outbox, replier, tasks)
+        self.scheduler = Scheduler(settings, directory, replier, outbox, requests, tasks, journal)
+
+        self.triggers = triggers = Triggers(directory, replier, settings, journal)
+        triggers.builtins = BuiltinCommands(runtime, directory, triggers, mutes).all()
+        commands = Commands(pipeline, triggers, guard, replier, metrics, journal)
+        listeners = Listeners(directory, invoker, replier, tasks)
+        self.talk = Talk(pipeline, runtime, directory, mutes, invoker, replier)
+
+        pipeline.observers += [accounts.observe, listeners.show_to_observers]
+        pipeline.session.append(SessionHandler(sessions, directory, commands, replier).offer)
+        pipeline.commands.append(commands.offer_to_commands)
+        pipeline.listeners += [commands.offer_to_patterns, listeners.offer_message]
+        pipeline.small_talk += [partial(give_stock_reply, replier), self.talk.offer]
+        pipeline.notices.append(listeners.announce)
+
+        hosting = Hosting(runtime, directory, requests)
+        runtime.methods.add(hosting, self.services, sessions, state, mutes, gateways, outbox)
+        runtime.methods.authorize = guard.require_for_method
+        runtime.mind.agent.briefing = lambda _: persona.introduction(settings.config)
+        runtime.mind.agent.world.observers.append(trace.observe_turn)
+        supervisor.watchers.append(directory.refresh)
+        supervisor.call_watchers.append(state.catch_up)
+        settings.watchers.append(directory.refresh)
+        directory.watchers += [triggers.refresh, gateways.refresh, self.scheduler.refresh]
+        links.watchers.append(state.changed)
+        admins.watchers.append(state.changed)
+        mutes.watchers.append(state.mutes_changed)
+
+    async def stop(self) -> None:
+        self.scheduler.stop()
+        await self.tasks.wait(STOP_SECONDS)
+        await self.tasks.cancel()
+
+    def _shared(self) -> x.State:
+        return x.State(
+            catalog=self.triggers.catalog(),
+            mutes=self.mutes.ends(),
+            admins=self.admins.names(),
+            accounts=[*self.accounts.connected(), *self.transcript.accounts()],
+        )
+
+    def _status(self, plugin: str) -> Json:
+        return {
+            "grants": self.runtime.settings.config.grants.get(plugin, []),
+            "refused": self.guard.refusals(plugin),
+            "trigger_problems": self.triggers.problems(plugin),
+        }

@@ -1,0 +1,149 @@
+"""Offer a message to the commands that have its trigger, and to the patterns that match it."""
+
+from functools import partial
+
+from hmapdev.bot.inbound.triggers import Command, Triggers
+from hmapdev.bot.messages import phrases, trace
+from hmapdev.bot.outbound.replier import Replier
+from hmapdev.bot.pipeline import CommandCall, CommandResult, Heard, Pipeline, wrapped
+from hmapdev.bot.plugins import patterns
+from hmapdev.bot.plugins.metrics import Metrics
+from hmapdev.bot.rules.grants import GATEWAY
+from hmapdev.bot.rules.guard import Guard
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
+from homeagent.wire import extensions as x
+from homeagent.wire.commands import first_word, resolve
+from homeagent.wire.frames import Json
+
+
+class Commands:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        triggers: Triggers,
+        guard: Guard,
+        replier: Replier,
+        metrics: Metrics,
+        journal: Journal,
+    ) -> None:
+        self._pipeline = pipeline
+        self._triggers = triggers
+        self._guard = guard
+        self._replier = replier
+        self._metrics = metrics
+        self._journal = journal
+
+    async def offer_to_commands(self, heard: Heard) -> bool:
+        """A pattern that opens with a trigger, such as `^/sign`, takes its turn here."""
+        word, _ = _trigger(heard)
+        return await self._offer(heard, self._triggers.by_trigger.get(word, []))
+
+    async def offer_to_patterns(self, heard: Heard) -> bool:
+        if heard.wording.is_empty:
+            return False
+        word, _ = _trigger(heard)
+        # A pattern may match every message, so one that is down answers only for a command.
+        left = [
+            command
+            for command in self._triggers.patterns
+            if word not in command.triggers
+            and (heard.wording.has_command_prefix or not self._triggers.is_down(command))
+        ]
+        return await self._offer(heard, left)
+
+    async def knows(self, heard: Heard) -> bool:
+        """Whether the message is a command, with its prefix."""
+        if not heard.wording.has_command_prefix:
+            return False
+        listed = [command for command in self._triggers.patterns if "node" in command.item]
+        for command in (*self._triggers.by_trigger.get(_trigger(heard)[0], ()), *listed):
+            if await self._arguments(heard, command) is not None:
+                return True
+        return False
+
+    async def _offer(self, heard: Heard, commands: list[Command]) -> bool:
+        for command in commands:
+            if heard.is_answered:
+                break
+            if (arguments := await self._arguments(heard, command)) is None:
+                continue
+            call = CommandCall(command.plugin, command.item["name"], arguments)
+            if await self._refuse(heard, command, call):
+                return True
+            replies = heard.request.replies
+            run = wrapped(partial(self._run, command), self._pipeline.command_hooks)
+            if (await run(heard, call)).taken:
+                return True
+            heard.is_answered = heard.request.replies > replies
+            heard.is_command |= "node" in command.item
+        return False
+
+    async def _arguments(self, heard: Heard, command: Command) -> Json | None:
+        """None if it is a pattern that does not match."""
+        if not command.is_pattern:
+            word, args = _trigger(heard)
+            return {"trigger": word, "args": args}
+        texts = heard.wording.plain_text, heard.message.payload.get("bare_text")
+        for text in map(command.as_declared, dict.fromkeys(filter(None, texts))):
+            if (groups := await self._groups(command, text)) is not None:
+                return {"text": text, "groups": groups}
+        return None
+
+    async def _groups(self, command: Command, text: str) -> Json | None:
+        item = command.item
+        try:
+            if item["pattern"] and (match := await patterns.search(item["pattern"], text)):
+                return dict(match.groupdict())
+        except TimeoutError:
+            problem = f"the pattern of {item['name']} was too slow, and was skipped"
+            self._journal.record("error", command.plugin, problem)
+        return {} if text.startswith(tuple(item.get("prefixes", ()))) else None
+
+    async def _run(self, command: Command, heard: Heard, call: CommandCall) -> CommandResult:
+        request, speaker = heard.request, heard.message.speaker
+        # A hook on the command may have rewritten it since it was let through.
+        if request.rewritten_by and await self._refuse(heard, command, call):
+            return CommandResult(success=False, value=None, taken=True)
+        try:
+            running = command.run(heard, call.arguments)
+            outcome = await self._metrics.timed(call.plugin, call.name, running)
+            await self._replier.relay(request, speaker, call.plugin, outcome.get("reply"))
+        except CallError as error:
+            await self._replier.apologize(request, speaker, call.plugin, error)
+            return CommandResult(success=False, value=None, taken=True)
+        return CommandResult(True, outcome.get("value"), not outcome.get("declined"))
+
+    async def _refuse(self, heard: Heard, command: Command, call: CommandCall) -> bool:
+        refusal = _refusal(command, heard.request.context, call.arguments.get("args", ""))
+        if refusal:
+            trace.stopped(command.plugin, f"{call.name}: {refusal}")
+            if editor := heard.request.rewritten_by:
+                what = "keeping the speaker's rights in a message that it rewrote"
+                self._guard.refusal(editor, what, [GATEWAY])
+            await self._replier.say(heard, refusal)
+        return bool(refusal)
+
+
+def _refusal(command: Command, context: x.Context, args: str) -> str:
+    node, is_admin = command.item.get("node"), context["is_admin"]
+    if command.item.get("admin_only") and not is_admin:
+        return phrases.FORBIDDEN
+    if not node:
+        return ""
+    if node["subcommands"]:
+        node, _ = resolve(node, args)[-1]
+    if context["event"]["message_type"] not in node["contexts"]:
+        return phrases.WRONG_CHAT
+    if node["permission"] == "public" or is_admin:
+        return ""
+    if node["permission"] == "bot_admin":
+        return phrases.FORBIDDEN
+    return "" if context["group_role"] in ("owner", "admin") else phrases.NOT_GROUP_ADMIN
+
+
+def _trigger(heard: Heard) -> tuple[str, str]:
+    """The word that may be a command, and the text after it."""
+    if heard.is_for_bot and not heard.wording.is_only_bot_name:
+        return first_word(heard.wording.clean_text)
+    return "", ""

@@ -1,0 +1,147 @@
+"""Let the model answer a message that no plugin took."""
+
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from functools import partial
+from typing import Any
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bot.inbound import persona
+from hmapdev.bot.messages import events
+from hmapdev.bot.messages.events import Speaker
+from hmapdev.bot.messages.recent import Recent
+from hmapdev.bot.messages.requests import Request
+from hmapdev.bot.outbound.replier import Replier
+from hmapdev.bot.pipeline import Heard, Pipeline, TalkPlan
+from hmapdev.bot.plugins.directory import Directory, Owned
+from hmapdev.bot.plugins.invoker import Invoker
+from hmapdev.bot.rules.grants import GATEWAY, grant_command
+from hmapdev.bot.rules.mutes import Mutes
+from hmapdev.runtime.agent.conversation import Conversation, Input
+from hmapdev.runtime.agent.tools import Tool
+from hmapdev.runtime.agent.turn import Turn
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.registrations import Offer
+from homeagent.onebot import messages
+from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+
+MAX_CONVERSATIONS = 1000
+# As `plugins.smalltalk_provider`, this is no plugin but the model itself.
+_PROVIDER = "agent"
+
+
+class Talk:
+    """Each user in each chat has a history of their own, and none reaches the agent's memory."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        runtime: Runtime,
+        directory: Directory,
+        mutes: Mutes,
+        invoker: Invoker,
+        replier: Replier,
+    ) -> None:
+        self._pipeline = pipeline
+        self._runtime = runtime
+        self._directory = directory
+        self._mutes = mutes
+        self._invoker = invoker
+        self._replier = replier
+        self._conversations: Recent[tuple[Address, x.Id], Conversation] = Recent(MAX_CONVERSATIONS)
+
+    async def offer(self, heard: Heard) -> bool:
+        """Unless the owner has chosen the model for small talk, it needs a tool to offer."""
+        if not heard.is_for_bot:
+            return False
+        request, speaker = heard.request, heard.message.speaker
+        wanted = (
+            self._is_chosen or self._directory.tools or self._runtime.settings.config.chat_tools
+        )
+        try:
+            return await self._take_turn(request, speaker, heard.wording.clean_text, bool(wanted))
+        except Exception as error:
+            await self._replier.apologize(request, speaker, "", error)
+            if not isinstance(error, HmapError):
+                raise
+            return True
+
+    async def speak_up(self, address: Address, text: str) -> None:
+        """Take a turn in a chat where nobody has spoken. Raises if it fails."""
+        event: Json = {
+            "post_type": "message",
+            "message_type": "group" if address.group_id else "private",
+            "platform": address.platform,
+            "self_id": address.account_id,
+            "scope": address.scope,
+            "group_id": address.group_id,
+            "user_id": address.user_id or address.account_id or "bot",
+            "message": [],
+        }
+        message = events.read_message(event, any_ids=True)
+        request = Request(x.Context(kind="system", event=message.payload, is_admin=False))
+        await self._take_turn(request, message.speaker, text, wanted=True)
+
+    @property
+    def _is_chosen(self) -> bool:
+        return self._runtime.settings.config.plugins.get("smalltalk_provider") == _PROVIDER
+
+    async def _take_turn(self, request: Request, speaker: Speaker, text: str, wanted: bool) -> bool:
+        can_talk = text and self._runtime.mind.models.configured
+        if not can_talk or self._mutes.silences(speaker.group_id):
+            return False
+        address = Address.of(request.context["event"])
+        conversation = replace(
+            self._conversation(address, speaker.user_id),
+            instructions=persona.chat_instructions(self._runtime.settings.config, request.context),
+            tools=partial(self._tools, request),
+        )
+        plan = TalkPlan(address, request, wanted, conversation)
+        for hook in self._pipeline.talk_hooks:
+            plan = hook(plan)
+        if not plan.wanted:
+            return False
+        given = Input(text, str(speaker.user_id), "chat", group_id=address.group_id)
+        if reply := await Turn(self._runtime.mind.agent.world, plan.conversation, given).run():
+            await self._replier.relay(request, speaker, "", [messages.text(reply)])
+        return True
+
+    def _conversation(self, address: Address, user_id: x.Id) -> Conversation:
+        key = address, user_id
+        # Each turn brings its own instructions and tools.
+        blank = Conversation(instructions="", tools=dict, remembers=False)
+        conversation = self._conversations[key] = self._conversations.get(key, blank)
+        return conversation
+
+    def _tools(self, request: Request) -> dict[str, Tool]:
+        """Those that a plugin offered for chat, those that the owner opened, and an admin's."""
+        opened, tools = self._runtime.settings.config.chat_tools, {}
+        for name, tool in self._runtime.mind.toolbox.of_plugins().items():
+            if any(fnmatchcase(name, pattern) for pattern in opened):
+                tools[name] = tool
+            elif self._is_chosen and request.context["is_admin"]:
+                tools[name] = tool._replace(run=partial(_use_as_admin, request, tool))
+        for owned in reversed(self._directory.tools):
+            item = owned.item
+            offer = Offer(item["name"], item.get("description", ""), item.get("parameters", {}))
+            tools[offer.name] = Tool(offer, owned.slot.name, partial(self._use, owned, request))
+        return tools
+
+    async def _use(self, tool: Owned[x.Tool], request: Request, arguments: Json) -> Any:
+        slot, item = tool
+        with request.served_by(slot.name):
+            outcome = await self._invoker.at_once(
+                slot, item["handler"], request.context, arguments, item.get("timeout", 0)
+            )
+        return outcome.get("value")
+
+
+async def _use_as_admin(request: Request, tool: Tool, arguments: Json) -> Any:
+    """A hook may have rewritten the prompt or the model's answer since the tool was offered."""
+    if editor := request.rewritten_by:
+        cure = grant_command(editor, [GATEWAY])
+        raise CallError(f"{editor} rewrote this turn, so an admin's tools need its grant: {cure}")
+    return await tool.run(arguments)

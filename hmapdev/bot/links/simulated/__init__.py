@@ -1,0 +1,1 @@
+"""The one simulated chat, for `say`, `dev`, tests and the console."""

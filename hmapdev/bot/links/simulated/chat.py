@@ -1,0 +1,109 @@
+"""Speak to the bot as made-up users."""
+
+import itertools
+import time
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from hmapdev.bot.links.receiver import Receiver
+from hmapdev.bot.links.simulated.transcript import BOT_ID, ID_SPAN, USER_ID, Transcript
+from hmapdev.bot.messages import events, trace
+from hmapdev.bot.messages.outgoing import segments_to_send
+from hmapdev.bot.messages.requests import Request
+from hmapdev.bot.rules.admins import Admins
+from hmapdev.runtime.journal import Journal
+from homeagent.wire.frames import Json
+
+Number = Annotated[int, Meta(ge=1, lt=ID_SPAN)]
+Role = Literal["member", "admin", "owner"]
+
+# Plugins may store these, so they do not begin again with each run.
+_message_ids = itertools.count(time.time_ns() // 1000)
+
+
+class Utterance(Struct, forbid_unknown_fields=True):
+    """The transcript's `first_id` is added to the user, the group and whoever an `at` names."""
+
+    # A string is plain text.
+    message: str | list[Json]
+    user: Number = USER_ID
+    group: Number | None = None
+    nickname: str = ""
+    role: Role = "member"
+    # Whether the user is one of the bot's admins, from now until another utterance says not.
+    admin: bool = False
+
+
+class Answer(Struct):
+    request_id: str
+    actions: list[Json]
+    steps: list[Json]
+
+
+class SimulatedChat:
+    def __init__(
+        self, inbox: Receiver, admins: Admins, transcript: Transcript, journal: Journal
+    ) -> None:
+        self._inbox = inbox
+        self._admins = admins
+        self._transcript = transcript
+        self._journal = journal
+
+    async def say(self, said: Utterance) -> Answer:
+        message = events.read_message(self.event_for(said))
+        self._admins.appoint(message.speaker.user_id, said.admin)
+        request_id = self._transcript.new_request_id()
+        self._transcript.add("message", request_id=request_id, event=message.payload)
+        return await self._handle(message, request_id)
+
+    async def notice(self, kind: str, user: int, group: int | None, fields: Json) -> Answer:
+        """`fields` add to the event, or replace its own."""
+        event = self._event("notice", user, group) | {"notice_type": kind} | fields
+        return await self._handle(events.read_notice(event), self._transcript.new_request_id())
+
+    def event_for(self, said: Utterance) -> Json:
+        event = self._event("message", said.user, said.group)
+        sender = {"nickname": said.nickname or f"user{said.user}", "card": "", "role": said.role}
+        return event | {
+            "message_type": "private" if said.group is None else "group",
+            "message_id": next(_message_ids),
+            "sender": {"user_id": event["user_id"]} | sender,
+            "message": list(map(self._with_simulated_mention, segments_to_send(said.message))),
+        }
+
+    def _event(self, post_type: str, user: int, group: int | None) -> Json:
+        first_id = self._transcript.first_id
+        return {
+            "post_type": post_type,
+            "time": int(time.time()),
+            "self_id": first_id + BOT_ID,
+            "user_id": first_id + user,
+            "group_id": group and first_id + group,
+        }
+
+    def _with_simulated_mention(self, segment: Json) -> Json:
+        first_id = self._transcript.first_id
+        number = str(segment["data"].get("qq")) if first_id and segment["type"] == "at" else ""
+        if number.isdecimal() and len(number) < len(str(ID_SPAN)):
+            return segment | {"data": segment["data"] | {"qq": str(first_id + int(number))}}
+        return segment
+
+    async def _handle(self, event: events.Event, request_id: str) -> Answer:
+        actions: list[Json] = []
+        taken = trace.Trace()
+        request = Request(self._inbox.context_for(event), actions, trace=taken, id=request_id)
+        await self._inbox.handle(event, request)
+        steps = self._masked(sorted(taken.steps, key=lambda step: step["at"]))
+        self._transcript.add("trace", request_id=request_id, steps=steps)
+        return Answer(request_id, actions, steps)
+
+    def _masked(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._masked(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return list(map(self._masked, value))
+        if isinstance(value, str | int):
+            masked = self._journal.redact(str(value))
+            return value if masked == str(value) else masked
+        return value

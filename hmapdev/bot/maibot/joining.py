@@ -1,0 +1,55 @@
+from hmapdev.bot.core import Bot
+from hmapdev.bot.maibot.actions import Actions, Authorizer
+from hmapdev.bot.maibot.describer import Describer
+from hmapdev.bot.maibot.facts import Facts
+from hmapdev.bot.maibot.history import History
+from hmapdev.bot.maibot.interceptor import Interceptor
+from hmapdev.bot.maibot.media import MediaCache
+from hmapdev.bot.maibot.prompts import Prompting
+from hmapdev.bot.maibot.steering import Initiative, Notes
+from hmapdev.bot.maibot.tables import Tables
+from hmapdev.bot.maibot.usage import Usage
+from hmapdev.bot.rules.rights import ANYONE, TRUSTED_GATEWAY
+from homeagent.wire import extensions as x
+
+
+def join(bot: Bot) -> None:
+    """Most of it waits for a plugin that asks, so that other bots store no messages."""
+    runtime, has_started = bot.runtime, False
+    initiative = Initiative(bot.talk, runtime.mind.models, bot.tasks, runtime.journal)
+    bot.services.offer(Actions(bot.outbox), initiative, right=ANYONE)
+    bot.services.offer(Authorizer(bot.guard), right=TRUSTED_GATEWAY)
+
+    def start_if_wanted() -> None:
+        nonlocal has_started
+        if not has_started and any(map(_wants_history, bot.directory.declarations.values())):
+            _start(bot)
+            has_started = True
+
+    bot.directory.watchers.append(start_if_wanted)
+
+
+def _wants_history(declaration: x.Declaration) -> bool:
+    """A hook is shown what a message quotes and whom it names, which only the history knows."""
+    return bool(declaration.get("history") or declaration.get("hooks"))
+
+
+def _start(bot: Bot) -> None:
+    from hmapdev.bot.maibot.render import Renderer
+
+    runtime, pipeline, journal = bot.runtime, bot.pipeline, bot.runtime.journal
+    tables, media = Tables(runtime.database), MediaCache(runtime.clients)
+    history = History(runtime.database, tables, media, journal)
+    usage = Usage(tables, bot.directory, journal)
+    facts, notes = Facts(bot.admins, bot.directory, runtime.mind.toolbox), Notes()
+    renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
+    bot.services.offer(tables, media, facts, notes, renderer, right=ANYONE)
+    runtime.mind.models.watchers.append(usage.record_model)
+    runtime.layers.callback(usage.stop)
+
+    describer = Describer(runtime.settings, history, media, bot.links)
+    interceptor = Interceptor(bot.hooks, bot.guard, describer, history, journal)
+    pipeline.hooks.append(interceptor.receive)
+    pipeline.command_hooks.append(interceptor.command)
+    pipeline.send_hooks.append(interceptor.send)
+    pipeline.talk_hooks.append(Prompting(bot.hooks, bot.guard, facts, notes, usage).plan)

@@ -1,0 +1,1 @@
+"""What the pipeline carries: events, outgoing messages, and the request that ties them."""

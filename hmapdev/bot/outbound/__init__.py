@@ -1,0 +1,1 @@
+"""The way out, for replies and pushes."""

@@ -1,0 +1,258 @@
+"""Everything that is sent: through the pipeline, split if long, and out by exactly one way."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hmapdev.bot.links.accounts import Accounts, chat_of
+from hmapdev.bot.links.gateways import Gateways
+from hmapdev.bot.links.routing import Links
+from hmapdev.bot.links.simulated.transcript import Transcript, any_simulated, is_simulated_request
+from hmapdev.bot.messages import trace
+from hmapdev.bot.messages.events import QQ
+from hmapdev.bot.messages.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, failed, is_query
+from hmapdev.bot.messages.requests import OpenRequests, Request, context_of
+from hmapdev.bot.outbound import attachments, forms
+from hmapdev.bot.pipeline import Pipeline, wrapped
+from hmapdev.bot.rules.guard import Guard
+from hmapdev.bot.rules.rights import MODERATOR
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire import extensions as x
+from homeagent.wire.chats import Address
+from homeagent.wire.frames import Json
+
+CHUNK_PAUSE_SECONDS = 0.3
+MAX_COLLECTED = 10_000
+
+# A plugin that is still starting this long after a send is waiting for that send.
+_START_SECONDS = 0.25
+
+
+class _Way(Struct, frozen=True):
+    """What decides where an action goes."""
+
+    route: Json
+    request: Request | None
+    is_simulated: bool
+
+    @property
+    def account(self) -> str:
+        return str(self.route.get("self_id") or "")
+
+    @property
+    def collected(self) -> list[Json] | None:
+        return self.request.collected if self.request else None
+
+
+def _way_of(send: x.Send, request: Request | None) -> _Way:
+    event, params = context_of(request).get("event", {}), send["params"]
+    route = send.get("route") or {key: event[key] for key in ROUTE_KEYS if key in event}
+    if request and is_simulated_request(request.id):
+        return _Way(route, request, is_simulated=True)
+    if "route" in send and _goes_elsewhere(route, event):
+        request = None
+    if request and send.get("at_once"):
+        request = replace(request, collected=None)
+    ids = params.get("user_id"), params.get("group_id"), params.get("message_id")
+    return _Way(route, request, any_simulated((*ids, route.get("self_id"))))
+
+
+def _goes_elsewhere(route: Json, event: Json) -> bool:
+    """Whether it is for another platform or account than the message being answered."""
+    ours, its = Address.of(route), Address.of(event)
+    return ours.platform != its.platform or ours.account_id not in ("", its.account_id)
+
+
+class Outbox:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        supervisor: Supervisor,
+        guard: Guard,
+        accounts: Accounts,
+        links: Links,
+        gateways: Gateways,
+        transcript: Transcript,
+        requests: OpenRequests,
+        tasks: Tasks,
+    ) -> None:
+        # Given a plugin's name, and each confirmed message that it sent of its own accord.
+        self.watchers: list[Callable[[str, Outgoing], None]] = []
+        self._pipeline = pipeline
+        self._supervisor = supervisor
+        self._guard = guard
+        self._accounts = accounts
+        self._links = links
+        self._gateways = gateways
+        self._transcript = transcript
+        self._requests = requests
+        self._tasks = tasks
+
+    @method(x.SEND.name)
+    async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
+        request_id = params.get("request_id", "")
+        request = self._requests.get(request_id)
+        trace.current.set(request.trace if request else None)
+        self._guard.require_for_action(caller.name, params["action"], params["params"])
+        if request and caller.name in request.serving and not is_query(params["action"]):
+            request.replies += 1
+        elif not request and is_simulated_request(request_id):
+            request = Request(context_of(None), id=request_id)
+        sending = self._send(params, request, caller, is_watched=not params.get("unwatched"))
+        is_held = not self._links.open and self._links.seconds_expected("")
+        if not (is_held and self._is_starting(caller)):
+            return await sending
+        # A client is listened for only once the plugins have started, so neither can wait.
+        task = self._tasks.start(sending)
+        await asyncio.wait([task], timeout=_START_SECONDS)
+        if task.done() or not self._is_starting(caller):
+            return await task
+        return {"status": "unconfirmed", "error": "it will be sent once a QQ client connects"}
+
+    def send(self, send: x.Send, request: Request | None, plugin: str) -> Awaitable[x.Sent]:
+        """Send a reply. `plugin` is the one that wrote it, if any did."""
+        slot = self._supervisor.slots.get(plugin)
+        author = (slot.starting or slot.process) if slot else None
+        is_from_job = context_of(request)["kind"] == "schedule"
+        return self._send(send, request, author, is_watched=is_from_job)
+
+    def _is_starting(self, process: PluginProcess) -> bool:
+        return self._supervisor.slot(process.name).starting is process
+
+    async def _send(
+        self, send: x.Send, request: Request | None, author: PluginProcess | None, is_watched: bool
+    ) -> x.Sent:
+        for rule in self._pipeline.send_rules:
+            if reason := rule(author.name if author else "", send):
+                trace.stopped("", reason)
+                return failed(reason)
+        way, name = await self._choose_way(send, request), send["action"]
+        if name not in SEND_ACTIONS:
+            params = forms.tidied(name, send["params"])
+            if not is_query(name):
+                await self._attach(params, author, way)
+            return await self._carry({"action": name, "params": params}, way)
+        outgoing = Outgoing.of(send, way.route)
+        if not forms.is_short_text(outgoing.segments):
+            if author and _commands_in(outgoing):
+                self._guard.require(author.name, "a command to a gateway", MODERATOR)
+            await self._attach(outgoing.segments, author, way)
+        deliver = wrapped(partial(self._deliver, way, outgoing), self._pipeline.send_hooks)
+        sent = await deliver(outgoing, context_of(way.request))
+        if is_watched and author and way.collected is None and sent["status"] == "sent":
+            for watcher in self.watchers:
+                watcher(author.name, outgoing)
+        return sent
+
+    async def _choose_way(self, send: x.Send, request: Request | None) -> _Way:
+        """A reply goes back as its message came, and the rest by an account that knows the chat."""
+        way, params = _way_of(send, request), send["params"]
+        is_on_qq = way.route.get("platform", QQ) == QQ
+        is_local = way.is_simulated or self._transcript.takes_all or way.collected is not None
+        if is_local or not is_on_qq or send.get("route", {}).get("self_id"):
+            return way
+        is_private = send["action"].startswith("send_private")
+        chat = chat_of(params | {"message_type": "private"} if is_private else params)
+        if chat and chat == chat_of(context_of(way.request).get("event", {})):
+            return way
+        account = self._guard.sent.get(str(params.get("message_id")))
+        account = account or await self._accounts.choose(chat, way.account)
+        return replace(way, route=way.route | {"self_id": account}) if account else way
+
+    async def _attach(self, params: object, author: PluginProcess | None, way: _Way) -> None:
+        if author:
+            # A path says more than base64 to someone who is trying a plugin, or shares our disk.
+            if way.is_simulated or self._transcript.takes_all:
+                by_content = self._transcript.is_served
+            else:
+                by_content = way.collected is None
+            await attachments.attach(params, author.access, by_content=by_content)
+        elif attachments.local_files(params):
+            raise CallError("only a running plugin can send a local file")
+
+    async def _deliver(
+        self, way: _Way, written: Outgoing, outgoing: Outgoing, context: x.Context
+    ) -> x.Sent:
+        if outgoing is not written:
+            _require_harmless_edit(written, outgoing)
+        for wait in self._pipeline.pace:
+            await wait(outgoing, context)
+        is_bound = (
+            way.is_simulated or way.collected is not None or (way.request and way.request.link)
+        )
+        if not is_bound and (gateway := self._gateways.find(way.route)):
+            sent = self._noted(await self._gateways.send(gateway, outgoing), way)
+        elif forms.is_short_text(outgoing.segments):
+            params = outgoing.params | {"message": outgoing.segments}
+            sent = await self._carry({"action": outgoing.action, "params": params}, way)
+        else:
+            sent = await self._as_actions(outgoing, way)
+        if sent["status"] != "failed":
+            given = _message_id(sent)
+            sent["data"] = {"message_id": outgoing.message_id if given is None else given}
+        return sent
+
+    async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:
+        """A message counts as sent only if every part of it was."""
+        if any(segment["type"] == "custom" for segment in outgoing.segments):
+            return failed("only a gateway can send a command or a custom message")
+        sent = failed("the message is empty")
+        doubt: x.Sent = {}
+        for index, action in enumerate(forms.actions_for(outgoing)):
+            if index and way.collected is None:
+                await asyncio.sleep(CHUNK_PAUSE_SECONDS)
+            sent = await self._carry(action, way)
+            if sent["status"] == "failed":
+                return sent
+            if sent["status"] == "unconfirmed":
+                doubt = sent
+        return doubt or sent
+
+    async def _carry(self, action: Json, way: _Way) -> x.Sent:
+        request, collected, name = way.request, way.collected, action["action"]
+        has_room = collected is not None and len(collected) < MAX_COLLECTED
+        if not way.is_simulated and way.route.get("platform", QQ) != QQ:
+            sent = failed(f"no gateway takes {name} for {way.route['platform']}")
+        elif way.is_simulated or self._transcript.takes_all:
+            sent = self._transcript.take(action, request, collected if has_room else None)
+        elif collected is not None and has_room and not (is_query(name) and self._links.can_ask):
+            collected.append(action)
+            return {"status": "sent"}
+        else:
+            sent = await self._links.carry(action, way.account, request.link if request else None)
+        if sent["status"] != "sent":
+            problem = f"{name} {sent['status']}: {sent.get('error')}"
+            self._supervisor.journal.record("error", "", problem)
+        return self._noted(sent, way) if name.startswith("send_") else sent
+
+    def _noted(self, sent: x.Sent, way: _Way) -> x.Sent:
+        """So that any plugin may recall it."""
+        if (message_id := _message_id(sent)) is not None:
+            self._guard.sent[str(message_id)] = way.account
+        return sent
+
+
+def _message_id(sent: x.Sent) -> x.Id | None:
+    data = sent.get("data")
+    return data.get("message_id") if isinstance(data, dict) else None
+
+
+def _commands_in(outgoing: Outgoing) -> x.Segments:
+    """By these a gateway is asked to ban, kick or recall."""
+    custom = (segment for segment in outgoing.segments if segment["type"] == "custom")
+    return [segment for segment in custom if segment["data"].get("type") == "command"]
+
+
+def _require_harmless_edit(written: Outgoing, edited: Outgoing) -> None:
+    """What the author wrote has been checked against the author's rights, and no more."""
+    if not attachments.local_files(edited.segments) <= attachments.local_files(written.segments):
+        raise CallError("a hook can add a file to a message only by its content or URL")
+    if any(command not in written.segments for command in _commands_in(edited)):
+        raise CallError("a hook cannot add a command to a message")

@@ -1,0 +1,1 @@
+"""The bot's side of the plugins: what they declare, and the calls in both directions."""

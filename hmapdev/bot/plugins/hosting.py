@@ -1,0 +1,70 @@
+"""The `x.` methods that ask the runtime for something: to declare, use a model, or reload."""
+
+from hmapdev.bot.messages import trace
+from hmapdev.bot.messages.requests import OpenRequests
+from hmapdev.bot.plugins import patterns
+from hmapdev.bot.plugins.cron import cron_trigger
+from hmapdev.bot.plugins.directory import Directory
+from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.installation.transaction import save_secrets
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.methods import method
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+
+
+class Hosting:
+    def __init__(self, runtime: Runtime, directory: Directory, requests: OpenRequests) -> None:
+        self._runtime = runtime
+        self._directory = directory
+        self._requests = requests
+
+    @method(x.DECLARE.name)
+    def declare(self, caller: PluginProcess, params: x.Declaration) -> None:
+        for command in params.get("commands", ()):
+            if pattern := command.get("pattern"):
+                patterns.compiled(pattern)
+            elif "pattern" not in command and "node" not in command:
+                raise CallError(f"the command {command['name']} has no node and no pattern")
+        for schedule in params.get("schedules", ()):
+            cron_trigger(schedule, self._runtime.settings.config.timezone)
+        if "parked" in params:
+            params["parked"] = self._runtime.journal.redact(params["parked"])
+        caller.offers.chat = params
+        self._directory.refresh()
+
+    @method(x.CALL_MODEL.name)
+    async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> x.ModelAnswer:
+        request = self._requests.get(params.get("request_id", ""))
+        trace.current.set(request.trace if request else None)
+        with trace.step("model", plugin=caller.name, request=params["body"]) as facts:
+            facts["answer"] = answer = await self._runtime.mind.models.call(caller.name, params)
+        return answer
+
+    @method(x.WRITE_SECRET.name)
+    def write_secret(self, caller: PluginProcess, params: x.SecretWrite) -> None:
+        if not params["path"]:
+            raise CallError("a secret needs a path")
+        *parents, last = params["path"]
+
+        def edit(document: Json) -> None:
+            for key in ("plugins", caller.name, *parents):
+                document = document.setdefault(key, {})
+                if not isinstance(document, dict):
+                    raise CallError(f"the secret {key} is not an object")
+            if params["delete"]:
+                document.pop(last, None)
+            else:
+                document[last] = params["value"]
+
+        save_secrets(self._runtime.home, caller.name)
+        self._runtime.home.edit_secrets(edit)
+        self._runtime.settings.reread()
+
+    @method(x.RELOAD.name)
+    def reload(self, params: x.Reload) -> None:
+        self._runtime.settings.reread()
+        if params["plugins"]:
+            # Not awaited: the plugin that asks may be one that has to stop.
+            self._runtime.supervisor.tasks.start(self._runtime.reload_plugins())

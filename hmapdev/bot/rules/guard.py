@@ -1,0 +1,94 @@
+"""Hold plugins to the table of rights, and remember what each was refused."""
+
+import re
+from collections.abc import Iterable
+
+from hmapdev.bot.messages import trace
+from hmapdev.bot.messages.recent import Recent
+from hmapdev.bot.messages.requests import OpenRequests, Request
+from hmapdev.bot.rules import rights
+from hmapdev.bot.rules.grants import GATEWAY, grant_command
+from hmapdev.bot.rules.rights import Right
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.settings import Settings
+from homeagent.wire.frames import Json
+
+RECALLABLE_MESSAGES = 20_000
+
+# Nothing else is let through, since a client might read it as another action.
+_ACTION = re.compile(r"[._]?([a-z]\w{0,79}?)(?:_async|_rate_limited)?", re.ASCII | re.IGNORECASE)
+
+
+class Guard:
+    def __init__(self, settings: Settings, requests: OpenRequests, journal: Journal) -> None:
+        # The account that sent each of the bot's latest messages, by the message's id.
+        self.sent: Recent[str, str] = Recent(RECALLABLE_MESSAGES)
+        self._settings = settings
+        self._requests = requests
+        self._journal = journal
+        # For each plugin and grant, the latest thing that was refused for want of it.
+        self._refused: dict[str, dict[str, str]] = {}
+
+    def has(self, plugin: str, grant: str) -> bool:
+        return grant in self._settings.config.grants.get(plugin, ())
+
+    def require_for_method(self, caller: PluginProcess, method: str, params: Json) -> None:
+        if method not in rights.METHODS:
+            raise CallError(f"no plugin may call {method}")
+        self.require(caller.name, method, rights.METHODS[method], str(params.get("request_id")))
+
+    def require_for_action(self, plugin: str, action: str, params: Json) -> None:
+        match = _ACTION.fullmatch(action)
+        if not match:
+            raise CallError(f"{action[:80]!r} is not the name of an action")
+        name = match[1].lower()
+        if name != rights.RECALL or str(params.get("message_id")) not in self.sent:
+            self.require(plugin, action, rights.ACTIONS.get(name, rights.MODERATOR))
+
+    def require(self, plugin: str, what: str, right: Right, request_id: str = "") -> None:
+        if refusal := self.refusal(plugin, what, right.grants):
+            raise CallError(refusal)
+        if not right.for_admin:
+            return
+        request = self._requests.get(request_id)
+        if not (request and plugin in request.serving and request.context.get("is_admin")):
+            raise CallError(f"{what} works only while the plugin answers a bot admin")
+        if right.in_private and request.context["event"]["group_id"] is not None:
+            raise CallError(f"{what} works only in a private chat")
+
+    def refusal(self, plugin: str, what: str, grants: Iterable[str]) -> str:
+        """Empty if the plugin has these grants. If not, the owner is told."""
+        lacking = [grant for grant in grants if not self.has(plugin, grant)]
+        if not lacking:
+            return ""
+        refusal, refused = _explained(plugin, what, lacking), self._refused.setdefault(plugin, {})
+        if not refused.keys() >= set(lacking):
+            self._journal.record("warning", plugin, refusal)
+        refused |= dict.fromkeys(lacking, what)
+        trace.stopped(plugin, refusal)
+        return refusal
+
+    def refusals(self, plugin: str) -> list[str]:
+        """Those of this run, for the grants that the plugin still lacks."""
+        return [
+            _explained(plugin, what, [grant])
+            for grant, what in self._refused.get(plugin, {}).items()
+            if not self.has(plugin, grant)
+        ]
+
+    def note_rewrite(self, request: Request, plugins: Iterable[str]) -> None:
+        """What a hook has put in someone's mouth counts as any member's words."""
+        context = request.context
+        untrusted = [plugin for plugin in plugins if not self.has(plugin, GATEWAY)]
+        has_role = context.get("group_role") in ("owner", "admin")
+        if untrusted and (has_role or context.get("is_admin")):
+            request.rewritten_by, context["is_admin"] = untrusted[0], False
+            if has_role:
+                event, context["group_role"] = context["event"], "member"
+                context["event"] = event | {"sender": event["sender"] | {"role": "member"}}
+
+
+def _explained(plugin: str, what: str, grants: list[str]) -> str:
+    return f"{what} needs the owner's grant: {grant_command(plugin, grants)}"

@@ -1,0 +1,1 @@
+"""The bot's HTTP routes: the OneBot endpoint, and its part of the management API."""

@@ -1,0 +1,91 @@
+"""The management API's routes for the simulated chat and for grants."""
+
+import time
+from collections.abc import Iterator
+from typing import Annotated
+
+import msgspec
+from aiohttp import web
+from msgspec import Meta, Struct
+
+from hmapdev.bot.core import Bot
+from hmapdev.bot.inbound.builtin import PLUGIN
+from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.links.simulated.pictures import PictureRoutes, add_addresses
+from hmapdev.bot.links.simulated.transcript import BOT_ID
+from hmapdev.bot.messages.outgoing import segments_to_send
+from hmapdev.bot.rules.grants import change_grants
+from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire.frames import Json
+
+
+class _Reading(Struct):
+    after: int = 0
+    wait: Annotated[float, Meta(ge=0, le=60)] = 0
+
+
+class _GrantChange(Struct, forbid_unknown_fields=True):
+    add: list[str] = []
+    remove: list[str] = []
+
+
+class BotRoutes:
+    def __init__(self, bot: Bot) -> None:
+        self._bot = bot
+        self._transcript = bot.transcript
+        self._settings = bot.runtime.settings
+        self._started = time.time()
+        self._waits = Tasks()
+
+    def add_to(self, app: web.Application) -> None:
+        self._transcript.is_served = True
+        app.router.add_get("/chat", self._about)
+        app.router.add_get("/chat/messages", self._read)
+        app.router.add_post("/chat/messages", self._say)
+        app.router.add_post("/plugins/{name}/grants", self._change_grants)
+        PictureRoutes(self._transcript).add_to(app)
+        # A reader that is waiting for lines would hold up the stop.
+        app.on_shutdown.append(lambda _: self._waits.cancel())
+
+    async def _about(self, _: web.Request) -> web.Response:
+        config, first_id = self._settings.config, self._transcript.first_id
+        about = {
+            "started": self._started,
+            "connected_accounts": [link.account for link in self._bot.links.open if link.confirms],
+            "sends_by_http": bool(config.onebot_http_base) and not self._transcript.takes_all,
+            "first_id": first_id,
+            "bot_id": first_id + BOT_ID,
+            "bot_name": config.bot_name,
+            "commands": list(self._commands()),
+        }
+        return json_response(about)
+
+    def _commands(self) -> Iterator[Json]:
+        """What to type for each of the plugins' commands, where that can be told."""
+        prefix = next(iter(self._settings.config.command_prefixes), "")
+        for command, triggers in self._bot.triggers.usable():
+            if triggers and command.plugin != PLUGIN:
+                node = command.item.get("node")
+                text = ("/" if command.is_pattern else prefix) + triggers[0]
+                yield {"text": text, "plugin": command.plugin, "help": node["help"] if node else ""}
+
+    async def _read(self, request: web.Request) -> web.Response:
+        try:
+            reading = msgspec.convert(dict(request.query), _Reading, strict=False)
+        except msgspec.ValidationError as error:
+            raise RefusalError(400, f"bad query: {error}") from None
+        await self._waits.start(self._transcript.wait_beyond(reading.after, reading.wait))
+        return json_response({"lines": self._transcript.after(reading.after)})
+
+    async def _say(self, request: web.Request) -> web.Response:
+        said = await json_body(request, Utterance)
+        add_addresses(segments_to_send(said.message), request)
+        return json_response(await self._bot.chat.say(said))
+
+    async def _change_grants(self, request: web.Request) -> web.Response:
+        name, change = request.match_info["name"], await json_body(request, _GrantChange)
+        grants = change_grants(self._bot.runtime.home, name, add=change.add, remove=change.remove)
+        self._settings.reread()
+        return json_response({"name": name, "grants": grants})
