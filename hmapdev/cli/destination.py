@@ -152,15 +152,8 @@ def show_notes(answer: Record) -> None:
     for warning in answer.get("warnings", ()):
         output.warning(warning)
     needs_reload = answer.get("reload_required") or answer.get("action") == "reload_required"
-    if answer.get("parked"):
-        output.warning(f"it is parked: {answer['parked']}")
-    elif answer.get("waiting_for"):
-        output.warning(
-            f"it waits for the setting {', '.join(answer['waiting_for'])}",
-            f"See: hmapdev plugins config {answer['name']}",
-        )
-    elif answer.get("stopped"):
-        output.note(f"It is stopped. To start it: hmapdev plugins enable {answer['name']}")
+    if answer.get("reason"):
+        output.warning(answer["reason"], answer["hint"])
     elif needs_reload and not answer.get("running_restored"):
         output.note("It is not running yet: ask the agent to run plgreload, or use the WebUI.")
 

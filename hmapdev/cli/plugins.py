@@ -14,19 +14,10 @@ Name = Annotated[str, typer.Argument(help="The plugin.")]
 
 
 def _state(record: dict[str, Any]) -> str:
-    if record.get("disabled"):
-        return "disabled"
-    if record.get("parked"):
-        return "parked"
-    if record.get("waiting_for"):
-        return "waiting"
-    if record.get("trouble"):
-        return "unhealthy"
-    if record.get("alive"):
-        return "running"
-    if record.get("auto_start") is False and not record.get("crash_count"):
-        return "stopped"
-    return "dead" if record.get("loaded") else "not loaded"
+    """A real kernel names no state, and gives only these flags."""
+    flags = {"disabled": "disabled", "alive": "running", "loaded": "dead"}
+    kernels = next((word for flag, word in flags.items() if record.get(flag)), "not loaded")
+    return str(record.get("state", kernels))
 
 
 def _row(record: dict[str, Any]) -> tuple[object, ...]:
@@ -77,7 +68,9 @@ def status(
         output.result(f"{record.get('name')}: {_state(record)}")
         record["tools"] = ", ".join(record.get("tools") or ())
         record["settings"] = "\n".join(record.get("setting_problems") or ())
-        keys = ["pid", "crash_count", "tools", "parked", "trouble", "settings", "last_error"]
+        if record.get("last_error") == record.get("reason"):
+            record["last_error"] = ""
+        keys = ["reason", "pid", "crash_count", "tools", "settings", "last_error"]
         for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
@@ -105,8 +98,7 @@ def restart(
     )
     answer = client.request("POST", f"{plugin_path(name)}/restart")
     _report(answer, f"restarted {name}", as_json)
-    if parked := answer.get("runtime", {}).get("parked"):
-        output.warning(f"it is parked: {parked}")
+    destination.show_notes(answer["runtime"])
 
 
 @command.command()
@@ -114,7 +106,9 @@ def enable(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Start a plugin, now and whenever the runtime starts."""
-    _report(_post(to, home, name, "enable"), f"enabled {name}", as_json)
+    answer = _post(to, home, name, "enable")
+    _report(answer, f"enabled {name}", as_json)
+    destination.show_notes(answer)
 
 
 @command.command()

@@ -48,8 +48,9 @@ def running_runtime(
         )
     client.require_runtime("way to call a tool or send a message by hand")
     if is_name(plugin):
-        if not client.request("GET", f"{plugin_path(plugin.name)}/status").get("alive"):
-            output.warning(f"{plugin} is not running", f"See why: hmapdev plugins status {plugin}")
+        status = client.request("GET", f"{plugin_path(plugin.name)}/status")
+        if status["reason"]:
+            output.warning(status["reason"], status["hint"])
     else:
         output.note(f"Using what runs at {client.url}, which may be older than {plugin}.")
     return client

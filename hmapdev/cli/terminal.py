@@ -120,8 +120,9 @@ class Terminal:
     async def do_status(self, _: str) -> None:
         """: show each plugin's health"""
         for record in self._runtime.supervisor.status()["plugins"]:
-            state = f"running, pid {record['pid']}" if record["alive"] else "stopped"
-            output.result(f"{record['name']}: {state}  {record['last_error']}".rstrip())
+            pid = f", pid {record['pid']}" if record["pid"] else ""
+            why = record["reason"] or record["last_error"]
+            output.result(f"{record['name']}: {record['state']}{pid}  {why}".rstrip())
 
     async def do_restart(self, name: str) -> None:
         """[PLUGIN]: restart one plugin, or all"""

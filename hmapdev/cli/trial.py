@@ -171,7 +171,7 @@ async def debugging(bench: "Workbench", editor_port: int | None) -> AsyncIterato
 
 
 async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:
-    """For a command that ends soon, where a parked plugin would never get to load."""
+    """For a command that ends soon, where a plugin that does not work yet never would."""
     first, *others = plugins
     if is_name(first) and (bench.runtime.home.plugins / first).is_dir():
         if bench.debugger and bench.debugger.editor_port:
@@ -181,8 +181,8 @@ async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any
     else:
         names = await bench.load(plugins, settings)
     for name in names:
-        if bench.runtime.supervisor.status(name)["parked"]:
-            raise HmapError(f"{name} did not load")
+        if not (state := bench.runtime.supervisor.state(name)).works:
+            raise HmapError(state.reason, hint="`call` and `say` take settings as --set KEY=VALUE.")
 
 
 def print_link(link: str) -> None:

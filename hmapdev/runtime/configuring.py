@@ -28,12 +28,12 @@ class Configurer:
 
     def describe(self, name: str) -> Json:
         """Each setting, and the plugin's state. No secret is in it."""
-        slot, review = self._supervisor.slot(name), Review(self._settings, name)
-        return {
+        state, review = self._supervisor.state(name), Review(self._settings, name)
+        return state.record() | {
             "name": name,
-            "running": slot.is_running,
-            "waiting_for": [] if slot.is_running else review.missing(),
-            "last_error": slot.last_error or slot.offers.chat.get("parked", ""),
+            "running": state.works,
+            "waiting_for": [] if state.works else review.missing(),
+            "last_error": "" if state.is_off else state.reason,
             "settings": review.records(),
         }
 
@@ -48,16 +48,16 @@ class Configurer:
         return self.describe(name)
 
     async def _apply(self, slot: Slot, values: Json, secret: Collection[str]) -> None:
-        wanted_to_run = bool(slot.last_error) and not self._supervisor.is_disabled(slot.name)
-        async with slot.stopped() as was_running:
+        state = self._supervisor.state(slot.name)
+        async with slot.stopped():
             before = self._settings.snapshot(slot.name)
             self._settings.update(slot.name, values, secret=secret)
             try:
-                if was_running or wanted_to_run:
+                if not state.is_off:
                     await slot.start()
             except StartError as error:
                 # One that was down may need further changes, and its status has the error.
-                if was_running:
+                if state.works:
                     self._settings.restore(slot.name, before)
                     with suppress(StartError):
                         await slot.start()
@@ -81,7 +81,7 @@ class Configurer:
     def _start_satisfied(self) -> None:
         for slot in self._supervisor.slots.values():
             if slot.waiting_for and not Review(self._settings, slot.name).missing():
-                slot.waiting_for = []
+                slot.forget_failure()
                 start = self._supervisor.tasks.start(self._supervisor.take_up([slot.name]))
                 self._starts.add(start)
                 start.add_done_callback(self._starts.discard)

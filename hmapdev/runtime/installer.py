@@ -214,8 +214,10 @@ class Installer:
 
     @asynccontextmanager
     async def _changing(self, slot: Slot) -> AsyncIterator[bool]:
-        """Stop a plugin and tell whether it ran. If the change fails, it runs again."""
-        async with slot.stopped() as was_running:
+        """Stop a plugin and tell whether it ran or waited. If the change fails, it does again."""
+        was_waiting = self._supervisor.state(slot.name).name == "waiting"
+        async with slot.stopped() as had_process:
+            was_running = had_process or was_waiting
             existed = slot.folder.exists()
             self._require_undone(slot.name)
             try:
@@ -227,7 +229,7 @@ class Installer:
                         await slot.start()
                 if existed and isinstance(error, StartError):
                     slot.last_error = error.message
-                    state = "is running" if slot.is_running else "was kept"
+                    state = "is running" if self._supervisor.state(slot.name).works else "was kept"
                     hint = "\n".join(filter(None, [f"The previous version {state}.", error.hint]))
                     raise UndoneError(error.message, hint=hint) from None
                 raise

@@ -25,15 +25,15 @@ class PluginControl:
     @method("plugin.mgrStart")
     async def start(self, name: str) -> None:
         slot = self._supervisor.slot(name)
-        if not (slot.is_running or slot.starting):
+        if not (slot.live_process or slot.starting):
             await asyncio.shield(self._supervisor.tasks.start(self._supervisor.restart(name)))
-            if not slot.is_running:
-                raise StartError(slot.last_error)
+            if not (state := self._supervisor.state(name)).works:
+                raise StartError(state.reason)
 
     @method("plugin.mgrIsRuntimeStopped")
     def is_stopped(self, name: str) -> Json:
         slot = self._supervisor.slots.get(name)
-        return {"runtime_stopped": bool(slot and not (slot.is_running or slot.starting))}
+        return {"runtime_stopped": bool(slot and not (slot.live_process or slot.starting))}
 
 
 async def _stop(slot: Slot) -> None:

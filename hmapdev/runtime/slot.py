@@ -1,20 +1,15 @@
 """One installed plugin, across the processes that run it.
 
-A slot is in one of four states:
-
-- Down: there is no process, and calls fail at once. A plugin that turns out at its start to lack
-  a required setting is down too, with `waiting_for` set. That is no failure.
-- Running: calls go to the process, and a watcher waits for it to end.
-- Changing: someone is inside `stopped`. New calls wait, and the old process finishes its own and
-  ends. If the block calls `start`, the slot is then running; otherwise it is down.
-- Recovering: the process crashed. Calls fail while the watcher waits, and starts another. After
-  too many crashes it gives up, and the slot is down.
+Calls go to its process, or fail at once if there is none. Inside `stopped`, new calls wait while
+the old process finishes its own and ends. After a crash, a watcher starts another, a few times.
+The slot keeps the facts, and `state.py` says what they amount to.
 """
 
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,12 +32,18 @@ DRAIN_SECONDS = 65
 _NOTHING = Registrations()
 
 
+class RequirementError(StartError):
+    """A plugin that this one requires is not running, or is of another version."""
+
+
 class Spawning(NamedTuple):
     """What all slots share."""
 
     spawn: Callable[[str, Path, Manifest], Awaitable[PluginProcess]]
-    # Given a process that has tried to start, names the required settings that it lacks.
+    # Names the required settings that a process has declared, and that have no value.
     lacking: Callable[[PluginProcess], list[str]]
+    # Told of a process that has tried to start.
+    review: Callable[[PluginProcess], object]
     changed: Callable[[], None]
     starts: asyncio.Semaphore
     journal: Journal
@@ -55,8 +56,10 @@ class Slot:
         self.process: PluginProcess | None = None
         self.starting: PluginProcess | None = None
         self.loaded_hash = ""
-        self.last_error = ""
+        # Why it is down, if nobody stopped it. `last_error` stays when it runs again.
+        self.failure = self.last_error = ""
         self.waiting_for: list[str] = []
+        self.lacks_plugin = False
         self._spawning = spawning
         self._latest: PluginProcess | None = None
         self._crashes = 0
@@ -72,8 +75,22 @@ class Slot:
         return self.process.offers if self.process else _NOTHING
 
     @property
+    def live_process(self) -> PluginProcess | None:
+        return self.process if self.process and self.process.alive else None
+
+    @property
     def is_running(self) -> bool:
-        return self.process is not None and self.process.alive
+        return self.live_process is not None
+
+    @property
+    def is_recovering(self) -> bool:
+        return bool(self._watcher and not self._watcher.done() and not self.process)
+
+    @property
+    def load_error(self) -> str:
+        """Why the process could not load the plugin's code. It goes on watching for a cure."""
+        chat = self.offers.chat
+        return f"{self.name} failed to load: {chat.get('parked')}" if chat.get("broken") else ""
 
     @property
     def crash_count(self) -> int:
@@ -106,9 +123,9 @@ class Slot:
             if (caller := serving.get()) and caller.name == self.name and caller.alive:
                 return caller
             await self._open.wait()
-        if not (self.process and self.process.alive):
-            raise UnavailableError(f"{self.name} is not running: {self.last_error or 'stopped'}")
-        return self.process
+        if not (process := self.live_process):
+            raise UnavailableError(f"{self.name} is not running: {self.failure or 'stopped'}")
+        return process
 
     @asynccontextmanager
     async def stopped(self, drain: float = DRAIN_SECONDS) -> AsyncIterator[bool]:
@@ -116,13 +133,9 @@ class Slot:
         async with self._changing:
             self._open.clear()
             try:
-                if self._watcher:
-                    self._watcher.cancel()
-                if self.process:
-                    with suppress(TimeoutError):
-                        await asyncio.wait_for(self.process.link.drained(), drain)
-                    await self.process.stop()
-                self._crashes, self.waiting_for = 0, []
+                await self.halt(drain)
+                self._crashes = 0
+                self.forget_failure()
                 yield self.process is not None
             finally:
                 if self.process and not self.process.alive:
@@ -134,8 +147,8 @@ class Slot:
     async def loaded(self) -> AsyncIterator[PluginProcess]:
         """A process to ask: the running one, or else one that loads the plugin and never starts."""
         async with self._changing:
-            if self.process and self.process.alive:
-                yield self.process
+            if process := self.live_process:
+                yield process
                 return
             process = await self._spawning.spawn(self.name, self.folder, self.manifest())
             await process.start(only_load=True)
@@ -144,24 +157,46 @@ class Slot:
             finally:
                 await process.stop()
 
+    def forget_failure(self) -> None:
+        """It neither waits nor has failed, as when a start is on its way."""
+        self.failure, self.waiting_for, self.lacks_plugin = "", [], False
+
+    async def halt(self, drain: float = 0) -> None:
+        """End the process, if there is one. Call it inside `stopped`."""
+        if self._watcher:
+            self._watcher.cancel()
+            self._watcher = None
+        if process := self.live_process:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(process.link.drained(), drain)
+            await process.stop()
+
     async def start(self) -> None:
-        """Start from the plugin's folder. Call it inside `stopped`."""
+        """Start from the plugin's folder, inside `stopped`. Raises unless it works or waits.
+
+        After a `load_error` the process stays, so `halt` it before changing its files.
+        """
+        await self.halt()
         await self._launch()
         if not self.waiting_for:
-            self.last_error = ""
             self._watcher = self._spawning.tasks.start(self._watch())
+            self.last_error = self.load_error
+            if self.load_error:
+                raise StartError(self.load_error)
 
     async def _launch(self) -> None:
+        self.forget_failure()
         try:
             async with self._spawning.starts:
                 entry_hash = await self.entry_hash()
                 process = await self._spawning.spawn(self.name, self.folder, self.manifest())
                 self._latest = self.starting = process
-                await process.start()
+                await process.start(partial(self._spawning.lacking, process))
         except (HmapError, OSError) as error:
             if self.starting and await self._must_wait(self.starting):
                 return
-            self.last_error = str(error)
+            self.failure = self.last_error = str(error)
+            self.lacks_plugin = isinstance(error, RequirementError)
             raise error if isinstance(error, StartError) else StartError(str(error)) from None
         finally:
             if self.starting:
@@ -172,11 +207,11 @@ class Slot:
             self._spawning.journal.record("status", self.name, f"started (pid {process.pid})")
 
     async def _must_wait(self, process: PluginProcess) -> bool:
-        lacking = self._spawning.lacking(process)
-        if lacking:
-            self.last_error = f"{self.name} waits for the required setting {', '.join(lacking)}"
-            self.waiting_for = lacking
-            self._spawning.journal.record("warning", self.name, self.last_error)
+        self._spawning.review(process)
+        if lacking := self._spawning.lacking(process):
+            text = f"{self.name} waits for the required setting {', '.join(lacking)}"
+            self.failure, self.last_error, self.waiting_for = text, text, lacking
+            self._spawning.journal.record("warning", self.name, text)
             if process.alive:
                 await process.stop()
         return bool(lacking)
@@ -185,6 +220,7 @@ class Slot:
         while process := self.process:
             await process.ended.wait()
             self.process, self.last_error = None, f"{self.name} {process.fate}"
+            self.failure = self.last_error if process.crashed else ""
             self._spawning.changed()
             if not process.crashed:
                 self._spawning.journal.record("status", self.name, process.fate)
@@ -208,7 +244,7 @@ class Slot:
         return delay
 
     def status(self, *, disabled: bool) -> Json:
-        process = self.process if self.process and self.process.alive else None
+        process = self.live_process
         is_lua = not (self.folder / "plugin.bin").exists() and (self.folder / "main.lua").exists()
         return {
             "name": self.name,

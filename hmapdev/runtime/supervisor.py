@@ -26,7 +26,8 @@ from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.setting_review import Review, review_start
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.slot import Slot, Spawning
+from hmapdev.runtime.slot import RequirementError, Slot, Spawning
+from hmapdev.runtime.state import State, state_of
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType
@@ -36,10 +37,11 @@ class Reloaded(NamedTuple):
     reloaded: list[str]
     unchanged: list[str]
     failed: dict[str, str]
+    waiting: dict[str, str]
 
     def __str__(self) -> str:
         summary = f"reloaded {len(self.reloaded)} plugins, {len(self.unchanged)} unchanged"
-        return "\n".join([summary, *self.failed.values()])
+        return "\n".join([summary, *self.failed.values(), *self.waiting.values()])
 
 
 class Supervisor:
@@ -67,14 +69,14 @@ class Supervisor:
         self._versions = versions
         self._switcher = switcher
         self._migration = migration
-        # The plugins that last failed to start for want of another.
-        self._waiting: set[str] = set()
         self._disabled = set(settings.config.disabled_plugins)
         settings.watchers.append(self._follow_disabled)
         # Starting many at once would only make each slow enough to miss its handshake.
         starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
-        lacking = partial(review_start, settings, journal)
-        self._spawning = Spawning(self._spawn, lacking, self.changed, starts, journal, self.tasks)
+        review = partial(review_start, settings, journal)
+        self._spawning = Spawning(
+            self._spawn, self._lacking, review, self.changed, starts, journal, self.tasks
+        )
 
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
@@ -96,6 +98,9 @@ class Supervisor:
     def is_disabled(self, name: str) -> bool:
         return name in self._settings.config.disabled_plugins
 
+    def state(self, name: str) -> State:
+        return state_of(self.slot(name), is_disabled=self.is_disabled(name))
+
     def should_run(self, name: str, manifest: Manifest, *, asked: bool = False) -> bool:
         if self.is_disabled(name):
             return False
@@ -115,14 +120,15 @@ class Supervisor:
     async def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
         if self.is_disabled(name):
             raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
-        self._waiting.discard(name)
         if missing := self._missing_for(name):
-            self._waiting.add(name)
-            raise StartError(f"{name} requires the plugin {missing}")
+            raise RequirementError(f"{name} requires the plugin {missing}")
         await self._migration.apply(name, folder)
         await self._launcher.sandbox.clear_temporary_files(name)
         self._settings.hide_secrets(name)
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
+
+    def _lacking(self, process: PluginProcess) -> list[str]:
+        return Review(self._settings, process.name).missing() if process.offers.has_settings else []
 
     def _missing_for(self, name: str) -> str:
         for other, versions in ordering.requirements(self._home.plugins / name).items():
@@ -145,10 +151,11 @@ class Supervisor:
             folders = self._home.plugins.iterdir()
             found = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
             names = [name for name in found if not self._waits_to_be_asked(self.add(name))]
-        outcome = Reloaded([], [], {})
+        outcome = Reloaded([], [], {}, {})
         waves, cyclic = ordering.in_waves(self._needs(sorted(names)))
         for name, reason in cyclic.items():
-            self.slots[name].last_error = outcome.failed[name] = f"{name} cannot start: {reason}"
+            slot, text = self.slots[name], f"{name} cannot start: {reason}"
+            slot.failure = slot.last_error = outcome.failed[name] = text
         for wave in waves:
             await asyncio.gather(*(self._refresh(self.slots[n], force, outcome) for n in wave))
         return outcome
@@ -160,8 +167,9 @@ class Supervisor:
 
     async def start_waiting(self) -> None:
         """Start the plugins whose requirements have been met since they last tried."""
-        while ready := [name for name in self._waiting if self._is_met(name)]:
-            self._waiting.difference_update(ready)
+        while ready := [name for name, slot in self.slots.items() if self._is_met(slot)]:
+            for name in ready:
+                self.slots[name].forget_failure()
             self.report(await self.reload(ready))
 
     def report(self, outcome: Reloaded) -> None:
@@ -200,9 +208,9 @@ class Supervisor:
             return not (slot.process or self.should_run(slot.name, slot.manifest()))
         return False
 
-    def _is_met(self, name: str) -> bool:
+    def _is_met(self, slot: Slot) -> bool:
         with suppress(HmapError, OSError):
-            return name in self.slots and not self._missing_for(name)
+            return slot.lacks_plugin and not self._missing_for(slot.name)
         return False
 
     def _needs(self, names: list[str]) -> dict[str, dict[str, str]]:
@@ -221,13 +229,17 @@ class Supervisor:
 
     async def _refresh(self, slot: Slot, force: bool, outcome: Reloaded) -> None:
         try:
+            may_stay = slot.process and not (force or slot.load_error)
             if self.is_disabled(slot.name):
                 await self._stop(slot)
-            elif not force and slot.process and await slot.entry_hash() == slot.loaded_hash:
+            elif may_stay and await slot.entry_hash() == slot.loaded_hash:
                 outcome.unchanged.append(slot.name)
             else:
                 await self._start_anew(slot)
-                outcome.reloaded.append(slot.name)
+                if (state := self.state(slot.name)).works:
+                    outcome.reloaded.append(slot.name)
+                else:
+                    outcome.waiting[slot.name] = state.reason
         except (HmapError, OSError) as error:
             outcome.failed[slot.name] = str(error)
 
@@ -241,7 +253,7 @@ class Supervisor:
                     raise
                 slot.last_error = error.message
                 raise StartError(error.message, hint="The previous version is running.") from None
-            if slot.is_running:
+            if slot.live_process:
                 await self._switcher.remember(slot)
 
     async def stop(self) -> None:
@@ -261,8 +273,9 @@ class Supervisor:
             if slot.process and tool in slot.process.offers.tools:
                 return slot
         known = [name for slot in self.slots.values() for name in slot.offers.tools]
-        waiting = [slot.last_error for slot in self.slots.values() if slot.waiting_for]
-        hint = "\n".join([f"Tools: {', '.join(known) or 'none'}", *waiting])
+        states = map(self.state, self.slots)
+        reasons = [state.reason for state in states if not (state.works or state.is_off)]
+        hint = "\n".join([f"Tools: {', '.join(known) or 'none'}", *reasons])
         raise NotFoundError(f"there is no tool {tool!r}", hint=hint)
 
     async def call_tool(self, name: str, arguments: Any) -> Any:
@@ -275,23 +288,21 @@ class Supervisor:
     def publish(self, kind: EventType, source: str, payload: Json) -> None:
         event = {"type": kind, "source": source, "payload": payload, "timestamp": int(time.time())}
         for slot in self.slots.values():
-            if kind in slot.offers.events and slot.process and slot.process.alive:
-                slot.process.memory.publish(kind, codec.dumps(event))
+            if kind in slot.offers.events and (process := slot.live_process):
+                process.memory.publish(kind, codec.dumps(event))
 
     def status(self, name: str = "") -> Json:
         if name:
             status = self.slot(name).status(disabled=self.is_disabled(name))
-            return status | {"setting_problems": Review(self._settings, name).problems()}
+            problems = Review(self._settings, name).problems()
+            return status | self.state(name).record() | {"setting_problems": problems}
         records = [self.status(name) for name in self.slots]
-        dead = [record["loaded"] and not record["alive"] for record in records]
+        well = ("running", "stopped", "disabled")
         return {
             "total": len(records),
             "loaded": sum(record["loaded"] for record in records),
-            "dead": sum(dead),
-            "unhealthy": sum(
-                bool(d or r["crash_count"] or r["parked"] or r["trouble"] or r["waiting_for"])
-                for d, r in zip(dead, records, strict=True)
-            ),
+            "dead": sum(record["loaded"] and not record["alive"] for record in records),
+            "unhealthy": sum(r["state"] not in well or r["crash_count"] > 0 for r in records),
             "plugins": records,
         }
 
@@ -307,6 +318,7 @@ class Supervisor:
             record["previous_version"] = known.previous and known.previous.version
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
         optional = ("pid", "crash_count", "parked", "trouble", "waiting_for")
+        record |= self.state(name).record()
         return record | {key: status[key] for key in optional if status[key]}
 
     async def restart(self, name: str) -> Json:

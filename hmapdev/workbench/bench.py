@@ -2,7 +2,7 @@
 
 import filecmp
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -31,6 +31,8 @@ class Build(NamedTuple):
     error: str = ""
     # `FILE:LINE` in the project, if the plugin failed with a traceback.
     place: str = ""
+    # Why it does not run yet, though nothing is wrong with it.
+    waiting: str = ""
 
 
 class Workbench:
@@ -57,11 +59,16 @@ class Workbench:
         return bot
 
     async def load(
-        self, plugins: Sequence[Path], settings: Json, *, force_start: bool = True
+        self,
+        plugins: Sequence[Path],
+        settings: Json,
+        *,
+        force_start: bool = True,
+        on_built: Callable[[str], Awaitable[None]] | None = None,
     ) -> list[str]:
         """Install and start bundles, or what project folders build, and give their names.
 
-        `settings` are for the first, and for this run.
+        `settings` are for the first, and for this run. `on_built` gets each name in turn.
         """
         runtime, arrivals = self.runtime, []
         for plugin in plugins:
@@ -74,6 +81,8 @@ class Workbench:
                     if len(plugins) > 1 and plugin.is_dir():
                         error.message = f"in {plugin}: {error.message}"
                     raise
+                if on_built:
+                    await on_built(name)
                 runtime.launcher.sandbox.origins[name] = plugin.resolve()
                 runtime.settings.overrides.setdefault(name, {} if number else dict(settings))
                 arrivals.append(arrival._replace(force_start=force_start))
@@ -119,7 +128,14 @@ class Workbench:
         for installed, source in self._sources.items():
             if found := re.search(rf"{re.escape(installed)}(?!\.hmap/)([^\s:('\"]*)", text):
                 with suppress(OSError):
-                    copies = installed + found[1], source + found[1]
-                    if found[1].endswith((".py", ".lua")) or filecmp.cmp(*copies):
+                    copy, own = Path(installed + found[1]), Path(source + found[1])
+                    if copy.suffix in (".py", ".lua") or _stands_for(own, copy):
                         text = text.replace(installed, source)
         return text
+
+
+def _stands_for(own: Path, copy: Path) -> bool:
+    """A reload that was undone leaves no copy of the file that failed, or an older one."""
+    if own.is_file() and not (copy.exists() and copy.stat().st_mtime >= own.stat().st_mtime):
+        return True
+    return filecmp.cmp(own, copy)

@@ -10,7 +10,10 @@ from watchfiles import awatch
 
 from hmapdev.base.errors import HmapError
 from hmapdev.families.local import Snapshot, snapshot
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.installer import UndoneError
 from hmapdev.runtime.journal import JournalEntry
+from hmapdev.runtime.slot import RequirementError
 from hmapdev.workbench.bench import Build, Workbench
 from homeagent.wire.frames import Json
 
@@ -25,27 +28,80 @@ class Watcher:
         self._bench = bench
         self._folder = folder
         self._settings = settings
+        self._runtime = bench.runtime
         self._place = ""
+        # The plugin that the home has from this folder, and the one that the last save built.
+        self._name = self._new_name = ""
+        self._is_working = False
 
     async def update(self) -> None:
         """Build and reload. If that fails, say why and leave the last good version running."""
-        self._built, start = self._snapshot(), time.perf_counter()
-        journal = self._bench.runtime.journal
-        self._place = ""
+        start, journal = time.perf_counter(), self._runtime.journal
+        self._built, self._place = await self._snapshot(), ""
         journal.watchers.append(self._note_place)
         try:
-            (name,) = await self._bench.load([self._folder], self._settings)
+            await self._load()
         except (HmapError, OSError) as error:
             build = Build(time.time(), error=journal.redact(str(error)), place=self._place)
             journal.record("error", "", str(error))
         else:
-            build = Build(time.time(), name)
-            journal.record("status", name, f"ready in {(time.perf_counter() - start) * 1e3:.0f} ms")
+            state = self._runtime.supervisor.state(self._name)
+            build = Build(time.time(), self._name, waiting="" if state.works else state.reason)
+            if state.works:
+                elapsed = (time.perf_counter() - start) * 1e3
+                journal.record("status", self._name, f"ready in {elapsed:.0f} ms")
+            else:
+                journal.record("status", "", state.reason)
         finally:
             journal.watchers.remove(self._note_place)
-        self._bench.builds[self._folder] = build
+        self._bench.builds[self._folder], self._is_working = build, self._works()
         for path in self._bench.rewritten.pop(self._folder, ()):
             self._built.accept(path)
+
+    async def _load(self) -> None:
+        """A plugin that was renamed replaces its old self, unless it fails."""
+        old = self._new_name = self._name
+        try:
+            with suppress(RequirementError):  # It is installed, and waits for that plugin.
+                await self._bench.load([self._folder], self._settings, on_built=self._make_way)
+        except (HmapError, OSError) as error:
+            has_stayed = isinstance(error, StartError) and not isinstance(error, UndoneError)
+            if not old and self._new_name in self._runtime.supervisor.slots:
+                self._name = self._new_name
+            elif old != self._new_name and old in self._runtime.supervisor.slots:
+                if has_stayed:
+                    await self._runtime.installer.remove(self._new_name)
+                await self._runtime.supervisor.take_up([old])
+            raise
+        self._name = self._new_name
+        if old != self._name and old in self._runtime.supervisor.slots:
+            await self._runtime.installer.remove(old)
+            self._runtime.journal.record("status", self._name, f"replaces {old}, whose data stays")
+
+    async def _make_way(self, name: str) -> None:
+        """Its old self holds its tools, commands and ports."""
+        slots = self._runtime.supervisor.slots
+        owner = self._runtime.launcher.sandbox.origins.get(name) if name in slots else None
+        if owner and owner != self._folder.resolve():
+            raise HmapError(f"{self._folder} and {owner} are both named {name}")
+        self._new_name = name
+        if name != self._name and self._name in slots:
+            async with slots[self._name].stopped():
+                pass
+
+    def _works(self) -> bool:
+        supervisor = self._runtime.supervisor
+        return self._name in supervisor.slots and supervisor.state(self._name).works
+
+    async def _follow_cure(self) -> None:
+        """A setting or another plugin has come, and what was last said of this one is stale."""
+        if not self._is_working and self._works():
+            self._is_working = True
+            if self._bench.builds[self._folder].error:
+                await self.update()  # What runs may be older than the last save.
+            else:
+                self._bench.builds[self._folder] = Build(time.time(), self._name)
+                self._runtime.journal.record("status", self._name, "ready")
 
     def _note_place(self, entry: JournalEntry) -> None:
         """A failed start prints a traceback. Its last frame in the project is where to look."""
@@ -76,6 +132,7 @@ class Watcher:
         unchecked = True
         async with aclosing(changes):
             async for events in changes:
+                await self._follow_cure()
                 if events or unchecked:
                     unchecked = False
                     await self._update_if_changed()
@@ -84,11 +141,12 @@ class Watcher:
 
     async def _update_if_changed(self) -> None:
         with suppress(OSError):
-            now = self._snapshot()
+            now = await self._snapshot()
             if now.stamps != self._built.stamps:
                 await self.update()
             else:
                 self._built = now
 
-    def _snapshot(self) -> Snapshot:
-        return snapshot(self._folder, self._bench.local_files.get(self._folder, ()))
+    async def _snapshot(self) -> Snapshot:
+        local_files = self._bench.local_files.get(self._folder, ())
+        return await asyncio.to_thread(snapshot, self._folder, local_files)

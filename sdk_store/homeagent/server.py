@@ -88,6 +88,9 @@ class _Server:
             "output.invoke": self._invoke_output,
             "stage.invoke": self._invoke_stage,
         }
+        if kernel.extended:
+            # The runtime then knows the required settings, and does not start us without them.
+            await self._plugin.register()
 
     async def _start(self, _: Json) -> None:
         plugin, kernel = self._plugin, self._kernel

@@ -40,10 +40,10 @@ class Declarations:
         self._tools = Tools(host, before_tool)
         host.declare = self.send
 
-    def prepare(self, *, parked: str = "") -> None:
+    def prepare(self, *, parked: str = "", broken: bool = False) -> None:
         host = self._host
         declared = host.chat.declaration.copy()
-        declared["parked"] = parked
+        declared["parked"], declared["broken"] = parked, broken
         declared |= {"commands": [], "hooks": [], "services": [], "tools": [], "gateways": []}
         services = management.SERVICES if host.instance else {}
         for name, serve in services.items():
@@ -84,8 +84,8 @@ class Declarations:
 
         self._host.chat.handlers[component.key] = handler
 
-    async def send(self, *, parked: str = "") -> None:
-        self.prepare(parked=parked)
+    async def send(self, *, parked: str = "", broken: bool = False) -> None:
+        self.prepare(parked=parked, broken=broken)
         await self._host.plugin.register()
         if self._host.chat.available:
             await self._host.chat.declare()

@@ -19,6 +19,7 @@ POLL_SECONDS = 0.6
 # The real kernel tells nobody of a change in its WebUI.
 KERNEL_POLL_SECONDS = 3
 
+_SWITCHED_OFF = "plugin.enabled is false"
 _REQUIRED = ("on_load", "on_unload", "on_config_update")
 _SCOPES = {"bot": "bot", "routes": "model"}
 
@@ -129,7 +130,10 @@ class Lifecycle:
     def _obstacle(self) -> str:
         self._written = self._file.read()
         if not config.is_enabled(self._overlay.over(self._written)):
-            return "plugin.enabled is false"
+            return _SWITCHED_OFF
+        return self._unmet_need()
+
+    def _unmet_need(self) -> str:
         plugins = self._host.chat.state.get("plugins", ())
         parked = {each["about"].get("id") for each in plugins if each["parked"]}
         needed = [plugin_id for plugin_id in self._host.outline.needs if plugin_id in parked]
@@ -170,7 +174,7 @@ class Lifecycle:
             await self._overlay.sync(self._written)
             current = self._config_for(instance)
             if not config.is_enabled(current):
-                raise PluginError("plugin.enabled is false")
+                raise PluginError(_SWITCHED_OFF)
         except PluginError as error:
             await self._park(str(error))
             return
@@ -208,7 +212,8 @@ class Lifecycle:
         if reason != self._parked_for:
             log.warning("%s is not loaded: %s", self._host.outline.id, reason)
             self._parked_for = reason
-            await self._declarations.send(parked=reason)
+            is_broken = reason not in (_SWITCHED_OFF, self._unmet_need())
+            await self._declarations.send(parked=reason, broken=is_broken)
 
     async def _unload(self) -> None:
         if instance := self._host.instance:

@@ -64,12 +64,8 @@ def builds(shape, root, go_zip):
 def stored(scratch):
     granted = ["message.get_recent", "chat.get_all_streams", "knowledge.search"]
     with Harness(maibot.folder(scratch, capabilities=granted), home=scratch / "home") as bot:
-
-        def fill():
-            for n in range(STORED):
-                bot.runtime.mind.texts.add_knowledge(str(n), prose(50))
-
-        bot.do(fill)
+        for n in range(STORED):
+            bot.run(bot.runtime.mind.texts.add_knowledge("knowledge.add", str(n), prose(50)))
         for n in range(STORED):
             bot.say(prose(10), user=1 + n % 999, group=1 + n % 50)
         stream = maibot.run(bot, "c.chat.get_all_streams()")[0]["stream_id"]

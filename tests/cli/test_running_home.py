@@ -63,7 +63,7 @@ def test_talking_to_a_plugin_that_is_not_running_says_so(service):
     service.api.post("/plugins/c/disable").raise_for_status()
     said = hmapdev("say", "c", "/who", "--home", service.home)
     service.api.post("/plugins/c/enable").raise_for_status()
-    assert "warning: c is not running" in said.stderr
+    assert "warning: c is disabled" in said.stderr
 
 
 def test_a_plugin_in_a_home_that_was_killed_is_started_by_name(tmp_path, built):

@@ -32,7 +32,7 @@ def test_disabling_lasts_and_follows_the_config(tmp_path):
     with Service(home, plain) as service:
         hmapdev("plugins", "disable", "plain", "--home", home)
         assert running(service) == []
-        assert service.install(plain, overwrite="true").json()["stopped"]
+        assert service.install(plain, overwrite="true").json()["state"] == "disabled"
     assert json.loads((home / "config.json").read_bytes())["disabled_plugins"] == ["plain"]
     with Service(home) as service:
         assert running(service) == []

@@ -69,6 +69,7 @@ class Switcher:
                         await slot.start()
                 except StartError as error:
                     if not is_first:
+                        await slot.halt()
                         hint = error.hint if copy_data else _TOO_MUCH_DATA
                         raise StartError(error.message, hint=hint) from None
                     failure = error
@@ -92,6 +93,7 @@ class Switcher:
             record = self._versions.record(slot.name)
             code = await asyncio.to_thread(local_files.code_digest, slot.folder)
             if record.current and record.current.code != code:
+                await slot.halt()
                 await self.return_to(slot, record.current, record, start=True)
                 return True
         return False

@@ -55,17 +55,13 @@ async def install(runtime: Runtime, arrival: Arrival) -> Json:
 
 
 def _answer(runtime: Runtime, installed: Installed) -> Json:
-    manifest, status = installed.manifest, runtime.supervisor.status(installed.manifest.name)
+    manifest, slot = installed.manifest, runtime.supervisor.slot(installed.manifest.name)
     answer: Json = {"status": "installed", "action": installed.action, "reload_required": False}
     answer |= {"name": manifest.name, "version": manifest.version, "entry": manifest.entry}
     if installed.previous_version is not None:
         answer |= {"previous_version": installed.previous_version, "config_kept": True}
-    notes = {
-        "parked": status["parked"],
-        "waiting_for": status["waiting_for"],
-        "stopped": not status["alive"],
-        "warnings": installed.warnings,
-    }
+    answer |= runtime.supervisor.state(manifest.name).record()
+    notes = {"waiting_for": slot.waiting_for, "warnings": installed.warnings}
     return answer | {key: value for key, value in notes.items() if value}
 
 

@@ -106,7 +106,8 @@ class Management:
     async def _switch(self, request: web.Request) -> web.Response:
         name, enabled = request.match_info["name"], request.match_info["switch"] == "enable"
         await self._supervisor.set_enabled(name, enabled)
-        return json_response({"status": "enabled" if enabled else "disabled", "name": name})
+        answer = {"status": "enabled" if enabled else "disabled", "name": name}
+        return json_response(answer | self._supervisor.state(name).record())
 
     async def _reload(self, _: web.Request) -> web.Response:
         self._runtime.settings.reread()

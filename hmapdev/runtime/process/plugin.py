@@ -83,6 +83,7 @@ class PluginProcess:
         self._stopping = False
         self._stage_turn = asyncio.Lock()
         self._has_started = False
+        self._lacking: Callable[[], list[str]] = list
         self._hints: list[str] = []
         self._printed = Printed(self.name, journal, self._explain_denial)
         self.log_tail = self._printed.tail
@@ -94,7 +95,7 @@ class PluginProcess:
             raise
         self.health = Health(self.name, child.send_signal, journal, patience)
         listener = Listener(
-            serve=partial(serve, self),
+            serve=partial(self._serve, serve),
             print=self._printed.add,
             explain=self._explain_denial,
             release=self.memory.release,
@@ -110,13 +111,19 @@ class PluginProcess:
     def pid(self) -> int:
         return self._child.pid
 
-    async def start(self, *, only_load: bool = False) -> None:
+    async def start(
+        self, lacking: Callable[[], list[str]] = list, *, only_load: bool = False
+    ) -> None:
+        """It gets no further once `lacking` names a required setting that has no value."""
         try:
             self.wire, self.greeting = await shake_hands(
                 self.name, self.link, self.memory, self.manifest.handshake_timeout
             )
             introduction = {"name": self.name, "config": self._skill_config()}
             await self.link.request("plugin.init", introduction, START_SECONDS)
+            if lacking():
+                raise CallError("it lacks a required setting")
+            self._lacking = lacking
             if not only_load:
                 await self.link.request("plugin.start", None, START_SECONDS)
         except BaseException as error:
@@ -132,6 +139,13 @@ class PluginProcess:
         self._has_started = True
         for hint in self._hints:
             self._journal.record("warning", self.name, hint)
+
+    def _serve(self, serve: Callable[["PluginProcess", Json], None], request: Json) -> None:
+        """Go and Lua declare their settings as they start, so they are heard out first."""
+        if self._has_started or ".register" in request["method"] or not self._lacking():
+            serve(self, request)
+        else:
+            self.kill("it lacks a required setting")
 
     def _skill_config(self) -> Any:
         skill = self.folder / "skill.json"

@@ -138,14 +138,14 @@ class Texts:
         return {"doc_count": self.documents.count(), "media_count": self._attachments.count()}
 
     @method("knowledge.add", "knowledge.addWithMedia")
+    @writes
     def add_knowledge(
         self, called: str, name: str, content: str = "", media: tuple[Json, ...] = ()
     ) -> Json | None:
         """`media` names attachments that are stored already."""
         digests = codec.checked([item.get("digest") for item in media], list[str], "media")
-        with self.database.transaction():
-            self._attachments.hold_only(f"knowledge:{name}", digests)
-            self.knowledge.put(name, {"name": name, "content": content}, f"{name}\n{content}")
+        self._attachments.hold_only(f"knowledge:{name}", digests)
+        self.knowledge.put(name, {"name": name, "content": content}, f"{name}\n{content}")
         return {"media": media} if called == "knowledge.addWithMedia" else None
 
     @method("knowledge.search")

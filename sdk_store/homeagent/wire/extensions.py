@@ -122,6 +122,8 @@ class Declaration(TypedDict, total=False):
     history: bool
     # Why the plugin offers nothing for now, although its process runs.
     parked: str
+    # Whether that is a fault, and not its owner's wish.
+    broken: bool
     # Shown to other plugins as it is.
     about: Json
 

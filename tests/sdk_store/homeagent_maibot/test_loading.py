@@ -5,6 +5,7 @@ import pytest
 
 from hmapdev.runtime.errors import CallError, StartError
 from tests.families.maibot.helpers import folder, needs, run
+from tests.plugins import project
 
 MODEL = """
     class Section(PluginConfigBase):
@@ -115,12 +116,15 @@ def test_the_hosts_settings_lie_over_the_file(tmp_path, start_plugin):
         (b"[plugin]\ntimes = 2", "config_version"),
     ],
 )
-def test_a_wrong_config_parks_the_plugin_until_it_is_fixed(tmp_path, start_plugin, content, reason):
-    plugin = start_plugin(folder(tmp_path, GREETER, {"config.toml": content}, top=MODEL))
-    plugin.wait_for(lambda: reason in plugin.logs)
+def test_a_wrong_config_fails_the_plugin_until_it_is_fixed(tmp_path, start_plugin, content, reason):
+    plugin = start_plugin(project(tmp_path, "other", ""))
+    plugin.name = "test_demo"
+    with pytest.raises(StartError, match=reason):
+        plugin.install(folder(tmp_path, GREETER, {"config.toml": content}, top=MODEL))
     assert UNKNOWN in plugin.say("/hello")[0]
     assert config_file(plugin).read_bytes() == content
-    assert reason in plugin.call("plugin_status", name="test_demo")["parked"]
+    status = plugin.call("plugin_status", name="test_demo")
+    assert (status["state"], reason in status["reason"]) == ("failed", True)
     config_file(plugin).write_text(HEAD)
     plugin.wait_for(lambda: plugin.say("/hello") == ["hi"])
     assert run(plugin, "seen") == ["load"]

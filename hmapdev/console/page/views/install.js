@@ -61,10 +61,9 @@ async function withConsent(send, terms) {
   }
 }
 
-function installedNotice({ name, version, waiting_for: lacking, parked, warnings = [] }) {
-  const remarks = [lacking && words.waitsFor(lacking.join(", ")), parked, ...warnings].filter(
-    Boolean,
-  );
+function installedNotice({ name, version, waiting_for: lacking, reason, warnings = [] }) {
+  const state = lacking ? words.waitsFor(lacking.join(", ")) : reason;
+  const remarks = [state, ...warnings].filter(Boolean);
   const tone = remarks.length ? "warning" : "good";
   const element = notice(tone, words.didInstall(name, version), remarks.join("\n"));
   element.append(h("a", { href: route("plugins", name) }, words.open));

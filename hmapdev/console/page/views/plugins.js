@@ -17,6 +17,17 @@ const PANELS = new Map([
   ["about", aboutPanel],
 ]);
 
+const TONES = {
+  running: "good",
+  unhealthy: "warning",
+  starting: "warning",
+  waiting: "warning",
+  parked: "warning",
+  failed: "bad",
+  stopped: "plain",
+  disabled: "plain",
+};
+
 export function pluginsView(signal, wanted, tab) {
   const view = h("div.fills");
   const chosenName = () => (named(wanted) ?? overview.plugins[0])?.name;
@@ -37,13 +48,8 @@ function noPlugins() {
   return emptyState("plugins", words.noPlugins, h("p", words.noPluginsHint), link);
 }
 
-function stateBadge(plugin) {
-  if (plugin.disabled) return badge("plain", words.disabled);
-  if (plugin.waiting_for?.length) return badge("warning", words.waiting);
-  if (plugin.parked) return badge("warning", words.parked);
-  if (plugin.trouble) return badge("warning", words.unhealthy);
-  if (plugin.alive) return badge("good", words.running);
-  return badge(plugin.last_error ? "bad" : "plain", words.stopped);
+function stateBadge({ state }) {
+  return badge(TONES[state], words[state]);
 }
 
 function pluginList(signal, chosen) {
@@ -88,15 +94,12 @@ function heading(plugin) {
   ];
 }
 
-function troubles(plugin) {
-  if (plugin.waiting_for?.length) {
-    return notice("warning", words.waitsFor(plugin.waiting_for.join(", ")));
-  }
-  const printed = plugin.last_error?.includes(plugin.stderr) ? "" : plugin.stderr;
+function troubles({ state, reason, waiting_for: lacking, last_error: error, stderr }) {
+  if (lacking?.length) return notice("warning", words.waitsFor(lacking.join(", ")));
+  const printed = error?.includes(stderr) ? "" : stderr;
   return [
-    plugin.parked && notice("warning", words.parked, plugin.parked),
-    plugin.trouble && notice("warning", words.unhealthy, plugin.trouble),
-    plugin.last_error && notice("bad", words.lastError, `${plugin.last_error}\n${printed}`.trim()),
+    TONES[state] === "warning" && reason !== error && notice("warning", words[state], reason),
+    error && notice("bad", words.lastError, `${error}\n${printed}`.trim()),
   ];
 }
 

@@ -71,7 +71,8 @@ function qqState(signal) {
 
 function alerts(signal) {
   const element = h("div.alerts");
-  const select = () => [overview.online, overview.builds.filter((build) => build.error)];
+  const hasProblem = (build) => build.error || build.waiting;
+  const select = () => [overview.online, overview.builds.filter(hasProblem)];
   watch(signal, select, ([online, broken]) => {
     if (online) fill(element, broken.map(buildFailure));
     else fill(element, notice("warning", words.offline));
@@ -79,7 +80,8 @@ function alerts(signal) {
   return element;
 }
 
-function buildFailure({ folder, error, place }) {
+function buildFailure({ folder, error, place, waiting }) {
+  if (waiting) return notice("warning", waiting);
   const title = words.buildFailed(folder.split("/").pop());
   return notice("bad", title, place ? `${place}: ${error}` : error);
 }
@@ -88,8 +90,8 @@ function announceReloads(signal) {
   const lastTimes = new Map();
   const select = () => overview.builds;
   watch(signal, select, (builds) => {
-    for (const { folder, time, plugin } of builds) {
-      if (plugin && time > lastTimes.get(folder)) toast(words.reloaded(plugin));
+    for (const { folder, time, plugin, waiting } of builds) {
+      if (plugin && !waiting && time > lastTimes.get(folder)) toast(words.reloaded(plugin));
       lastTimes.set(folder, time);
     }
   });

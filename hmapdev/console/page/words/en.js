@@ -135,6 +135,7 @@ export const english = {
   running: "Running",
   stopped: "Stopped",
   disabled: "Disabled",
+  starting: "Starting",
   waiting: "Needs setup",
   parked: "Not loaded",
   unhealthy: "Unhealthy",

@@ -153,6 +153,7 @@ export const chinese = {
   running: "运行中",
   stopped: "已停止",
   disabled: "已停用",
+  starting: "启动中",
   waiting: "待配置",
   parked: "未加载",
   unhealthy: "异常",
