@@ -12,6 +12,7 @@ import marshal
 import os
 import site
 import sys
+import time
 from importlib import import_module, machinery, util
 from types import CodeType
 
@@ -176,6 +177,7 @@ def switch_python(versions: "list[str]") -> None:
 
 
 def launch(module: str, *arguments: str) -> None:
+    time.tzset()  # A warm parent may have had another TZ.
     if IS_BUNDLED:
         require_fit_host()
     if module == "--python":

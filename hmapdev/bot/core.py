@@ -66,7 +66,7 @@ class Bot:
         self.inbox = inbox = Inbox(pipeline, settings, admins, sessions, requests, metrics, tasks)
         self.links = links = Links(settings, runtime.clients, metrics)
         gateways = Gateways(directory, invoker, guard, inbox)
-        self.accounts = accounts = Accounts(links, gateways, runtime.database, journal)
+        self.accounts = accounts = Accounts(links, gateways, runtime.database)
         self.transcript = transcript = Transcript(journal)
         self.chat = SimulatedChat(inbox, admins, transcript, journal)
 
@@ -97,6 +97,7 @@ class Bot:
         runtime.mind.agent.world.observers.append(trace.observe_turn)
         supervisor.watchers.append(directory.refresh)
         supervisor.call_watchers.append(state.catch_up)
+        supervisor.status_sources.append(self._status)
         settings.watchers.append(directory.refresh)
         directory.watchers += [triggers.refresh, gateways.refresh, self.scheduler.refresh]
         links.watchers.append(state.changed)

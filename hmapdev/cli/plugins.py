@@ -4,13 +4,15 @@ from typing import Annotated, Any
 import typer
 
 from hmapdev.base.errors import HmapError
-from hmapdev.cli import config, destination, logs, output
+from hmapdev.cli import config, destination, grants, logs, output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import plugin_path
 
 command = typer.Typer(help="Manage the plugins of a runtime or kernel.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The plugin.")]
+# Each heading of `status`, and the list in the record that goes under it.
+_PROBLEMS = {"settings": "setting_problems", "refused": "refused", "triggers": "trigger_problems"}
 
 
 def _state(record: dict[str, Any]) -> str:
@@ -59,18 +61,18 @@ def status(
     home: HomeOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Show each plugin's process, crashes, tools and last error."""
+    """Show each plugin's state, tools, grants and problems."""
     records = connect(to, home).status(name)
     if as_json:
         output.result_json(records[0] if name else records)
         return
     for record in records:
         output.result(f"{record.get('name')}: {_state(record)}")
-        record["tools"] = ", ".join(record.get("tools") or ())
-        record["settings"] = "\n".join(record.get("setting_problems") or ())
+        record |= {key: ", ".join(record.get(key) or ()) for key in ("tools", "grants")}
+        record |= {key: "\n".join(record.get(lines) or ()) for key, lines in _PROBLEMS.items()}
         if record.get("last_error") == record.get("reason"):
             record["last_error"] = ""
-        keys = ["reason", "pid", "crash_count", "tools", "settings", "last_error"]
+        keys = ["reason", "pid", "crash_count", "tools", "grants", *_PROBLEMS, "last_error"]
         for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
@@ -183,4 +185,6 @@ def remove(
 
 
 command.command("config")(config.command)
+command.command("grant")(grants.grant)
+command.command("revoke")(grants.revoke)
 command.command("logs")(logs.command)

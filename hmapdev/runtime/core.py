@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,8 @@ from hmapdev.runtime.services.setting_tables import SettingTables
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.tasks import log_failures
+from hmapdev.runtime.timezone import follow_timezone
 from hmapdev.runtime.web import Clients
 
 if TYPE_CHECKING:
@@ -54,6 +57,7 @@ class Runtime:
             home, versions, switcher, self.supervisor, shared_code, self.migration
         )
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
+        follow_timezone(self.settings, self.launcher.sandbox, self.supervisor)
         self._mind: Mind | None = None
         self.methods.add(
             Registration(self.supervisor),
@@ -109,10 +113,11 @@ async def open_runtime(folder: Path | None) -> AsyncIterator[Runtime]:
         home = Home(path, is_temporary=temporary)
         stack.enter_context(home.occupied())
         runtime = Runtime(home)
+        log_failures(runtime.journal)
         if not temporary:
             stack.enter_context(keeping_logs(runtime.journal, home.logs))
         stack.callback(cache.prune)
         stack.push_async_callback(runtime.close)
         await recover(home, runtime.settings, runtime.journal, runtime.migration)
-        runtime.supervisor.tasks.start(follow_name_servers(runtime.supervisor))
+        runtime.supervisor.tasks.keep(partial(follow_name_servers, runtime.supervisor))
         yield runtime

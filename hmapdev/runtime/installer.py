@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -72,6 +73,7 @@ class _Unpacked(NamedTuple):
     manifest: Manifest
     signer: str
     requires: dict[str, str]
+    arrived_ns: int
 
 
 class Installer:
@@ -162,7 +164,8 @@ class Installer:
         await finished_in_thread(local_files.record_shipped, folder)
         await self._migration.apply(manifest.name, folder)
         await finished_in_thread(self._shared_code.share, folder)
-        return _Unpacked(arrival, folder, manifest, signer, ordering.requirements(folder))
+        requires = ordering.requirements(folder)
+        return _Unpacked(arrival, folder, manifest, signer, requires, time.time_ns())
 
     async def _install(self, new: _Unpacked) -> Installed:
         async with self._turns[new.manifest.name]:
@@ -208,6 +211,8 @@ class Installer:
         name, record = new.manifest.name, self._versions.record(new.manifest.name)
         index = new.arrival.from_index or record.index
         record = msgspec.structs.replace(record, signer=new.signer, index=index)
+        if not (self._home.plugins / name).exists():
+            record = msgspec.structs.replace(record, installed_ns=new.arrived_ns)
         if self._home.is_temporary:
             return record
         return record.after(self._versions.keep(name, new.folder, new.manifest.version, new.signer))

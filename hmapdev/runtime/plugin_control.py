@@ -26,7 +26,7 @@ class PluginControl:
     async def start(self, name: str) -> None:
         slot = self._supervisor.slot(name)
         if not (slot.live_process or slot.starting):
-            await asyncio.shield(self._supervisor.tasks.start(self._supervisor.restart(name)))
+            await self._supervisor.tasks.finish(self._supervisor.restart(name))
             if not (state := self._supervisor.state(name)).works:
                 raise StartError(state.reason)
 

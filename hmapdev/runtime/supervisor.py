@@ -61,6 +61,8 @@ class Supervisor:
         self.watchers: list[Callable[[], None]] = []
         # Told of the process just before any of its tools is called.
         self.call_watchers: list[Callable[[PluginProcess], None]] = []
+        # Each adds keys to a plugin's status.
+        self.status_sources: list[Callable[[str], Json]] = []
         self.journal = journal
         self.tasks = Tasks()
         self._home = home
@@ -94,6 +96,9 @@ class Supervisor:
         # Replaced and not changed in place, because others may be looping over it.
         self.slots = {key: slot for key, slot in self.slots.items() if key != name}
         self.changed()
+
+    def in_install_order(self) -> list[Slot]:
+        return sorted(self.slots.values(), key=lambda slot: self._versions.installed_ns(slot.name))
 
     def is_disabled(self, name: str) -> bool:
         return name in self._settings.config.disabled_plugins
@@ -294,6 +299,8 @@ class Supervisor:
     def status(self, name: str = "") -> Json:
         if name:
             status = self.slot(name).status(disabled=self.is_disabled(name))
+            for source in self.status_sources:
+                status |= source(name)
             problems = Review(self._settings, name).problems()
             return status | self.state(name).record() | {"setting_problems": problems}
         records = [self.status(name) for name in self.slots]

@@ -12,6 +12,7 @@ from pathlib import Path
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.runtime.process.launcher import Launcher
+from hmapdev.runtime.tasks import Tasks
 
 Converse = Callable[[str, bool], Awaitable[str | None]]
 """Shows text and, if asked to, gives the line typed after it: None when the input has ended."""
@@ -27,7 +28,7 @@ class Debugger:
         self._key = os.urandom(16).hex()
         self._port = 0
         self._edited = ""
-        self._stops: set[asyncio.Task[None]] = set()
+        self._stops = Tasks()
 
     @asynccontextmanager
     async def listening(self) -> AsyncIterator[None]:
@@ -43,8 +44,7 @@ class Debugger:
                 yield
             finally:
                 server.close()
-                for stop in self._stops:
-                    stop.cancel()
+                self._stops.abandon()
 
     def offer_pdb(self, name: str) -> None:
         """Call before the plugin starts."""
@@ -76,9 +76,7 @@ class Debugger:
             sandbox.readable[name].append(source)
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        stop = asyncio.create_task(self._attend(reader, writer))
-        self._stops.add(stop)
-        stop.add_done_callback(self._stops.discard)
+        stop = self._stops.start(self._attend(reader, writer))
         stop.add_done_callback(lambda _: writer.close())
 
     async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:

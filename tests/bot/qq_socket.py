@@ -5,6 +5,7 @@ import json
 from contextlib import AsyncExitStack
 
 import aiohttp
+import httpx
 
 from hmapdev.runtime.network import HostPort
 from hmapdev.workbench.daemon import Daemon
@@ -31,8 +32,8 @@ class Live:
     def statuses(self):
         return [entry.text for entry in self.harness.journal[:] if entry.kind == "status"]
 
-    def connect(self, *, token=TOKEN, path="/ws"):
-        headers = {"Authorization": f"Bearer {token}", "X-Self-ID": str(BOT)}
+    def connect(self, *, token=TOKEN, path="/ws", account=BOT):
+        headers = {"Authorization": f"Bearer {token}", "X-Self-ID": str(account)}
 
         async def connect():
             socket = await self.session.ws_connect(
@@ -44,6 +45,10 @@ class Live:
         client = self.harness.run(connect())
         self.harness.wait_for(lambda: len(self.harness.bot.links.open) > before)
         return client
+
+    def health(self):
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        return httpx.get(f"{self.url}/health", headers=headers, trust_env=False).json()
 
     def close(self):
         self.harness.run(self._stack.aclose())
@@ -60,8 +65,15 @@ class Client:
             self.actions.append(json.loads(frame.data))
             await self._socket.send_json(self.account.answer_frame(self.actions[-1]))
 
-    def post(self, event):
-        self._harness.run(self._socket.send_json(event))
+    def post(self, *events):
+        async def post():
+            for event in events:
+                await self._socket.send_json(event)
+
+        self._harness.run(post())
+
+    def stop_reading(self):
+        self._harness.do(self._task.cancel)
 
     def delivered(self, count=1):
         self._harness.wait_for(lambda: len(self.account.delivered) >= count, timeout=30)

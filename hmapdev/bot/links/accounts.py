@@ -1,13 +1,12 @@
 """The bot's accounts, and which of them knows a chat."""
 
-import sqlite3
+from functools import partial
 
 from hmapdev.bot.links.gateways import Gateways
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.messages.events import QQ, Event, MessageEvent
 from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Request
-from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.database import Database
 from homeagent.wire.frames import Json
 
@@ -29,13 +28,10 @@ def chat_of(ids: Json) -> str:
 
 
 class Accounts:
-    def __init__(
-        self, links: Links, gateways: Gateways, database: Database, journal: Journal
-    ) -> None:
+    def __init__(self, links: Links, gateways: Gateways, database: Database) -> None:
         self._links = links
         self._gateways = gateways
         self._database = database
-        self._journal = journal
         self._stored: Recent[tuple[str, str], None] = Recent(_CACHED)
         database.ensure(_SCHEMA)
 
@@ -53,14 +49,17 @@ class Accounts:
         is_about_bot = payload.get("user_id") == payload.get("self_id")
         if is_about_bot and event.is_of("group_decrease"):
             self._stored.pop(known, None)
-            self._write("DELETE FROM chat_accounts WHERE chat = ? AND account = ?", *known)
+            query = "DELETE FROM chat_accounts WHERE chat = ? AND account = ?"
+            self._database.write_later(
+                "a chat's account", partial(self._database.run, query, *known)
+            )
         elif isinstance(event, MessageEvent) or event.is_of("group_increase"):
             self._remember(*known)
 
     async def choose(self, chat: str, preferred: str) -> str:
         """The account to reach a chat by. It is `preferred` unless another knows better."""
         query = "SELECT account FROM chat_accounts WHERE chat = ? ORDER BY id DESC"
-        known: list[str] = self._database.column(query, chat)
+        known: list[str] = await self._database.read(partial(self._database.column, query, chat))
         # Any account may write to a member of its groups, whom no list of friends has.
         if not (known or (preferred and chat.startswith("user_id"))):
             known = await self._ask_clients(chat, preferred)
@@ -87,13 +86,9 @@ class Accounts:
     def _remember(self, chat: str, account: str) -> None:
         if chat and account and (chat, account) not in self._stored:
             self._stored[chat, account] = None
-            self._write("REPLACE INTO chat_accounts (chat, account) VALUES (?, ?)", chat, account)
-            oldest = "(SELECT max(id) FROM chat_accounts) - ?"
-            self._write(f"DELETE FROM chat_accounts WHERE id <= {oldest}", MAX_KNOWN_CHATS)
+            self._database.write_later("a chat's account", partial(self._store, chat, account))
 
-    def _write(self, statement: str, *values: object) -> None:
-        """A failure, as on a full disk, does not stop the chat."""
-        try:
-            self._database.run(statement, *values)
-        except sqlite3.Error as error:
-            self._journal.record("error", "", f"could not record a chat's account: {error}")
+    def _store(self, chat: str, account: str) -> None:
+        query = "REPLACE INTO chat_accounts (chat, account) VALUES (?, ?)"
+        row = self._database.run(query, chat, account).lastrowid or 0
+        self._database.run("DELETE FROM chat_accounts WHERE id <= ?", row - MAX_KNOWN_CHATS)

@@ -41,21 +41,26 @@ class Describer:
         self._media = media
         self._links = links
 
-    def received(self, event: Json) -> Json:
+    async def received(self, event: Json) -> Json:
         """A gateway gives `extra`, and its own form of each segment. QQ gives neither."""
-        address, is_from_qq = Address.of(event), "extra" not in event
-        segments = [self._explained(segment, address, is_from_qq) for segment in event["message"]]
+        address, is_from_qq, now = Address.of(event), "extra" not in event, time.time()
+
+        def explain() -> x.Segments:
+            return [self._explained(segment, address, is_from_qq) for segment in event["message"]]
+
+        refers = any(segment["type"] in ("at", "reply") for segment in event["message"])
+        segments = await self._history.looking_up(explain) if refers else explain()
         extra = event.get("extra") or _extra_from_qq(event, address)
-        extra = _NO_FLAGS | extra | {"received_at": time.time()}
+        extra = _NO_FLAGS | extra | {"received_at": now}
         return with_text(event | {"message": segments, "extra": extra})
 
-    def notice(self, notice: NoticeEvent) -> Json:
+    async def notice(self, notice: NoticeEvent) -> Json:
         """As a message from whoever caused it."""
         payload, group_id = notice.payload, notice.speaker.group_id
         actor = payload.get("operator_id") or notice.speaker.user_id
         event = {"self_id": payload.get("self_id"), "user_id": actor, "group_id": group_id}
         address = Address.of(event)
-        nickname, card = self._names(str(actor), address)
+        nickname, card = await self._history.looking_up(lambda: self._names(str(actor), address))
         text = wording.notice_text(payload, nickname or str(actor or "系统"))
         additional = _route_of(address) | {
             "napcat_notice_type": notice.kind,
@@ -68,14 +73,14 @@ class Describer:
             "message_type": "group" if group_id else "private",
             "message_id": f"notice-{os.urandom(8).hex()}",
             "time": payload.get("time", time.time()),
-            "group_name": self._history.group_name(address),
+            "group_name": await self._history.group_name(address),
             "sender": {"nickname": nickname, "card": card},
             "message": [messages.text(text)],
             "plain_text": text,
             "extra": _NO_FLAGS | extra,
         }
 
-    def sent(self, event: Json, text: str) -> Json:
+    async def sent(self, event: Json, text: str) -> Json:
         """The keys to add to a message of the bot's own, whose sender may have given its text."""
         address, segments = Address.of(event), event["message"]
         flags = {}
@@ -85,7 +90,7 @@ class Describer:
             flags["is_command"] = kind == "custom" and segments[0]["data"].get("type") == "command"
         return {
             "plain_text": text.strip() or wording.sent_text(segments),
-            "group_name": self._history.group_name(address),
+            "group_name": await self._history.group_name(address),
             "extra": _NO_FLAGS | flags | {"additional_config": _route_of(address)},
         }
 

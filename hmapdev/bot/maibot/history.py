@@ -1,20 +1,30 @@
 """Keep the tables up to date with who said what, and look up what a new message refers to."""
 
-import sqlite3
+import itertools
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import TypeVar
 
 from hmapdev.bot.maibot import wording
 from hmapdev.bot.maibot.media import MediaCache
-from hmapdev.bot.maibot.schema import FLAGS
-from hmapdev.bot.maibot.tables import Tables
+from hmapdev.bot.maibot.schema import FLAGS, create_or_upgrade
+from hmapdev.bot.maibot.tables import insert_row
+from hmapdev.bot.messages.recent import Recent
 from hmapdev.runtime import codec
-from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.database import Database
 from homeagent.wire.chats import Address, person_id
 from homeagent.wire.frames import Json
 
+Result = TypeVar("Result")
+
+# Of people and of chats. Beyond it, those that were heard from longest ago go.
+MAX_KNOWN = 100_000
+PRUNE_EVERY = 1000
+
+_CACHED_NAMES = 1000
+_LAST_HEARD = {"persons": "last_known_time", "chats": "last_active_timestamp"}
 _CHAT = """
 INSERT INTO chats (
     session_id, platform, account_id, scope, group_id, user_id,
@@ -35,54 +45,49 @@ INSERT INTO persons (
 """
 
 
-@contextmanager
-def recording(what: str, journal: Journal) -> Iterator[None]:
-    """A failure to record, as on a full disk, is logged and does not stop the chat."""
-    try:
-        yield
-    except (sqlite3.Error, OverflowError) as error:
-        journal.record("error", "", f"could not record {what}: {error}")
-
-
 class History:
-    def __init__(
-        self, database: Database, tables: Tables, media: MediaCache, journal: Journal
-    ) -> None:
+    """Writes are made in the database's thread. So are lookups, by `looking_up`."""
+
+    def __init__(self, database: Database, media: MediaCache) -> None:
         self._database = database
-        self._tables = tables
         self._media = media
-        self._journal = journal
+        self._group_names: Recent[Address, str] = Recent(_CACHED_NAMES)
+        self._recorded = itertools.count()
+        database.write_later("the history's tables", partial(create_or_upgrade, database))
 
     def record(self, event: Json) -> None:
         # QQ's own times are whole seconds, which would put an answer before its question.
         address = Address.of(event)
-        now = event["extra"].get("received_at") or time.time()
-        with recording("a message", self._journal), self._database.transaction():
-            row = self._row(event, address, now)
-            self._tables.insert("messages", row)
-            names = ("", row["user_nickname"], row["user_cardname"])
-            if address.group_id:
-                names = (row["group_name"], "", "")
-            self._database.run(_CHAT, address.session_id, *address, *names, now, now)
-            if not (row["is_bot"] or row["is_notify"]):
-                self._record_person(row, now)
-                self._record_pictures(row["segments"], now)
+        row = self._row(event, address, event["extra"].get("received_at") or time.time())
+        if row["group_name"]:
+            self._group_names[address] = row["group_name"]
+        self._database.write_later("a message", partial(self._store, row, address))
 
     @contextmanager
     def running_command(self, event: Json) -> Iterator[None]:
         """A command does not find its own message in the history, which gets it afterwards."""
-        row = self.message(str(event.get("message_id") or ""), Address.of(event))
-        if not row or row["user_id"] != str(event["user_id"]):
-            yield
-            return
-        with recording("a command", self._journal):
-            self._tables.delete("messages", {"id": row.pop("id")})
+        taken: list[Json] = []
+        changes = {"is_command": True, "segments": self._media.set_aside(event["message"])}
+
+        def take_out() -> None:
+            row = self.message(str(event.get("message_id") or ""), Address.of(event))
+            if row and row["user_id"] == str(event["user_id"]):
+                self._database.run("DELETE FROM messages WHERE id = ?", row.pop("id"))
+                taken.append(row)
+
+        def put_back() -> None:
+            for row in taken:
+                insert_row(self._database, "messages", row | changes)
+
+        self._database.write_later("a command", take_out)
         try:
             yield
         finally:
-            row |= {"is_command": True, "segments": self._media.set_aside(event["message"])}
-            with recording("a command", self._journal):
-                self._tables.insert("messages", row)
+            self._database.write_later("a command", put_back)
+
+    async def looking_up(self, work: Callable[[], Result]) -> Result:
+        """For work that calls `message` or `names_of`."""
+        return await self._database.read(work)
 
     def message(self, message_id: str, address: Address) -> Json | None:
         # By id alone, or SQLite may choose the other index and read the chat's whole history.
@@ -99,9 +104,26 @@ class History:
         nickname, cards = self._person(person_id(address.platform, user_id))
         return nickname, cards.get(address.group_id, "")
 
-    def group_name(self, address: Address) -> str:
-        query = "SELECT group_name FROM chats WHERE session_id = ?"
-        return self._database.value(query, address.session_id) or ""
+    async def group_name(self, address: Address) -> str:
+        if address.group_id and address not in self._group_names:
+            query = "SELECT group_name FROM chats WHERE session_id = ?"
+            name = await self.looking_up(partial(self._database.value, query, address.session_id))
+            self._group_names[address] = name or ""
+        return self._group_names.get(address, "")
+
+    def _store(self, row: Json, address: Address) -> None:
+        now, names = row["timestamp"], ("", row["user_nickname"], row["user_cardname"])
+        if address.group_id:
+            names = (row["group_name"], "", "")
+        insert_row(self._database, "messages", row)
+        self._database.run(_CHAT, address.session_id, *address, *names, now, now)
+        if not (row["is_bot"] or row["is_notify"]):
+            self._record_person(row, now)
+            self._record_pictures(row["segments"], now)
+        if next(self._recorded) % PRUNE_EVERY == 0:
+            for table, column in _LAST_HEARD.items():
+                oldest = f"SELECT id FROM {table} ORDER BY {column} DESC LIMIT -1 OFFSET ?"
+                self._database.run(f"DELETE FROM {table} WHERE id IN ({oldest})", MAX_KNOWN)
 
     def _person(self, person: str) -> tuple[str, dict[str, str]]:
         query = "SELECT user_nickname, group_cardname FROM persons WHERE person_id = ?"
@@ -146,6 +168,9 @@ class History:
         for segment in segments:
             kind, data = wording.media_kind(segment), segment["data"]
             digest = data.get("hash") or data.get("about", {}).get("hash")
-            picture = {"image_hash": digest, "image_type": kind}
-            if digest and kind in ("image", "emoji") and not self._tables.count("images", picture):
-                self._tables.insert("images", picture | {"no_file_flag": True, "record_time": now})
+            if not (digest and kind in ("image", "emoji")):
+                continue
+            query = "SELECT 1 FROM images WHERE image_hash = ? AND image_type = ?"
+            if not self._database.value(query, str(digest), kind):
+                picture = {"image_hash": digest, "image_type": kind, "no_file_flag": True}
+                insert_row(self._database, "images", picture | {"record_time": now})

@@ -42,7 +42,7 @@ class Interceptor:
         if isinstance(event, NoticeEvent):
             return event if await self._pass_notice(request, event) else None
         hooks = self._hooks.among(_ON_RECEIVING)
-        payload = self._describer.received(event.payload)
+        payload = await self._describer.received(event.payload)
         if hooks:
             payload = await self._describer.fetched(payload)
         message = _become(request, event, payload)
@@ -59,7 +59,7 @@ class Interceptor:
         """The hooks see it as a message. They can stop it, but not change it."""
         if not notice.is_of("notice"):
             return True
-        payload = self._describer.notice(notice)
+        payload = await self._describer.notice(notice)
         for name in self._hooks.among(_ON_NOTICES):
             given = {"message": payload}
             if (await self._hooks.fire(name, given, request.context, request.in_order)).stopped:
@@ -109,14 +109,14 @@ class Interceptor:
     async def send(self, deliver: Deliver, outgoing: Outgoing, context: x.Context) -> x.Sent:
         arguments = dict(outgoing.options)
         text = str(arguments.get("processed_plain_text") or "")
-        outgoing = replace(outgoing, details=self._describer.sent(outgoing.as_event(), text))
+        outgoing = replace(outgoing, details=await self._describer.sent(outgoing.as_event(), text))
         for name in self._hooks.among(_BEFORE_SENDING):
             arguments["message"] = outgoing.as_event()
             stopped, arguments, _ = await self._hooks.fire(name, arguments, context)
             if stopped:
                 return failed(f"a hook on {name} stopped it")
             changed = codec.checked(arguments["message"], Json, "a hook's message")
-            outgoing = self._edited(outgoing, changed)
+            outgoing = await self._edited(outgoing, changed)
         sent = await deliver(outgoing, context)
         if sent["status"] != "failed":
             outgoing = replace(outgoing, message_id=sent["data"]["message_id"])
@@ -146,7 +146,7 @@ class Interceptor:
             self._guard.note_rewrite(request, fired.editors)
         return _become(request, message, request.context["event"])
 
-    def _edited(self, outgoing: Outgoing, changed: Json) -> Outgoing:
+    async def _edited(self, outgoing: Outgoing, changed: Json) -> Outgoing:
         """Its text follows its segments, unless the hook has given one."""
         segments, text = segments_to_send(changed.get("message")), changed.get("plain_text") or ""
         if text == outgoing.details["plain_text"]:
@@ -154,7 +154,7 @@ class Interceptor:
                 return outgoing
             text = ""
         outgoing = replace(outgoing, segments=segments)
-        return replace(outgoing, details=self._describer.sent(outgoing.as_event(), str(text)))
+        return replace(outgoing, details=await self._describer.sent(outgoing.as_event(), str(text)))
 
 
 def _wording(payload: Json) -> list[object]:

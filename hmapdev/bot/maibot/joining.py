@@ -39,8 +39,8 @@ def _start(bot: Bot) -> None:
 
     runtime, pipeline, journal = bot.runtime, bot.pipeline, bot.runtime.journal
     tables, media = Tables(runtime.database), MediaCache(runtime.clients)
-    history = History(runtime.database, tables, media, journal)
-    usage = Usage(tables, bot.directory, journal)
+    history = History(runtime.database, media)
+    usage = Usage(runtime.database, bot.directory)
     facts, notes = Facts(bot.admins, bot.directory, runtime.mind.toolbox), Notes()
     renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
     bot.services.offer(tables, media, facts, notes, renderer, right=ANYONE)

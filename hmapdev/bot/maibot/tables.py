@@ -4,10 +4,10 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from hmapdev.bot.maibot.schema import TABLES, Table, create_or_upgrade
+from hmapdev.bot.maibot.schema import TABLES, Table
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.services.database import Database
+from hmapdev.runtime.services.database import Database, reads, writes
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 
@@ -20,10 +20,10 @@ class Tables:
     """A filter's key is a column, alone or with a comparison: `{"timestamp >=": 0}`."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        create_or_upgrade(database)
+        self.database = database
 
     @method("table.select")
+    @reads
     def select(
         self,
         table: str,
@@ -38,16 +38,18 @@ class Tables:
         order = ", ".join(_ordering(table, name) for name in order_by or ("id",))
         most = limit if 0 < limit <= MAX_ROWS else MAX_ROWS + 1
         query = f"SELECT {wanted} FROM {table} {where} ORDER BY {order} LIMIT {most}"
-        if len(rows := self._database.records(query, *values)) > MAX_ROWS:
+        if len(rows := self.database.records(query, *values)) > MAX_ROWS:
             raise CallError(f"over {MAX_ROWS} rows match; give a limit or more filters")
         return rows
 
     @method("table.count")
+    @reads
     def count(self, table: str, filters: Json) -> int:
         where, values = _where(table, filters)
-        return int(self._database.value(f"SELECT count(*) FROM {table} {where}", *values))
+        return int(self.database.value(f"SELECT count(*) FROM {table} {where}", *values))
 
     @method("table.hourly")
+    @reads
     def hourly(
         self,
         table: str,
@@ -67,32 +69,39 @@ class Tables:
         wanted = ", ".join([hour, "count(*) AS count", *groups, *totals])
         grouping = ", ".join(["hour", *groups])
         query = f"SELECT {wanted} FROM {table} WHERE {time} >= ? GROUP BY {grouping}"
-        return self._database.records(query, since)
+        return self.database.records(query, since)
 
     @method("table.insert")
+    @writes
     def insert(self, table: str, data: Json) -> int:
-        """Gives the new row's id."""
-        names = ", ".join(_column(table, name) for name in _some(data, "data"))
-        if (bound := TABLES[table].bound) and "id" in data:
-            raise CallError(f"{table} numbers its own rows, so a new one cannot be given an id")
-        places = ", ".join("?" for _ in data)
-        query = f"INSERT INTO {table} ({names}) VALUES ({places})"
-        row = self._database.run(query, *map(_bindable, data.values())).lastrowid or 0
-        if bound:
-            self._database.run(f"DELETE FROM {table} WHERE id <= ?", row - bound)
-        return row
+        return insert_row(self.database, table, data)
 
     @method("table.update")
+    @writes
     def update(self, table: str, data: Json, filters: Json) -> int:
         where, values = _where(table, _some(filters, "filters"))
         changes = ", ".join(f"{_column(table, name)} = ?" for name in _some(data, "data"))
         query = f"UPDATE {table} SET {changes} {where}"
-        return self._database.run(query, *map(_bindable, data.values()), *values).rowcount
+        return self.database.run(query, *map(_bindable, data.values()), *values).rowcount
 
     @method("table.delete")
+    @writes
     def delete(self, table: str, filters: Json) -> int:
         where, values = _where(table, _some(filters, "filters"))
-        return self._database.run(f"DELETE FROM {table} {where}", *values).rowcount
+        return self.database.run(f"DELETE FROM {table} {where}", *values).rowcount
+
+
+def insert_row(database: Database, table: str, data: Json) -> int:
+    """Gives the new row's id."""
+    names = ", ".join(_column(table, name) for name in _some(data, "data"))
+    if (bound := TABLES[table].bound) and "id" in data:
+        raise CallError(f"{table} numbers its own rows, so a new one cannot be given an id")
+    places = ", ".join("?" for _ in data)
+    query = f"INSERT INTO {table} ({names}) VALUES ({places})"
+    row = database.run(query, *map(_bindable, data.values())).lastrowid or 0
+    if bound:
+        database.run(f"DELETE FROM {table} WHERE id <= ?", row - bound)
+    return row
 
 
 def _some(given: Json, what: str) -> Json:

@@ -2,12 +2,12 @@
 
 import asyncio
 import time
+from functools import partial
 
-from hmapdev.bot.maibot.history import recording
-from hmapdev.bot.maibot.tables import Tables
+from hmapdev.bot.maibot.tables import insert_row
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime import codec
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.services.database import Database
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -17,10 +17,9 @@ _TOKENS = ("prompt_tokens", "completion_tokens", "total_tokens")
 
 
 class Usage:
-    def __init__(self, tables: Tables, directory: Directory, journal: Journal) -> None:
-        self._tables = tables
+    def __init__(self, database: Database, directory: Directory) -> None:
+        self._database = database
         self._directory = directory
-        self._journal = journal
         self._online_row = 0
         self._online_since = 0.0
         self._note_online()
@@ -40,8 +39,7 @@ class Usage:
             "model_assign_name": answer["profile"],
             "model_api_provider_name": answer["provider"],
         }
-        with recording("a model's usage", self._journal):
-            self._tables.insert("model_usage", row)
+        self._insert("model_usage", row)
 
     def record_tools(self, session_id: str, answer: x.ModelAnswer) -> None:
         for call in answer["response"]["choices"][0]["message"].get("tool_calls") or ():
@@ -50,22 +48,26 @@ class Usage:
             row |= {"tool_name": function.get("name"), "tool_reasoning": answer["text"]}
             arguments = codec.as_text(function.get("arguments") or {})
             row["tool_data"] = arguments if len(arguments) <= _MAX_ARGUMENTS else None
-            with recording("a tool call", self._journal):
-                self._tables.insert("tool_records", row)
+            self._insert("tool_records", row)
+
+    def _insert(self, table: str, row: Json) -> None:
+        self._database.write_later(
+            f"a row of {table}", partial(insert_row, self._database, table, row)
+        )
 
     def _note_online(self) -> None:
-        """Each hour has a row of its own, so that a long run is spread over its days."""
-        now = time.time()
         self._timer = asyncio.get_running_loop().call_later(_ONLINE_SECONDS, self._note_online)
-        with recording("the time online", self._journal):
-            minutes = round((now - self._online_since) / 60)
-            if self._online_row:
-                span = {"end_timestamp": now, "duration_minutes": min(minutes, 60)}
-                self._tables.update("online_time", span, {"id": self._online_row})
-            if not 0 <= minutes < 60:
-                times = dict.fromkeys(("timestamp", "start_timestamp", "end_timestamp"), now)
-                self._online_row = self._tables.insert("online_time", times)
-                self._online_since = now
+        self._database.write_later("the time online", partial(self._store_online, time.time()))
+
+    def _store_online(self, now: float) -> None:
+        """Each hour has a row of its own, so that a long run is spread over its days."""
+        minutes = round((now - self._online_since) / 60)
+        query = "UPDATE online_time SET end_timestamp = ?, duration_minutes = ? WHERE id = ?"
+        self._database.run(query, now, min(minutes, 60), self._online_row)
+        if not 0 <= minutes < 60:
+            times = dict.fromkeys(("timestamp", "start_timestamp", "end_timestamp"), now)
+            self._online_row = insert_row(self._database, "online_time", times)
+            self._online_since = now
 
 
 def _counts(usage: object) -> Json:

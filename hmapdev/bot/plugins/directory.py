@@ -43,7 +43,7 @@ class Directory:
         self.services: list[Owned[x.Service]] = []
         self.tools: list[Owned[x.Tool]] = []
         self.gateways: list[Owned[x.Gateway]] = []
-        for slot in self._supervisor.slots.values():
+        for slot in self._supervisor.in_install_order():
             declaration = _declared(slot)
             if declaration:
                 self._add(slot, declaration)

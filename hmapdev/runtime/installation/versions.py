@@ -1,6 +1,7 @@
 """What a home remembers of each plugin: its last two versions, its signer and its index."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -32,6 +33,8 @@ class PluginRecord(msgspec.Struct, frozen=True):
     index: str = ""
     enabled: bool = False
     """The owner wants it running, whatever its `auto_start` says."""
+    installed_ns: int = 0
+    """When it was first installed, which an upgrade leaves as it is."""
 
     def after(self, kept: KeptVersion) -> "PluginRecord":
         """The same code again does not push the previous version out."""
@@ -45,11 +48,14 @@ class PluginRecord(msgspec.Struct, frozen=True):
 class Versions:
     def __init__(self, home: Home) -> None:
         self._home = home
+        self._install_times: dict[str, int] = {}
 
     def record(self, name: str) -> PluginRecord:
         path = self._home.record_file(name)
         if not path.exists():  # An earlier release installed it, or someone did by hand.
-            return PluginRecord(signer=signer_of_folder(self._home.plugins / name))
+            folder = self._home.plugins / name
+            placed = folder.stat().st_ctime_ns if folder.exists() else 0
+            return PluginRecord(signer=signer_of_folder(folder), installed_ns=placed)
         try:
             return msgspec.convert(parse_versioned(path.read_bytes(), path, FORMAT), PluginRecord)
         except (HmapError, msgspec.ValidationError) as error:
@@ -58,8 +64,15 @@ class Versions:
                 hint=f"Delete {path} to go on without its previous version and its index.",
             ) from None
 
+    def installed_ns(self, name: str) -> int:
+        if name not in self._install_times:
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                self._install_times[name] = self.record(name).installed_ns
+        return self._install_times.get(name, 0)
+
     def save(self, name: str, record: PluginRecord) -> None:
         path = self._home.record_file(name)
+        self._install_times[name] = record.installed_ns
         path.parent.mkdir(exist_ok=True)
         write_atomic(path, msgspec.json.encode(record))
         if not self._home.is_temporary:

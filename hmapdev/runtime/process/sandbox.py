@@ -26,6 +26,7 @@ class Sandbox:
         # For every plugin of this run: paths to read and write, or no confinement at all.
         self.allowed: list[Path] = []
         self.is_off = False
+        self.timezone = "UTC"
         # The project or bundle that a plugin was installed from, if this run knows it.
         self.origins: dict[str, Path] = {}
         # What a debugger needs, by plugin.
@@ -51,18 +52,20 @@ class Sandbox:
         bytecode = bytecode_folder("plugin", name, str(self.origins.get(name, self._home.path)))
         make_cache_folder(bytecode)
         own = [folder, data, private, bytecode]
+        zone, zone_rules = system.time_zone(self.timezone)
         variables = {
             "HA_PLUGIN_DIR": str(folder),
             "HA_PLUGIN_RAWFILE_DIR": str(folder / "rawfile"),
             "HA_PLUGIN_WORK_DIR": str(folder / "work"),
             "HOMEAGENT_PYTHON": program.python,
             "HOMEAGENT_BYTECODE_DIR": str(bytecode),
+            "TZ": zone,
             **self.variables.get(name, {}),
         }
         if grant is False or self.is_off:
             return Access(name, folder, None, system.all_variables(), variables)
         grant = Grant() if isinstance(grant, bool) else grant
-        rules = [*self.system_rules, *self._granted(grant), *program.rules]
+        rules = [*self.system_rules, *self._granted(grant), *program.rules, *zone_rules]
         rules += [Rule(os.path.realpath(path), "write") for path in own]
         rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
         variables |= {

@@ -23,6 +23,7 @@ _DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"
 # `multiprocessing` keeps its locks here, under names that nobody could guess.
 _SHARED_MEMORY = "/dev/shm"
 # An interpreter's prefix may be ~/.local or a project's folder, so only these parts are granted.
+_ZONES = "/usr/share/zoneinfo"
 _PREFIX_PARTS = ("bin", "lib", "lib64", "ssl", "share/zoneinfo", "share/terminfo", "pyvenv.cfg")
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -31,8 +32,19 @@ _FILE_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
     *("NODE_EXTRA_CA_CERTS", "TZDIR", "LOCPATH", "LD_LIBRARY_PATH"),
 )
-_VARIABLES = {"PATH", "LANG", "LANGUAGE", "TZ", *_FILE_VARIABLES, *_PROXIES}
+_VARIABLES = {"PATH", "LANG", "LANGUAGE", *_FILE_VARIABLES, *_PROXIES}
 _VARIABLES |= {name.lower() for name in _PROXIES}
+
+
+def time_zone(name: str) -> tuple[str, list[Rule]]:
+    """The value of TZ for a zone, and what a process must read for it beyond the system's files."""
+    if os.path.isfile(os.path.join(os.environ.get("TZDIR") or _ZONES, name)):
+        return name, []
+    # The C library would silently take UTC, as in a slim container.
+    from importlib import resources
+
+    path = os.path.realpath(str(resources.files("tzdata") / "zoneinfo" / name))
+    return path, [Rule(path, "read")]
 
 
 def inherited_variables(granted: Collection[str] = ()) -> dict[str, str]:

@@ -17,8 +17,3 @@ class Cautions:
         if topic not in topics:
             topics.add(topic)
             self._journal.record("warning", process.name, text)
-
-
-def has_first_sdk(process: PluginProcess) -> bool:
-    """Whether it is a bundle that hmapdev 0.1.0 built around its Python SDK."""
-    return "x_cancel" in process.greeting and "x_version" not in process.greeting

@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 from hmapdev.base.documents import require_format
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.services.methods import serving
+from hmapdev.runtime.tasks import report_failure
 
 Params = ParamSpec("Params")
 Result = TypeVar("Result")
@@ -72,6 +73,15 @@ class Database:
 
         self._last_write = [future := self._writer.submit(write)]
         return asyncio.shield(asyncio.wrap_future(future))
+
+    def write_later(self, what: str, work: Callable[[], object]) -> None:
+        """A write that nobody waits for. A failure, as on a full disk, is only logged."""
+
+        def report(done: asyncio.Future[object]) -> None:
+            if error := done.exception():
+                report_failure(f"recording {what}", error)
+
+        self.write(work).add_done_callback(report)
 
     def run(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._ready().execute(statement, values)

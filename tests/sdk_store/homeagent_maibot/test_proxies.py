@@ -260,7 +260,8 @@ def test_rows_have_maibots_columns_times_and_nulls(bot):
     message = run(bot, f"(lambda row: row | {unpacked})(seen.pop().result())")
     assert message["raw_content"] == [{"type": "text", "data": "/ping"}]
     assert (message["is_command"], message["is_at"], message["reply_to"]) == (True, False, None)
-    assert abs(datetime.fromisoformat(message["timestamp"]).timestamp() - time.time()) < 60
+    sent_at = datetime.fromisoformat(message["timestamp"] + "+08:00")
+    assert abs(sent_at.timestamp() - time.time()) < 60
     assert not message.keys() & {"segments", "extra", "is_bot"}
     (session,) = run(bot, "c.db.get('ChatSession', {'session_id': s})", s=stream)
     assert (session["group_id"], session["user_id"]) == ("11", None)

@@ -105,7 +105,7 @@ export const english = {
   nobodyHint:
     "It matched no command or pattern, and no model was asked. In a group, mention the bot.",
   stepsTaken: (count, time) => `${count} ${count === 1 ? "step" : "steps"} in ${time}`,
-  stepKinds: { handler: "Handler", model: "Model", tool: "Tool", failure: "Error" },
+  stepKinds: { handler: "Handler", model: "Model", tool: "Tool", failure: "Error", stop: "Stop" },
   beganAt: (time) => `Began ${time} after the message`,
   error: "Error",
   arguments: "Arguments",

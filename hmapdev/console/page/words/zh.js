@@ -123,7 +123,7 @@ export const chinese = {
   nobodyHandled: "没有插件处理这条消息。",
   nobodyHint: "它没有匹配任何命令或模式，也没有交给模型。在群里请先 @ 机器人。",
   stepsTaken: (count, time) => `共 ${count} 步，用时 ${time}`,
-  stepKinds: { handler: "处理器", model: "模型", tool: "工具", failure: "错误" },
+  stepKinds: { handler: "处理器", model: "模型", tool: "工具", failure: "错误", stop: "中止" },
   beganAt: (time) => `在收到消息 ${time} 后开始`,
   error: "错误",
   arguments: "参数",
