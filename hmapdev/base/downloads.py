@@ -3,18 +3,16 @@
 import hashlib
 import re
 import time
-from collections.abc import Callable
 from typing import BinaryIO
 
 from hmapdev.base.errors import HmapError
 from hmapdev.base.network import proxy_for
+from hmapdev.base.progress import Progress
 
 # Seconds without a byte, so that a slow line still finishes.
 TIMEOUT = 30
 RETRY_DELAYS = (0.5, 2)
 _LARGEST_DOWNLOAD = 512 << 20
-
-_Progress = Callable[[int, int], None]
 
 
 def redact(text: str) -> str:
@@ -25,7 +23,7 @@ def redact(text: str) -> str:
 def download(
     url: str,
     sink: BinaryIO,
-    progress: _Progress | None = None,
+    progress: Progress | None = None,
     *,
     limit: int = _LARGEST_DOWNLOAD,
     is_text: bool = False,
@@ -52,7 +50,7 @@ def download(
 
 
 def _download_once(
-    url: str, sink: BinaryIO, progress: _Progress | None, limit: int, is_text: bool
+    url: str, sink: BinaryIO, progress: Progress | None, limit: int, is_text: bool
 ) -> str:
     import httpx
 

@@ -3,15 +3,13 @@
 import fcntl
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 # The coarsest file systems keep times to two seconds.
 SETTLED_NS = 3_000_000_000
-# The most that Linux and macOS take in one call.
-_PIECES_AT_ONCE = 1024
 
 
 def is_settled(status: os.stat_result, now_ns: int) -> bool:
@@ -59,17 +57,6 @@ def clear_drafts(folder: Path, names: str) -> None:
         if name.endswith(".tmp") and re.fullmatch(rf"\.(?:{names})\.[0-9a-f]{{8}}\.tmp", name):
             with suppress(OSError), locked(folder / name, wait=False):
                 (folder / name).unlink()
-
-
-def write_pieces(file: BinaryIO, pieces: Sequence[bytes | memoryview]) -> None:
-    """As `writelines` and `flush`, in half the time for thousands of pieces."""
-    file.flush()
-    for start in range(0, len(pieces), _PIECES_AT_ONCE):
-        batch = pieces[start : start + _PIECES_AT_ONCE]
-        written = os.writev(file.fileno(), batch)
-        if written < sum(map(len, batch)):
-            file.write(b"".join(batch)[written:])
-            file.flush()
 
 
 def write_atomic(path: Path, data: bytes, *, mode: int = 0o666) -> None:

@@ -1,6 +1,7 @@
 """Versions of Python 3, and the interpreters that this machine has of them."""
 
 import os
+import subprocess
 import sys
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -53,8 +54,6 @@ def find_python(minors: Collection[int]) -> str | None:
 @cache
 def _ask(program: str) -> tuple[int, str] | None:
     """The version and the real program behind a name, which may be a version manager's shim."""
-    import subprocess
-
     question = "import sys; print(sys.version_info[1], sys.executable, end='')"
     command = [program, "-I", "-S", "-X", "utf8", "-c", question]
     try:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from hmapdev.base.archives import open_archive
 from hmapdev.base.archives.members import create_file, make_folders, with_parents
@@ -33,8 +34,6 @@ def plugin_folder(source: Path, encoding: str | None = None) -> Iterator[Path]:
     if source.is_dir():
         yield _unwrap(source.resolve(), source)
         return
-    from tempfile import TemporaryDirectory
-
     with TemporaryDirectory(prefix="hmapdev-") as scratch:
         with open_archive(source, encoding=encoding) as archive:
             make_folders(Path(scratch), archive.members)

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from hmapdev.base.files import locked
 from hmapdev.base.platforms import host_platform
+from hmapdev.base.progress import Progress
 from hmapdev.build import outdir, targets, unpacked
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.source import write_source
@@ -14,7 +16,6 @@ from hmapdev.bundle import rules
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
 from hmapdev.project.files import BUILD_FOLDER
@@ -185,8 +186,6 @@ def _check_sizes(project: Project, outputs: Iterable[Output]) -> None:
     for output in outputs:
         size = sum(entry.size() + _OVERHEAD_PER_FILE for entry in output.entries)
         if size > rules.MAX_BUNDLE_SIZE:
-            from tempfile import TemporaryDirectory
-
             writer = Writer(project.root)
             sound = [entry for entry in output.entries if not rules.name_violations([entry.name])]
             try:

@@ -16,11 +16,12 @@ from pathlib import Path
 import deflate
 
 from hmapdev.base import cache
-from hmapdev.base.files import replacing, write_pieces
+from hmapdev.base.files import replacing
 from hmapdev.base.found import File
+from hmapdev.base.progress import Progress
 from hmapdev.bundle.compression import RECIPE, Blob, compress
 from hmapdev.bundle.entries import Entry
-from hmapdev.bundle.parallel import Progress, run_jobs
+from hmapdev.bundle.parallel import run_jobs
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, size_violations, unpacked_violations
 from hmapdev.bundle.violations import enforce
 
@@ -145,7 +146,7 @@ def _save(path: Path, blobs: dict[str, Blob], stamps: dict[str, str]) -> None:
     trailer = _TRAILER.pack(offset, deflate.crc32(tail, checksum))
     # It holds copies of the user's files, so only the user may read it.
     with replacing(path, mode=0o600) as file:
-        write_pieces(file, [*(blob.payload for blob in blobs.values()), tail, trailer])
+        file.writelines([*(blob.payload for blob in blobs.values()), tail, trailer])
 
 
 def _load(path: Path) -> tuple[dict[str, Blob], dict[str, str]]:

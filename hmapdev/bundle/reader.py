@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hmapdev.base.archives import open_archive
 from hmapdev.base.archives.members import Archive
+from hmapdev.base.progress import Progress
 from hmapdev.bundle import rules
 from hmapdev.bundle.binaries import binary_platforms
 from hmapdev.bundle.filelist import (
@@ -27,7 +28,7 @@ from hmapdev.bundle.manifest import (
     parse_requires,
 )
 from hmapdev.bundle.needs import HostNeeds
-from hmapdev.bundle.parallel import Progress, run_jobs
+from hmapdev.bundle.parallel import run_jobs
 from hmapdev.bundle.violations import BundleError, Violation
 
 _REPAIR = "`hmapdev pack` repairs it."

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.files import locked
+from hmapdev.base.progress import Progress
 from hmapdev.bundle import launcher
 from hmapdev.bundle.checksums import Checksum, checksums_of, renew
 from hmapdev.bundle.entries import Entry
@@ -16,7 +17,6 @@ from hmapdev.bundle.keys import PublicKey as PublicKey
 from hmapdev.bundle.keys import load_public_key as load_public_key
 from hmapdev.bundle.keys import public_half
 from hmapdev.bundle.manifest import BINARY
-from hmapdev.bundle.parallel import Progress
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.bundle.violations import Violation, enforce
 

@@ -3,18 +3,19 @@
 import hashlib
 import re
 from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.base.files import clear_drafts, replacing, write_pieces
+from hmapdev.base.files import clear_drafts, replacing
+from hmapdev.base.progress import Progress
 from hmapdev.bundle import rules, zipformat
 from hmapdev.bundle.blobs import Blobs
 from hmapdev.bundle.compression import Blob
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, SIGNATURE, FileList, Record
 from hmapdev.bundle.manifest import MANIFEST
-from hmapdev.bundle.parallel import Progress, alongside
 from hmapdev.bundle.violations import enforce
 
 Signer = Callable[[bytes], bytes]
@@ -73,10 +74,10 @@ class Writer:
     def write_all(self, plans: Iterable[Plan]) -> list[Written]:
         """Write several bundles. None replaces an older file until all are complete."""
         archives = [self._assemble(plan) for plan in plans]
-        with alongside(lambda: [archive.sha256() for archive in archives]) as hashed:
+        with ThreadPoolExecutor() as pool:
+            digests = pool.map(_Archive.sha256, archives)
             _replace_all(archives)
             self._blobs.save()
-        (digests,) = hashed
         return [
             Written(archive.path, archive.size, digest)
             for archive, digest in zip(archives, digests, strict=True)
@@ -117,4 +118,6 @@ def _replace_all(archives: Sequence[_Archive]) -> None:
         for path, _, pieces in archives:
             path.parent.mkdir(parents=True, exist_ok=True)
             clear_drafts(path.parent, re.escape(path.name))
-            write_pieces(drafts.enter_context(replacing(path)), pieces)
+            file = drafts.enter_context(replacing(path))
+            file.writelines(pieces)
+            file.flush()  # A full disk must show before any bundle is replaced.

@@ -28,8 +28,6 @@ ALIASES = {"debug": "dev"}
 
 _VERSION_OPTIONS = ("--version", "-v")
 _LONG_RUNNING = {"run", "dev", "debug"}
-# They import no plugin's code, and have closed every file and ended every thread when they return.
-_SELF_CONTAINED = {"build", "pack", "check", "inspect", "verify", "call", "say"}
 
 
 def _show_version(asked: bool) -> None:
@@ -70,13 +68,6 @@ def make_app(wanted: str = "") -> typer.Typer:
     return app
 
 
-def _exit_at_once() -> None:
-    """Skip the interpreter's freeing of every module, which takes a twentieth of a build."""
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
-    os._exit(0)
-
-
 def main() -> None:
     if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys.orig_argv:
         # Python has already garbled any Chinese in the arguments, and would in file names too.
@@ -84,7 +75,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     if _LONG_RUNNING.isdisjoint(sys.argv[1:2]):
-        # The rest soon exit, and make no cycles worth collecting, which took a sixth of a build.
+        # The rest soon exit, and make no cycles worth collecting, which takes a tenth of a build.
         gc.disable()
         atexit.register(gc.freeze)
         # Unwind as after Ctrl-C, so that drafts and temporary folders are removed.
@@ -95,10 +86,6 @@ def main() -> None:
         libc.give_back_large_blocks()
     try:
         make_app(*sys.argv[1:2])(prog_name="hmapdev")
-    except SystemExit as ending:
-        if not ending.code and _SELF_CONTAINED.intersection(sys.argv[1:2]):
-            _exit_at_once()
-        raise
     except HmapError as error:
         output.error(error.message, error.hint)
         sys.exit(error.exit_code)

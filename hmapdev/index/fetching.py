@@ -1,7 +1,6 @@
 """Read an index, and download from it, over HTTP or from a folder."""
 
 import io
-from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -10,11 +9,10 @@ from urllib.parse import quote, urlsplit
 from hmapdev.base.digests import require_digest
 from hmapdev.base.downloads import download
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.progress import Progress
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.index.listing import LISTING, MAX_LISTING_SIZE, Listed, Release, parse_listing
 from hmapdev.index.page import PAGE
-
-Progress = Callable[[int, int], None]
 
 
 def is_url(text: str) -> bool:

@@ -5,6 +5,7 @@ Only commands that read are run, and none that a repository's settings can hang 
 
 import hashlib
 import os
+import subprocess
 from functools import cached_property
 from pathlib import Path
 
@@ -97,8 +98,6 @@ class Repository:
         """The rows that git prints. There are none without git, a repository or a commit."""
         if not self._top:
             return []
-        import subprocess
-
         try:
             done = subprocess.run(
                 ["git", *arguments],

@@ -1,8 +1,7 @@
 """Recognise a secret by a file's name or content. A rule is narrow, so that a finding is real."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from hmapdev.base.found import File
@@ -86,22 +85,6 @@ def find_secret(name: str, file: File) -> Secret | None:
         return None
     kind, offset = found
     return Secret(kind, data.count(b"\n", 0, offset) + 1)
-
-
-def search_ahead(files: Mapping[str, File]) -> dict[str, Secret | None]:
-    """What `find_secret` gives, from two cores. A file that cannot be read is left out."""
-    from hmapdev.base import forks
-
-    def search(names: list[str]) -> dict[str, Secret | None]:
-        found = {}
-        for name in names:
-            with suppress(OSError):
-                found[name] = find_secret(name, files[name])
-        return found
-
-    by_size = sorted(files, key=lambda name: files[name].status.st_size)
-    with forks.begun(lambda: search(by_size[::2])) as other_half:
-        return search(by_size[1::2]) | other_half()
 
 
 def _token_in(data: bytes) -> tuple[str, int] | None:

@@ -4,9 +4,7 @@ The facts are typeshed's: tests/stdlib_table.py lists the names that not every v
 """
 
 import ast
-import re
 import sys
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 from pathlib import Path
@@ -31,32 +29,19 @@ class Use(msgspec.Struct, array_like=True, frozen=True, gc=False):
 
 
 @cache
-def _rows() -> list[str]:
-    return sorted(TABLE.read_bytes().decode().splitlines()[1:])
-
-
-@cache
-def _spans(module: str) -> dict[str, tuple[int, int]]:
-    """Of a top-level module and all that is in it. Few builds need more than a few modules."""
-    # In a row, a space or a dot follows the module's name, and both sort before a slash.
-    start, end = bisect_left(_rows(), module), bisect_left(_rows(), f"{module}/")
-    rows = map(str.split, _rows()[start:end])
+def _spans() -> dict[str, tuple[int, int]]:
+    rows = map(str.split, TABLE.read_text("utf-8").splitlines()[1:])
     return {name: (int(first), int(last)) for name, first, last in rows}
-
-
-@cache
-def _last_words(module: str) -> frozenset[bytes]:
-    return frozenset(name.rpartition(".")[2].encode() for name in _spans(module))
 
 
 def span_of_module(name: str) -> tuple[int, int] | None:
     """The first and last Python that has a top-level module, or None if none has."""
     is_standard = name in sys.stdlib_module_names or name == "__main__"
-    return _spans(name).get(name, (OLDEST_MINOR, NEWEST_MINOR) if is_standard else None)
+    return _spans().get(name, (OLDEST_MINOR, NEWEST_MINOR) if is_standard else None)
 
 
 def limiting_uses(
-    tree: ast.Module, source: bytes, imports: Iterable[ast.Import | ast.ImportFrom]
+    tree: ast.Module, imports: Iterable[ast.Import | ast.ImportFrom]
 ) -> tuple[Use, ...]:
     """`imports` are those that nothing guards."""
     aliases: dict[str, str] = {}
@@ -65,14 +50,9 @@ def limiting_uses(
         for local, meaning, full in _bindings(statement):
             aliases[local] = meaning
             used.append((full, statement.lineno))
-    # Walking the tree is slow, and few files have any of the words that it would look for.
-    words = set(re.findall(rb"\w+", source))
-    modules = {"builtins", *(meaning.partition(".")[0] for meaning in aliases.values())}
-    if any(not words.isdisjoint(_last_words(module)) for module in modules):
-        used += _dotted_names(tree, aliases)
     found: dict[str, Use] = {}
-    for name, line in used:
-        spans = _spans(name.partition(".")[0])
+    spans = _spans()
+    for name, line in (*used, *_dotted_names(tree, aliases)):
         while name:
             if name in spans:
                 found.setdefault(name, Use(name.removeprefix("builtins."), line, *spans[name]))

@@ -4,7 +4,9 @@ import ast
 import hashlib
 import io
 import re
+import subprocess
 import sys
+import tokenize
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -72,14 +74,12 @@ def parse(source: bytes, digest: bytes) -> Parsed:
         return Parsed(digest, error=str(error) or "too deeply nested")
     imports = list(_imports(tree.body, required=True))
     statements = tuple(each for found in imports for each in _statements(*found))
-    uses = limiting_uses(tree, source, (node for node, required in imports if required))
+    uses = limiting_uses(tree, (node for node, required in imports if required))
     return Parsed(digest, statements, minor, uses)
 
 
 def flaw_under(minor: int, path: str) -> tuple[str, int | None] | None:
     """The syntax error that a later Python finds in a file, if this machine has that Python."""
-    import subprocess
-
     python = find_python([minor])
     if not python:
         return None
@@ -115,8 +115,6 @@ def _is_from_3_15(node: ast.AST) -> bool:
 
 def _nests_freely(source: bytes) -> bool:
     """Whether an f-string's fields hold what only 3.12 allows."""
-    import tokenize
-
     quotes: list[str] = []
     for token in tokenize.tokenize(io.BytesIO(source).readline) if _FSTRING.search(source) else ():
         kind = tokenize.tok_name[token.type]

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from hmapdev.base.archives import open_archive
 from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
+from hmapdev.base.progress import Progress
 from hmapdev.sdk import changes, store
 from hmapdev.sdk.remote import Remote, Remotes
 from hmapdev.sdk.store import Sdk
@@ -52,7 +53,7 @@ def download(
     version: str,
     remotes: Remotes,
     sha256: str | None = None,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Progress | None = None,
 ) -> Installed:
     """Install a tag, a branch or `latest`, unless it is there. It is made active if none is."""
     name = changes.folder_name(remotes.ask(Remote.latest) if version == "latest" else version)
@@ -70,7 +71,7 @@ def download(
 
 
 def _add_from(
-    remote: Remote, name: str, sha256: str | None, progress: Callable[[int, int], None] | None
+    remote: Remote, name: str, sha256: str | None, progress: Progress | None
 ) -> tuple[Sdk, list[str]]:
     with changes.scratch_folder() as scratch:
         draft = scratch / "sdk"
@@ -84,7 +85,7 @@ def _fetch(
     remote: Remote,
     draft: Path,
     sha256: str | None,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
 ) -> tuple[dict[str, str], list[str]]:
     """Take the archive or, failing that, a clone. Return the origin, and any warnings."""
     failures = []

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from hmapdev.base.downloads import TIMEOUT, download, redact
 from hmapdev.base.errors import HmapError
+from hmapdev.base.progress import Progress
 from hmapdev.base.versions import version_order
 
 # Upstream's repository, and the one that it left. Some networks reach only one of them.
@@ -60,7 +61,7 @@ class Remote:
             )
         return max(tags, key=version_order)
 
-    def download(self, ref: str, path: Path, progress: Callable[[int, int], None] | None) -> str:
+    def download(self, ref: str, path: Path, progress: Progress | None) -> str:
         """Save the archive of a tag or branch, and return its address."""
         base = self._url.removesuffix(".git")
         if "/github.com/" in base:

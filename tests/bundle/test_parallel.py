@@ -35,5 +35,5 @@ def test_a_failure_on_any_thread_is_raised(fails_in_the_caller):
 
     caller, threads = threading.current_thread(), threading.active_count()
     with pytest.raises(LookupError):
-        run_jobs(work, [(LARGE, number) for number in range(100)])
+        run_jobs(work, [(size, number) for size in (1, LARGE) for number in range(100)])
     assert threading.active_count() == threads

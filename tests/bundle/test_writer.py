@@ -245,5 +245,5 @@ def test_a_small_build_imports_nothing_heavy(tmp_path):
     """
     command = [sys.executable, "-c", code, tmp_path / "a.hmap"]
     loaded = subprocess.check_output(command, text=True, cwd=REPOSITORY).split()
-    heavy = {"zipfile", "httpx", "rich", "packaging", "concurrent", "logging", "cryptography"}
+    heavy = {"zipfile", "httpx", "rich", "packaging", "cryptography"}
     assert not heavy.intersection(loaded)

@@ -176,7 +176,7 @@ def test_what_go_would_compile_in_is_screened_though_it_is_ignored(tmp_path):
     assert errors == {("local.go", 2), ("secrets.json", None), ("more/.env", None)}
 
 
-def test_much_text_is_searched_on_two_cores_with_the_same_findings(tmp_path):
+def test_a_secret_is_found_at_the_end_of_much_text(tmp_path):
     filler = "an ordinary line\n" * 60_000
     private = {f"private{n}.txt": f"{filler * (1 + n % 2)}{'x' * n} {GITHUB}" for n in range(4)}
     ordinary = {f"ordinary{n}.txt": filler + "x" * n for n in range(4)}

@@ -21,7 +21,7 @@ from hmapdev.build.dependencies.uv import (
     Uv,
     pin,
 )
-from hmapdev.bundle.parallel import alongside
+from hmapdev.build.dependencies.verify import examine
 
 
 def install_all(
@@ -47,9 +47,7 @@ def _install(uv: Uv, lock: Lock, environment: Environment, folder: Path) -> None
     with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
         (draft / FILES).mkdir(parents=True)
-        with alongside(lambda: _download(uv, lock, packages, environment, draft / FILES)):
-            # Importing this takes half as long as uv does.
-            from hmapdev.build.dependencies.verify import examine
+        _download(uv, lock, packages, environment, draft / FILES)
         vendored, size = examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):

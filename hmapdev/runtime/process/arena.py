@@ -5,9 +5,6 @@ from bisect import bisect_left, bisect_right, insort
 from homeagent.wire.references import HANDLES
 from homeagent.wire.region import aligned
 
-# One handle is left for the frame that stands outside the allocator.
-MAX_BLOCKS = HANDLES - 1
-
 
 class Arena:
     """First fit, which keeps the touched pages few."""
@@ -21,7 +18,7 @@ class Arena:
 
     def allocate(self, length: int) -> int | None:
         """The offset of a new block, or None if there is no room."""
-        if length <= 0 or len(self.blocks) >= MAX_BLOCKS:
+        if length <= 0 or len(self.blocks) >= HANDLES:
             return None
         size = aligned(length)
         for index, (start, end) in enumerate(self._holes):

@@ -57,7 +57,7 @@ class _Pending(Struct):
     method: str
     waiter: asyncio.Future[Any]
     settle: Settle
-    deadline: float
+    timer: asyncio.TimerHandle | None
     # The call's block. Only the answer frees it: until then the plugin may still write there.
     block: int
     shown: list[Json] | None
@@ -81,9 +81,6 @@ class ControlLink:
         self._last_id = 0
         self._closed_because = ""
         self._idle: asyncio.Event | None = None
-        # One timer for the earliest deadline costs far less than one for each call.
-        self._alarm: asyncio.TimerHandle | None = None
-        self._alarm_time = math.inf
 
     def request(
         self, method: str, params: Any, timeout: float, settle: Settle = result_of, block: int = 0
@@ -92,12 +89,8 @@ class ControlLink:
             raise UnavailableError(self._closed_because)
         self._last_id += 1
         self.send({"id": self._last_id, "method": method, "params": params})
-        waiter, deadline = self._loop.create_future(), self._loop.time() + timeout
-        self._pending[self._last_id] = _Pending(
-            method, waiter, settle, deadline, block, shown.get()
-        )
-        if deadline < self._alarm_time:
-            self._set_alarm(deadline)
+        waiter, timer = self._loop.create_future(), self._expire_after(timeout, self._last_id)
+        self._pending[self._last_id] = _Pending(method, waiter, settle, timer, block, shown.get())
         return waiter
 
     def send(self, frame: Json) -> None:
@@ -131,8 +124,9 @@ class ControlLink:
         self._closed_because = reason
         self._writer.close()
         self._reader.close()
-        self._set_alarm(math.inf)
         for pending in self._pending.values():
+            if pending.timer:
+                pending.timer.cancel()
             if not pending.waiter.done():
                 pending.waiter.set_exception(UnavailableError(reason))
         self._pending.clear()
@@ -170,6 +164,8 @@ class ControlLink:
         self._finish(pending)
 
     def _finish(self, pending: _Pending) -> None:
+        if pending.timer:
+            pending.timer.cancel()
         if pending.block:
             self._listener.release(pending.block)
         if self._idle:
@@ -180,28 +176,22 @@ class ControlLink:
             self._idle.set()
             self._idle = None
 
-    def _set_alarm(self, when: float) -> None:
-        if self._alarm:
-            self._alarm.cancel()
-        self._alarm_time = when
-        self._alarm = self._loop.call_at(when, self._expire) if when < math.inf else None
+    def _expire_after(self, seconds: float, request_id: int) -> asyncio.TimerHandle | None:
+        if seconds == math.inf:
+            return None
+        return self._loop.call_later(seconds, self._expire, request_id)
 
-    def _expire(self) -> None:
+    def _expire(self, request_id: int) -> None:
+        pending = self._pending[request_id]
         if self._patience.is_endless:
-            self._set_alarm(self._loop.time() + RECHECK_SECONDS)
-            return
-        now = max(self._loop.time(), self._alarm_time)
-        for request_id, pending in list(self._pending.items()):
-            if pending.deadline > now:
-                continue
-            if pending.overdue:
-                self._strike(request_id, pending)
-            else:
-                self._time_out(request_id, pending, now)
-        self._set_alarm(min((p.deadline for p in self._pending.values()), default=math.inf))
+            pending.timer = self._expire_after(RECHECK_SECONDS, request_id)
+        elif pending.overdue:
+            self._strike(request_id, pending)
+        else:
+            self._time_out(request_id, pending)
 
-    def _time_out(self, request_id: int, pending: _Pending, now: float) -> None:
-        pending.overdue, pending.deadline = True, now + self._grace
+    def _time_out(self, request_id: int, pending: _Pending) -> None:
+        pending.overdue, pending.timer = True, self._expire_after(self._grace, request_id)
         if not pending.waiter.done():
             pending.waiter.set_exception(CallTimeoutError(f"{pending.method} timed out"))
         if self.cancelling:
@@ -213,5 +203,4 @@ class ControlLink:
         if self.cancelling and self._strikes < self.cancelling.strikes:
             self._finish(self._pending.pop(request_id))
         else:
-            pending.deadline = math.inf
             self._listener.kill(f"it stayed stuck in {pending.method}")

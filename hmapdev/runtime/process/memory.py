@@ -22,10 +22,6 @@ from homeagent.wire.stage import StageSegment
 LAYOUT = Layout.plan(stage_size=8 << 20, ring_size=4 << 20, arena_size=64 << 20)
 # Calls may fill half of the arena, which leaves the plugin room for their results.
 CALL_SHARE = LAYOUT.arena_size // 2
-# One frame stands outside the allocator, for the common case of one small call at a time.
-_STANDING = LAYOUT.arena_offset + TABLE_ROOM + BLOCK_PREFIX
-_STANDING_SIZE = 2 * RESULT_ROOM
-_STANDING_END = _STANDING + _STANDING_SIZE
 
 
 def _anonymous_file() -> int:
@@ -46,7 +42,6 @@ class SharedMemory:
 
     stage: StageSegment
     _addresses: Addresses
-    _standing_ref: Json
 
     def __init__(self, wire: Wire) -> None:
         # A pipe wakes a reader just as an eventfd does, and exists on macOS too.
@@ -69,10 +64,8 @@ class SharedMemory:
             self._addresses = Handles(HandleTable.create(self._map, LAYOUT.arena_offset))
         else:
             self._addresses = Offsets()
-        self._arena = Arena(_STANDING_END, LAYOUT.size - _STANDING_END)
+        self._arena = Arena(LAYOUT.arena_offset + TABLE_ROOM, LAYOUT.arena_size - TABLE_ROOM)
         self._plugins_blocks: set[int] = set()
-        self._standing_ref = self._addresses.assign(_STANDING, _STANDING_SIZE)
-        self._standing_is_free = True
 
     def add_extra_field(self) -> None:
         """Give the stage segment main's layout, whatever the wire."""
@@ -80,10 +73,9 @@ class SharedMemory:
 
     @property
     def live_blocks(self) -> int:
-        return len(self._arena.blocks) + (not self._standing_is_free)
+        return len(self._arena.blocks)
 
     def close(self) -> None:
-        self._standing_is_free = False
         self._map.close()
         os.close(self._wake)
         self._freed.set()
@@ -96,10 +88,6 @@ class SharedMemory:
     def try_frame(self, data: bytes) -> tuple[int, Json] | None:
         """A block holding `data` and room for a result, and its reference, unless that means
         waiting."""
-        if self._standing_is_free and len(data) <= RESULT_ROOM:
-            self._standing_is_free = False
-            self._map[_STANDING : _STANDING + len(data)] = data
-            return _STANDING, self._standing_ref
         return None if self._queue.locked() else self._frame(data)
 
     async def frame(self, data: bytes) -> tuple[int, Json]:
@@ -127,9 +115,6 @@ class SharedMemory:
         return start, self._addresses.assign(start, length)
 
     def release(self, start: int) -> None:
-        if start == _STANDING:
-            self._standing_is_free = True
-            return
         self._addresses.retire(start)
         self._arena.free(start - BLOCK_PREFIX)
         self._freed.set()
@@ -156,7 +141,7 @@ class SharedMemory:
             if not (length or ref.get("offset") or ref.get("handle")):
                 return b""
             start = self._addresses.locate(ref)
-            if start is not None and self._is_live(start, length):
+            if start is not None and self._arena.holds(start, length):
                 data = self._map[start : start + length]
                 if ref.get("flags", 0) & FLAG_EXTRA_BLOCK:
                     self.take_back(ref)
@@ -164,8 +149,3 @@ class SharedMemory:
         except (TypeError, AttributeError):
             pass
         raise CallError(f"the reference {str(ref)[:200]} is not inside a live block")
-
-    def _is_live(self, start: int, length: int) -> bool:
-        if _STANDING <= start <= start + length <= _STANDING_END:
-            return not self._standing_is_free
-        return self._arena.holds(start, length)
