@@ -21,9 +21,11 @@ def split_checksum(url: str) -> tuple[str, str | None]:
     return address, found[1] if found else None
 
 
-def require_digest(path: Path, expected: str | None, source: object) -> None:
-    if expected is not None and (found := sha256_of(path)) != expected:
+def require_digest(path: Path, expected: str | None, source: object) -> str:
+    found = sha256_of(path)
+    if expected is not None and found != expected.lower():
         raise HmapError(
             f"{source} has the SHA-256 {found}, not {expected}",
             hint="It was damaged, cut short or replaced. Nothing was installed.",
         )
+    return found

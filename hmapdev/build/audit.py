@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.build.pipeline import record
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
@@ -46,9 +45,7 @@ def check_bundle(
 
 
 def _extract(bundle: Bundle, names: list[str], root: Path) -> dict[str, File]:
-    make_folders(root, names)
-    for name in names:
-        create_file(f"{root}/{name}", bundle.archive.chunks(name), executable=False)
+    bundle.archive.extract(root, names)
     return {name: File(f"{root}/{name}", (root / name).stat()) for name in names}
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hmapdev.base.archives import open_archive
-from hmapdev.base.archives.members import create_file, make_folders, with_parents
+from hmapdev.base.archives.members import with_parents
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
@@ -36,9 +36,7 @@ def plugin_folder(source: Path, encoding: str | None = None) -> Iterator[Path]:
         return
     with TemporaryDirectory(prefix="hmapdev-") as scratch:
         with open_archive(source, encoding=encoding) as archive:
-            make_folders(Path(scratch), archive.members)
-            for name, member in archive.members.items():
-                create_file(f"{scratch}/{name}", archive.chunks(name), executable=member.executable)
+            archive.extract(Path(scratch), archive.members)
         yield _unwrap(Path(scratch).resolve(), source)
 
 

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.archives import open_archive
-from hmapdev.base.archives.members import create_file, make_folders
-from hmapdev.base.digests import sha256_of
+from hmapdev.base.digests import require_digest
 from hmapdev.base.errors import HmapError
 from hmapdev.base.progress import Progress
 from hmapdev.sdk import changes, store
@@ -31,7 +30,7 @@ def install_from(source: Path, version: str | None = None, sha256: str | None = 
     with changes.scratch_folder() as scratch:
         draft = scratch / "sdk"
         if not source.is_dir():
-            origin["sha256"] = _checked_digest(source, source, sha256)
+            origin["sha256"] = require_digest(source, sha256, source)
             _extract(source, draft)
         elif sha256:
             raise HmapError(f"--sha256 checks an archive, and {source} is a folder")
@@ -93,7 +92,7 @@ def _fetch(
         archive = draft.with_name("archive")
         try:
             url = remote.download(name, archive, progress)
-            digest = _checked_digest(archive, url, sha256)
+            digest = require_digest(archive, sha256, url)
             _extract(archive, draft)
         except HmapError as error:
             failures.append(error.message.replace(str(archive), "the downloaded file"))
@@ -116,13 +115,6 @@ def _fetch(
     raise HmapError("\n  ".join([f"cannot fetch SDK {name}:", *failures]), hint=hint)
 
 
-def _checked_digest(archive: Path, shown: object, expected: str | None) -> str:
-    digest = sha256_of(archive)
-    if expected and digest != expected.lower():
-        raise HmapError(f"{shown} has the SHA-256 {digest}, not {expected}")
-    return digest
-
-
 def _require_sdk(folder: Path, shown: object) -> None:
     if not (folder / "go.mod").is_file() and not store.own_part(folder, "python"):
         raise HmapError(f"{shown} is not an SDK: it has neither go.mod nor sdk/python/launch.py")
@@ -131,15 +123,9 @@ def _require_sdk(folder: Path, shown: object) -> None:
 def _extract(path: Path, draft: Path) -> None:
     with open_archive(path) as archive:
         prefix = _wrapping_folder(archive.members)
-        places = {}
-        for name in archive.members:
-            place = name.removeprefix(prefix)
-            if name.startswith(prefix) and place.partition("/")[0] not in _DROPPED:
-                places[name] = place
-        make_folders(draft, places.values())
-        for name, place in places.items():
-            executable = archive.members[name].executable
-            create_file(f"{draft}/{place}", archive.chunks(name), executable=executable)
+        inside = [name for name in archive.members if name.startswith(prefix)]
+        kept = [name for name in inside if name[len(prefix) :].partition("/")[0] not in _DROPPED]
+        archive.extract(draft, kept, prefix)
 
 
 def _wrapping_folder(names: Collection[str]) -> str:

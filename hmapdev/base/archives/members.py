@@ -3,7 +3,7 @@
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +53,13 @@ class Archive(ABC):
         if self.members[name].size > limit:
             raise self.refusal(f"{name} is over {limit >> 20:,} MiB")
         return b"".join(self.chunks(name))
+
+    def extract(self, root: Path, names: Collection[str], prefix: str = "") -> None:
+        """Write these members into `root`, without the `prefix` of their names."""
+        make_folders(root, (name.removeprefix(prefix) for name in names))
+        for name in names:
+            path, executable = f"{root}/{name.removeprefix(prefix)}", self.members[name].executable
+            create_file(path, self.chunks(name), executable=executable)
 
     def refusal(self, reason: str, hint: str = "") -> ArchiveError:
         return ArchiveError(reason, file=self.path, hint=hint)
