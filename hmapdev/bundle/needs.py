@@ -6,7 +6,7 @@ import sys
 from typing import NamedTuple, Self
 
 from hmapdev.base import pythons
-from hmapdev.base.errors import HmapError
+from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.platforms import Platform, host_platform
 
 _FORMS = {
@@ -101,6 +101,23 @@ def unmet_need(
         )
     if needs.python and not pythons.find_python(pythons.minors_in(needs.python)):
         return missing_python(needs, subject)
+    return None
+
+
+def unmet_by_kernel(
+    needs: HostNeeds, subject: object, target: str | None, python: str | None
+) -> HmapError | None:
+    """As `unmet_need`, on a machine of which only the user can tell us."""
+    minors = pythons.minors_in(needs.python) or pythons.ALL_MINORS
+    if (needs.platforms and not target) or (minors != pythons.ALL_MINORS and not python):
+        raise UsageError(
+            f"{subject} does not run everywhere, and a kernel does not say what it runs on",
+            hint="Say it, as in: --target linux/amd64 --python 3.11",
+        )
+    if needs.platforms and target not in needs.platforms:
+        return HmapError(f"{subject} is built for {', '.join(needs.platforms)}, not {target}")
+    if python and python not in (f"3.{minor}" for minor in minors):
+        return HmapError(f"{subject} needs Python {pythons.in_prose(needs.python)}")
     return None
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.documents import parse_versioned
+from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked
 from hmapdev.base.progress import Progress
 from hmapdev.bundle import launcher
@@ -28,6 +29,15 @@ if TYPE_CHECKING:
 # Signed before the file list, so that a signature made for another purpose is no use here.
 _PURPOSE = b"hmap file list\n"
 _REBUILD = "Build it again. If the edit is your own, `hmapdev pack` makes a new bundle of it."
+
+
+class SignerChangedError(HmapError):
+    def __init__(self, name: str, known: str, offered: str) -> None:
+        now = f"is signed by {offered}" if offered else "is not signed"
+        super().__init__(
+            f"{name} was signed by the key {known}, and this bundle {now}",
+            hint="If you expected that, run `hmapdev install` with --accept-signer.",
+        )
 
 
 class Verdict(NamedTuple):

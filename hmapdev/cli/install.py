@@ -29,7 +29,7 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Install or upgrade plugins in a running runtime or HomeAgent kernel."""
-    host = destination.Destination(
+    host = destination.connect_to(
         to, home, accept_signer=accept_signer, target=target, python=python
     )
     urls = [source for source in sources if source.startswith(("http://", "https://"))]

@@ -135,7 +135,7 @@ def upgrade(
     as_json: output.JsonOption = False,
 ) -> None:
     """Install newer versions from the indexes that plugins came from."""
-    host = destination.Destination(
+    host = destination.connect_to(
         to, home, accept_signer=accept_signer, target=target, python=python
     )
     chooser = host.chooser()

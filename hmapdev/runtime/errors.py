@@ -23,12 +23,3 @@ class NotFoundError(CallError):
 
 class StartError(HmapError):
     """A plugin's process did not get through its start."""
-
-
-class SignerChangedError(HmapError):
-    def __init__(self, name: str, known: str, offered: str) -> None:
-        now = f"is signed by {offered}" if offered else "is not signed"
-        super().__init__(
-            f"{name} was signed by the key {known}, and this bundle {now}",
-            hint="If you expected that, run `hmapdev install` with --accept-signer.",
-        )

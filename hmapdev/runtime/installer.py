@@ -14,9 +14,10 @@ import msgspec
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import satisfies, version_order
 from hmapdev.bundle.manifest import Manifest
+from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import ordering
-from hmapdev.runtime.errors import SignerChangedError, StartError
+from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trust
 from hmapdev.runtime.installation.migration import Migration

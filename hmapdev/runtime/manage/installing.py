@@ -11,8 +11,9 @@ from hmapdev.base.digests import require_digest, sha256_of, split_checksum
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.needs import HostNeeds, unmet_need
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
+from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.errors import SignerChangedError, StartError
+from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.installer import AlreadyInstalledError, Arrival, Installed
 from hmapdev.runtime.manage.replies import RefusalError, flag, json_body
 from hmapdev.runtime.serving import json_response

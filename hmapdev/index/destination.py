@@ -1,0 +1,117 @@
+"""Install bundles in a runtime or a real kernel. For a kernel, do the checks that it leaves out."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Protocol
+
+from hmapdev.base.digests import split_checksum
+from hmapdev.base.errors import HmapError
+from hmapdev.base.progress import Progress
+from hmapdev.bundle.needs import HostNeeds, unmet_by_kernel, unmet_need
+from hmapdev.bundle.reader import open_bundle
+from hmapdev.bundle.signing import SignerChangedError
+from hmapdev.index.choosing import Choice, Chooser, present_in
+from hmapdev.index.fetching import fetch_bundle, is_url
+from hmapdev.index.subscriptions import Origin, Subscriptions
+
+Record = dict[str, Any]
+
+
+class Host(Protocol):
+    """A client of the management API."""
+
+    url: str
+    is_local: bool
+
+    @property
+    def is_kernel(self) -> bool: ...
+    def request(self, method: str, path: str, body: Any = None) -> Any: ...
+    def plugins(self) -> list[Record]: ...
+    def install(self, bundle: Path, url: str = "", **options: object) -> Record: ...
+
+
+@dataclass
+class Destination:
+    host: Host
+    subscriptions: Subscriptions
+    downloading: Callable[[str], AbstractContextManager[Progress | None]]
+    accept_signer: bool
+    # What the user says that a kernel runs on.
+    target: str | None
+    python: str | None
+
+    def chooser(self, only: str = "", *, may_switch: bool = False) -> Chooser:
+        origins = self.subscriptions.origins(self.host.url)
+        installed = present_in(self.host.plugins(), {name: origins[name].index for name in origins})
+        addresses = self.subscriptions.addresses()
+        return Chooser(addresses, installed, self._unmet, only=only, may_switch=may_switch)
+
+    def install_file(self, bundle: Path, url: str = "") -> Record:
+        if bundle.is_dir():
+            hint = "Run `hmapdev build` in it, and give a .hmap from dist/."
+            raise HmapError(f"{bundle} is a folder, not a bundle", hint=hint)
+        if self.host.is_kernel and (self.host.is_local or self.target or self.python):
+            with open_bundle(bundle) as opened:
+                if unmet := self._unmet(opened.needs, str(bundle)):
+                    raise unmet
+        return self.host.install(bundle, url, accept_signer=self.accept_signer)
+
+    def install_url(self, url: str) -> Record:
+        address, sha256 = split_checksum(url)
+        if not (sha256 and self.host.is_kernel):
+            source = {"url": url, "overwrite": True, "accept_signer": self.accept_signer}
+            return dict(self.host.request("POST", "/plugins", source))
+        with TemporaryDirectory() as folder:
+            with self.downloading(address) as progress:
+                fetch_bundle(address, bundle := Path(folder, "bundle.hmap"), sha256, progress)
+            return _with_checksum(self.install_file(_shared(bundle), address), sha256)
+
+    def install_choices(self, choices: Sequence[Choice]) -> Iterator[Record]:
+        """All are downloaded and checked before the first is installed."""
+        origins = self.subscriptions.origins(self.host.url)
+        with TemporaryDirectory() as folder:
+            bundles = [Path(folder, f"{number}.hmap") for number in range(len(choices))]
+            for (name, release, index), bundle in zip(choices, bundles, strict=True):
+                known = origins[name].signer if name in origins else ""
+                if known not in ("", release.signer) and not self.accept_signer:
+                    raise SignerChangedError(name, known, release.signer)
+                with self.downloading(f"{name} {release.version}") as progress:
+                    index.fetch(name, release, bundle, progress)
+            for (name, release, index), bundle in zip(choices, bundles, strict=True):
+                answer = self.host.install(
+                    _shared(bundle),
+                    index.locate(release.file) if is_url(index.address) else "",
+                    accept_signer=self.accept_signer,
+                    index=index.address,
+                )
+                if self.host.is_kernel:
+                    origin = Origin(index.address, release.signer)
+                    self.subscriptions.set_origin(self.host.url, name, origin)
+                yield _with_checksum(answer, release.sha256)
+
+    def _unmet(self, needs: HostNeeds, subject: str) -> HmapError | None:
+        if not self.host.is_kernel:
+            answer = self.host.request("POST", "/fit", needs._asdict() | {"subject": subject})
+            return None if answer["fits"] else HmapError(answer["reason"], hint=answer["hint"])
+        if self.host.is_local and not (self.target or self.python):
+            return unmet_need(needs, subject)
+        return unmet_by_kernel(needs, subject, self.target, self.python)
+
+
+def _shared(bundle: Path) -> Path:
+    """A kernel on this machine reads the file itself, perhaps as another user."""
+    bundle.parent.chmod(0o711)
+    return bundle
+
+
+def _with_checksum(answer: Record, sha256: str) -> Record:
+    """A kernel on another machine downloads an upgrade for itself."""
+    if answer.get("checksum", sha256) != sha256:
+        raise HmapError(
+            f"the kernel installed other bytes as {answer.get('name')} than were checked",
+            hint="The file changed between two downloads. Remove the plugin, or install it again.",
+        )
+    return answer
