@@ -11,13 +11,13 @@ from hmapdev.cli.output import printable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-PATIENCE = 0.5
+DELAY_SECONDS = 0.5
 
 
 @contextmanager
 def progress_bar(label: str) -> Iterator[Callable[[int, int], None] | None]:
     """Yield a function to call with the bytes done and in all (0 if unknown); None for a pipe."""
-    due = time.monotonic() + PATIENCE
+    due = time.monotonic() + DELAY_SECONDS
     bar: Progress | None = None
 
     def report(done: int, total: int) -> None:

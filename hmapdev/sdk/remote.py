@@ -114,11 +114,11 @@ class Remotes:
 
 
 def _git(*arguments: str) -> str:
-    patience = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(TIMEOUT)}
+    when_stalled = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(TIMEOUT)}
     try:
         done = subprocess.run(
             ["git", *arguments],
-            env={**patience, **os.environ, "GIT_TERMINAL_PROMPT": "0"},
+            env={**when_stalled, **os.environ, "GIT_TERMINAL_PROMPT": "0"},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

@@ -39,7 +39,7 @@ class Debugger:
         server = await asyncio.start_server(self._accept, sock=listener, limit=_LONGEST_OUTPUT)
         with ExitStack() as stack:
             if self.editor_port:
-                stack.enter_context(self._launcher.patience.endless())
+                stack.enter_context(self._launcher.timeouts.suspended())
             try:
                 yield
             finally:
@@ -83,7 +83,7 @@ class Debugger:
         with suppress(OSError, ValueError, TypeError):
             if not compare_digest((await reader.readline()).strip(), self._key.encode()):
                 return
-            with self._launcher.patience.endless():
+            with self._launcher.timeouts.suspended():
                 async with self._seize() as converse:
                     async for message in reader:
                         text, awaits_line = json.loads(message)

@@ -194,12 +194,12 @@ def test_inspect(tmp_path):
     assert shown.count("\nSignature") == 1
 
 
-@pytest.mark.parametrize(("patience", "shown"), [(0, True), (60, False)])
-def test_progress_shows_on_a_terminal_once_work_is_long(patience, shown):
+@pytest.mark.parametrize(("delay", "shown"), [(0, True), (60, False)])
+def test_progress_shows_on_a_terminal_once_work_is_long(delay, shown):
     code = f"""if True:
         import sys
         from hmapdev.cli import progress
-        progress.PATIENCE = {patience}
+        progress.DELAY_SECONDS = {delay}
         with progress.progress_bar("[Packing]") as report:
             report(1, 2)
         print("rich" in sys.modules, file=sys.stderr)

@@ -11,12 +11,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.runtime.process.brood import Brood, is_running, spawn_script
 from hmapdev.runtime.process.confinement import spawn_confined
 from hmapdev.runtime.process.landlock import Rule
+from hmapdev.runtime.process.tree import ProcessTree, is_running, spawn_script
 
 # Asks a warm parent for the process, given its descriptors, and gives the socket of its reports.
-Fork = Callable[[Sequence[int], Brood], socket.socket | None]
+Fork = Callable[[Sequence[int], ProcessTree], socket.socket | None]
 
 _GATE = 9
 # The command runs only once the process is marked and confined.
@@ -65,12 +65,12 @@ class Child:
             for descriptor in (self.stdin, self.stdout, self.stderr):
                 on_failure.callback(os.close, descriptor)
                 os.set_blocking(descriptor, False)
-            self._brood = Brood()
-            on_failure.callback(self._brood.close)
+            self._tree = ProcessTree()
+            on_failure.callback(self._tree.close)
             descriptors = [stdin, stdout, stderr, *extra_descriptors]
             script = [_WHEN_TOLD, str(folder), *command]
             self._command = _Command(script, environment, descriptors, rules)
-            self._reports = fork(descriptors, self._brood) if fork else None
+            self._reports = fork(descriptors, self._tree) if fork else None
             if not self._reports:
                 self._spawn()
             on_failure.pop_all()
@@ -80,7 +80,7 @@ class Child:
         if self.exited.done():
             return
         self._is_killed = True
-        self._brood.kill()
+        self._tree.kill()
         # Where there are no marks, it may have left its group.
         self.send_signal(signal.SIGKILL)
         if self._reports:
@@ -98,12 +98,12 @@ class Child:
 
         def spawn() -> int:
             numbered = dict(enumerate(descriptors)) | {_GATE: gate}
-            return spawn_script(script, environment, numbered, self._brood.group)
+            return spawn_script(script, environment, numbered, self._tree.group)
 
         with self._their_ends, open(opener, "wb") as opening:
             self._their_ends.callback(os.close, gate)
             self.pid = spawn() if rules is None else spawn_confined(spawn, rules)
-            self._brood.mark(self.pid)
+            self._tree.mark(self.pid)
             if not self._is_killed:
                 opening.write(b"\n")
                 opening.flush()
@@ -112,7 +112,7 @@ class Child:
         code = None
         with suppress(OSError), self._their_ends:
             code = self._follow_fork(self._reports) if self._reports else self._reap()
-        self._brood.close()
+        self._tree.close()
         with suppress(RuntimeError):  # The loop has closed.
             self._loop.call_soon_threadsafe(self._finish, code)
 
@@ -127,7 +127,7 @@ class Child:
     def _follow_fork(self, reports: socket.socket) -> int | None:
         pid = _report(reports, b"pid")
         # The parent runs a bundle's code, so it is not taken at its word.
-        if not (pid and self._brood.has_in_group(pid)):
+        if not (pid and self._tree.has_in_group(pid)):
             if self._is_killed:
                 return -signal.SIGKILL
             self._spawn()

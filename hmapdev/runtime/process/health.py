@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.process.patience import Patience
+from hmapdev.runtime.process.timeouts import Timeouts
 from homeagent.wire import health
 
 HEARTBEAT_SECONDS: float = 5
@@ -15,12 +15,12 @@ class Health:
     """A plugin that has never sent a heartbeat, such as one in Go, counts as well."""
 
     def __init__(
-        self, name: str, send_signal: Callable[[int], None], journal: Journal, patience: Patience
+        self, name: str, send_signal: Callable[[int], None], journal: Journal, timeouts: Timeouts
     ) -> None:
         self._name = name
         self._send_signal = send_signal
         self._journal = journal
-        self._patience = patience
+        self._timeouts = timeouts
         self._problems: list[str] = []
         self._is_silent = False
         self._alarm: asyncio.TimerHandle | None = None
@@ -55,7 +55,7 @@ class Health:
             self._alarm.cancel()
 
     def _fall_silent(self, seconds: float) -> None:
-        if self._patience.is_endless:
+        if self._timeouts.are_suspended:
             self._expect_beat(seconds)
             return
         self._is_silent = True

@@ -13,10 +13,10 @@ from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.parents import Parents
-from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox
+from hmapdev.runtime.process.timeouts import Timeouts
 from hmapdev.runtime.process.warm import can_fork, start_spare
 from homeagent.wire.frames import Json
 
@@ -26,7 +26,7 @@ class Launcher:
         self, home: Home, journal: Journal, serve: Callable[[PluginProcess, Json], None]
     ) -> None:
         self.sandbox = Sandbox(home, journal)
-        self.patience = Patience()
+        self.timeouts = Timeouts()
         self._home = home
         self._journal = journal
         self._serve = serve
@@ -47,7 +47,7 @@ class Launcher:
 
         limits = config.plugin_execution.for_plugin(name)
         return PluginProcess(
-            manifest, access, limits, self._journal, self.patience, self._serve, start
+            manifest, access, limits, self._journal, self.timeouts, self._serve, start
         )
 
     def expect(self, plugin: Path) -> None:

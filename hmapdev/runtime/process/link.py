@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError, UnavailableError
-from hmapdev.runtime.process.patience import RECHECK_SECONDS, Patience
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
+from hmapdev.runtime.process.timeouts import RECHECK_SECONDS, Timeouts
 from homeagent.wire import WireError, frames
 from homeagent.wire.frames import Json
 
@@ -66,14 +66,14 @@ class _Pending(Struct):
 
 class ControlLink:
     def __init__(
-        self, stdin: int, stdout: int, listener: Listener, grace: float, patience: Patience
+        self, stdin: int, stdout: int, listener: Listener, grace: float, timeouts: Timeouts
     ) -> None:
         self.cancelling: Cancelling | None = None
         self._strikes = 0
         self._loop = asyncio.get_running_loop()
         self._listener = listener
         self._grace = grace
-        self._patience = patience
+        self._timeouts = timeouts
         self._writer = PipeWriter(stdin)
         self._reader = PipeReader(stdout, self._receive)
         self._frames = frames.FrameReader(codec.loads)
@@ -183,7 +183,7 @@ class ControlLink:
 
     def _expire(self, request_id: int) -> None:
         pending = self._pending[request_id]
-        if self._patience.is_endless:
+        if self._timeouts.are_suspended:
             pending.timer = self._expire_after(RECHECK_SECONDS, request_id)
         elif pending.overdue:
             self._strike(request_id, pending)

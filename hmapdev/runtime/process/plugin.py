@@ -19,10 +19,10 @@ from hmapdev.runtime.process.handshake import shake_hands
 from hmapdev.runtime.process.health import Health
 from hmapdev.runtime.process.link import ControlLink, Listener, Settle, result_of
 from hmapdev.runtime.process.memory import SharedMemory
-from hmapdev.runtime.process.patience import Patience
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.printed import Printed
 from hmapdev.runtime.process.registrations import Registrations
+from hmapdev.runtime.process.timeouts import Timeouts
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import REFERENCE_KEY, WireError
 from homeagent.wire.frames import FrameTooLargeError, Json
@@ -57,7 +57,7 @@ class PluginProcess:
         access: Access,
         limits: Execution,
         journal: Journal,
-        patience: Patience,
+        timeouts: Timeouts,
         serve: Callable[["PluginProcess", Json], None],
         start_child: Callable[[Sequence[int]], Child],
     ) -> None:
@@ -93,7 +93,7 @@ class PluginProcess:
         except OSError:
             self.memory.close()
             raise
-        self.health = Health(self.name, child.send_signal, journal, patience)
+        self.health = Health(self.name, child.send_signal, journal, timeouts)
         listener = Listener(
             serve=partial(self._serve, serve),
             print=self._printed.add,
@@ -102,7 +102,7 @@ class PluginProcess:
             kill=self.kill,
         )
         self.link = ControlLink(
-            child.stdin, child.stdout, listener, limits.drain_timeout_seconds, patience
+            child.stdin, child.stdout, listener, limits.drain_timeout_seconds, timeouts
         )
         self._stderr = PipeReader(child.stderr, self._printed.feed)
         child.exited.add_done_callback(self._bury)

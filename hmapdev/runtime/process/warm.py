@@ -17,10 +17,10 @@ from typing import NamedTuple
 
 from hmapdev.runtime.process import landlock, system
 from hmapdev.runtime.process.access import Access
-from hmapdev.runtime.process.brood import Brood
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
+from hmapdev.runtime.process.tree import ProcessTree
 from homeagent.wire.frames import Json
 
 COLD_VARIABLE = "HMAPDEV_COLD_START"
@@ -102,14 +102,14 @@ class WarmParent:
         return False
 
     def fork(
-        self, script: str, access: Access, descriptors: Sequence[int], brood: Brood
+        self, script: str, access: Access, descriptors: Sequence[int], tree: ProcessTree
     ) -> socket.socket | None:
         request = {
             "script": script,
             "folder": str(access.folder),
             "variables": access.own_variables,
-            "group": brood.group,
-            "mark": brood.token,
+            "group": tree.group,
+            "mark": tree.token,
         }
         reports, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:

@@ -10,17 +10,17 @@ RECHECK_SECONDS = 1
 _AFTERWARDS_SECONDS = 30
 
 
-class Patience:
+class Timeouts:
     def __init__(self) -> None:
         self._holders = 0
         self._ends = 0.0
 
     @property
-    def is_endless(self) -> bool:
+    def are_suspended(self) -> bool:
         return self._holders > 0 or time.monotonic() < self._ends
 
     @contextmanager
-    def endless(self) -> Iterator[None]:
+    def suspended(self) -> Iterator[None]:
         self._holders += 1
         try:
             yield

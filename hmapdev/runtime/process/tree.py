@@ -55,7 +55,7 @@ def spawn_script(
             os.close(descriptor)
 
 
-class Brood:
+class ProcessTree:
     def __init__(self) -> None:
         self.token = int.from_bytes(os.urandom(7)) | 1 << 56
         self._is_open = True
