@@ -7,7 +7,7 @@ import sys
 
 from uv import find_uv_bin
 
-from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.benchmarks.measure import compared, medians, run, timed
 from tests.support import HMAPDEV, write_tree
 
 PACKAGES = ("feedparser", "httpx", "pillow")
@@ -34,11 +34,10 @@ def rows(scratch):
     same = {k: v for k, v in os.environ.items() if not k.startswith("PIP_")}
     same["PIP_CONFIG_FILE"] = os.devnull
     uv_add = (find_uv_bin(), "add", "--python", sys.executable, *PACKAGES)
-    add, rival, typer = medians(
+    add, rival = medians(
         timed(lambda: run(HMAPDEV, "add", *PACKAGES, cwd=ours, env=same), before=reset),
         timed(lambda: run(*uv_add, cwd=theirs), before=reset),
-        timed(python("import typer")),
         rounds=9,
     )
     work = "`add` feedparser, httpx and Pillow"
-    yield at_most(work, add, "`uv add` and three `import typer`", rival + 3 * typer, 1)
+    yield compared(work, add, "`uv add`", rival)

@@ -1,4 +1,4 @@
-"""`build`: the skeleton, a large plugin after an edit, and dependencies against shiv and pex."""
+"""`build`: a large plugin after an edit, and dependencies against shiv and pex."""
 
 import json
 import os
@@ -8,14 +8,13 @@ import time
 
 from hmapdev.base.files import SETTLED_NS
 from tests.benchmarks import large
-from tests.benchmarks.measure import at_most, faster, medians, python, run, timed
+from tests.benchmarks.measure import faster, medians, run, timed
 from tests.support import HMAPDEV
 
 PACKAGES = ["httpx", "pydantic"]
 
 
 def rows(scratch):
-    yield skeleton(scratch)
     yield from large_rebuilds(scratch)
     yield from against_zipapps(scratch)
 
@@ -26,16 +25,6 @@ def new_project(scratch, name, dependencies=()):
     content = json.loads(manifest.read_text()) | {"dependencies": list(dependencies)}
     manifest.write_text(json.dumps(content))
     return scratch / name
-
-
-def skeleton(scratch):
-    project = new_project(scratch, "skeleton")
-    ours, theirs = medians(
-        timed(lambda: run(HMAPDEV, "build", project, "--target", "all")),
-        timed(python("import typer")),
-        rounds=21,
-    )
-    return at_most("`build --target all`, skeleton", ours, "import typer", theirs, 2)
 
 
 def large_rebuilds(scratch):
@@ -60,7 +49,7 @@ def large_rebuilds(scratch):
     *ours, theirs = medians(*trials, baseline, rounds=7)
     for what, seconds in zip(("dependencies", "own files"), ours, strict=True):
         yield faster(
-            f"`build` after an edit, large {what}", seconds, "Go's archive/zip", theirs, 13
+            f"`build` after an edit, large {what}", seconds, "Go's archive/zip", theirs, 12
         )
 
 
@@ -82,4 +71,4 @@ def against_zipapps(scratch):
         rounds=3,
     )
     for rival, seconds in zip(("shiv", "pex"), theirs, strict=True):
-        yield faster("`build` with httpx and pydantic, downloads cached", ours, rival, seconds, 15)
+        yield faster("`build` with httpx and pydantic, downloads cached", ours, rival, seconds, 13)

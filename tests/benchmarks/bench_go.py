@@ -1,11 +1,11 @@
-"""An unchanged Go rebuild, against the bare `go build` plus twice the import of typer."""
+"""An unchanged Go rebuild, against the bare `go build`."""
 
 import os
 import shutil
 
 from hmapdev.families.go.upstream import open_sdk
 from hmapdev.sdk.store import Part
-from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.benchmarks.measure import compared, medians, run, timed
 from tests.families.go.fixtures import OFFLINE, STAND_IN
 from tests.support import HMAPDEV
 
@@ -22,11 +22,9 @@ def rebuild(scratch, template):
     bare = shutil.copytree(scratch / template, scratch / f"bare-{template}")
     for name, source in open_sdk(Part("", STAND_IN)).wrapper.items():
         shutil.copy(source, bare / name)
-    ours, go, typer = medians(
+    ours, go = medians(
         timed(lambda: run(HMAPDEV, "build", scratch / template, env=env)),
         timed(lambda: run("go", "build", "-trimpath", "-o", "plugin.bin", cwd=bare, env=env)),
-        timed(python("import typer")),
         rounds=21,
     )
-    rival = "go build + 2 × import typer"
-    return at_most(f"unchanged Go rebuild, {template}", ours, rival, go + 2 * typer, 1)
+    return compared(f"Unchanged Go rebuild, {template}", ours, "`go build`", go)

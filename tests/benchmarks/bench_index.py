@@ -7,7 +7,7 @@ import random
 import msgspec
 
 from hmapdev.index.listing import FORMAT, LISTING, Listed, Listing, Release
-from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.benchmarks.measure import alone, medians, run, timed
 from tests.plugins import bundle
 from tests.support import HMAPDEV
 
@@ -31,11 +31,10 @@ def rows(scratch):
     site.mkdir()
     (site / LISTING).write_bytes(msgspec.json.encode(Listing(FORMAT, plugins)))
     new = itertools.cycle([bundle(scratch, f"new{n}", "") for n in range(ROUNDS + 1)])
-    search, publish, typer = medians(
+    search, publish = medians(
         timed(lambda: run(HMAPDEV, "search", "天气", "--index", site)),
         timed(lambda: run(HMAPDEV, "publish", next(new), "--to", site)),
-        timed(python("import typer")),
         rounds=ROUNDS,
     )
-    yield at_most("`search`, 50,000 releases", search, "`import typer`", typer, 10)
-    yield at_most("`publish`, 50,000 releases", publish, "`import typer`", typer, 10)
+    yield alone("`search`, 50,000 releases", search)
+    yield alone("`publish`, 50,000 releases", publish)

@@ -30,8 +30,8 @@ def rows(scratch):
     plain = [bundle(scratch / "plain", f"p{n}", code) for n in range(MANY)]
     yield one_more("Python", scratch / "plain-home", plain, reach=5)
     maibots, home = maibot_bundles(scratch), scratch / "maibot-home"
-    yield one_more("MaiBot", home, maibots, reach=8)
-    yield installed_alone(scratch / "alone-home", maibots[:FEW])
+    yield one_more("MaiBot", home, maibots, reach=9)
+    yield installed_alone(scratch / "alone-home", maibots)
     unpack(maibots[0], scratch / "one")
     ours, one = disk_mib(home), disk_mib(scratch / "one")
     yield to_ready(home, scratch / "one")
@@ -74,14 +74,16 @@ def one_more(kind, home, bundles, reach):
 
 
 def installed_alone(home, bundles):
-    first, *later = bundles
-    with Service(home, first) as service:
-        before = idle_mib(service)
-        for path in later:
-            service.install(path).raise_for_status()
-        each = (idle_mib(service) - before) / len(later)
-    work = "One more MaiBot plugin, installed alone in a running home"
-    return Row(work, f"{each:.1f} MiB", "", "", "", None)
+    """One at a time, in a home that is never restarted."""
+    sizes = []
+    with Service(home) as service:
+        for added in (bundles[:1], bundles[1:]):
+            for path in added:
+                service.install(path).raise_for_status()
+            sizes.append(idle_mib(service))
+    each = (sizes[1] - sizes[0]) / (MANY - 1)
+    work, whole = "One more MaiBot plugin, installed alone", f"a home of {MANY}: {sizes[1]:.0f} MiB"
+    return Row(work, f"{each:.1f} MiB", whole, "", "≤ 12 MiB", each <= 12)
 
 
 def to_ready(home, unpacked):

@@ -58,9 +58,21 @@ def duration(seconds):
     return f"{seconds * 1e3:.0f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} µs"
 
 
+def alone(work, *seconds):
+    """A row with no rival."""
+    return Row(work, ", ".join(map(duration, seconds)), "", "", "", None)
+
+
+def compared(work, ours, rival, theirs):
+    """A row with no goal."""
+    return Row(
+        work, duration(ours), f"{rival}: {duration(theirs)}", f"{ours / theirs:.2f}×", "", None
+    )
+
+
 def at_most(work, ours, rival, theirs, reach):
-    baseline, ratio = f"{rival}: {duration(theirs)}", ours / theirs
-    return Row(work, duration(ours), baseline, f"{ratio:.2f}×", f"≤ {reach}×", ratio <= reach)
+    row = compared(work, ours, rival, theirs)
+    return row._replace(reach=f"≤ {reach}×", reached=ours / theirs <= reach)
 
 
 def faster(work, ours, rival, theirs, reach):
