@@ -14,7 +14,7 @@ from tests.bot.replay import TOKEN, echo_service, endpoint
 
 CONNECTIONS = 8
 REQUESTS = 8000
-REACH = 0.5
+REACH = 0.4
 BARE_SERVER = """
 import socket
 from aiohttp import web

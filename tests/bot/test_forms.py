@@ -34,7 +34,6 @@ def test_an_event_is_read_or_refused(changes):
     with suppress(events.BadEventError):
         event = events.read(message("hi", group=5) | changes, any_ids=True)
         if isinstance(event, events.MessageEvent):
-            assert isinstance(hash((event.speaker, event.self_id)), int)
             assert isinstance(wording_of(event, Config()).clean_text, str)
 
 

@@ -94,7 +94,6 @@ class Inbox:
             backlog.remove(event.speaker.user_id, size)
             return None
         self.pending += 1
-        request.in_order = self._hook_lines.join(event.speaker)
         return _Admitted(event, request, size, backlog, self._answer_lines.join(event.speaker))
 
     def _backlog(self, source: object) -> Backlog:
@@ -133,23 +132,27 @@ class Inbox:
 
     async def _prepare(self, request: Request, event: Event) -> Event | None:
         """The steps that do not wait for the speaker's earlier messages to be answered."""
-        pipeline, speaker = self._pipeline, event.speaker
-        assert request.in_order
+        for rule in self._pipeline.rules:
+            if reason := rule(request, event):
+                trace.stopped("", reason)
+                return None
+        passed = await self._pass_hooks(request, event) if self._pipeline.hooks else event
+        if passed:
+            for observer in self._pipeline.observers:
+                await observer(request, passed)
+        return passed
+
+    async def _pass_hooks(self, request: Request, received: Event) -> Event | None:
+        request.in_order = turn = self._hook_lines.join(received.speaker)
         try:
-            for rule in pipeline.rules:
-                if reason := rule(request, event):
-                    trace.stopped("", reason)
-                    return None
-            for hook in pipeline.hooks:
-                if not (changed := await hook(request, event)):
-                    return None
-                event = changed
-            await request.in_order
-            for observer in pipeline.observers:
-                await observer(request, event)
+            event: Event | None = received
+            for hook in self._pipeline.hooks:
+                event = event and await hook(request, event)
+            if event:
+                await turn
             return event
         finally:
-            self._hook_lines.leave(speaker, request.in_order)
+            self._hook_lines.leave(received.speaker, turn)
 
     async def _answer(self, request: Request, event: Event) -> None:
         pipeline = self._pipeline

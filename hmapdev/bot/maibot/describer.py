@@ -120,7 +120,7 @@ class Describer:
         return {"text": f"[{kind}]"}
 
     async def _read_forward(self, account: str, forward_id: object) -> object:
-        if any_simulated([account]):
+        if any_simulated([account]) or not self._links.can_ask:
             return None
         action = {"action": "get_forward_msg", "params": {"message_id": forward_id}}
         data = (await self._links.carry(action, account, None)).get("data")

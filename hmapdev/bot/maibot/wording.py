@@ -26,8 +26,8 @@ _NOTICES = {
 
 def media_kind(segment: Json) -> str:
     """The segment's type, but `emoji` for a picture that is a sticker."""
-    if "origin" in segment:
-        return str(segment["origin"]["type"])
+    if isinstance(origin := segment.get("origin"), dict):
+        return str(origin.get("type"))
     is_sticker = str(segment["data"].get("sub_type")) not in ("None", "0", "4", "9")
     if segment["type"] == "mface" or (segment["type"] == "image" and is_sticker):
         return "emoji"

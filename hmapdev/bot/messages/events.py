@@ -69,6 +69,20 @@ class _Extra(Struct):
     additional_config: Json = {}
 
 
+class _About(Struct):
+    nodes: list["_Segment"] = []
+    target_message_content: str | None = None
+
+
+class _Data(Struct):
+    about: _About | msgspec.UnsetType = msgspec.UNSET
+
+
+class _Segment(Struct):
+    type: str
+    data: _Data
+
+
 class _KnownKeys(Struct):
     """The optional keys that the bot or an adapter goes on to read."""
 
@@ -110,8 +124,6 @@ def read_message(given: Json, *, cq: bool = True, any_ids: bool = False) -> Mess
         group_id = _required_id(payload, "group_id", any_ids)
     payload["group_id"] = group_id
     payload["message"] = segments = _segments(given, cq)
-    if not all(isinstance(each["data"].get("about", {}), dict) for each in segments):
-        raise BadEventError("Invalid message payload")
     if not isinstance(given.get("raw_message"), str):
         payload["raw_message"] = messages.to_cq(segments)
     role = "unknown"
@@ -170,10 +182,19 @@ def _segments(given: Json, cq: bool) -> x.Segments:
         message = raw if raw and isinstance(raw, str) else []
     if isinstance(message, str) and not cq:
         with suppress(ValueError, RecursionError):
-            if message.startswith("[") and (listed := messages.segments_of(codec.loads(message))):
+            if message.startswith("[") and (listed := _checked(codec.loads(message))):
                 return listed
         return [messages.text(message)]
     try:
-        return messages.segments_of(message)
-    except ValueError:
+        return _checked(message)
+    except (ValueError, RecursionError):
         raise BadEventError("Invalid message payload") from None
+
+
+def _checked(message: object) -> x.Segments:
+    segments = messages.segments_of(message)
+    msgspec.convert(segments, list[_Segment])
+    for segment in segments:
+        if segment["type"] == "node" and "content" in segment["data"]:
+            segment["data"]["content"] = _checked(segment["data"]["content"])
+    return segments

@@ -201,5 +201,7 @@ class Endpoint:
 
 async def _body_of(request: web.Request) -> bytes:
     """A signature is checked on the whole body, so a stranger can get this far."""
-    async with asyncio.timeout(None if request.content.is_eof() else REQUEST_SECONDS):
+    if request.content.is_eof() and request.content.total_bytes <= MAX_EVENT:
+        return request.content.read_nowait()
+    async with asyncio.timeout(REQUEST_SECONDS):
         return await request.read()
