@@ -1,7 +1,9 @@
 import getpass
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Literal
 
 import typer
 
@@ -10,16 +12,11 @@ from hmapdev.base.locations import default_home
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import Record, is_occupied, plugin_path
+from homeagent.wire.dotted import is_within
+from homeagent.wire.settings.text import to_text
 
 _LONGEST_CELL = 40
 _LONGEST_SECRET = 1 << 20
-
-
-class _Place(Protocol):
-    """Where one plugin's settings are: in a runtime, or in a stopped home."""
-
-    def read(self) -> Record: ...
-    def change(self, values: Record, secret: list[str]) -> Record: ...
 
 
 def command(
@@ -35,6 +32,10 @@ def command(
         list[str] | None, typer.Option(metavar="KEY", help="Remove a stored value.")
     ] = None,
     secret: Annotated[bool, typer.Option("--secret", help="Treat the keys as secrets.")] = False,
+    kind: Annotated[
+        Literal["string", "int", "float", "bool", "list", "object"] | None,
+        typer.Option("--type", help="The type of keys that the plugin does not declare."),
+    ] = None,
     to: ToOption = None,
     home: HomeOption = None,
     as_json: output.JsonOption = False,
@@ -48,83 +49,44 @@ def command(
         "".join(assignments + unset).encode()
     except UnicodeEncodeError:
         raise UsageError("an argument is not UTF-8", hint="Set the terminal to UTF-8.") from None
-    place = _place(name, to, home or default_home())
-    answer = place.read()
-    known = {record["key"]: record for record in answer["settings"]}
-    values = _values(assignments, known, all_secret=secret) | dict.fromkeys(unset)
+    request = _requester(name, to, home or default_home())
+    answer = request(None)
+    known = {record["key"]: record["secret"] for record in answer["settings"]}
+    given = dict(each.split("=", 1) for each in assignments if "=" in each)
+    asked = [key for key in keys if key not in given and (secret or known.get(key))]
     for key in keys:
-        if key not in values and not any(_is_within(each, [key]) for each in known):
+        if key not in {*given, *asked} and not any(is_within(each, key) for each in known):
             raise _unknown(name, key, list(known))
-    if values:
-        answer = place.change(values, keys if secret else [])
+    given |= zip(asked, _secrets(asked), strict=True)
+    if values := given | dict.fromkeys(unset):
+        types = dict.fromkeys(given, kind) if kind else {}
+        marked = keys if secret else []
+        answer = request({"values": values, "secret": marked, "types": types, "typed": True})
     named = keys + unset
-    records = [item for item in answer["settings"] if not named or _is_within(item["key"], named)]
+    records = [
+        record
+        for record in answer["settings"]
+        if not named or any(is_within(record["key"], key) for key in named)
+    ]
     if as_json:
         output.result_json(answer | {"settings": records})
     else:
         _show(records, answer, has_changed=bool(values))
+    if values and answer["state"] == "failed":
+        raise HmapError(f"the values are stored, but {name} still fails")
 
 
-def _place(name: str, url: str | None, home: Path) -> _Place:
-    if url:
-        return _InRuntime(name, url, home)
-    if not (home / "plugins").is_dir():
+def _requester(name: str, url: str | None, home: Path) -> Callable[[Record | None], Record]:
+    """A function that makes a change, if it is given one, and gives the plugin's settings."""
+    if not (url or (home / "plugins").is_dir()):
         raise HmapError(f"there is no home at {home}", hint="Name one with --home.")
-    return _InRuntime(name, None, home) if is_occupied(home) else _InStoppedHome(name, home)
+    if not (url or is_occupied(home)):
+        from hmapdev.runtime.offline import configure
 
-
-class _InRuntime:
-    def __init__(self, name: str, url: str | None, home: Path) -> None:
-        self._client = connect(url, home)
-        self._client.require_runtime("route for settings")
-        self._path = f"{plugin_path(name)}/config"
-
-    def read(self) -> Record:
-        return dict(self._client.request("GET", self._path))
-
-    def change(self, values: Record, secret: list[str]) -> Record:
-        return dict(self._client.request("PUT", self._path, {"values": values, "secret": secret}))
-
-
-class _InStoppedHome:
-    """Opens a runtime for each request, and starts no plugin."""
-
-    def __init__(self, name: str, home: Path) -> None:
-        self._name, self._home = name, home
-
-    def read(self) -> Record:
-        return self.change({}, [])
-
-    def change(self, values: Record, secret: list[str]) -> Record:
-        from hmapdev.runtime.core import open_runtime
-        from hmapdev.runtime.loop import run
-
-        async def change() -> Record:
-            async with open_runtime(self._home) as runtime:
-                for folder in runtime.home.plugins.glob("[!.]*/"):
-                    runtime.supervisor.add(folder.name)
-                return await runtime.configurer.change(self._name, values, secret)
-
-        return run(change())
-
-
-def _values(assignments: list[str], known: dict[str, Record], *, all_secret: bool) -> Record:
-    from hmapdev.cli.trial import parse_setting
-
-    values: Record = {}
-    asked = []
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        record = known.get(key, {})
-        is_secret = all_secret or record.get("secret")
-        if not equals:
-            if is_secret:
-                asked.append(key)
-        elif is_secret or record.get("declared") or text == "null":
-            values[key] = text
-        else:
-            values[key] = parse_setting(assignment)[1]
-    return values | dict(zip(asked, _secrets(asked), strict=True))
+        return partial(configure, home, name)
+    client, path = connect(url, home), f"{plugin_path(name)}/config"
+    client.require_runtime("route for settings")
+    return lambda change: client.request("PUT" if change else "GET", path, change)
 
 
 def _secrets(keys: list[str]) -> list[str]:
@@ -156,11 +118,6 @@ def _piped_text() -> str:
     return text
 
 
-def _is_within(key: str, named: list[str]) -> bool:
-    """Naming a section names its keys."""
-    return any(f"{key}.".startswith(f"{name}.") for name in named)
-
-
 def _unknown(name: str, key: str, known: list[str]) -> UsageError:
     from hmapdev.runtime.config_review import nearest
 
@@ -187,7 +144,7 @@ def _show(records: list[Record], answer: Record, *, has_changed: bool) -> None:
         hint = f"Set it with: hmapdev plugins config {name} {example}"
         output.warning(f"{name} waits for the setting {', '.join(wanted)}", hint)
     elif answer["last_error"]:
-        output.warning(answer["last_error"])
+        output.warning(answer["reason"], answer["hint"])
     elif has_changed and answer["running"]:
         output.note(f"{name} is running with these settings.")
     elif has_changed:
@@ -195,30 +152,23 @@ def _show(records: list[Record], answer: Record, *, has_changed: bool) -> None:
 
 
 def _row(record: Record, *, is_alone: bool) -> list[str]:
-    value = _text(record["value"])
+    value = to_text(record["value"])
     if not record["is_set"]:
         value = "(not set)"
     elif record["secret"]:
         value = "********"
-    limits = [
-        f"{bound} {record[bound]:.15g}" for bound in ("min", "max") if record[bound] is not None
-    ]
+    bounds = ("min", "above", "max", "below")
+    limits = [f"{bound} {record[bound]:.15g}" for bound in bounds if record[bound] is not None]
     if record["options"]:
-        limits.append(" | ".join(map(_text, record["options"])))
+        limits.append(" | ".join(map(to_text, record["options"])))
     if record["required"]:
         limits.append("required")
     about = record["description"] or record["display_name"].removeprefix(record["key"])
     if limits:
         about += f" ({', '.join(limits)})"
     shown = value if is_alone else _shortened(value)
-    default = _shortened(_text(record["default"]))
+    default = _shortened(to_text(record["default"]))
     return [record["key"], shown, record["type"], default, record["origin"], about]
-
-
-def _text(value: Any) -> str:
-    from homeagent.wire.settings import to_text
-
-    return to_text(value)
 
 
 def _shortened(text: str) -> str:

@@ -18,6 +18,7 @@ from hmapdev.cli import output, trial
 from hmapdev.cli.keyboard import Keyboard
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.conversation import Input
+from hmapdev.runtime.services.setting_review import Change
 from hmapdev.workbench.bench import Workbench
 from homeagent.wire.commands import first_word
 
@@ -108,7 +109,8 @@ class Terminal:
         if not named and len(plugins) != 1:
             raise HmapError("name the plugin: set PLUGIN.KEY=VALUE")
         plugin = (named or plugins)[-1]
-        self._runtime.settings.store(plugin, key.removeprefix(f"{plugin}."), value)
+        change = Change({key.removeprefix(f"{plugin}."): str(value)}, typed=True)
+        await self._runtime.configurer.change(plugin, change, restart=False)
 
     async def do_watch(self, text: str) -> None:
         """stages|logs|outputs|inputs: turn these on or off"""

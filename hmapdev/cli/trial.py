@@ -1,8 +1,7 @@
 """What the commands that run plugins share: their options, and how the journal is printed."""
 
-import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
@@ -101,15 +100,12 @@ class StartOptions(NamedTuple):
 
 
 def parse_setting(assignment: str) -> tuple[str, Any]:
-    """A value is JSON if that changes nothing about it, so that `007` and `1.10` stay text."""
+    from hmapdev.runtime.services.settings import Typed
+
     key, equals, text = assignment.partition("=")
     if not (key and equals):
         raise UsageError("a setting is written KEY=VALUE")
-    with suppress(ValueError, RecursionError):
-        value = json.loads(text)
-        if isinstance(value, str | list | dict) or json.dumps(value, allow_nan=False) == text:
-            return key, value
-    return key, text
+    return key, Typed(text)
 
 
 def parse_arguments(text: str) -> dict[str, Any]:

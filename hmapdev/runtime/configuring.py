@@ -1,17 +1,20 @@
 """The owner's side of settings: show them, change them, and start plugins that waited for one."""
 
 import asyncio
-from collections.abc import Collection
+from collections import defaultdict
 from contextlib import suppress
 
+from hmapdev.base.errors import HmapError
 from hmapdev.runtime.config_review import config_warnings
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.services.setting_review import Review
+from hmapdev.runtime.services.setting_review import Change, InvalidSettingsError, Review
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
+from homeagent.wire import extensions as x
+from homeagent.wire.dotted import is_within
 from homeagent.wire.frames import Json
 
 
@@ -24,6 +27,7 @@ class Configurer:
         self._supervisor = supervisor
         self._journal = journal
         self._starts: set[asyncio.Task[None]] = set()
+        self._changing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         settings.watchers.append(self._start_satisfied)
 
     def describe(self, name: str) -> Json:
@@ -37,28 +41,62 @@ class Configurer:
             "settings": review.records(),
         }
 
-    async def change(self, name: str, values: Json, secret: Collection[str] = ()) -> Json:
-        """Store all of the values or none, and restart the plugin with them. None removes one."""
+    async def change(self, name: str, change: Change, *, restart: bool = True) -> Json:
+        """Store all of the values or none, once they have passed every check."""
         slot = self._supervisor.slot(name)
-        checked = Review(self._settings, name).checked(values)
-        if checked:
-            # Only a task of ours is sure to finish what it begins, if the caller goes away.
-            await asyncio.shield(self._supervisor.tasks.start(self._apply(slot, checked, secret)))
-            await self._supervisor.start_waiting()
+        if change.values:
+            await self._supervisor.tasks.finish(self._change(slot, change, restart))
         return self.describe(name)
 
-    async def _apply(self, slot: Slot, values: Json, secret: Collection[str]) -> None:
-        state = self._supervisor.state(slot.name)
+    async def _change(self, slot: Slot, change: Change, restart: bool) -> None:
+        async with self._changing[slot.name]:
+            change, layers = Review(self._settings, slot.name).checked(change)
+            if faults := await self._refused_by_plugin(slot, change, layers):
+                raise InvalidSettingsError(slot.name, faults)
+            if restart:
+                await self._restart_with(slot, change)
+            else:
+                self._settings.update(slot.name, change.values, secret=change.secret)
+        await self._supervisor.start_waiting()
+
+    async def _refused_by_plugin(self, slot: Slot, change: Change, layers: Json) -> dict[str, str]:
+        """A fault that was there before does not count, so that faults can be mended one by one."""
+        name, settings = slot.name, self._settings
+        if not any(each.x_checked for each in settings.definitions(name).values()):
+            return {}
+        # Its validators may quote them.
+        proposed = [each.secrets for each in settings.resolve(name, layers).values()]
+        self._journal.hide([proposed, *map(change.values.get, change.secret)], under=f"new:{name}")
+        try:
+            async with slot.loaded() as process:
+                check = x.CHECK_SETTINGS.name
+                before = await process.call_extension(check, settings.layers(name), process.timeout)
+                after = await process.call_extension(check, layers, process.timeout)
+        except HmapError:
+            return {}  # It cannot be asked, and the change may be the cure.
+        faults = {}
+        for place, problem in after.items():
+            key = next((key for key in change.values if is_within(place, key)), "")
+            if change.values.get(key) is not None or before.get(place) != problem:
+                key = key or next(reversed(change.values))
+                text = problem if is_within(key, place) or not place else f"{place}: {problem}"
+                faults[key] = f"is refused by the plugin: {self._journal.redact(text)}"
+        return faults
+
+    async def _restart_with(self, slot: Slot, change: Change) -> None:
+        name, settings = slot.name, self._settings
+        state = self._supervisor.state(name)
         async with slot.stopped():
-            before = self._settings.snapshot(slot.name)
-            self._settings.update(slot.name, values, secret=secret)
+            stored, overrides = settings.snapshot(name), dict(settings.overrides.get(name, {}))
+            settings.update(name, change.values, secret=change.secret)
             try:
                 if not state.is_off:
                     await slot.start()
             except StartError as error:
-                # One that was down may need further changes, and its status has the error.
+                # One that was down may need further changes, and its state has the error.
                 if state.works:
-                    self._settings.restore(slot.name, before)
+                    settings.overrides[name] = overrides
+                    settings.restore(name, stored)
                     with suppress(StartError):
                         await slot.start()
                     raise StartError(error.message, hint="The old values are back.") from None

@@ -1,14 +1,16 @@
 """What a running plugin offers its users."""
 
 from hmapdev.runtime.core import Runtime
+from hmapdev.runtime.services.setting_review import Review
 from homeagent.wire.extensions import Command
 from homeagent.wire.frames import Json
+
+_TOLD = ("key", "description", "default", "required", "secret")
 
 
 async def offers_of(runtime: Runtime, name: str) -> Json:
     offers = (await runtime.supervisor.slot(name).ready()).offers
-
-    definitions = runtime.settings.definitions(name).values()
+    settings = Review(runtime.settings, name).records()
     return {
         "tools": [
             {
@@ -19,16 +21,7 @@ async def offers_of(runtime: Runtime, name: str) -> Json:
             for tool in offers.tools.values()
         ],
         "commands": [_command(command) for command in offers.chat.get("commands", ())],
-        "settings": [
-            {
-                "key": each.key,
-                "description": each.description,
-                "default": None if each.is_secret else each.default,
-                "required": each.required,
-                "secret": each.is_secret,
-            }
-            for each in definitions
-        ],
+        "settings": [{key: each[key] for key in _TOLD} for each in settings if each["declared"]],
     }
 
 

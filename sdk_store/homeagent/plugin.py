@@ -12,7 +12,7 @@ from homeagent.inputs import AgentInput
 from homeagent.jobs import Job, timetable
 from homeagent.kernel import Kernel
 from homeagent.registry import Cleaner, Indexing, Registry
-from homeagent.settings import Setting, SettingTables, Value
+from homeagent.settings import Setting, SettingTables, Value, registration
 from homeagent.stages import StageHandler
 from homeagent.wire.frames import Json, text_result
 from homeagent.wire.records import OUTPUT_CAPS, Block, ContextPolicy, OutputKind
@@ -234,13 +234,14 @@ class Plugin:
         step: float | None = None,
         required: bool = False,
         secret: bool = False,
+        multiline: bool = False,
     ) -> Setting[Value]:
         """Declare a setting, whose type is that of its default."""
-        details: Json = {"display_name": display_name or key, "description": description}
-        details |= {"category": category, "options": options, "min": min, "max": max}
-        details |= {"step": step, "required": required, "secret": secret}
+        details: Json = {"display_name": display_name, "description": description}
+        details |= {"category": category or "", "options": options or (), "min": min, "max": max}
+        details |= {"step": step, "required": required, "secret": secret, "x_multiline": multiline}
         setting = Setting(self.settings, key, default, details)
-        self.registry.add_setting(setting.definition())
+        self.registry.add_setting(registration(setting.definition))
         return setting
 
     async def register(self) -> None:

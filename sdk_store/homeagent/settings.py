@@ -1,17 +1,41 @@
 """The kernel's tables of settings, and settings that are declared with a type and a default."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, Generic, TypeVar
 
 from homeagent.clients import Client, KernelCall
 from homeagent.errors import KernelError, PluginError
 from homeagent.wire.frames import Json
-from homeagent.wire.settings import KINDS, NULL, from_text, to_text
+from homeagent.wire.settings.definition import Definition
+from homeagent.wire.settings.resolver import REQUIRED, STORED, resolve
+from homeagent.wire.settings.text import KINDS, NULL, to_json, to_text
 
 Value = TypeVar("Value", str, int, float, bool, list[str], dict[str, Any])
 
 # The WebUI's control for each kind that has one of its own.
-_CONTROLS = {"int": "int", "bool": "bool", "object": "text"}
+_CONTROLS = {"int": "int", "bool": "bool", "object": "text", "json": "text"}
+
+
+def registration(definition: Definition) -> Json:
+    """A definition as the kernel takes it: in text, and with a control for its WebUI."""
+    key, kind, default = definition.key, definition.kind, as_row(definition, definition.default)
+    is_secret = resolve({}, {key: definition}).settings[key].is_secret
+    is_multiline = definition.x_multiline or "\n" in default
+    if is_secret:
+        control = "password"  # The released kernels drop `secret`, and hide only this type.
+    elif definition.options and kind != "list":
+        control = "select"
+    else:
+        control = "text" if is_multiline else _CONTROLS.get(kind, "string")
+    options = [to_text(option) for option in definition.options] or None
+    record = vars(definition) | {"default": default, "type": control, "options": options}
+    record |= {"display_name": definition.display_name or key, "secret": is_secret}
+    record["x_multiline"] = is_multiline
+    return {name: value for name, value in record.items() if value is not None}
+
+
+def as_row(definition: Definition, value: Any) -> str:
+    return to_json(value) if definition.kind == "json" and value is not None else to_text(value)
 
 
 def lacks_table(error: KernelError) -> bool:
@@ -103,21 +127,10 @@ class Setting(Generic[Value]):
             )
         self.key = key
         self.default: Value = default
-        self._kind = KINDS[type(default)]
+        kind = KINDS[type(default)]
+        items = "string" if kind == "list" else ""
+        self.definition = Definition(key, default, x_type=kind, x_items=items, **details)
         self._tables = tables
-        self._details = {name: value for name, value in details.items() if value is not None}
-        self._options: Sequence[str] = [to_text(each) for each in details.get("options") or ()]
-
-    def definition(self) -> Json:
-        definition = self._details | {
-            "key": self.key,
-            "type": self._control(),
-            "x_type": self._kind,
-            "default": to_text(self.default),
-        }
-        if self._options:
-            definition["options"] = self._options
-        return definition
 
     async def get(self) -> Value:
         """The stored value, or else the default."""
@@ -128,35 +141,11 @@ class Setting(Generic[Value]):
 
     def parse(self, text: str | None) -> Value:
         """The value that a stored text stands for. Raises PluginError if it does not fit."""
-        # An emptied field of the WebUI is a value only for text and lists.
-        if text is None or (not text.strip() and self._kind not in ("string", "list")):
-            text = to_text(self.default)
-        try:
-            value: Value = from_text(text, self._kind)
-        except ValueError as expected:
-            raise self._invalid(str(expected), text) from None
-        self._check(value, text)
+        layers, key = {STORED: {self.key: text}}, self.key
+        setting = resolve(layers, {key: self.definition}, keys=[key]).settings[key]
+        if setting.problem:
+            is_told = setting.problem != REQUIRED and not setting.is_secret
+            found = f", not {setting.value}" if is_told else ""
+            raise PluginError(f"the setting {key} {setting.problem}{found}")
+        value: Value = setting.value
         return value
-
-    def _control(self) -> str:
-        # The released kernels drop `secret`, and hide only what has this type.
-        if self._details.get("secret"):
-            return "password"
-        if self._options and self._kind != "list":
-            return "select"
-        return _CONTROLS.get(self._kind, "string")
-
-    def _check(self, value: Any, text: str) -> None:
-        chosen = value if isinstance(value, list) else [to_text(value)]
-        if self._options and not all(each in self._options for each in chosen):
-            raise self._invalid(f"one of {', '.join(self._options)}", text)
-        if "min" in self._details and value < self._details["min"]:
-            raise self._invalid(f"at least {self._details['min']}", value)
-        if "max" in self._details and value > self._details["max"]:
-            raise self._invalid(f"at most {self._details['max']}", value)
-        if self._details.get("required") and value in ("", [], {}):
-            raise PluginError(f"the setting {self.key} is required")
-
-    def _invalid(self, expected: str, stored: Any) -> PluginError:
-        found = "" if self._details.get("secret") else f", not {stored!r}"
-        return PluginError(f"the setting {self.key} must be {expected}{found}")

@@ -3,21 +3,40 @@
 import json
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomllib
 
-from homeagent import PluginError, dotted
+from homeagent import PluginError
 from homeagent.files import write_atomic
+from homeagent.wire import dotted, frames
 from homeagent.wire.frames import Json
 from homeagent_maibot.host import log, plain
 
 NAME = "config.toml"
 VERSION = "plugin.config_version"
 MAX_SIZE = 4 << 20
+
+
+class Record:
+    """What the adapter must remember between starts. It is empty if it cannot be read."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        try:
+            document = frames.loads(path.read_bytes())
+            self.rows: Json = dict(document["rows"]) if document["format"] == 1 else {}
+        except (OSError, ValueError, LookupError, TypeError):
+            self.rows = {}
+
+    def save(self, rows: Json) -> None:
+        if rows != self.rows:
+            data = frames.dumps({"format": 1, "rows": rows})
+            write_atomic(self._path, data, like=self._path, mode=0o600)
+            self.rows = rows
 
 
 class ConfigFile:
@@ -46,27 +65,31 @@ class ConfigFile:
         except (OSError, ValueError, RecursionError) as error:
             raise PluginError(f"{self.path}: {error}") from None
 
-    def complete(self, defaults: Json) -> Json:
-        """Write the defaults if there is no file, or move an older file's values into them."""
-        found = self.read()
+    def complete(self, defaults: Json, unchosen: Record) -> Json:
+        """Write the defaults if there is no file, and keep the values that nobody chose current.
+
+        `unchosen` has the values that were written as defaults, and have not been changed since.
+        """
+        found, defaults = self.read(), _without_nulls(plain(defaults))
         if not defaults:
             return found
-        if not self.path.exists():
-            self._write(defaults)
-        elif _version(found) and _version(found) < _version(defaults):
-            name = f"config_back/{NAME}.{time.strftime('%Y%m%d-%H%M%S')}.{os.urandom(2).hex()}"
-            write_atomic(self.path.parent / name, self.path.read_bytes(), like=self.path)
-            version = dotted.look_up(defaults, VERSION)
-            found = dotted.with_value(_upgraded(found, defaults), dotted.keys(VERSION), version)
-            self._write(found)
-            log.info("upgraded %s; the old file is %s", NAME, name)
+        data = self.path.read_bytes() if self.path.exists() else None
+        # 0.2.0 kept no record, but its file can be told for as long as nobody has edited it.
+        is_untouched = not unchosen.rows and found == defaults and data == _toml(found)
+        chosen = {} if is_untouched else _differing(found, unchosen.rows)
+        is_older = () < _version(found) < _version(defaults)
+        is_stale = _differing(found, defaults) != _differing(chosen, defaults)
+        if data is None or is_older or is_stale:
+            if data and (chosen or data != _toml(found)):
+                name = f"config_back/{NAME}.{time.strftime('%Y%m%d-%H%M%S')}.{os.urandom(2).hex()}"
+                write_atomic(self.path.parent / name, data, like=self.path)
+                log.info("updated %s; the old file is %s", NAME, name)
+            if is_older:
+                dotted.remove(chosen, dotted.path_of(VERSION))
+            found = _completed(chosen, defaults, retype=is_older)
+            write_atomic(self.path, _toml(found), like=self.path, mode=0o600)
+        unchosen.save(plain(_differing(found, chosen)))
         return found or defaults
-
-    def _write(self, config: Json) -> None:
-        import tomli_w
-
-        text = tomli_w.dumps(_without_nulls(plain(config)))
-        write_atomic(self.path, text.encode(), like=self.path, mode=0o600)
 
     def keep_copy(self, data_dir: Path, marker: Path) -> None:
         """The real kernel replaces the plugin's folder on an upgrade, and `marker` with it."""
@@ -92,26 +115,31 @@ def allow_missing_version(instance: Any) -> None:
         instance.normalize_plugin_config = partial(_unversioned, instance.get_config_model())
 
 
-def normalised(instance: Any, config: Json, source: str = NAME) -> Json:
+def problems(error: Exception) -> dict[str, str]:
+    """What a plugin's model has refused, by key. A fault of the whole has an empty key."""
     from pydantic import ValidationError
 
+    if not isinstance(error, ValidationError):
+        return {"": str(error)}
+    # pydantic's own text quotes the values, which may be keys.
+    return {".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}
+
+
+def normalised(instance: Any, config: Json, source: str = NAME) -> Json:
     try:
         return dict(instance.normalize_plugin_config(config)[0])
-    except ValidationError as error:
-        # pydantic's own text quotes the values, which may be keys.
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise PluginError(f"{source}: {'; '.join(problems)}") from None
     except Exception as error:  # The author's validators may raise anything.
-        raise PluginError(f"{source}: {error}") from None
+        lines = (f"{key}: {text}" if key else text for key, text in problems(error).items())
+        raise PluginError(f"{source}: {'; '.join(lines)}") from None
 
 
 def ignored_keys(given: Json, kept: Json) -> list[str]:
     """Those that the model dropped, as it would a misspelt one, but for the host's own."""
-    lost = {".".join(path) for path, _ in leaves(given) if not _has(kept, path)}
+    lost = {".".join(path) for path, _ in dotted.leaves(given) if not _has(kept, path)}
     return sorted(key for key in lost - {"plugin.enabled", VERSION} if not key.startswith("ai."))
 
 
-def _has(document: Any, path: list[str]) -> bool:
+def _has(document: Any, path: Sequence[str]) -> bool:
     if not (path and isinstance(document, dict)):
         return True
     return path[0] in document and _has(document[path[0]], path[1:])
@@ -130,11 +158,21 @@ def _version(config: Json) -> tuple[int, ...]:
     return major, minor, patch
 
 
-def _upgraded(old: Any, default: Any) -> Any:
-    """The old value if its type still fits. Other keys stay, since a table may be the user's."""
+def _differing(document: Json, other: Any) -> Json:
+    """The parts of a document that the other does not have just so."""
+    parts: Json = {}
+    for path, value in dotted.leaves(document):
+        if value != dotted.at(other, path):
+            dotted.put(parts, path, value)
+    return parts
+
+
+def _completed(old: Any, default: Any, *, retype: bool) -> Any:
+    """With `retype`, a value whose type no longer fits gets its default."""
     if isinstance(default, dict) and isinstance(old, dict):
-        return default | {key: _upgraded(item, default.get(key)) for key, item in old.items()}
-    return old if default is None or _kind(old) is _kind(default) else default
+        kept = {key: _completed(item, default.get(key), retype=retype) for key, item in old.items()}
+        return default | kept
+    return default if retype and default is not None and _kind(old) is not _kind(default) else old
 
 
 def _kind(value: Any) -> type:
@@ -142,13 +180,10 @@ def _kind(value: Any) -> type:
     return float if kind is int else kind
 
 
-def leaves(document: Json) -> Iterator[tuple[list[str], Any]]:
-    for key, value in document.items():
-        if isinstance(value, dict):
-            for path, leaf in leaves(value):
-                yield [key, *path], leaf
-        else:
-            yield [key], value
+def _toml(config: Json) -> bytes:
+    import tomli_w
+
+    return tomli_w.dumps(config).encode()
 
 
 def _without_nulls(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -34,6 +35,7 @@ class Lifecycle:
 
     _paths: Paths
     _overlay: Overlay
+    _unchosen: config.Record
     _starting: asyncio.Task[None]
 
     def __init__(self, host: MaiBotHost) -> None:
@@ -45,20 +47,30 @@ class Lifecycle:
         self._applied: Json = {}
         self._ignored: list[str] = []
         self._parked_for = ""
+        # An instance that has not been loaded. Its model describes and checks settings even so.
+        self._spare: Any = None
         # The author's lifecycle methods run one at a time, in order.
         self._steps: asyncio.Queue[Callable[[], Awaitable[Any]]] = asyncio.Queue()
         self._tasks: list[asyncio.Task[None]] = []
+        # The runtime reads `--set` by the definitions, so they must precede joining it.
+        host.plugin.start_handlers.insert(0, self._prepare)
+        host.plugin.kernel.serve_extension(x.CHECK_SETTINGS.name, self._check)
         host.plugin.on_start(self._start)
         host.plugin.on_stop(self._stop)
 
-    async def _start(self) -> None:
+    async def _prepare(self) -> None:
         host = self._host
         self._paths = Paths(await host.plugin.data_dir(), host.root / ".hmap/temp")
         for folder in self._paths:
             folder.mkdir(parents=True, exist_ok=True)
         self._overlay = Overlay(host, self._paths.data_dir)
+        self._unchosen = config.Record(self._paths.data_dir / ".defaults.json")
         self._keep_copy()
-        stamp = self._file.stamp()
+        with suppress(Exception):  # Loading reports it.
+            await self._describe()
+
+    async def _start(self) -> None:
+        host, stamp = self._host, self._file.stamp()
         host.chat.watchers.append(self._host_changed)
         await self._load()
         self._tasks = [host.plugin.background(work) for work in (self._work(), self._watch(stamp))]
@@ -107,7 +119,7 @@ class Lifecycle:
             self._reconfigure()
 
     def _host_changed(self, update: x.State) -> None:
-        concerns_us = {"config", "secrets", "stored"}
+        concerns_us = {"settings"}
         if self._host.outline.needs:
             concerns_us.add("plugins")
         if update.keys() & concerns_us:
@@ -139,9 +151,28 @@ class Lifecycle:
         needed = [plugin_id for plugin_id in self._host.outline.needs if plugin_id in parked]
         return f"it needs {needed[0]}, which is not loaded" if needed else ""
 
+    def _read(self, instance: Any) -> Json:
+        self._written = self._file.complete(instance.get_default_config(), self._unchosen)
+        self._overlay.describe(instance, self._written)
+        return self._written
+
+    async def _describe(self) -> None:
+        self._spare = self._spare or self._create()
+        await self._overlay.sync(self._read(self._spare))
+
+    async def _check(self, layers: dict[str, Json]) -> dict[str, str]:
+        if not (self._host.instance or self._spare):
+            await self._prepare()
+        instance = self._host.instance or self._spare or self._create()
+        given = self._overlay.over(self._read(instance), layers)
+        try:
+            instance.normalize_plugin_config(given)
+        except Exception as error:  # The author's validators may raise anything.
+            return config.problems(error)
+        return {}
+
     def _config_for(self, instance: Any) -> Json:
-        self._written = written = self._file.complete(instance.get_default_config())
-        self._overlay.describe(instance, written)
+        written = self._read(instance)
         given = self._overlay.over(written)
         source = config.NAME if given == written else f"{config.NAME}, or a setting laid over it"
         current = config.normalised(instance, given, source)
@@ -164,15 +195,13 @@ class Lifecycle:
     async def _load(self) -> None:
         host = self._host
         try:
-            self._written = self._file.read()
-            await self._overlay.sync(self._written)
-            if obstacle := self._obstacle():
-                raise PluginError(obstacle)
-            instance = self._create()
-            self._written = self._file.complete(instance.get_default_config())
-            self._overlay.describe(instance, self._written)
-            await self._overlay.sync(self._written)
-            current = self._config_for(instance)
+            try:
+                await self._describe()
+            finally:
+                # A plugin that is switched off is parked even if its code is broken.
+                if obstacle := self._obstacle():
+                    raise PluginError(obstacle)
+            current = self._config_for(instance := self._spare)
             if not config.is_enabled(current):
                 raise PluginError(_SWITCHED_OFF)
         except PluginError as error:
@@ -180,7 +209,7 @@ class Lifecycle:
             return
         self._apply(instance, current)
         host.components = components_of(host, instance)
-        host.instance, self._parked_for = instance, ""
+        host.instance, self._spare, self._parked_for = instance, None, ""
         try:
             self._declarations.prepare()
             await asynchronous(instance.on_load)()

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from homeagent import KernelError, PluginError, dotted
+from homeagent import KernelError, PluginError
 from homeagent.onebot import inline, messages
+from homeagent.wire import dotted
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import segments

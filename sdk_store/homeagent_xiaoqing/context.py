@@ -10,8 +10,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from homeagent.dotted import look_up
 from homeagent.wire import extensions as x
+from homeagent.wire.dotted import look_up
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing import capabilities, sending
 from homeagent_xiaoqing.core import clock, interfaces, router

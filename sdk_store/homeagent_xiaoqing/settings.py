@@ -8,12 +8,13 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from typing import Any
 
-from homeagent import Plugin, Setting, dotted
+from homeagent import Plugin, Setting
 from homeagent.chatlink import ChatLink
+from homeagent.wire import dotted, frames
 from homeagent.wire import extensions as x
-from homeagent.wire import frames
 from homeagent.wire.frames import Json
-from homeagent.wire.settings import guess
+from homeagent.wire.settings.resolver import CONFIG, ENTERED, SECRETS, STORED, resolve
+from homeagent.wire.settings.text import guess
 from homeagent_xiaoqing.core.interfaces import PluginSettingsSnapshot
 from homeagent_xiaoqing.frozen import frozen
 
@@ -62,10 +63,13 @@ class Settings:
         """The runtime pushes its settings, but the real kernel's table must be read."""
         if not self._chat.available:
             await self._finish_saving()
-            rows, state = await self._plugin.settings.all(), self._chat.state
+            rows = await self._plugin.settings.all()
             del rows[self._config.key], rows[self._secrets.key]
-            state["stored"] = {path: guess(text) for path, text in rows.items() if text}
-            state["config"], state["secrets"] = await self._config.get(), await self._secrets.get()
+            self._chat.state["settings"] = {
+                CONFIG: await self._config.get(),
+                SECRETS: await self._secrets.get(),
+                STORED: {key: guess(text) for key, text in rows.items() if text},
+            }
         self._announce()
 
     def _announce(self) -> None:
@@ -86,11 +90,12 @@ class Settings:
 
     def write_secret(self, path: str, value: Any) -> None:
         """None deletes it."""
-        keys, state = dotted.keys(path), self._chat.state
+        keys, layers = dotted.path_of(path), self._chat.state["settings"]
         value = frames.loads(frames.dumps(value))
         with self._lock:
-            state["secrets"] = dotted.with_value(state.get("secrets", {}), keys, value)
-            state.get("stored", {}).pop(path, None)
+            dotted.write(layers[SECRETS], keys, value)
+            for origin in ENTERED:
+                layers.get(origin, {}).pop(path, None)
             if self._chat.available:
                 write = x.SecretWrite(path=keys, value=value, delete=value is None)
                 self._chat.notify(x.WRITE_SECRET, write)
@@ -101,7 +106,8 @@ class Settings:
 
     async def _save_in_kernel(self, path: str, value: Any) -> None:
         async with self._saving:
-            secrets = dotted.with_value(await self._secrets.get(), dotted.keys(path), value)
+            secrets = await self._secrets.get()
+            dotted.write(secrets, dotted.path_of(path), value)
             await self._secrets.set(secrets)
             # A row of this name would hide the new value, and the kernel cannot delete one.
             is_whole = path in (self._config.key, self._secrets.key)
@@ -111,14 +117,10 @@ class Settings:
     def _publish(self) -> None:
         state, name = self._chat.state, self._plugin.name
         with self._lock:
-            config, secrets = state.get("config", {}), state.get("secrets", {})
-            # Nothing tells which of the two a stored value is meant for.
-            for path, value in sorted(state.get("stored", {}).items()):
-                keys = path.split(".")
-                config, secrets = (
-                    dotted.with_value(config, keys, value),
-                    dotted.with_value(secrets, keys, value),
-                )
+            # XiaoQing keeps the two files apart, and a stored value may be meant for either.
+            layers = state.get("settings", {})
+            config = resolve(layers | {SECRETS: {}}, {}, keys=()).document
+            secrets = resolve(layers | {CONFIG: {}}, {}, keys=()).document
             bot: Json = _BOT_DEFAULTS | state.get("bot", {}) | {"plugins": {name: config}}
             self._session_timeout = bot.pop("session_timeout")
             fresh, old = (bot, {"plugins": {name: secrets}}), self.snapshot

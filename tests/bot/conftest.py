@@ -45,7 +45,7 @@ class Anything(dict):
 @plugin.on_start
 async def start():
     global script
-    own = chat.state["config"]["puppet"]
+    own = chat.state["settings"]["config.json"]["puppet"]
     script, chat.handlers, chat.declaration = own.get("script", {}), Anything(), own
     await chat.declare()
 

@@ -261,7 +261,7 @@ def test_a_plugin_is_told_only_its_own_secrets(bot):
     )
     chat.say("/echo")
     state = chat.call("p_seen")["state"]
-    assert state["secrets"] == {"a": {"b": 1}}
+    assert state["settings"]["secrets.json"] == {"a": {"b": 1}}
     assert not re.search("theirs|token", json.dumps(state))
 
 

@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from hmapdev.cli.trial import parse_setting
+from hmapdev.testing import Harness
 from tests.plugins import project
 from tests.support import EXAMPLES, HMAPDEV, hmapdev
 
@@ -56,14 +57,18 @@ def test_call_uses_a_home_but_does_not_store_overrides(tmp_path):
         ("5", 5),
         ("true", True),
         ("[1]", [1]),
-        ("1.10", "1.10"),
-        ("1e5", "1e5"),
+        ("0.50", 0.5),
+        ('"1.10"', "1.10"),
+        ("007", "007"),
         ("NaN", "NaN"),
         ("a=b", "a=b"),
     ],
 )
 def test_setting_values(text, value):
-    assert parse_setting(f"k={text}") == ("k", value)
+    with Harness() as harness:
+        settings = harness.runtime.settings
+        settings.overrides["p"] = dict([parse_setting(f"k={text}")])
+        assert harness.do(lambda: settings.get("p", "k").value) == value
 
 
 def test_say_prints_replies_as_harmless_text(tmp_path):

@@ -11,7 +11,6 @@ from hmapdev.runtime.installation.transaction import save_secrets
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x
-from homeagent.wire.frames import Json
 
 
 class Hosting:
@@ -46,21 +45,9 @@ class Hosting:
     def write_secret(self, caller: PluginProcess, params: x.SecretWrite) -> None:
         if not params["path"]:
             raise CallError("a secret needs a path")
-        *parents, last = params["path"]
-
-        def edit(document: Json) -> None:
-            for key in ("plugins", caller.name, *parents):
-                document = document.setdefault(key, {})
-                if not isinstance(document, dict):
-                    raise CallError(f"the secret {key} is not an object")
-            if params["delete"]:
-                document.pop(last, None)
-            else:
-                document[last] = params["value"]
-
         save_secrets(self._runtime.home, caller.name)
-        self._runtime.home.edit_secrets(edit)
-        self._runtime.settings.reread()
+        value = None if params["delete"] else params["value"]
+        self._runtime.settings.write_secret(caller.name, params["path"], value)
 
     @method(x.RELOAD.name)
     def reload(self, params: x.Reload) -> None:

@@ -10,7 +10,6 @@ import msgspec
 
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
-from hmapdev.runtime.config import namespace
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
@@ -111,9 +110,7 @@ class SharedState:
         del limits["overrides"]
         return self._common | x.State(
             limits=limits,
-            config=namespace(config.plugins, name),
-            secrets=namespace(self._settings.secrets.plugins, name),
-            stored=self._settings.stored(name),
+            settings=self._settings.layers(name),
             routes=self._routes(name),
         )
 

@@ -87,5 +87,5 @@ class BotRoutes:
     async def _change_grants(self, request: web.Request) -> web.Response:
         name, change = request.match_info["name"], await json_body(request, _GrantChange)
         grants = change_grants(self._bot.runtime.home, name, add=change.add, remove=change.remove)
-        self._settings.reread()
+        self._settings.reread("config")
         return json_response({"name": name, "grants": grants})

@@ -29,7 +29,7 @@ class SecretAdmin:
             self._home.edit_secrets(lambda document: _replace(document, path, value))
         except ValueError as error:
             return {"refusal": str(error)}
-        self._settings.reread()
+        self._settings.reread("secrets")
         return {"secrets": self._shown()}
 
     def _shown(self) -> Json:

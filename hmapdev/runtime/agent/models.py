@@ -66,7 +66,7 @@ class Models:
         if not registry.models:
             raise ModelError("configuration", "no model is configured under ai.models")
         route = registry.routes.get(DEFAULT_ROUTE) or Route(list(registry.models)[:1])
-        chosen = self._settings.lookup(CORE, _SOURCE_KEY)
+        chosen = self._settings.get(CORE, _SOURCE_KEY).value
         if not (isinstance(chosen, str) and chosen in registry.models):
             return route
         return msgspec.structs.replace(route, models=list(dict.fromkeys([chosen, *route.models])))

@@ -1,19 +1,12 @@
 """The routes that show and change a plugin's settings."""
 
-import msgspec
 from aiohttp import web
 
 from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.manage.replies import RefusalError, json_body
-from hmapdev.runtime.services.setting_review import InvalidSettingsError
+from hmapdev.runtime.services.setting_review import Change, InvalidSettingsError
 from hmapdev.runtime.serving import json_response
-from homeagent.wire.frames import Json
-
-
-class _Change(msgspec.Struct, forbid_unknown_fields=True):
-    values: Json
-    secret: list[str] = []
 
 
 class SettingRoutes:
@@ -28,9 +21,9 @@ class SettingRoutes:
         return json_response(self._configurer.describe(request.match_info["name"]))
 
     async def _change(self, request: web.Request) -> web.Response:
-        name, change = request.match_info["name"], await json_body(request, _Change)
+        name, change = request.match_info["name"], await json_body(request, Change)
         try:
-            return json_response(await self._configurer.change(name, change.values, change.secret))
+            return json_response(await self._configurer.change(name, change))
         except InvalidSettingsError as error:
             raise RefusalError(
                 422, error.message, details=error.hint, fields=error.fields

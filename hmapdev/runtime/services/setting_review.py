@@ -1,19 +1,55 @@
-"""A plugin's settings as its owner sees them: what each is, and what is wrong with it."""
+"""A plugin's settings as its owner sees and changes them."""
 
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.config_review import nearest
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.definitions import TEXT_KINDS, Definition
-from hmapdev.runtime.services.settings import Settings, leaves, value_at
+from hmapdev.runtime.services.settings import Settings
+from homeagent.wire.dotted import is_within
 from homeagent.wire.frames import Json
+from homeagent.wire.settings.definition import Definition
+from homeagent.wire.settings.resolver import (
+    CONFIG,
+    DEFAULT,
+    EMPTY,
+    ENTERED,
+    OVERRIDE,
+    REQUIRED,
+    SECRETS,
+    STORED,
+    Resolved,
+)
+from homeagent.wire.settings.text import guess
+
+Kind = Literal["string", "int", "float", "bool", "list", "object"]
 
 # The runtime itself reads `plugins.<name>.ai`.
 _ROUTES = "ai"
-_EMPTY: tuple[Any, ...] = (None, "", [], {})
+_AS_DEFINED = (
+    "display_name",
+    "description",
+    "category",
+    "options",
+    "min",
+    "max",
+    "step",
+    "required",
+)
+
+
+class Change(Struct, forbid_unknown_fields=True):
+    # None removes a stored value.
+    values: Json
+    secret: list[str] = []
+    # For keys that are not declared.
+    types: dict[str, Kind] = {}
+    # Whether a person typed the texts, so that a new key's `5` is a number.
+    typed: bool = False
 
 
 class InvalidSettingsError(HmapError):
@@ -27,119 +63,124 @@ class Review:
     """It looks at the values once, when it is made."""
 
     def __init__(self, settings: Settings, plugin: str) -> None:
+        self.layers = settings.layers(plugin)
         self._settings = settings
         self._plugin = plugin
         self._definitions = settings.definitions(plugin)
-        self._layers = settings.layers(plugin)
+        self._entered = self.layers[STORED] | self.layers[OVERRIDE]
+        self._resolved = {
+            key: setting
+            for key, setting in settings.resolve(plugin, self.layers).items()
+            if key in self._definitions or key in self._entered or not is_within(key, _ROUTES)
+        }
 
     def records(self) -> list[Json]:
         """One for each setting that is declared or given. No secret is in them."""
-        return [self._record(key) for key in [*self._definitions, *self._undeclared()]]
+        return [self._record(key, setting) for key, setting in self._resolved.items()]
 
     def missing(self) -> list[str]:
         """The required settings that have no value."""
-        return [key for key, item in self._definitions.items() if self._is_missing(item)]
+        return [key for key, setting in self._resolved.items() if setting.problem == REQUIRED]
 
     def problems(self) -> list[str]:
         """What is wrong with the values that were given."""
-        missing = self.missing()
-        keys = [key for key in [*self._definitions, *self._undeclared()] if key not in missing]
-        found = {key: self._problem(key) for key in keys}
-        return [f"the setting {key} {problem}" for key, problem in found.items() if problem]
+        found = {key: self._problem(key, setting) for key, setting in self._resolved.items()}
+        return [
+            f"the setting {key} {text}" for key, text in found.items() if text not in ("", REQUIRED)
+        ]
 
-    def checked(self, values: Json) -> Json:
-        """New values in their declared types. None, which removes a value, stays None."""
-        checked, problems = {}, {}
-        for key, value in values.items():
+    def checked(self, change: Change) -> tuple[Change, dict[str, Json]]:
+        """The change as it is to be stored, and the layers that it would leave."""
+        values, faults = {}, {}
+        for key, value in change.values.items():
             try:
-                checked[key] = self._check(key, value)
+                if value is None:
+                    self._require_removable(key)
+                values[key] = None if value is None else self._read(key, change)
             except ValueError as problem:
-                problems[key] = str(problem)
-        if problems:
-            raise InvalidSettingsError(self._plugin, problems)
-        return checked
+                faults[key] = str(problem)
+        given = {key: value for key, value in values.items() if value is not None}
+        values = self._settings.with_displaced(self._plugin, values)
+        layers = dict(self.layers)
+        for origin in ENTERED:
+            layers[origin] = {
+                key: item for key, item in layers[origin].items() if key not in values
+            }
+        layers[STORED] |= given
+        after = self._settings.resolve(self._plugin, layers)
+        for key, setting in after.items():
+            if setting.problem and any(is_within(key, section) for section in given):
+                faults[key] = setting.problem
+        if faults:
+            raise InvalidSettingsError(self._plugin, faults)
+        # What was hidden stays so, even if the new value gives no reason for it.
+        hidden = (key for key in given if self._settings.get(self._plugin, key).is_secret)
+        exposed = [key for key in hidden if not after[key].is_secret]
+        return Change(values, [*change.secret, *exposed]), layers
 
-    def _check(self, key: str, value: Any) -> Any:
-        definition = self._definitions.get(key)
-        if value is None:
-            origin, _ = self._current(key)
-            if origin.endswith(".json"):
-                raise ValueError(f"comes from {origin}, so remove it there")
-            if origin == "stored" and key not in self._layers[origin]:
-                raise ValueError(f"is part of {key.partition('.')[0]}, so change that")
-            if not (definition or origin):
-                raise ValueError(f"has no value{nearest(key, self._definitions)}")
-            return None
-        if not definition:
-            if not all(key.split(".")):
-                raise ValueError("has an empty part in its key")
-            if not self._current(key)[0] and (problem := self._unknown(key)):
-                raise ValueError(problem)
+    def _require_removable(self, key: str) -> None:
+        if any(is_within(each, key) for each in self._entered):
+            return
+        origin = self._settings.get(self._plugin, key).origin
+        if origin in (CONFIG, SECRETS):
+            raise ValueError(f"comes from {origin}, so remove it there")
+        if origin in ENTERED:
+            raise ValueError(_part_of(key, self._entered))
+        if not origin:
+            raise ValueError(f"has no value{nearest(key, self._definitions)}")
+
+    def _read(self, key: str, change: Change) -> Any:
+        value, kind = change.values[key], change.types.get(key)
+        if declared := self._definitions.get(key):
+            if kind and kind != declared.kind:
+                raise ValueError(f"is declared as {declared.kind}")
+            if declared.required and value in EMPTY:
+                raise ValueError(REQUIRED)
+            return declared.read(value)
+        if not all(key.split(".")):
+            raise ValueError("has an empty part in its key")
+        if part := _part_of(key, [k for k, d in self._definitions.items() if d.kind == "object"]):
+            raise ValueError(part)
+        current = self._settings.get(self._plugin, key)
+        if current.given is None and (problem := self._unknown(key)):
+            raise ValueError(problem)
+        if kind:
+            return Definition(key, x_type=kind).read(value)
+        if not isinstance(value, str):
             return value
-        if definition.required and value in _EMPTY:
-            raise ValueError("is required")
-        is_text = definition.kind in TEXT_KINDS
-        return definition.read(definition.as_text(value) if is_text else value)
+        if current.given is None:
+            guessed = guess(value) if change.typed and key not in change.secret else None
+            return value if guessed is None else guessed
+        return _like(current, value)
 
-    def _record(self, key: str) -> Json:
-        definition = self._definitions.get(key) or Definition(key, type="")
-        origin, value = self._current(key)
-        is_secret = self._settings.holds_secret(self._plugin, key, [value, definition.default])
-        return {
-            "key": key,
-            "declared": key in self._definitions,
-            "display_name": definition.display_name,
-            "description": definition.description,
-            "category": definition.category,
-            "type": definition.kind,
-            "options": definition.options,
-            "min": definition.min,
-            "max": definition.max,
-            "required": definition.required,
-            "secret": is_secret,
-            "default": None if is_secret else _typed(definition, definition.default),
-            "value": None if is_secret else _typed(definition, value),
-            "is_set": value not in _EMPTY,
-            "origin": origin,
-            "problem": self._problem(key),
+    def _record(self, key: str, setting: Resolved) -> Json:
+        definition, is_declared = setting.definition, key in self._definitions
+        return {"key": key, "declared": is_declared, "type": definition.kind} | {
+            **{name: getattr(definition, name) for name in _AS_DEFINED},
+            "items": definition.x_items,
+            "above": definition.x_above,
+            "below": definition.x_below,
+            "multiline": definition.x_multiline or definition.type == "text",
+            "secret": setting.is_secret,
+            "default": None if setting.is_secret else setting.default,
+            "value": None if setting.is_secret else setting.value,
+            "is_set": setting.value not in EMPTY,
+            "is_stored": key in self.layers[STORED],
+            "origin": setting.origin,
+            "problem": self._problem(key, setting),
         }
 
-    def _current(self, key: str) -> tuple[str, Any]:
-        """Where the value in force comes from, and that value."""
-        for origin, layer in reversed(self._layers.items()):
-            if (value := value_at(layer, key)) is not None:
-                return origin, value
-        definition = self._definitions.get(key)
-        if not definition:
-            return "", None
-        if definition.x_value is not None:
-            return definition.x_origin, definition.x_value
-        return "default", definition.default
-
-    def _undeclared(self) -> list[str]:
-        given = {key for layer in self._layers.values() for key, _ in leaves(layer)}
-        known = {*self._definitions, _ROUTES}
-        return sorted(key for key in given if known.isdisjoint(_with_parents(key)))
-
-    def _is_missing(self, definition: Definition) -> bool:
-        return (
-            definition.required and _typed(definition, self._current(definition.key)[1]) in _EMPTY
-        )
-
-    def _problem(self, key: str) -> str:
-        origin, value = self._current(key)
-        definition = self._definitions.get(key)
-        if not definition:
+    def _problem(self, key: str, setting: Resolved) -> str:
+        if key not in self._definitions:
             # A plugin may store what it likes, but a key in a file is there to be read.
-            return self._unknown(key) if origin != "stored" else ""
-        if self._is_missing(definition):
-            return "is required"
-        if origin != "default" and value != "":
-            try:
-                definition.read(value)
-            except ValueError as problem:
-                return f"{problem} (its value is from {origin})"
-        return ""
+            is_meant = setting.origin == STORED or key.startswith(("_", "$", "//", "schedules."))
+            is_section = any(is_within(each, key) for each in self._definitions)
+            return "" if is_meant or is_section else self._unknown(key)
+        if setting.problem in ("", REQUIRED):
+            return setting.problem
+        if setting.origin == DEFAULT or setting.given == "":
+            return ""
+        return f"{setting.problem} (its value is from {setting.origin})"
 
     def _unknown(self, key: str) -> str:
         """Only a plugin that has declared all that it reads can tell that a key is wrong."""
@@ -152,7 +193,7 @@ class Review:
 def review_start(settings: Settings, journal: Journal, process: PluginProcess) -> list[str]:
     """Once a plugin has tried to start: log its settings' problems, and give those it lacks."""
     if not process.offers.has_settings:
-        if process.alive:
+        if process.alive and not process.offers.chat.get("parked"):
             settings.forget_definitions(process.name)
         return []
     review = Review(settings, process.name)
@@ -161,14 +202,18 @@ def review_start(settings: Settings, journal: Journal, process: PluginProcess) -
     return review.missing()
 
 
-def _typed(definition: Definition, value: Any) -> Any:
-    """The value in its declared type, or as it is if it does not fit."""
-    if value is not None:
-        with suppress(ValueError):
-            return definition.read(value)
-    return value
+def _like(current: Resolved, text: str) -> Any:
+    """Text for a key that is not declared, in the type that its value has now."""
+    guessed = guess(text)
+    is_number = {type(current.given), type(guessed)} <= {int, float}
+    if is_number or (isinstance(current.given, list) and isinstance(guessed, list)):
+        return guessed
+    try:
+        return current.definition.read(text)
+    except ValueError as problem:
+        raise ValueError(f"{problem}, unless you choose another type") from None
 
 
-def _with_parents(key: str) -> list[str]:
-    parts = key.split(".")
-    return [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+def _part_of(key: str, others: Iterable[str]) -> str:
+    whole = next((other for other in others if is_within(key, other)), None)
+    return f"is part of {whole}, so change that" if whole else ""

@@ -1,19 +1,20 @@
 """Settings as the kernel shows them to plugins: a table of text for each, and one for the core."""
 
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.cautions import Cautions
-from hmapdev.runtime.services.definitions import Definition, go_text
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import CORE, Settings
 from homeagent.wire.frames import Json
+from homeagent.wire.settings.definition import Definition
+from homeagent.wire.settings.resolver import STORED
+from homeagent.wire.settings.text import to_text
 
 _DATA_DIR = "core.daemon.data_dir"
 _KEPT_OF_A_DEFINITION = ("key", "type", "display_name", "description", "category", "options")
@@ -31,6 +32,9 @@ class SettingTables:
         given = {key: value for key, value in definition.items() if value is not None}
         parsed = codec.checked(given, Definition, "def")
         parsed.key = self._short_key(caller, caller.name, parsed.key)
+        # Go writes 0 for a bound that was not given.
+        if parsed.max == 0 and parsed.min is not None and parsed.min >= 0:
+            parsed.min, parsed.max = parsed.min or None, None
         if not caller.offers.has_settings:
             caller.offers.has_settings = True
             self._settings.forget_definitions(caller.name)
@@ -45,9 +49,10 @@ class SettingTables:
     def get(self, caller: PluginProcess, called: str, key: str, plugin: str = "") -> Json:
         table, key = self._locate(caller, called, plugin, key)
         self._require_known(caller, table)
-        value = self._core().get(key) if table == CORE else self._settings.lookup(table, key)
+        setting = self._settings.get(table, key)
+        value = self._core().get(key) if table == CORE else setting.given
         definition = self._settings.definitions(table).get(key)
-        if table not in (CORE, caller.name) and self._settings.holds_secret(table, key, value):
+        if table not in (CORE, caller.name) and setting.is_secret:
             raise CallError(f"the setting {key} of {table} is secret")
         if value is None:
             self._require_table(caller, table)
@@ -57,7 +62,7 @@ class SettingTables:
         if not self._has_table(caller, table):
             text = f"in HomeAgent, reading {key} fails until {table} has defined a setting"
             self._cautions.give(caller, "table", text)
-        return {"value": definition.as_text(value) if definition else codec.as_text(value)}
+        return {"value": _as_text(definition, value)}
 
     @method("settings.set", "settings.setSecret", "settings.setCore", "settings.setPlugin")
     def set(
@@ -100,7 +105,7 @@ class SettingTables:
         return {key: codec.as_text(value) for key, value in self._core().items()}
 
     def _core(self) -> Json:
-        return self._settings.stored(CORE) | {_DATA_DIR: str(self._data)}
+        return self._settings.layers(CORE)[STORED] | {_DATA_DIR: str(self._data)}
 
     def _locate(self, caller: PluginProcess, called: str, plugin: str, key: str) -> tuple[str, str]:
         """The table that a call means, and the key within it."""
@@ -126,7 +131,7 @@ class SettingTables:
             return True
         # What an earlier version of the caller defined would not be there on a first install.
         is_defined = table != caller.name and self._settings.definitions(table)
-        return bool(is_defined or self._settings.layers(table)["stored"])
+        return bool(is_defined or self._settings.layers(table)[STORED])
 
     def _require_table(self, caller: PluginProcess, table: str) -> None:
         if not self._has_table(caller, table):
@@ -137,7 +142,35 @@ class SettingTables:
             raise CallError(f"no such table: config_{table} (that plugin has not started yet)")
 
     def _has_secrets(self, plugin: str) -> bool:
-        return any(self._settings.is_secret(plugin, key) for key in self._settings.shown(plugin))
+        return any(setting.is_secret for setting in self._settings.resolve(plugin).values())
+
+
+def go_text(value: Any) -> str:
+    """What the kernel stores for a JSON value: the text that Go prints for it."""
+    match value:
+        case None:
+            return "<nil>"
+        case bool():
+            return str(value).lower()
+        case int() | float():
+            number = Decimal(repr(float(value))).normalize()
+            exponent = number.adjusted()
+            if -4 <= exponent < 6:
+                return f"{number:f}"
+            return f"{number.scaleb(-exponent):f}e{exponent:+03}"
+        case list():
+            return "[" + " ".join(map(go_text, value)) + "]"
+        case dict():
+            return "map[" + " ".join(f"{key}:{go_text(value[key])}" for key in sorted(value)) + "]"
+    return str(value)
+
+
+def _as_text(definition: Definition | None, value: Any) -> str:
+    """A setting that is declared as text holds a list with commas between its items."""
+    is_flat = isinstance(value, list) and not any(isinstance(item, dict | list) for item in value)
+    if definition and definition.is_text and is_flat:
+        return to_text([to_text(item) for item in value])
+    return to_text(value) if definition and not isinstance(value, list) else codec.as_text(value)
 
 
 def _default_text(definition: Definition) -> str:
@@ -145,6 +178,5 @@ def _default_text(definition: Definition) -> str:
 
 
 def _as_listed(definition: Definition) -> Json:
-    fields = msgspec.structs.asdict(definition)
-    listed = {key: fields[key] for key in _KEPT_OF_A_DEFINITION}
+    listed = {key: getattr(definition, key) for key in _KEPT_OF_A_DEFINITION}
     return listed | {"default": _default_text(definition), "secret": definition.secret}

@@ -1,19 +1,23 @@
-"""The home's configuration, and each plugin's settings from all the places that give them."""
+"""The home's configuration, and the layers and definitions of each plugin's settings."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, Literal
 
 import msgspec
 
+from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import HIDDEN, Journal
 from hmapdev.runtime.services.database import Database
-from hmapdev.runtime.services.definitions import Definition
+from homeagent.wire import dotted
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import resolver
+from homeagent.wire.settings.definition import Definition
+from homeagent.wire.settings.resolver import CONFIG, OVERRIDE, SECRETS, STORED, Resolved
+from homeagent.wire.settings.text import guess
 
 # The name under which the kernel's own settings are stored.
 CORE = ""
@@ -33,17 +37,18 @@ WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 DELETE FROM settings WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 UPDATE OR IGNORE settings SET key = 'core.' || key WHERE plugin = '' AND key NOT GLOB 'core.*'
 """
-_SECRET_NAME = re.compile(
-    r"((api|access|private|secret)[_-]?key|token|secret|password|cookies?|credentials?)(\.|$)",
-    re.IGNORECASE,
-)
+# The rows of a key, of the sections that hold it, and of the keys inside it.
+_RELATED = "(instr(?2 || '.', key || '.') = 1 OR instr(key, ?2 || '.') = 1)"
+
+
+class Typed(str):
+    """An override as a person typed it, whose type depends on what the plugin declares."""
+
+    __slots__ = ()
 
 
 class Settings:
-    """A value is the first of: this run's override, the stored one, secrets.json, config.json.
-
-    Definitions are stored too, so that they are known while the plugin is stopped.
-    """
+    """Definitions are stored beside the values, so that they are known while a plugin is off."""
 
     def __init__(self, home: Home, database: Database, journal: Journal) -> None:
         self.overrides: dict[str, Json] = {}
@@ -54,45 +59,60 @@ class Settings:
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._have_defined_nothing: set[str] = set()
         database.ensure(_SCHEMA + _MIGRATION)
-        self.reread()
+        self.config, self.secrets = home.config(), home.secrets()
+        journal.hide(self.secrets.values())
 
-    def reread(self) -> None:
-        """Take up both JSON files or, if either is broken, neither."""
-        self.config, self.secrets = self._home.config(), self._home.secrets()
+    def reread(self, only: Literal["config", "secrets"] | None = None) -> None:
+        """Take up each JSON file that is sound, and then raise for any that is not."""
+        faults = []
+        for name in [only] if only else ["config", "secrets"]:
+            try:
+                setattr(self, name, getattr(self._home, name)())
+            except (HmapError, OSError) as error:
+                faults.append(str(error))
         self._journal.hide(self.secrets.values())
         for plugin in self._definitions:
             self.hide_secrets(plugin)
         self._changed()
+        if faults:
+            raise HmapError("\n".join(faults))
 
     # Values
 
-    def layers(self, plugin: str) -> dict[str, Json]:
-        """The values from each origin. Later ones win."""
+    def layers(self, plugin: str, near: str | None = None) -> dict[str, Json]:
+        """The values from each origin. With `near`, only the rows that bear on that key."""
+        overrides = dict(self.overrides.get(plugin, {}))
+        for key, value in overrides.items():
+            if isinstance(value, Typed):
+                guessed = guess(text := str(value))
+                is_for_definition = key in self.definitions(plugin) and not isinstance(guessed, str)
+                overrides[key] = text if is_for_definition else guessed
         return {
-            "config.json": namespace(self.config.plugins, plugin),
-            "secrets.json": namespace(self.secrets.plugins, plugin),
-            "stored": self._rows("settings", plugin),
-            "--set": self.overrides.get(plugin, {}),
+            CONFIG: namespace(self.config.plugins, plugin),
+            SECRETS: namespace(self.secrets.plugins, plugin),
+            STORED: self._rows("settings", plugin, near),
+            OVERRIDE: overrides,
         }
 
-    def stored(self, plugin: str) -> Json:
-        """What was set by a command or by the plugin, as opposed to in a file."""
-        return self._rows("settings", plugin) | self.overrides.get(plugin, {})
+    def resolve(self, plugin: str, layers: dict[str, Json] | None = None) -> dict[str, Resolved]:
+        """All of a plugin's settings, as they are or as they would be with other layers."""
+        marked = self._rows("secret_settings", plugin)
+        layers = layers or self.layers(plugin)
+        return resolver.resolve(layers, self.definitions(plugin), marked).settings
 
-    def lookup(self, plugin: str, key: str) -> Any:
-        """The value that was given, or None. A dotted key also reaches into the files' objects."""
-        if key in self.overrides.get(plugin, ()):
-            return self.overrides[plugin][key]
-        query = "SELECT value FROM settings WHERE plugin = ? AND key = ?"
-        if (stored := self._database.value(query, plugin, key)) is not None:
-            return codec.loads(stored)
-        for plugins in (self.secrets.plugins, self.config.plugins):
-            if (value := value_at(namespace(plugins, plugin), key)) is not None:
-                return value
-        return None
+    def get(self, plugin: str, key: str) -> Resolved:
+        layers, marked = self.layers(plugin, key), self._rows("secret_settings", plugin, key)
+        return resolver.resolve(layers, self.definitions(plugin), marked, [key]).settings[key]
 
     def store(self, plugin: str, key: str, value: Any) -> None:
-        self.update(plugin, {key: value})
+        """Store an owner's value unchecked."""
+        self.update(plugin, self.with_displaced(plugin, {key: value}))
+
+    def with_displaced(self, plugin: str, values: Json) -> Json:
+        """An owner's values, and None for each key whose place they take."""
+        entered = self._rows("settings", plugin) | self.overrides.get(plugin, {})
+        gone = resolver.displaced(entered, self.definitions(plugin), values)
+        return dict.fromkeys(gone) | values
 
     def update(self, plugin: str, values: Json, *, secret: Iterable[str] = ()) -> None:
         """Store all of the values or none. None removes one. `secret` marks keys as secret."""
@@ -101,19 +121,29 @@ class Settings:
                 self._write("secret_settings", plugin, key, True)
             for key, value in values.items():
                 self._write("settings", plugin, key, value)
-        for key, value in values.items():
+        for key in values:
             self.overrides.get(plugin, {}).pop(key, None)
-            self._hide(plugin, key, value, "stored")
+            self.hide_secrets(plugin, {key: self.get(plugin, key)})
         self._changed()
 
+    def write_secret(self, plugin: str, path: list[str], value: Any) -> None:
+        """Write a plugin's secret to secrets.json, where no stored value may hide it."""
+
+        def edit(document: Json) -> None:
+            dotted.write(own := namespace(document.get("plugins") or {}, plugin), path, value)
+            dotted.put(document, ["plugins", plugin], own)
+
+        self._home.edit_secrets(edit)
+        self.reread("secrets")
+        self.store(plugin, key := ".".join(path), None)
+        if value is not None and self.get(plugin, key).origin != SECRETS:
+            self.update(plugin, {key: value}, secret=[key])
+
     def shown(self, plugin: str) -> Json:
-        """A plugin's settings, declared or not, fit to be printed."""
-        values = {key: item.default for key, item in self.definitions(plugin).items()}
-        for layer in self.layers(plugin).values():
-            values.update(leaves(layer))
+        """A plugin's values, fit to be printed."""
+        settings = sorted(self.resolve(plugin).items())
         return {
-            key: HIDDEN if value and self.is_secret(plugin, key) else value
-            for key, value in sorted(values.items())
+            key: HIDDEN if each.is_secret and each.value else each.value for key, each in settings
         }
 
     def snapshot(self, plugin: str) -> Json:
@@ -146,11 +176,10 @@ class Settings:
         key = definition.key
         self.definitions(plugin)[key] = definition
         self._write("setting_definitions", plugin, key, definition)
-        if definition.is_secret:
+        if definition.says_secret:
             # The mark outlives the definition, as the value does.
             self._write("secret_settings", plugin, key, True)
-        values = [definition.default, definition.x_value, self.lookup(plugin, key)]
-        self._hide(plugin, key, values, "definition")
+        self.hide_secrets(plugin, {key: self.get(plugin, key)})
 
     def forget_definitions(self, plugin: str) -> None:
         self._database.run("DELETE FROM setting_definitions WHERE plugin = ?", plugin)
@@ -166,41 +195,15 @@ class Settings:
     def defining_plugins(self) -> list[str]:
         return self._database.column("SELECT DISTINCT plugin FROM setting_definitions ORDER BY 1")
 
-    # Secrets
+    def hide_secrets(self, plugin: str, settings: dict[str, Resolved] | None = None) -> None:
+        """Keep secrets out of the log. Each replaces its key's last, so rotating costs nothing."""
+        for key, setting in (settings or self.resolve(plugin)).items():
+            if setting.secrets:
+                self._journal.hide(setting.secrets, under=f"{plugin}.{key}")
 
-    def is_secret(self, plugin: str, key: str) -> bool:
-        """Declared or set as a secret, given in secrets.json, or named like one."""
-        definition = self.definitions(plugin).get(key)
-        if _SECRET_NAME.search(key) and not (definition and definition.kind in ("int", "bool")):
-            return True
-        if value_at(namespace(self.secrets.plugins, plugin), key) is not None:
-            return True
-        # A key inside a secret object is secret too.
-        query = "SELECT 1 FROM secret_settings WHERE plugin = ? AND instr(? || '.', key || '.') = 1"
-        return bool(self._database.value(query, plugin, key))
-
-    def holds_secret(self, plugin: str, key: str, value: Any) -> bool:
-        """Whether the setting is secret, or anything inside its value is."""
-        return self.is_secret(plugin, key) or any(
-            self.is_secret(plugin, path) for path, _ in leaves({key: value}, into_lists=True)
-        )
-
-    def hide_secrets(self, plugin: str) -> None:
-        """Keep the plugin's secret values out of the log."""
-        for origin, layer in self.layers(plugin).items():
-            for key, value in layer.items():
-                self._hide(plugin, key, value, origin)
-
-    def _hide(self, plugin: str, key: str, value: Any, origin: str) -> None:
-        """The value takes the place of the last one, so that rotating a secret costs nothing."""
-        found = leaves({key: value}, into_lists=True)
-        secret = [leaf for path, leaf in found if leaf and self.is_secret(plugin, path)]
-        if secret:
-            self._journal.hide(secret, under=f"{origin}:{plugin}.{key}")
-
-    def _rows(self, table: str, plugin: str) -> Json:
-        rows = self._database.run(f"SELECT key, value FROM {table} WHERE plugin = ?", plugin)
-        return {key: codec.loads(value) for key, value in rows}
+    def _rows(self, table: str, plugin: str, near: str | None = None) -> Json:
+        query = f"SELECT key, value FROM {table} WHERE plugin = ?1 AND (?2 IS NULL OR {_RELATED})"
+        return {key: codec.loads(value) for key, value in self._database.run(query, plugin, near)}
 
     def _write(self, table: str, plugin: str, key: str, value: Any) -> None:
         if value is None:
@@ -212,25 +215,3 @@ class Settings:
     def _changed(self) -> None:
         for watcher in self.watchers:
             watcher()
-
-
-def value_at(values: Json, key: str) -> Any:
-    """The value of `a.b`, which is written as that key or as `b` inside `a`."""
-    if key in values:
-        return values[key]
-    head, _, rest = key.partition(".")
-    inner = values.get(head)
-    return value_at(inner, rest) if rest and isinstance(inner, dict) else None
-
-
-def leaves(values: Json, *, into_lists: bool = False) -> Iterator[tuple[str, Any]]:
-    """Each value that is not an object, under its dotted key."""
-    for key, value in values.items():
-        if isinstance(value, dict) and value:
-            for path, leaf in leaves(value, into_lists=into_lists):
-                yield f"{key}.{path}", leaf
-        elif into_lists and isinstance(value, list):
-            for item in value:
-                yield from leaves({key: item}, into_lists=True)
-        else:
-            yield key, value

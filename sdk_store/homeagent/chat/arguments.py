@@ -12,7 +12,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from homeagent.errors import PluginError
-from homeagent.wire.settings import from_text
+from homeagent.wire.settings.text import from_text
 
 # Quoted text, alone or as an option's value, or else a run of anything but spaces.
 _WORD = re.compile(r'(--[\w-]+=)?(?:"([^"]*)"|“([^”]*)”)(?!\S)|(\S+)')

@@ -151,10 +151,8 @@ class State(TypedDict, total=False):
     # The bot's public settings.
     bot: Json
     limits: Json
-    # The plugin's own parts of config.json and secrets.json, and what `--set` or it has stored.
-    config: Json
-    secrets: Json
-    stored: Json
+    # The plugin's own settings by their origins, as `settings.resolver` takes them.
+    settings: dict[str, Json]
     routes: dict[str, list[ModelInfo]]
     # When each group's mute ends, in seconds since the epoch.
     mutes: dict[str, float]
@@ -326,6 +324,8 @@ class Named(TypedDict):
 # The runtime calls these. `x.cancel`, with an `id`, also asks a plugin to drop a request.
 UPDATE: Method[State, None] = Method("x.update")
 INVOKE: Method[Invocation, Outcome] = Method("x.invoke")
+# Given settings as in `State`, the plugin says what is wrong by key. It need not have started.
+CHECK_SETTINGS: Method[dict[str, Json], dict[str, str]] = Method("x.settings.check")
 
 # A plugin calls these.
 JOIN: Method[Json, State] = Method("x.join")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from homeagent import dotted
+from homeagent.wire import dotted
 from homeagent.wire.frames import Json
 from homeagent_maibot.host import MaiBotHost
 from homeagent_maibot.proxies import components
@@ -51,7 +51,7 @@ async def _latest_account(host: MaiBotHost) -> str:
 
 
 def _value_at(config: Json, key: str, default: Any) -> Any:
-    value = dotted.look_up(config, key) if all(key.split(".")) else None
+    value = dotted.at(config, key.split("."))
     return default if value is None else value
 
 

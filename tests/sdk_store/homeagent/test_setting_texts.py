@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from homeagent.wire.settings import KINDS, from_text, guess, to_text
+from homeagent.wire.settings.text import KINDS, from_text, guess, to_text
 
 awkward = st.text('12１a [],，、;"\n-', max_size=5)
 
@@ -27,7 +27,7 @@ def test_every_value_is_read_back_as_it_was(value):
         ("", []),
         (" 10001 １０００２;10003、10004，", ["10001", "10002", "10003", "10004"]),
         ("[1 2]", ["1", "2"]),
-        ('[1, "a b"]', ["1", "a b"]),
+        ('[1, "a b"]', [1, "a b"]),
         ("New York, a;b\r\n北京、上海", ["New York", "a;b", "北京", "上海"]),
         ("[bot], me", ["[bot]", "me"]),
     ],

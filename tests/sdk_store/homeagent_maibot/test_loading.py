@@ -130,15 +130,22 @@ def test_a_wrong_config_fails_the_plugin_until_it_is_fixed(tmp_path, start_plugi
     assert run(plugin, "seen") == ["load"]
 
 
-def test_a_disabled_plugin_is_not_imported_and_parks_its_dependants(tmp_path, start_plugin):
+def test_a_disabled_plugin_is_not_loaded_and_parks_its_dependants(tmp_path, start_plugin):
     off = {"config.toml": "plugin.enabled = false"}
-    base = folder(tmp_path, files=off, top="print('imported')")
+    base = folder(tmp_path, files=off, body="async def on_load(self): print('began')")
     plugin = start_plugin(base, folder(tmp_path, id="test.user", dependencies=needs("test.demo")))
     plugin.wait_for(lambda: "it needs test.demo" in plugin.logs)
-    assert "imported" not in plugin.logs
+    assert "began" not in plugin.logs
     plugin.set("plugin.enabled", True)
     plugin.wait_for(lambda: plugin.runtime.supervisor.slot("test_user").offers.tools)
     assert run(plugin, "seen", on="test_user") == ["load"]
+
+
+def test_a_disabled_plugin_is_parked_even_if_it_cannot_be_imported(tmp_path, start_plugin):
+    plugin = start_plugin(
+        folder(tmp_path, files={"config.toml": "plugin.enabled = false"}, top="1 / 0")
+    )
+    assert plugin.do(lambda: plugin.runtime.supervisor.state("test_demo")).name == "parked"
 
 
 def test_a_users_config_survives_an_upgrade(tmp_path, start_plugin):

@@ -4,7 +4,6 @@ import { pluginPath, request } from "../lib/api.js";
 import { toast } from "../lib/dialogs.js";
 import { fill, form, h } from "../lib/dom.js";
 import { field, readFields } from "../lib/fields.js";
-import { jsonOrText } from "../lib/json.js";
 import { overview, refresh, watch } from "../lib/overview.js";
 import { actionButton, emptyState, notice, whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
@@ -45,7 +44,7 @@ export function settingsPanel(signal, name) {
 
   async function save(values, secret = []) {
     try {
-      show(await request("PUT", path, { body: { values, secret } }));
+      show(await request("PUT", path, { body: { values, secret, typed: true } }));
       toast(words.saved);
     } catch (error) {
       const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
@@ -90,8 +89,9 @@ function settingField(setting, save) {
     label !== key && h("code", key),
     range && h("span", range),
     kind === "list" && setting.options.length > 0 && h("span", setting.options.join(" / ")),
+    !setting.declared && h("code", setting.type),
     !["stored", "default", ""].includes(origin) && h("span", words.comesFrom(origin)),
-    origin === "stored" && actionButton("button.link", key, reset, words.reset),
+    setting.is_stored && actionButton("button.link", key, reset, words.reset),
   );
   const control = field({
     ...setting,
@@ -107,18 +107,25 @@ function settingField(setting, save) {
   return { ...control, read: () => control.read() ?? empty };
 }
 
-function rangeOf({ min, max }) {
+function rangeOf({ min, max, above, below }) {
+  if (above !== null || below !== null) {
+    const bounds = { ">": above, "≥": min, "<": below, "≤": max };
+    const given = Object.entries(bounds).filter(([, bound]) => bound !== null);
+    return given.map((pair) => pair.join(" ")).join(", ");
+  }
   if (min === null) return max !== null && words.atMost(max);
   return max === null ? words.atLeast(min) : words.between(min, max);
 }
 
-function kindOf({ type, value, declared }) {
-  const isLine = (item) => typeof item === "string" && !item.includes("\n");
-  const isLines = Array.isArray(value) && value.every(isLine);
-  if (type === "list") return isLines || value === null ? "list" : "json";
-  if (type === "object") return "json";
-  if (!declared) return typeof value === "string" ? "string" : "json";
-  return ["int", "float", "bool", "text", "json"].includes(type) ? type : "string";
+/** The runtime reads text in the setting's type, so most controls need only give text. */
+function kindOf({ type, items, value, declared, secret, multiline }) {
+  const isLine = (item) => !String(item).includes("\n");
+  const isLines = ["string", "int", "float"].includes(items) && (value ?? []).every?.(isLine);
+  if (secret) return multiline || type === "list" ? "text" : "string";
+  if (type === "list") return isLines && declared ? "list" : "json";
+  if (["object", "json"].includes(type)) return "json";
+  if (type === "bool" || (declared && ["int", "float"].includes(type))) return type;
+  return multiline ? "text" : "string";
 }
 
 /** For a plugin that declares no settings, and so may read any key. */
@@ -126,13 +133,8 @@ function settingAdder() {
   const key = field({ label: words.newKey, hint: words.newKeyHint });
   const value = field({ label: words.newValue, hint: words.newValueHint });
   const secret = field({ label: words.isSecret, hint: words.isSecretHint, kind: "bool" });
-  const read = () => {
-    const isSecret = secret.read();
-    const text = value.input.value;
-    return (
-      key.read() && { key: key.read().trim(), value: isSecret ? text : jsonOrText(text), isSecret }
-    );
-  };
+  const read = () =>
+    key.read() && { key: key.read().trim(), value: value.input.value, isSecret: secret.read() };
   return {
     read,
     element: [h("h2.section", words.addSetting), key.element, value.element, secret.element],

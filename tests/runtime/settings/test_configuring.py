@@ -11,6 +11,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.config_review import config_warnings
 from hmapdev.runtime.home import Home
+from hmapdev.runtime.services.setting_review import Change
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, Service, bundle, project
 from tests.runtime.services.calling import caller
@@ -201,8 +202,10 @@ def test_the_chat_families_are_configured_alike(tmp_path):
         greeting = by_key(bot.do(lambda: configurer.describe(bot.name)))["plugin.greeting"]
         assert (greeting["description"], greeting["default"]) == ("问候语", "你好！")
         with pytest.raises(HmapError, match=r"true or false\n.*did you mean plugin\.greeting\?"):
-            bot.run(configurer.change(bot.name, {"plugin.enabled": "maybe", "greeting": "早"}))
-        bot.run(configurer.change(bot.name, {"plugin.greeting": 666}))
+            bot.run(
+                configurer.change(bot.name, Change({"plugin.enabled": "maybe", "greeting": "早"}))
+            )
+        bot.run(configurer.change(bot.name, Change({"plugin.greeting": 666})))
         assert bot.say("/hello") == ["666"]
-        bot.run(configurer.change("xiaoqing_guess", {"highest": 7}))
+        bot.run(configurer.change("xiaoqing_guess", Change({"highest": 7})))
         assert "1 到 7" in bot.say("/guess")[0]

@@ -7,24 +7,17 @@ read back. So values are always sent as text.
 import math
 import re
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any
 
 from homeagent.wire import frames
 
-# A definition's `x_type`. Its `type` only chooses a control in the WebUI.
-Kind = Literal["string", "int", "float", "bool", "list", "object"]
-KINDS: dict[type, Kind] = {
-    str: "string",
-    int: "int",
-    float: "float",
-    bool: "bool",
-    list: "list",
-    dict: "object",
-}
+# The names of types in a definition's `x_type`. Any other value is `json`.
+KINDS = {str: "string", int: "int", float: "float", bool: "bool", list: "list", dict: "object"}
 # What the kernel stores for a null.
 NULL = "<nil>"
 
 _TRUE, _FALSE = ("true", "1", "yes", "on"), ("false", "0", "no", "off")
+_DURATION = re.compile(r"0|(\d+(\.\d+)?(ns|us|µs|ms|s|m|h))+")
 
 
 def to_text(value: Any) -> str:
@@ -35,12 +28,18 @@ def to_text(value: Any) -> str:
         joined = ",".join(value)
         if not joined.lstrip().startswith("[") and _items(joined) == value:
             return joined
-    return _json(value)
+    return to_json(value)
 
 
-def from_text(text: str, kind: Kind) -> Any:
+def to_json(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return frames.dumps(value).decode()
+
+
+def from_text(text: str, kind: str) -> Any:
     """Raises ValueError, whose message is what was expected."""
-    read, expected = _READERS[kind]
+    read, expected = READERS.get(kind, (str, "text"))
     try:
         return read(text)
     except (ValueError, RecursionError):
@@ -50,17 +49,16 @@ def from_text(text: str, kind: Kind) -> Any:
 def guess(text: str) -> Any:
     """The value of a setting that has no declared type: JSON if it is that, and else the text."""
     try:
-        value = frames.loads(text.encode())
-        frames.dumps(value)
+        value = _json(text)
     except (ValueError, RecursionError):
         return None if text == NULL else text
     return int(value) if isinstance(value, float) and "e+" in text and value.is_integer() else value
 
 
-def _json(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    return frames.dumps(value).decode()
+def _json(text: str) -> Any:
+    value = frames.loads(text.encode())
+    frames.dumps(value)  # Refuses NaN and what is too large for a float.
+    return value
 
 
 def _number(text: str) -> float:
@@ -88,31 +86,39 @@ def _flag(text: str) -> bool:
     return word in _TRUE
 
 
-def _items(text: str) -> list[str]:
+def _duration(text: str) -> str:
+    if not _DURATION.fullmatch(text):
+        raise ValueError(text)
+    return text
+
+
+def _items(text: str) -> list[Any]:
     text = text.strip()
+    if text.startswith("[") and isinstance(listed := guess(text), list):
+        return listed
     # Ids are split however people separate them, which would break up other text.
     if re.fullmatch(r"\[?[\d\s,，、;；]*\]?", text):
         ids = re.findall(r"\d+", text)
         return ["".join(str(int(digit)) for digit in each) for each in ids]
-    if re.match(r'\[\s*["\d-]', text) and text.endswith("]"):
-        listed = frames.loads(text.encode())
-        return [item if isinstance(item, str) else _json(item) for item in listed]
+    if re.fullmatch(r'\[\s*(\{.*|".*\])', text, re.DOTALL):
+        raise ValueError(text)  # It was meant as JSON.
     items = (item.strip() for item in re.split(r"[,，、\n]", text))
     return [item for item in items if item]
 
 
 def _object(text: str) -> Any:
-    value = frames.loads(text.encode())
-    if not isinstance(value, dict):
+    if not isinstance(value := _json(text), dict):
         raise ValueError(text)
     return value
 
 
-_READERS: dict[Kind, tuple[Callable[[str], Any], str]] = {
-    "string": (str, "text"),
+# Any other type is text.
+READERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "int": (_integer, "a whole number"),
     "float": (_number, "a number"),
     "bool": (_flag, "true or false"),
-    "list": (_items, "a comma-separated list"),
+    "duration": (_duration, "a duration such as 90s or 1h30m"),
+    "list": (_items, "a list, with commas or as JSON"),
     "object": (_object, "a JSON object"),
+    "json": (_json, "JSON"),
 }

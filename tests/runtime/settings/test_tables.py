@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hmapdev.runtime.services.definitions import go_text
+from hmapdev.runtime.services.setting_tables import go_text
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, project
 from tests.released.stored import STORED, unpacked
@@ -160,4 +160,4 @@ def test_core_rows_from_the_first_release_are_moved_to_where_they_are_read(tmp_p
     with Harness(STORED / "keeper.hmap", home=home) as keeper:
         found = keeper.call("keeper_settings")
         assert (found["city"], found["count"]) == ("杭州", 2198972886)
-        assert keeper.do(lambda: keeper.runtime.settings.stored("")) == {"core.llm.source": "m"}
+        assert keeper.do(lambda: keeper.runtime.settings.shown("")) == {"core.llm.source": "m"}

@@ -1,0 +1,21 @@
+"""The settings of a home that is not running."""
+
+from pathlib import Path
+
+from hmapdev.runtime import codec, loop
+from hmapdev.runtime.core import open_runtime
+from hmapdev.runtime.services.setting_review import Change
+from homeagent.wire.frames import Json
+
+
+def configure(home: Path, name: str, change: Json | None = None) -> Json:
+    """Answer as the management API would, from a runtime that starts no plugin."""
+
+    async def answer() -> Json:
+        async with open_runtime(home) as runtime:
+            for folder in runtime.home.plugins.glob("[!.]*/"):
+                runtime.supervisor.add(folder.name)
+            wanted = codec.checked(change or {"values": {}}, Change, "the change")
+            return await runtime.configurer.change(name, wanted)
+
+    return loop.run(answer())

@@ -1,0 +1,1 @@
+"""What the runtime and plugins must agree on about settings. `resolver` decides each value."""
