@@ -70,22 +70,15 @@ class StartOptions(NamedTuple):
         home: Path | None,
         hidden: Collection[str],
     ) -> Result:
-        """The project builds, and its interpreter starts, while the runtime is being imported."""
-        from hmapdev.workbench import head_start
+        from asyncio import CancelledError
+
+        from hmapdev.runtime.loop import run
 
         async def on_a_workbench() -> Result:
-            from asyncio import CancelledError
-
-            from hmapdev.runtime.process.warm import start_spare
-
-            spare = start_spare(plugin, is_confined=not self.no_sandbox)
             async with (
                 workbench(home, hidden, allow=self.allow, no_sandbox=self.no_sandbox) as bench,
                 debugging(bench, self.debug),
             ):
-                bench.begun_builds = builds
-                if spare:
-                    bench.runtime.launcher.parents.add_spare(spare)
                 try:
                     return await work(bench)
                 except CancelledError:
@@ -93,10 +86,7 @@ class StartOptions(NamedTuple):
                     bench.runtime.supervisor.last_drain_seconds = 0
                     raise
 
-        with head_start.building(plugin) as builds:
-            from hmapdev.runtime.loop import run
-
-            return run(on_a_workbench())
+        return run(on_a_workbench())
 
 
 def parse_setting(assignment: str) -> tuple[str, Any]:

@@ -1,7 +1,7 @@
 """Build a project to run it on this machine, and tell when it needs building again."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -9,12 +9,23 @@ from typing import NamedTuple
 from hmapdev.build.builder import Options
 from hmapdev.build.pipeline import plan, prepare
 from hmapdev.bundle.writer import Writer
-from hmapdev.families.built import LocalBuild
 from hmapdev.families.registry import FAMILIES, open_builder
 from hmapdev.project.files import project_selection
 from hmapdev.project.manifest import PLG_JSON
-from hmapdev.project.problems import Report
+from hmapdev.project.problems import Problem, Report
 from hmapdev.project.walk import Walk
+
+
+class LocalBuild(NamedTuple):
+    path: Path
+    name: str
+    warnings: list[Problem]
+    code_root: str
+    """The bundle's folder that holds the author's files."""
+    local_files: Mapping[str, Path]
+    """Project files that stay out of the bundle but belong in a local run, by their place in it."""
+    rewritten: list[Path]
+    """Project files that the build itself changed."""
 
 
 def build_for_host(folder: Path, outdir: Path) -> LocalBuild:

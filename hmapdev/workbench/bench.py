@@ -4,18 +4,16 @@ import filecmp
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.reader import open_bundle
-from hmapdev.families.built import LocalBuild
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.installer import Arrival
 from hmapdev.runtime.tasks import finished_in_thread
-from hmapdev.workbench import head_start
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -43,8 +41,6 @@ class Workbench:
         # Those that its last build changed.
         self.rewritten: dict[Path, list[Path]] = {}
         self.builds: dict[Path, Build] = {}
-        # Each waits for a build that is under way, and serves once.
-        self.begun_builds: dict[Path, Callable[[], LocalBuild]] = {}
         self.debugger: Debugger | None = None
         self._sources: dict[str, str] = {}
         runtime.methods.load_extensions = lambda: self.bot
@@ -71,8 +67,6 @@ class Workbench:
         `settings` are for the first, and for this run. `on_built` gets each name in turn.
         """
         runtime, arrivals = self.runtime, []
-        for plugin in plugins:
-            runtime.launcher.expect(plugin)
         async with runtime.home.scratch_folder() as scratch:
             for number, plugin in enumerate(plugins):
                 try:
@@ -111,8 +105,9 @@ class Workbench:
             if self.debugger:
                 await self.debugger.equip(name, plugin, self.runtime.home.plugins / name, None)
             return name, Arrival(plugin)
-        build = self.begun_builds.pop(plugin, partial(head_start.build, plugin, outdir))
-        built = await finished_in_thread(build)
+        from hmapdev.families.local import build_for_host
+
+        built = await finished_in_thread(build_for_host, plugin, outdir)
         for warning in built.warnings:
             self.runtime.journal.record("warning", built.name, str(warning))
         installed_code = self.runtime.home.plugins / built.name / built.code_root

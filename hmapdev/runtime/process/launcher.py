@@ -17,7 +17,7 @@ from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.process.timeouts import Timeouts
-from hmapdev.runtime.process.warm import can_fork, start_spare
+from hmapdev.runtime.process.warm import can_fork
 from homeagent.wire.frames import Json
 
 
@@ -30,14 +30,14 @@ class Launcher:
         self._home = home
         self._journal = journal
         self._serve = serve
-        self.parents = Parents(self.sandbox, is_brief=home.is_temporary)
+        self._parents = Parents(self.sandbox, is_brief=home.is_temporary)
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
         program = program_of(folder, manifest, self._home.packages)
         access = self._access(name, folder, program, config)
         self.sandbox.prepare(name, config.sandbox.get(name, True))
         parent = (
-            self.parents.find(program.preload, access) if program.preload and can_fork() else None
+            self._parents.find(program.preload, access) if program.preload and can_fork() else None
         )
         fork = partial(parent.fork, program.script, access) if parent else None
 
@@ -50,12 +50,6 @@ class Launcher:
             manifest, access, limits, self._journal, self.timeouts, self._serve, start
         )
 
-    def expect(self, plugin: Path) -> None:
-        """This project or bundle is about to be installed."""
-        is_confined = not self.sandbox.is_off
-        if self.parents.are_none and (spare := start_spare(plugin, is_confined=is_confined)):
-            self.parents.add_spare(spare)
-
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:
         """These plugins are about to start. Their folders may yet be moved into place."""
         if not can_fork():
@@ -67,11 +61,11 @@ class Launcher:
                 if program.preload:
                     forkable.append((program.preload, self._access(name, folder, program, config)))
         with suppress(OSError):
-            self.parents.prepare(forkable)
+            self._parents.prepare(forkable)
 
     async def close(self) -> None:
         """Call once the plugins have stopped."""
-        await self.parents.close()
+        await self._parents.close()
 
     def _access(self, name: str, folder: Path, program: Program, config: Config) -> Access:
         return self.sandbox.access(name, folder, config.sandbox.get(name, True), program)

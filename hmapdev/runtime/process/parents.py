@@ -48,16 +48,8 @@ class Parents:
         self._is_brief = is_brief
         self._sandbox = sandbox
         self._serving: dict[_Kin, WarmParent] = {}
-        self._spares: dict[Surroundings, WarmParent] = {}
         # Those too that take no more requests, but still have children.
         self._living: set[Child] = set()
-
-    @property
-    def are_none(self) -> bool:
-        return not self._living
-
-    def add_spare(self, spare: WarmParent) -> None:
-        self._spares[spare.surroundings] = self._kept(spare)
 
     def prepare(self, plugins: Iterable[tuple[Preload, Access]]) -> None:
         """Start the parents of plugins that are about to start together."""
@@ -101,8 +93,7 @@ class Parents:
         rules = rules | {Rule(os.path.realpath(bytecode), "write")}
         if kin.is_our_own:
             rules.update(self._sandbox.all_plugins_rules())
-        spare = self._spares.pop(kin.surroundings, None)
-        parent = spare or self._kept(WarmParent(kin.surroundings))
+        parent = self._kept(WarmParent(kin.surroundings))
         parent.assign(preload, bytecode, rules if kin.surroundings.is_confined else None)
         self._serving[kin] = parent
         return parent

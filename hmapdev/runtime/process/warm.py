@@ -11,7 +11,7 @@ import os
 import socket
 import sys
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -139,22 +139,3 @@ class WarmParent:
         os.close(self.process.stdin)
         for reader in self._readers:
             reader.close()
-
-
-def start_spare(plugin: Path, *, is_confined: bool) -> WarmParent | None:
-    """A parent for a project or a bundle, whose interpreter can start while it is made ready.
-
-    Its language is only guessed. A wrong guess leaves the parent unused.
-    """
-    if (plugin / "main.lua").exists() or plugin.name.endswith("_lua.hmap"):
-        options: tuple[str, ...] = LUA_OPTIONS
-    elif plugin.is_file() or any(plugin.glob("*.py")):
-        options = BUNDLE_OPTIONS
-    else:
-        return None
-    variables = system.inherited_variables() if is_confined else system.all_variables()
-    interpreter = sys.executable, *options
-    surroundings = Surroundings(interpreter, is_confined, frozenset(variables.items()))
-    with suppress(OSError):  # Starting the plugin will report the problem.
-        return WarmParent(surroundings) if can_fork() else None
-    return None
