@@ -47,7 +47,7 @@ class Runtime:
         self.settings = Settings(home, self.database, self.journal)
         self.launcher = Launcher(home, self.journal, self.methods.serve)
         versions = Versions(home)
-        switcher = Switcher(home, versions, self.settings, self.journal)
+        switcher = Switcher(home, versions, self.settings, self.launcher, self.journal)
         shared_code = SharedCode(home)
         self.migration = Migration(home, shared_code)
         self.supervisor = Supervisor(

@@ -110,8 +110,6 @@ class Installer:
             if cyclic:
                 raise StartError("\n".join(f"{n} cannot start: {why}" for n, why in cyclic.items()))
             outcomes: dict[str, Installed | BaseException] = {}
-            if len(offered) > 1:
-                self._supervisor.warm_up(self._admissible(offered))
             for wave in waves:
                 work = (self._install(by_name[name]) for name in wave)
                 results = await asyncio.gather(*work, return_exceptions=True)
@@ -199,14 +197,6 @@ class Installer:
         known = self._versions.record(name).signer
         if known and known != new.signer and not new.arrival.accept_signer:
             raise SignerChangedError(name, known, new.signer)
-
-    def _admissible(self, offered: Sequence[_Unpacked]) -> dict[str, Path]:
-        folders = {}
-        for new in offered:
-            with suppress(HmapError):  # Its own turn will report the problem.
-                self._admit(new)
-                folders[new.manifest.name] = new.folder
-        return folders
 
     def _record_for(self, new: _Unpacked) -> PluginRecord:
         name, record = new.manifest.name, self._versions.record(new.manifest.name)

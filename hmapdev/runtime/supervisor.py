@@ -111,15 +111,13 @@ class Supervisor:
             return False
         return asked or manifest.auto_start or self._versions.record(name).enabled
 
-    def warm_up(self, folders: dict[str, Path] | None = None) -> None:
-        """Prepare for these plugins, or else all that are installed, to start together."""
-        if folders is None:
-            folders = {folder.name: folder for folder in self._home.plugins.iterdir()}
+    def warm_up(self) -> None:
+        """Prepare for all that are installed to start together."""
         wanted = {}
-        for name, folder in folders.items():
+        for folder in self._home.plugins.iterdir():
             with suppress(HmapError, OSError):  # Starting it will report the problem.
-                if self.should_run(name, read_manifest(folder)):
-                    wanted[name] = folder
+                if self.should_run(folder.name, read_manifest(folder)):
+                    wanted[folder.name] = folder
         self._launcher.warm_up(wanted, self._settings.config)
 
     async def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:

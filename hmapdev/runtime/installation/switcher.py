@@ -15,6 +15,7 @@ from hmapdev.runtime.installation import local_files
 from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.installation.versions import KeptVersion, PluginRecord, Versions
 from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.services.settings import Settings
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.tasks import finished_in_thread
@@ -30,11 +31,17 @@ class Switcher:
     """Each method takes a slot inside its `stopped` block."""
 
     def __init__(
-        self, home: Home, versions: Versions, settings: Settings, journal: Journal
+        self,
+        home: Home,
+        versions: Versions,
+        settings: Settings,
+        launcher: Launcher,
+        journal: Journal,
     ) -> None:
         self._home = home
         self._versions = versions
         self._settings = settings
+        self._launcher = launcher
         self._journal = journal
 
     async def switch(
@@ -60,6 +67,8 @@ class Switcher:
         async with self._home.scratch_folder() as scratch:
             change = Transaction(self._home, self._settings, slot.name, scratch)
             async with change.begun(copy_data=copy_data):
+                if start:
+                    self._launcher.make_room(slot.name, new, self._settings.config)
                 change.put("folder", new)
                 await self._put_record(change, slot.name, record)
                 if is_first:

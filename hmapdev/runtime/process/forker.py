@@ -1,9 +1,10 @@
 """The program of a warm parent: import what plugins share, then fork each plugin that is asked for.
 
+    forker.py MODULE SDK LIBRARIES
+
 It runs under the plugins' interpreter, which may be Python 3.10, so it imports nothing of hmapdev.
-Requests come on descriptor 3, as JSON with descriptors, of which the last holds Landlock rules if
-there are any. The first names the code to import. Each later one is for a plugin, and also brings
-a socket for reports and the plugin's 0 to 4.
+Requests come on descriptor 3, as JSON with descriptors: a socket for reports, the plugin's 0 to 4,
+and its Landlock rules if it has any.
 """
 
 import builtins
@@ -61,22 +62,6 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     return code
 
 
-def receive(requests: socket.socket, most_descriptors: int) -> tuple[bytes, list[int]]:
-    message, descriptors, flags, _ = socket.recv_fds(requests, MAX_REQUEST, most_descriptors)
-    if flags & DESCRIPTORS_LOST:
-        sys.exit("a request's descriptors were lost, and its rules may be among them")
-    return message, descriptors
-
-
-def take_assignment(requests: socket.socket) -> Any:
-    message, rulesets = receive(requests, 1)
-    if not message:
-        os._exit(0)
-    restrict_to(rulesets)
-    close_all(rulesets)
-    return json.loads(message)
-
-
 def serve(requests: socket.socket) -> Request:
     """Returns only in a new child."""
     woken, wake = os.pipe2(os.O_NONBLOCK)
@@ -93,7 +78,11 @@ def serve(requests: socket.socket) -> Request:
             report_exits(reports)
         if REQUESTS not in ready:
             continue
-        message, descriptors = receive(requests, PLUGIN_DESCRIPTORS + 2)
+        message, descriptors, flags, _ = socket.recv_fds(
+            requests, MAX_REQUEST, PLUGIN_DESCRIPTORS + 2
+        )
+        if flags & DESCRIPTORS_LOST:
+            sys.exit("a request's descriptors were lost, and its rules may be among them")
         if not message:
             watched.remove(REQUESTS)
         elif pid := os.fork():
@@ -124,12 +113,6 @@ def close_all(descriptors: list[int]) -> None:
         os.close(descriptor)
 
 
-def restrict_to(rulesets: list[int]) -> None:
-    for ruleset in rulesets:
-        if SYSTEM_CALL(LANDLOCK_RESTRICT_SELF, ruleset, 0):
-            os._exit(1)
-
-
 def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     """Leave this process as the runtime leaves one that it starts by itself."""
     high = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, 10) for descriptor in descriptors]
@@ -138,7 +121,9 @@ def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     os.setpgid(0, request["group"])
     with suppress(OSError, ValueError):
         resource.setrlimit(RLIMIT_LOCKS, (request["mark"], resource.RLIM_INFINITY))
-    restrict_to(rulesets)
+    for ruleset in rulesets:
+        if SYSTEM_CALL(LANDLOCK_RESTRICT_SELF, ruleset, 0):
+            os._exit(1)
     os.chdir(request["folder"])
     os.environ.update(request["variables"], PWD=request["folder"])
     os.write(report, b"pid %d" % os.getpid())
@@ -149,15 +134,11 @@ def become_plugin(request: dict[str, Any], descriptors: list[int]) -> None:
     close_all(high)
 
 
-def main() -> None:
+def main(module: str, sdk: str, libraries: str) -> None:
     # A collection leaves holes in pages, and a child that filled them would get its own copy.
     gc.disable()
     requests = socket.socket(fileno=REQUESTS)
-    # Every SDK imports this, which is the longest part of a start.
-    import_module("asyncio")
-    assignment = take_assignment(requests)
-    os.environ["HOMEAGENT_BYTECODE_DIR"] = assignment["bytecode"]
-    launcher = preload(assignment["sdk"], assignment["libraries"], assignment["module"])
+    launcher = preload(sdk, libraries, module)
     sys.stdout.flush()
     gc.freeze()
     # Otherwise each child would tidy glibc's free memory by itself, and so get its own copy.
@@ -166,11 +147,11 @@ def main() -> None:
     request, descriptors = serve(requests)
     become_plugin(request, descriptors)
     gc.enable()
-    sys.orig_argv[-len(sys.argv) :] = sys.argv = [request["script"], assignment["module"]]
+    sys.orig_argv[-len(sys.argv) :] = sys.argv = [request["script"], module]
     sys.modules["__main__"] = script = ModuleType("__main__")
     vars(script).update(__file__=request["script"], __builtins__=builtins)
     exec(launcher, vars(script))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

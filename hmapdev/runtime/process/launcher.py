@@ -1,5 +1,6 @@
 """Start plugins' processes, each inside its sandbox, and from a warm parent where one will do."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,7 +18,7 @@ from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import Program, program_of
 from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.process.timeouts import Timeouts
-from hmapdev.runtime.process.warm import can_fork
+from hmapdev.runtime.process.warm import Preload, can_fork
 from homeagent.wire.frames import Json
 
 
@@ -30,7 +31,7 @@ class Launcher:
         self._home = home
         self._journal = journal
         self._serve = serve
-        self._parents = Parents(self.sandbox, is_brief=home.is_temporary)
+        self._parents = Parents(self.sandbox, home.scratch)
 
     def spawn(self, name: str, folder: Path, manifest: Manifest, config: Config) -> PluginProcess:
         program = program_of(folder, manifest, self._home.packages)
@@ -51,21 +52,31 @@ class Launcher:
         )
 
     def warm_up(self, folders: Mapping[str, Path], config: Config) -> None:
-        """These plugins are about to start. Their folders may yet be moved into place."""
-        if not can_fork():
-            return
-        forkable = []
-        for name, folder in folders.items():
-            with suppress(HmapError, OSError):  # Starting it will report the problem.
-                program = program_of(folder, read_manifest(folder), self._home.packages)
-                if program.preload:
-                    forkable.append((program.preload, self._access(name, folder, program, config)))
+        """These plugins are about to start."""
+        plugins = (self._forkable(name, folder, config) for name, folder in folders.items())
         with suppress(OSError):
-            self._parents.prepare(forkable)
+            self._parents.prepare(filter(None, plugins))
+
+    def make_room(self, name: str, staged: Path, config: Config) -> None:
+        """Call just before a new version's folder is moved into place, and write no more to it.
+
+        After an `OSError`, the folder may be incomplete.
+        """
+        folders = self._home.data / name, self._home.private / name
+        new = [folder for folder in folders if not os.path.lexists(folder)]
+        if plugin := self._forkable(name, staged, config):
+            self._parents.make_room(*plugin, new)
 
     async def close(self) -> None:
         """Call once the plugins have stopped."""
         await self._parents.close()
+
+    def _forkable(self, name: str, folder: Path, config: Config) -> tuple[Preload, Access] | None:
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            program = program_of(folder, read_manifest(folder), self._home.packages)
+            if program.preload and can_fork():
+                return program.preload, self._access(name, folder, program, config)
+        return None
 
     def _access(self, name: str, folder: Path, program: Program, config: Config) -> Access:
         return self.sandbox.access(name, folder, config.sandbox.get(name, True), program)

@@ -1,8 +1,7 @@
 """Decide which warm parents there are, and which of them forks a plugin.
 
-A parent that runs a bundle's code has only the rights of the plugins that it was made for. So it
-cannot serve later ones, and is worth making only for several that start together. A parent whose
-code is all hmapdev's own can be ready for plugins yet to come.
+A parent has the rights of the plugins that it was started for, and room for later ones: every
+plugin's folders if its code is all hmapdev's own, and otherwise a reserve.
 """
 
 import asyncio
@@ -10,98 +9,127 @@ import filecmp
 import os
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.locations import shipped
 from hmapdev.runtime.process.access import Access
-from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
+from hmapdev.runtime.process.reserve import Reserve
 from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
-from hmapdev.runtime.process.warm import Preload, Surroundings, WarmParent
+from hmapdev.runtime.process.warm import Preload, WarmParent
+
+# How many new plugins a reserve has room for. Each has three folders in the home.
+LATER_PLUGINS = 24
 
 
-class _Kin(NamedTuple):
+class _Key(NamedTuple):
     """Plugins share a parent only if they would import the same code in the same surroundings."""
 
     preload: Preload
-    surroundings: Surroundings
+    is_confined: bool
+    variables: frozenset[tuple[str, str]]
 
-    @classmethod
-    def of(cls, preload: Preload, access: Access) -> "_Kin":
-        return cls(preload, Surroundings.of(preload.interpreter, access))
-
-    def without_packages(self) -> "_Kin":
+    def without_packages(self) -> "_Key":
         return self._replace(preload=self.preload._replace(libraries=""))
 
-    @property
-    def is_our_own(self) -> bool:
-        return not self.preload.libraries and _is_our_own(self.preload.sdk)
+
+class _Parent(NamedTuple):
+    key: _Key
+    warm: WarmParent
+    in_home: Reserve
+    in_cache: Reserve
 
 
 class Parents:
-    def __init__(self, sandbox: Sandbox, *, is_brief: bool) -> None:
-        """In a brief run even a lone plugin gets a parent for its packages. That costs memory, but
-        finds the bytecode of every other project that has them.
-        """
-        self._is_brief = is_brief
+    def __init__(self, sandbox: Sandbox, scratch: Path) -> None:
         self._sandbox = sandbox
-        self._serving: dict[_Kin, WarmParent] = {}
-        # Those too that take no more requests, but still have children.
-        self._living: set[Child] = set()
+        self._scratch = scratch
+        self._living: list[_Parent] = []
+        self._users: defaultdict[_Key, set[str]] = defaultdict(set)
 
     def prepare(self, plugins: Iterable[tuple[Preload, Access]]) -> None:
         """Start the parents of plugins that are about to start together."""
-        families: defaultdict[_Kin, list[Access]] = defaultdict(list)
-        for preload, access in plugins:
-            families[_Kin.of(preload, access)].append(access)
-        for kin, members in list(families.items()):
-            if kin.preload.libraries and len(members) == 1:
-                families[kin.without_packages()] += families.pop(kin)
-        for kin, members in families.items():
-            rules = {rule for access in members for rule in access.rules or ()}
-            if (len(members) > 1 or kin.is_our_own) and not self._able(kin, rules):
-                self._start(kin, rules)
+        asked = [(self._note_user(preload, access), access) for preload, access in plugins]
+        groups: defaultdict[_Key, set[Rule]] = defaultdict(set)
+        for key, access in asked:
+            groups[self._chosen(key)].update(access.rules or ())
+        for key, rules in groups.items():
+            self._serving(key, rules)
 
-    def find(self, preload: Preload, access: Access) -> WarmParent | None:
-        kin, rules = _Kin.of(preload, access), set(access.rules or ())
-        bare = kin.without_packages()
-        if parent := self._able(kin, rules) or self._able(bare, rules):
-            return parent
-        if self._is_brief and preload.libraries and kin not in self._serving:
-            return self._start(kin, rules)
-        return self._start(bare, rules) if bare.is_our_own else None
+    def find(self, preload: Preload, access: Access) -> WarmParent:
+        key = self._chosen(self._note_user(preload, access))
+        return self._serving(key, set(access.rules or ()))
+
+    def make_room(self, preload: Preload, access: Access, new: Iterable[Path]) -> None:
+        """Have a parent ready for a plugin whose folder is yet to be moved into place.
+
+        `new` are those of its other folders that have only just been made.
+        """
+        key = self._chosen(self._note_user(preload, access))
+        code = access.folder.resolve()
+        bytecode = Path(access.own_variables["HOMEAGENT_BYTECODE_DIR"]).resolve()
+        replaceable = {code, bytecode, *(folder.resolve() for folder in new)}
+        for parent in self._open(key):
+            lacking = {Path(rule.path) for rule in parent.warm.lacks(access.rules or ())}
+            if lacking <= replaceable and len(lacking - {bytecode}) <= len(parent.in_home):
+                # These hold nothing of value, so a failure costs only another parent.
+                for folder in lacking - {code}:
+                    with suppress(OSError, IndexError):
+                        (parent.in_cache if folder == bytecode else parent.in_home).replace(folder)
+                if code in lacking:
+                    parent.in_home.replace(code)
+                break
+        self._serving(key, set(access.rules or ()))
 
     async def close(self) -> None:
-        for parent in self._living:
-            parent.kill()
-        await asyncio.gather(*(parent.exited for parent in self._living))
+        processes = [parent.warm.process for parent in self._living]
+        for process in processes:
+            process.kill()
+        await asyncio.gather(*(process.exited for process in processes))
 
-    def _able(self, kin: _Kin, rules: set[Rule]) -> WarmParent | None:
-        parent = self._serving.get(kin)
-        return parent if parent and parent.can_serve(rules) else None
+    def _note_user(self, preload: Preload, access: Access) -> _Key:
+        key = _Key(preload, access.rules is not None, frozenset(access.inherited.items()))
+        self._users[key].add(access.plugin)
+        return key
 
-    def _start(self, kin: _Kin, rules: set[Rule]) -> WarmParent:
-        if earlier := self._serving.get(kin):
-            earlier.retire()
-        preload = kin.preload
+    def _chosen(self, key: _Key) -> _Key:
+        """Packages that only one plugin has are not worth a further parent."""
+        bare = key.without_packages()
+        first = next(other for other in self._users if other.without_packages() == bare)
+        return key if key == first or len(self._users[key]) > 1 else bare
+
+    def _open(self, key: _Key) -> list[_Parent]:
+        return [parent for parent in self._living if parent.key == key and parent.warm.is_open]
+
+    def _serving(self, key: _Key, rules: set[Rule]) -> WarmParent:
+        able = (parent.warm for parent in self._open(key) if not parent.warm.lacks(rules))
+        return next(able, None) or self._start(key, rules)
+
+    def _start(self, key: _Key, rules: set[Rule]) -> WarmParent:
+        preload = key.preload
         # Only code with this digest ever writes here, so every home can trust what it finds.
         code = [Path(place).name for place in (Path(preload.sdk).parent, preload.libraries)]
         bytecode = bytecode_folder("warm parent", *code, preload.module)
         make_cache_folder(bytecode)
-        rules = rules | {Rule(os.path.realpath(bytecode), "write")}
-        if kin.is_our_own:
-            rules.update(self._sandbox.all_plugins_rules())
-        parent = self._kept(WarmParent(kin.surroundings))
-        parent.assign(preload, bytecode, rules if kin.surroundings.is_confined else None)
-        self._serving[kin] = parent
-        return parent
+        is_trusted = not preload.libraries and _is_our_own(preload.sdk)
+        room = 0 if is_trusted or not key.is_confined else LATER_PLUGINS
+        in_home, in_cache = Reserve(self._scratch, 3 * room), Reserve(bytecode.parent, room)
+        later = self._sandbox.all_plugins_rules() if is_trusted else in_home.rules + in_cache.rules
+        rights = [*rules, *later, Rule(os.path.realpath(bytecode), "write")]
+        warm = WarmParent(
+            preload, bytecode, dict(key.variables), rights if key.is_confined else None
+        )
+        self._living.append(parent := _Parent(key, warm, in_home, in_cache))
+        warm.process.exited.add_done_callback(lambda _: self._bury(parent))
+        return warm
 
-    def _kept(self, parent: WarmParent) -> WarmParent:
-        self._living.add(parent.process)
-        parent.process.exited.add_done_callback(lambda _: self._living.remove(parent.process))
-        return parent
+    def _bury(self, parent: _Parent) -> None:
+        self._living.remove(parent)
+        parent.in_home.close()
+        parent.in_cache.close()
 
 
 @cache

@@ -1,8 +1,7 @@
 """Warm parents: processes that have imported what plugins share, and fork them.
 
-Rights can only shrink across a fork, so a parent is assigned those of all the plugins that it may
-serve, and each child gives up the rest. When a plugin needs more than its parent has, such as a
-folder that an upgrade replaced, a new parent takes over. The old one stays until its children end.
+Rights can only shrink across a fork, so a parent has those of all the plugins that it may serve,
+and each child gives up the rest.
 """
 
 import asyncio
@@ -10,7 +9,7 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +20,6 @@ from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.tree import ProcessTree
-from homeagent.wire.frames import Json
 
 COLD_VARIABLE = "HMAPDEV_COLD_START"
 # What a bundle's `plugin.bin` gives its interpreter.
@@ -42,37 +40,24 @@ class Preload(NamedTuple):
     module: str
 
 
-class Surroundings(NamedTuple):
-    """What is fixed when a process starts."""
-
-    interpreter: tuple[str, ...]
-    is_confined: bool
-    variables: frozenset[tuple[str, str]]
-
-    @classmethod
-    def of(cls, interpreter: tuple[str, ...], access: Access) -> "Surroundings":
-        return cls(interpreter, access.rules is not None, frozenset(access.inherited.items()))
-
-
 def can_fork() -> bool:
     return sys.platform == "linux" and not os.environ.get(COLD_VARIABLE)
 
 
-def _identified(rules: Iterable[Rule] | None) -> set[tuple[object, str]]:
-    return {(system.file_identity(path), permission) for path, permission in rules or ()}
-
-
 class WarmParent:
-    """Until it is assigned it runs only the forker, and imports only Python's own modules."""
-
-    def __init__(self, surroundings: Surroundings) -> None:
-        self.surroundings = surroundings
-        self._held: set[tuple[object, str]] = set()
+    def __init__(
+        self,
+        preload: Preload,
+        bytecode: Path,
+        variables: Mapping[str, str],
+        rules: Sequence[Rule] | None,
+    ) -> None:
+        self._held = {(system.file_identity(path), permission) for path, permission in rules or ()}
         self._requests, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._requests.setblocking(False)
-        command, environment = [*surroundings.interpreter, _FORKER], dict(surroundings.variables)
-        # It drops its capabilities now, and its rights over files when it is assigned.
-        rules = [Rule("/", "write")] if surroundings.is_confined else None
+        command = [*preload.interpreter, _FORKER, preload.module, preload.sdk, preload.libraries]
+        environment = {**variables, "HOMEAGENT_BYTECODE_DIR": str(bytecode)}
+        rules = None if rules is None else [*rules, Rule(_FORKER, "read")]
         try:
             self.process = Child(command, Path("/"), environment, [theirs.detach()], rules)
         except OSError:
@@ -83,16 +68,12 @@ class WarmParent:
         self._readers = [PipeReader(pipe, lambda data: True) for pipe in outputs]
         self.process.exited.add_done_callback(self._clear_up)
 
-    def assign(self, preload: Preload, bytecode: Path, rules: Collection[Rule] | None) -> None:
-        """Have it give up all rights but these, and then import `preload`."""
-        self._held = _identified(rules)
-        code = {"sdk": preload.sdk, "libraries": preload.libraries, "module": preload.module}
-        self._send(code | {"bytecode": str(bytecode)}, [], rules)
+    @property
+    def is_open(self) -> bool:
+        return self._requests.fileno() >= 0
 
-    def can_serve(self, rules: Iterable[Rule]) -> bool:
-        if self._requests.fileno() < 0:
-            return False
-        return all(map(self._has_right_to, rules))
+    def lacks(self, rules: Iterable[Rule]) -> list[Rule]:
+        return [rule for rule in rules if not self._has_right_to(rule)]
 
     def _has_right_to(self, rule: Rule) -> bool:
         """A folder keeps its rules when it is moved."""
@@ -112,30 +93,22 @@ class WarmParent:
             "mark": tree.token,
         }
         reports, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            if self._send(request, [theirs.fileno(), *descriptors], access.rules):
-                return reports
-        reports.close()
-        return None
-
-    def _send(self, request: Json, descriptors: list[int], rules: Iterable[Rule] | None) -> bool:
         try:
-            with ExitStack() as stack:
-                if rules is not None and landlock.version():
-                    descriptors = [*descriptors, landlock.make_ruleset(rules)]
-                    stack.callback(os.close, descriptors[-1])
-                socket.send_fds(self._requests, [json.dumps(request).encode()], descriptors)
+            with theirs, ExitStack() as stack:
+                sent = [theirs.fileno(), *descriptors]
+                if access.rules is not None and landlock.version():
+                    sent.append(landlock.make_ruleset(access.rules))
+                    stack.callback(os.close, sent[-1])
+                socket.send_fds(self._requests, [json.dumps(request).encode()], sent)
         except OSError:
-            self.retire()
-            return False
-        return True
-
-    def retire(self) -> None:
-        """Take no more requests, and end after the last child does."""
-        self._requests.close()
+            reports.close()
+            # It takes no more requests, and ends after its last child.
+            self._requests.close()
+            return None
+        return reports
 
     def _clear_up(self, _: asyncio.Future[int | None]) -> None:
-        self.retire()
+        self._requests.close()
         os.close(self.process.stdin)
         for reader in self._readers:
             reader.close()

@@ -9,7 +9,7 @@ import pytest
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import slot
 from hmapdev.runtime.errors import UnavailableError
-from hmapdev.runtime.process import landlock
+from hmapdev.runtime.process import landlock, parents
 from hmapdev.runtime.process.warm import COLD_VARIABLE
 from hmapdev.testing import Harness, StartError
 from tests.families.maibot import helpers as maibot
@@ -84,23 +84,30 @@ def test_one_parent_serves_later_plugins_and_upgrades_and_its_death_is_survived(
 @pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
 def test_a_parent_that_runs_a_bundles_code_has_only_its_plugins_rights(tmp_path):
     home = tmp_path / "home"
+    places = ["secrets.json", *(f"{top}/{p}/" for top in ("plugins", "data") for p in "abc")]
     looks = f"""
-import os, time
+import os
 def can_read(name):
-    while not os.path.exists("{home}/" + name):  # A parent starts before the folders are in place.
-        time.sleep(0.01)
     try:
-        return bool(open("{home}/" + name).read())
-    except PermissionError:
+        os.close(os.open("{home}/" + name, os.O_RDONLY))
+    except OSError:
         return False
-SEEN = [can_read(n) for n in ("secrets.json", *(f"plugins/{{p}}/plugin.py" for p in "abc"))]
+    return True
+def look():
+    SEEN[:] = filter(can_read, {places})
+SEEN = []
+os.register_at_fork(before=look)
 """
-    plugins = [with_edited_sdk(tmp_path, name, looks) for name in "ab"]
-    plugins.append(project(tmp_path, "c", CURIOUS))
-    with Harness(*plugins, home=home, secrets={"manage_token": "hidden"}) as harness:
+    a, b = (with_edited_sdk(tmp_path, name, looks) for name in "ab")
+    other = project(tmp_path, "c", CURIOUS)
+    with Harness(a, other, home=home, secrets={"manage_token": "hidden"}) as harness:
+        assert run(harness, "a", "homeagent.main.SEEN") == ["plugins/a/", "data/a/"]
+        harness.install(b)
         assert parent_of(harness, "a") == parent_of(harness, "b") != parent_of(harness, "c")
-        assert run(harness, "a", "homeagent.main.SEEN") == [False, True, True, False]
+        ours = ["plugins/a/", "plugins/b/", "data/a/", "data/b/"]
+        assert run(harness, "b", "homeagent.main.SEEN") == ours
         assert not run(harness, "a", "homeagent.main.can_read('plugins/b/plugin.py')")
+        assert not run(harness, "b", "homeagent.main.can_read('data/a')")
 
 
 def test_when_a_parent_fails_the_plugin_starts_by_itself(tmp_path):
@@ -112,9 +119,18 @@ def test_when_a_parent_fails_the_plugin_starts_by_itself(tmp_path):
         pass
 
 
-def test_no_parent_is_made_for_the_code_of_one_bundle(tmp_path):
-    with Harness(with_edited_sdk(tmp_path, "a", "# edited")) as harness:
-        assert parent_of(harness, "a") == os.getpid()
+def test_another_parent_takes_over_when_the_reserve_is_used_up(tmp_path, monkeypatch):
+    monkeypatch.setenv("HMAPDEV_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(parents, "LATER_PLUGINS", 1)
+    first, *later = (with_edited_sdk(tmp_path, name, "# edited") for name in "abc")
+    with Harness(first, home=tmp_path / "home") as harness:
+        for plugin in later:
+            harness.install(plugin)
+        assert parent_of(harness, "a") == parent_of(harness, "b") != os.getpid()
+        if landlock.version():
+            assert parent_of(harness, "c") not in (parent_of(harness, "a"), os.getpid())
+    assert (tmp_path / "home/data/b").stat().st_mode & 0o777 == 0o700
+    assert not list(tmp_path.rglob(".reserve*"))
 
 
 def test_a_forked_adapter_caches_the_plugins_bytecode(tmp_path):
@@ -126,18 +142,33 @@ def test_a_forked_adapter_caches_the_plugins_bytecode(tmp_path):
     assert list(Path(cache).glob(f"{digest}-*"))
 
 
-def test_plugins_with_the_same_packages_share_them(tmp_path):
-    folders = [maibot.folder(tmp_path, id=f"test.{name}") for name in "ab"]
-    with Harness(*folders) as harness:
-        assert parent_of(harness, "test_a") == parent_of(harness, "test_b") != os.getpid()
-        place = "__import__('pydantic').__file__"
-        assert maibot.run(harness, place, "test_a") == maibot.run(harness, place, "test_b")
+def test_plugins_with_the_same_packages_share_them_however_they_arrive(tmp_path):
+    home, names = tmp_path / "home", ["test_a", "test_b", "test_c"]
+    *first, later = (maibot.folder(tmp_path, id=name.replace("_", ".")) for name in names)
 
-        # Later ones share the adapter, through a parent that has imported no package.
-        for name in "cd":
-            harness.install(maibot.folder(tmp_path, id=f"test.{name}"))
-        later = parent_of(harness, "test_c")
-        assert later == parent_of(harness, "test_d")
-        assert later not in (parent_of(harness, "test_a"), os.getpid())
-        assert "pydantic_core" not in Path(f"/proc/{later}/maps").read_text()
-        assert maibot.run(harness, place, "test_c") == maibot.run(harness, place, "test_a")
+    def shared_parent(harness):
+        (parent,) = {parent_of(harness, name) for name in names}
+        assert "pydantic_core" in Path(f"/proc/{parent}/maps").read_text()
+        return parent
+
+    with Harness(*first, home=home) as harness:
+        harness.install(later)
+        parent = shared_parent(harness)
+        (home / "plugins/test_c/notes.txt").write_text("kept")
+        with (later / "plugin.py").open("a") as file:
+            file.write("\n# An upgrade.\n")
+        harness.install(later)
+        assert shared_parent(harness) == parent != os.getpid()
+        assert maibot.run(harness, "open('notes.txt').read()", "test_c") == "kept"
+
+
+def test_packages_of_one_plugin_get_no_further_parent(tmp_path):
+    folders = [maibot.folder(tmp_path, id=f"test.{name}") for name in "abc"]
+    for folder, left_out in zip(folders[1:], ("py.typed", "mypy.py"), strict=True):
+        (folder / ".hmapignore").write_text(f".hmap/lib/pydantic/{left_out}\n")
+    with Harness(folders[0]) as harness:
+        for folder in folders[1:]:
+            harness.install(folder)
+        parent = parent_of(harness, "test_b")
+        assert parent == parent_of(harness, "test_c") != os.getpid()
+        assert "pydantic_core" not in Path(f"/proc/{parent}/maps").read_text()
