@@ -4,38 +4,38 @@ from urllib.parse import quote
 
 import typer
 
-from hmapdev.cli import output, reaching, trial
+from hmapdev.cli import attaching, launching, output
 
 if TYPE_CHECKING:
     from hmapdev.workbench.bench import Workbench
 
 
 def command(
-    plugin: trial.PluginArgument,
+    plugin: launching.PluginArgument,
     tool: Annotated[str, typer.Argument(help="Its full name, such as qqbot_hello.")],
     arguments: Annotated[
         str, typer.Argument(metavar="[JSON]", help="An object, or - to read it from stdin.")
     ] = "{}",
-    home: trial.HomeOption = None,
-    to: reaching.ToOption = None,
-    settings: trial.SetOption = None,
-    others: trial.WithOption = None,
-    allow: trial.AllowOption = None,
-    no_sandbox: trial.NoSandboxOption = False,
-    debug: trial.DebugOption = None,
+    home: launching.HomeOption = None,
+    to: attaching.ToOption = None,
+    settings: launching.SetOption = None,
+    others: launching.WithOption = None,
+    allow: launching.AllowOption = None,
+    no_sandbox: launching.NoSandboxOption = False,
+    debug: launching.DebugOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="The result is always JSON.")] = False,
 ) -> None:
     """Call one tool and print its result. A plugin that is not running is started for it."""
-    given = trial.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
-    overrides = dict(map(trial.parse_setting, settings or ()))
-    home = reaching.home_of(plugin, home)
-    start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
+    given = launching.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
+    overrides = dict(map(launching.parse_setting, settings or ()))
+    home = attaching.home_of(plugin, home)
+    start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
 
     async def call(bench: "Workbench") -> Any:
-        await trial.start(bench, [plugin, *(others or ())], overrides)
+        await launching.start(bench, [plugin, *(others or ())], overrides)
         return await bench.runtime.call(tool, given)
 
-    if client := reaching.running_runtime(plugin, to, home, start.given):
+    if client := attaching.running_runtime(plugin, to, home, start.given):
         result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
     else:
         result = start.run(call, plugin, home, hidden=("status", "stage"))

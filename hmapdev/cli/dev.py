@@ -5,22 +5,22 @@ from typing import Annotated
 import typer
 
 from hmapdev.base.errors import UsageError
-from hmapdev.cli import trial
+from hmapdev.cli import launching
 
 
 def command(
     folders: Annotated[
         list[Path] | None, typer.Argument(metavar="[DIR]...", help="The projects to watch.")
     ] = None,
-    home: trial.HomeOption = None,
-    settings: trial.SetOption = None,
-    onebot: trial.OneBotOption = None,
+    home: launching.HomeOption = None,
+    settings: launching.SetOption = None,
+    onebot: launching.OneBotOption = None,
     manage: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Serve the web console here. Port 0 is any.")
     ] = "127.0.0.1:0",
-    allow: trial.AllowOption = None,
-    no_sandbox: trial.NoSandboxOption = False,
-    debug: trial.DebugOption = None,
+    allow: launching.AllowOption = None,
+    no_sandbox: launching.NoSandboxOption = False,
+    debug: launching.DebugOption = None,
 ) -> None:
     """Rebuild and reload on every save, with a prompt and a web console to try the plugin."""
     import asyncio
@@ -35,16 +35,16 @@ def command(
     projects = folders or [Path()]
     if strays := [folder for folder in projects if not folder.is_dir()]:
         raise UsageError(f"{strays[0]} is not a project folder")
-    overrides = dict(map(trial.parse_setting, settings or ()))
+    overrides = dict(map(launching.parse_setting, settings or ()))
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
 
     async def develop() -> None:
         hidden = {"stage"}
         async with (
-            trial.workbench(
+            launching.workbench(
                 home, hidden, serving=True, allow=allow, no_sandbox=no_sandbox
             ) as bench,
-            trial.debugging(bench, debug) as keyboard,
+            launching.debugging(bench, debug) as keyboard,
             AsyncExitStack() as stack,
         ):
             daemon, console = Daemon(bench, stack), Console(bench)
@@ -58,9 +58,9 @@ def command(
                 bench.bot.transcript.takes_all = True
             for watcher in watchers:
                 await watcher.update()
-            trial.print_link(console.link(url))
+            launching.print_link(console.link(url))
             daemon.start()
-            work = [terminal.run(), trial.until_signalled(), *(w.watch() for w in watchers)]
+            work = [terminal.run(), launching.until_signalled(), *(w.watch() for w in watchers)]
             tasks = list(map(asyncio.create_task, work))
             done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             for task in running:

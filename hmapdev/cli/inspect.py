@@ -53,12 +53,12 @@ def command(
 
 async def _offers(bundle: Path, name: str) -> dict[str, Any]:
     """It runs in a home that is thrown away, with none of the user's settings or keys."""
-    from hmapdev.cli import trial
+    from hmapdev.cli import launching
     from hmapdev.workbench.offers import offers_of
 
-    async with trial.workbench(None, hidden=("status", "stage", "send")) as bench:
+    async with launching.workbench(None, hidden=("status", "stage", "send")) as bench:
         bench.runtime.launcher.sandbox.warn_if_weak()
-        await trial.start(bench, [bundle.absolute()], {})
+        await launching.start(bench, [bundle.absolute()], {})
         return await offers_of(bench.runtime, name)
 
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from hmapdev.cli import trial
+from hmapdev.cli import launching
 
 
 def command(
@@ -12,11 +12,11 @@ def command(
         list[Path] | None,
         typer.Argument(metavar="[PLUGIN]...", help="Projects or bundles to install first."),
     ] = None,
-    home: trial.HomeOption = None,
+    home: launching.HomeOption = None,
     manage: Annotated[
         str, typer.Option(metavar="HOST:PORT", help="Serve the management API here.")
     ] = "127.0.0.1:9876",
-    onebot: trial.OneBotOption = None,
+    onebot: launching.OneBotOption = None,
     no_auth: Annotated[
         bool, typer.Option("--no-auth", help="Manage without a token, on loopback only.")
     ] = False,
@@ -36,7 +36,7 @@ def command(
 
     async def serve() -> None:
         async with (
-            trial.workbench(home or default_home(), hidden=("stage",), serving=True) as bench,
+            launching.workbench(home or default_home(), hidden=("stage",), serving=True) as bench,
             AsyncExitStack() as stack,
         ):
             runtime = bench.runtime
@@ -58,8 +58,8 @@ def command(
                 runtime.journal.record("error", "", str(error))
             await runtime.reload_plugins()
             await daemon.chat(chat_at)
-            trial.print_link(console.link(url))
+            launching.print_link(console.link(url))
             daemon.start()
-            await trial.until_signalled()
+            await launching.until_signalled()
 
     run(serve())

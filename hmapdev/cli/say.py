@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hmapdev.cli import output, reaching, trial
+from hmapdev.cli import attaching, launching, output
 
 if TYPE_CHECKING:
     from hmapdev.runtime.journal import JournalEntry
@@ -10,24 +10,24 @@ if TYPE_CHECKING:
 
 
 def command(
-    plugin: trial.PluginArgument,
+    plugin: launching.PluginArgument,
     texts: Annotated[list[str], typer.Argument(metavar="TEXT...", help="One for each message.")],
     group: Annotated[int | None, typer.Option(min=1, help="Speak in this group.")] = None,
     user: Annotated[int, typer.Option(min=1, help="Speak as this user.")] = 10001,
     admin: Annotated[bool, typer.Option("--admin", help="Make the user a bot admin.")] = False,
-    home: trial.HomeOption = None,
-    to: reaching.ToOption = None,
-    settings: trial.SetOption = None,
-    others: trial.WithOption = None,
-    allow: trial.AllowOption = None,
-    no_sandbox: trial.NoSandboxOption = False,
-    debug: trial.DebugOption = None,
+    home: launching.HomeOption = None,
+    to: attaching.ToOption = None,
+    settings: launching.SetOption = None,
+    others: launching.WithOption = None,
+    allow: launching.AllowOption = None,
+    no_sandbox: launching.NoSandboxOption = False,
+    debug: launching.DebugOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
     """Send chat messages to a plugin, in order, and print the replies."""
-    overrides = dict(map(trial.parse_setting, settings or ()))
-    home = reaching.home_of(plugin, home)
-    start = trial.StartOptions(settings, others, allow, no_sandbox, debug)
+    overrides = dict(map(launching.parse_setting, settings or ()))
+    home = attaching.home_of(plugin, home)
+    start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
     replies = _Replies(quiet=as_json)
 
     async def say(bench: "Workbench") -> None:
@@ -36,12 +36,12 @@ def command(
         bench.runtime.journal.watchers.append(replies.watch)
         bench.bot.transcript.takes_all = True
         bench.bot.admins.appoint(user, admin)
-        await trial.start(bench, [plugin, *(others or ())], overrides)
+        await launching.start(bench, [plugin, *(others or ())], overrides)
         for text in texts:
             answer = await bench.bot.chat.say(Utterance(text, user, group, admin=admin))
             replies.show(answer.actions, to=text)
 
-    if client := reaching.running_runtime(plugin, to, home, start.given):
+    if client := attaching.running_runtime(plugin, to, home, start.given):
         for text in texts:
             said = {"message": text, "user": user, "group": group, "admin": admin}
             replies.show_simulated(client.request("POST", "/chat/messages", said), to=text)

@@ -14,7 +14,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir
 from hmapdev.bot.links.simulated.chat import Utterance
 from hmapdev.bot.links.simulated.transcript import shown
-from hmapdev.cli import output, trial
+from hmapdev.cli import launching, output
 from hmapdev.cli.keyboard import Keyboard
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.conversation import Input
@@ -82,7 +82,9 @@ class Terminal:
     async def do_call(self, text: str) -> None:
         """TOOL [JSON]: call a tool; the word `call` can be left out"""
         tool, arguments = first_word(text)
-        output.result_json(await self._runtime.call(tool, trial.parse_arguments(arguments or "{}")))
+        output.result_json(
+            await self._runtime.call(tool, launching.parse_arguments(arguments or "{}"))
+        )
 
     async def do_input(self, text: str) -> None:
         """TEXT: give the agent some input"""
@@ -103,7 +105,7 @@ class Terminal:
 
     async def do_set(self, text: str) -> None:
         """[PLUGIN.]KEY=VALUE: change a setting"""
-        key, value = trial.parse_setting(text)
+        key, value = launching.parse_setting(text)
         plugins = list(self._runtime.supervisor.slots)
         named = [plugin for plugin in plugins if key.startswith(f"{plugin}.")]
         if not named and len(plugins) != 1:

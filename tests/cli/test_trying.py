@@ -6,7 +6,7 @@ import zipfile
 
 import pytest
 
-from hmapdev.cli.trial import parse_setting
+from hmapdev.cli.launching import parse_setting
 from hmapdev.testing import Harness
 from tests.plugins import project
 from tests.support import EXAMPLES, HMAPDEV, hmapdev

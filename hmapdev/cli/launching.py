@@ -10,7 +10,7 @@ import typer
 from hmapdev.base.documents import CHINESE_PUNCTUATION
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.cli import output
-from hmapdev.cli.reaching import is_name
+from hmapdev.cli.attaching import is_name
 
 if TYPE_CHECKING:
     from hmapdev.cli.keyboard import Keyboard
