@@ -9,6 +9,7 @@ import typer
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.locations import default_home
+from hmapdev.base.text import decode_as_saved
 from hmapdev.cli import output
 from hmapdev.cli.remote import HomeOption, ToOption, connect
 from hmapdev.runtime.manage.client import Record, is_occupied, plugin_path
@@ -62,12 +63,9 @@ def command(
         types = dict.fromkeys(given, kind) if kind else {}
         marked = keys if secret else []
         answer = request({"values": values, "secret": marked, "types": types, "typed": True})
-    named = keys + unset
-    records = [
-        record
-        for record in answer["settings"]
-        if not named or any(is_within(record["key"], key) for key in named)
-    ]
+    records = answer["settings"]
+    if named := keys + unset:
+        records = [each for each in records if any(is_within(each["key"], key) for key in named)]
     if as_json:
         output.result_json(answer | {"settings": records})
     else:
@@ -109,13 +107,7 @@ def _piped_text() -> str:
     data = sys.stdin.buffer.read(_LONGEST_SECRET + 1)
     if len(data) > _LONGEST_SECRET:
         raise UsageError(f"stdin holds over {_LONGEST_SECRET >> 20} MiB")
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        text = "\0"
-    if "\0" in text:
-        raise UsageError("stdin is not UTF-8 text")
-    return text
+    return decode_as_saved(data, "stdin", "strict")
 
 
 def _unknown(name: str, key: str, known: list[str]) -> UsageError:

@@ -32,13 +32,13 @@ class Configurer:
 
     def describe(self, name: str) -> Json:
         """Each setting, and the plugin's state. No secret is in it."""
-        state, review = self._supervisor.state(name), Review(self._settings, name)
+        state = self._supervisor.state(name)
         return state.record() | {
             "name": name,
             "running": state.works,
-            "waiting_for": [] if state.works else review.missing(),
+            "waiting_for": [] if state.works else self._settings.missing(name),
             "last_error": "" if state.is_off else state.reason,
-            "settings": review.records(),
+            "settings": Review(self._settings, name).records(),
         }
 
     async def change(self, name: str, change: Change, *, restart: bool = True) -> Json:
@@ -118,7 +118,7 @@ class Configurer:
 
     def _start_satisfied(self) -> None:
         for slot in self._supervisor.slots.values():
-            if slot.waiting_for and not Review(self._settings, slot.name).missing():
+            if slot.waiting_for and not self._settings.missing(slot.name):
                 slot.forget_failure()
                 start = self._supervisor.tasks.start(self._supervisor.take_up([slot.name]))
                 self._starts.add(start)

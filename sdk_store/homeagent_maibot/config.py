@@ -1,6 +1,6 @@
 """The plugin's config.toml."""
 
-import json
+import codecs
 import os
 import time
 from collections.abc import Sequence
@@ -56,11 +56,12 @@ class ConfigFile:
                 data = file.read(MAX_SIZE + 1)
             if len(data) > MAX_SIZE:
                 raise ValueError(f"it is over {MAX_SIZE >> 20} MiB")
-            return tomllib.loads(data.decode(json.detect_encoding(data)))
+            is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
         except FileNotFoundError:
             return {}
         except UnicodeDecodeError as error:
-            line = data.count(b"\n", 0, error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             raise PluginError(f"{self.path}:{line}: this is not UTF-8; save it as UTF-8") from None
         except (OSError, ValueError, RecursionError) as error:
             raise PluginError(f"{self.path}: {error}") from None

@@ -95,7 +95,8 @@ class Lifecycle:
             await asyncio.sleep(POLL_SECONDS)
             stamp = self._file.stamp()
             if stamp == previous and stamp != handled:
-                handled = stamp
+                # Some plugins read the file as they are imported.
+                handled, self._spare = stamp, None
                 self._reconfigure()
                 self._keep_copy()
                 await _attempt(self._sync)
@@ -119,10 +120,7 @@ class Lifecycle:
             self._reconfigure()
 
     def _host_changed(self, update: x.State) -> None:
-        concerns_us = {"settings"}
-        if self._host.outline.needs:
-            concerns_us.add("plugins")
-        if update.keys() & concerns_us:
+        if "settings" in update or ("plugins" in update and self._host.outline.needs):
             self._reconfigure()
         for key in update.keys() & _SCOPES:
             self._steps.put_nowait(partial(self._announce, _SCOPES[key]))
@@ -156,17 +154,19 @@ class Lifecycle:
         self._overlay.describe(instance, self._written)
         return self._written
 
-    async def _describe(self) -> None:
-        self._spare = self._spare or self._create()
-        await self._overlay.sync(self._read(self._spare))
+    async def _describe(self) -> Any:
+        """Define the settings, by the instance that runs or else a spare one. Gives that."""
+        if not (instance := self._host.instance or self._spare):
+            instance = self._spare = self._create()
+        await self._overlay.sync(self._read(instance))
+        return instance
 
     async def _check(self, layers: dict[str, Json]) -> dict[str, str]:
-        if not (self._host.instance or self._spare):
+        if not self._tasks:  # The runtime has only loaded us, to ask this.
             await self._prepare()
-        instance = self._host.instance or self._spare or self._create()
-        given = self._overlay.over(self._read(instance), layers)
+        instance = await self._describe()
         try:
-            instance.normalize_plugin_config(given)
+            instance.normalize_plugin_config(self._overlay.over(self._written, layers))
         except Exception as error:  # The author's validators may raise anything.
             return config.problems(error)
         return {}
@@ -196,12 +196,12 @@ class Lifecycle:
         host = self._host
         try:
             try:
-                await self._describe()
+                instance = await self._describe()
             finally:
                 # A plugin that is switched off is parked even if its code is broken.
                 if obstacle := self._obstacle():
                     raise PluginError(obstacle)
-            current = self._config_for(instance := self._spare)
+            current = self._config_for(instance)
             if not config.is_enabled(current):
                 raise PluginError(_SWITCHED_OFF)
         except PluginError as error:

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from hmapdev.index.publishing import publish
 from tests.console import demos
 from tests.plugins import bundle
-from tests.support import hmapdev
+from tests.support import eventually, hmapdev
 
 # Each family's tool, an argument for it, its result, and the name of its setting.
 CASES = {
@@ -77,6 +77,30 @@ def test_forms_keep_types_and_put_errors_beside_their_fields(tab, service):
     expect(tab.beside("limit")).to_contain_text("Must be a whole number")
     expect(tab.field("limit")).to_be_focused()
     assert "not stored" not in service.api.get("/plugins/py/config").text
+
+
+def test_undeclared_settings_keep_their_types_through_the_form(tab, service):
+    def stored():
+        records = service.api.get("/plugins/xq/config").json()["settings"]
+        return {each["key"]: (each["type"], each["value"]) for each in records}
+
+    tab.go("plugins/xq")
+    for key, text, kind in [
+        ("rate", "0.50", ""),
+        ("hosts", '{"a.org": 1}', ""),
+        ("v", "1.10", "string"),
+    ]:
+        tab.field("Key").fill(key)
+        if kind:
+            tab.field("Type").select_option(label=kind)
+        tab.enter("Value", text)
+        expect(tab.field(key)).to_be_visible()
+    tab.field("hosts").fill('{"a.org": 2}')
+    tab.field("v").fill("2")
+    tab.enter("rate", "1.5")
+    expected = {"rate": ("float", 1.5), "hosts": ("object", {"a.org": 2}), "v": ("string", "2")}
+    eventually(lambda: stored() == expected)
+    service.api.put("/plugins/xq/config", json={"values": dict.fromkeys(expected)})
 
 
 def test_a_dropped_file_installs_and_replaces_only_with_consent(tab, tmp_path):

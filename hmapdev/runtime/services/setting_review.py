@@ -1,6 +1,7 @@
 """A plugin's settings as its owner sees and changes them."""
 
 from collections.abc import Iterable
+from itertools import product
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -12,33 +13,16 @@ from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.settings import Settings
 from homeagent.wire.dotted import is_within
 from homeagent.wire.frames import Json
+from homeagent.wire.settings import resolver
 from homeagent.wire.settings.definition import Definition
-from homeagent.wire.settings.resolver import (
-    CONFIG,
-    DEFAULT,
-    EMPTY,
-    ENTERED,
-    OVERRIDE,
-    REQUIRED,
-    SECRETS,
-    STORED,
-    Resolved,
-)
+from homeagent.wire.settings.resolver import EMPTY, REQUIRED, STORED, Resolved
 from homeagent.wire.settings.text import guess
-
-Kind = Literal["string", "int", "float", "bool", "list", "object"]
 
 # The runtime itself reads `plugins.<name>.ai`.
 _ROUTES = "ai"
-_AS_DEFINED = (
-    "display_name",
-    "description",
-    "category",
-    "options",
-    "min",
-    "max",
-    "step",
-    "required",
+_FOR_FORMS = (
+    *("key", "display_name", "description", "category", "options", "required"),
+    *("min", "max", "step", "x_above", "x_below", "x_items"),
 )
 
 
@@ -47,7 +31,7 @@ class Change(Struct, forbid_unknown_fields=True):
     values: Json
     secret: list[str] = []
     # For keys that are not declared.
-    types: dict[str, Kind] = {}
+    types: dict[str, Literal["string", "int", "float", "bool", "list", "object"]] = {}
     # Whether a person typed the texts, so that a new key's `5` is a number.
     typed: bool = False
 
@@ -63,14 +47,14 @@ class Review:
     """It looks at the values once, when it is made."""
 
     def __init__(self, settings: Settings, plugin: str) -> None:
-        self.layers = settings.layers(plugin)
+        self._layers = settings.layers(plugin)
         self._settings = settings
         self._plugin = plugin
         self._definitions = settings.definitions(plugin)
-        self._entered = self.layers[STORED] | self.layers[OVERRIDE]
+        self._entered = self._layers[STORED] | self._layers[resolver.OVERRIDE]
         self._resolved = {
             key: setting
-            for key, setting in settings.resolve(plugin, self.layers).items()
+            for key, setting in settings.resolve(plugin, self._layers).items()
             if key in self._definitions or key in self._entered or not is_within(key, _ROUTES)
         }
 
@@ -80,14 +64,12 @@ class Review:
 
     def missing(self) -> list[str]:
         """The required settings that have no value."""
-        return [key for key, setting in self._resolved.items() if setting.problem == REQUIRED]
+        return self._settings.missing(self._plugin)
 
     def problems(self) -> list[str]:
         """What is wrong with the values that were given."""
-        found = {key: self._problem(key, setting) for key, setting in self._resolved.items()}
-        return [
-            f"the setting {key} {text}" for key, text in found.items() if text not in ("", REQUIRED)
-        ]
+        found = ((key, self._problem(key, setting)) for key, setting in self._resolved.items())
+        return [f"the setting {key} {text}" for key, text in found if text not in ("", REQUIRED)]
 
     def checked(self, change: Change) -> tuple[Change, dict[str, Json]]:
         """The change as it is to be stored, and the layers that it would leave."""
@@ -101,11 +83,9 @@ class Review:
                 faults[key] = str(problem)
         given = {key: value for key, value in values.items() if value is not None}
         values = self._settings.with_displaced(self._plugin, values)
-        layers = dict(self.layers)
-        for origin in ENTERED:
-            layers[origin] = {
-                key: item for key, item in layers[origin].items() if key not in values
-            }
+        layers = self._settings.layers(self._plugin)
+        for key, origin in product(values, resolver.ENTERED):
+            layers[origin].pop(key, None)
         layers[STORED] |= given
         after = self._settings.resolve(self._plugin, layers)
         for key, setting in after.items():
@@ -122,9 +102,9 @@ class Review:
         if any(is_within(each, key) for each in self._entered):
             return
         origin = self._settings.get(self._plugin, key).origin
-        if origin in (CONFIG, SECRETS):
+        if origin in (resolver.CONFIG, resolver.SECRETS):
             raise ValueError(f"comes from {origin}, so remove it there")
-        if origin in ENTERED:
+        if origin in resolver.ENTERED:
             raise ValueError(_part_of(key, self._entered))
         if not origin:
             raise ValueError(f"has no value{nearest(key, self._definitions)}")
@@ -154,18 +134,16 @@ class Review:
         return _like(current, value)
 
     def _record(self, key: str, setting: Resolved) -> Json:
-        definition, is_declared = setting.definition, key in self._definitions
-        return {"key": key, "declared": is_declared, "type": definition.kind} | {
-            **{name: getattr(definition, name) for name in _AS_DEFINED},
-            "items": definition.x_items,
-            "above": definition.x_above,
-            "below": definition.x_below,
+        definition = setting.definition
+        return {name.removeprefix("x_"): getattr(definition, name) for name in _FOR_FORMS} | {
+            "declared": key in self._definitions,
+            "type": definition.kind,
             "multiline": definition.x_multiline or definition.type == "text",
             "secret": setting.is_secret,
             "default": None if setting.is_secret else setting.default,
             "value": None if setting.is_secret else setting.value,
             "is_set": setting.value not in EMPTY,
-            "is_stored": key in self.layers[STORED],
+            "is_stored": key in self._layers[STORED],
             "origin": setting.origin,
             "problem": self._problem(key, setting),
         }
@@ -178,7 +156,7 @@ class Review:
             return "" if is_meant or is_section else self._unknown(key)
         if setting.problem in ("", REQUIRED):
             return setting.problem
-        if setting.origin == DEFAULT or setting.given == "":
+        if setting.origin == resolver.DEFAULT or setting.given == "":
             return ""
         return f"{setting.problem} (its value is from {setting.origin})"
 
@@ -190,16 +168,13 @@ class Review:
         return f"is not one that the plugin declares{nearest(key, self._definitions)}"
 
 
-def review_start(settings: Settings, journal: Journal, process: PluginProcess) -> list[str]:
-    """Once a plugin has tried to start: log its settings' problems, and give those it lacks."""
-    if not process.offers.has_settings:
-        if process.alive and not process.offers.chat.get("parked"):
-            settings.forget_definitions(process.name)
-        return []
-    review = Review(settings, process.name)
-    for problem in review.problems():
-        journal.record("warning", process.name, problem)
-    return review.missing()
+def review_start(settings: Settings, journal: Journal, process: PluginProcess) -> None:
+    """Once a plugin has tried to start, log what is wrong with its settings."""
+    if process.offers.has_settings:
+        for problem in Review(settings, process.name).problems():
+            journal.record("warning", process.name, problem)
+    elif process.alive and not process.offers.chat.get("parked"):
+        settings.forget_definitions(process.name)
 
 
 def _like(current: Resolved, text: str) -> Any:

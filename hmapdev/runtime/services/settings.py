@@ -104,6 +104,11 @@ class Settings:
         layers, marked = self.layers(plugin, key), self._rows("secret_settings", plugin, key)
         return resolver.resolve(layers, self.definitions(plugin), marked, [key]).settings[key]
 
+    def missing(self, plugin: str) -> list[str]:
+        """The required settings that have no value."""
+        required = [key for key, each in self.definitions(plugin).items() if each.required]
+        return [key for key in required if self.get(plugin, key).problem == resolver.REQUIRED]
+
     def store(self, plugin: str, key: str, value: Any) -> None:
         """Store an owner's value unchecked."""
         self.update(plugin, self.with_displaced(plugin, {key: value}))
@@ -141,10 +146,8 @@ class Settings:
 
     def shown(self, plugin: str) -> Json:
         """A plugin's values, fit to be printed."""
-        settings = sorted(self.resolve(plugin).items())
-        return {
-            key: HIDDEN if each.is_secret and each.value else each.value for key, each in settings
-        }
+        found = sorted(self.resolve(plugin).items())
+        return {key: HIDDEN if each.is_secret and each.value else each.value for key, each in found}
 
     def snapshot(self, plugin: str) -> Json:
         """All that the database holds for a plugin, as JSON for `restore`. It includes secrets."""

@@ -8,6 +8,8 @@ import { overview, refresh, watch } from "../lib/overview.js";
 import { actionButton, emptyState, notice, whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
+const TYPES = ["string", "int", "float", "bool", "list", "object"];
+
 export function settingsPanel(signal, name) {
   const path = `${pluginPath(name)}/config`;
   const panel = h("div.settings");
@@ -39,12 +41,12 @@ export function settingsPanel(signal, name) {
     const added = adder?.read();
     if (added) values.push([added.key, added.value]);
     if (!values.length) return toast(words.nothingChanged);
-    await save(Object.fromEntries(values), added?.isSecret ? [added.key] : []);
+    await save(Object.fromEntries(values), added?.extras);
   }
 
-  async function save(values, secret = []) {
+  async function save(values, extras) {
     try {
-      show(await request("PUT", path, { body: { values, secret, typed: true } }));
+      show(await request("PUT", path, { body: { values, ...extras, typed: true } }));
       toast(words.saved);
     } catch (error) {
       const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
@@ -133,10 +135,12 @@ function settingAdder() {
   const key = field({ label: words.newKey, hint: words.newKeyHint });
   const value = field({ label: words.newValue, hint: words.newValueHint });
   const secret = field({ label: words.isSecret, hint: words.isSecretHint, kind: "bool" });
-  const read = () =>
-    key.read() && { key: key.read().trim(), value: value.input.value, isSecret: secret.read() };
-  return {
-    read,
-    element: [h("h2.section", words.addSetting), key.element, value.element, secret.element],
-  };
+  const type = field({ label: words.newType, hint: words.newTypeHint, options: TYPES });
+  function read() {
+    const name = key.read()?.trim();
+    const extras = { secret: secret.read() ? [name] : [], types: { [name]: type.read() } };
+    return name && { key: name, value: value.input.value, extras };
+  }
+  const controls = [key, value, type, secret].map((each) => each.element);
+  return { read, element: [h("h2.section", words.addSetting), ...controls] };
 }

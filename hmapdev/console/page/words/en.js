@@ -183,6 +183,8 @@ export const english = {
   newKeyHint: "Dots lead into a section, as in weather.city.",
   newValue: "Value",
   newValueHint: "Text, a number or JSON.",
+  newType: "Type",
+  newTypeHint: "If not set, a key keeps the type that it has.",
   isSecret: "Secret",
   isSecretHint: "Never shown again, and masked in logs.",
   problem: (text) => text[0].toUpperCase() + text.slice(1),
