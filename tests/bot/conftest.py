@@ -70,14 +70,14 @@ def puppet(tmp_path_factory):
 
 @pytest.fixture
 def bot(start_plugin, puppet):
-    """Start puppets, each with its declaration. User 1 is the admin."""
+    """Start puppets, each with its declaration, after those `beside` them. User 1 is the admin."""
 
-    def start(config=None, **declarations):
+    def start(config=None, beside=(), **declarations):
         plugins = {name: {"puppet": declared} for name, declared in declarations.items()}
         config = {"bot_name": "小青"} | (config or {})
         config["plugins"] = plugins | config.get("plugins", {})
         paths = map(puppet, declarations)
-        return start_plugin(*paths, config=config, secrets={"admin_user_ids": [1]})
+        return start_plugin(*beside, *paths, config=config, secrets={"admin_user_ids": [1]})
 
     return start
 

@@ -85,7 +85,7 @@ def test_failures_never_show_the_exception(bot):
     chat = bot({"plugin_execution": {"overrides": {"p": limits}}}, p=ECHO)
     for _ in range(3):
         (reply,) = chat.say("/echo boom")
-    assert re.fullmatch("操作失败，请稍后重试（请求编号：[0-9a-f]{8}）", reply)
+    assert re.fullmatch("操作失败，请稍后重试（请求编号：[0-9a-f]{12}）", reply)
     for message in ("/echo sleep 60", "/echo sleep 60", "/echo paused"):
         assert chat.say(message) == ["⚠️ 插件暂时不可用，请稍后重试"]
     assert "echo:paused" not in calls(chat, "p")

@@ -74,7 +74,7 @@ class Accounts:
         """For a chat in which nobody has spoken yet."""
         key, _, number = chat.partition(":")
         accounts = sorted(self._links.accounts, key=lambda account: account != first)
-        for account in accounts if chat and len(accounts) > 1 else ():
+        for account in accounts if len(accounts) > 1 else ():
             sent = await self._links.carry({"action": _LISTS[key], "params": {}}, account, None)
             listed = sent.get("data")
             for each in listed if isinstance(listed, list) else ():

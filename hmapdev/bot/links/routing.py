@@ -34,6 +34,8 @@ class Links:
         self.open: list[Link] = []
         # Told when an account may have come or gone.
         self.watchers: list[Callable[[], None]] = []
+        # How many actions are waiting for a client to come.
+        self.held = 0
         self._settings = settings
         self._clients = clients
         self._metrics = metrics
@@ -113,12 +115,19 @@ class Links:
             except UnavailableError as error:
                 if not (seconds := self.seconds_expected(account)):
                     return failed(error.message)
-            if self._settings.config.onebot_http_base:
-                seconds = min(seconds, _REPOST_SECONDS)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrival.wait(), seconds)
+            await self._wait_for_client(seconds)
         first, *_ = await asyncio.gather(*(link.send(action) for link in links))
         return first
+
+    async def _wait_for_client(self, seconds: float) -> None:
+        if self._settings.config.onebot_http_base:
+            seconds = min(seconds, _REPOST_SECONDS)
+        self.held += 1
+        try:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._arrival.wait(), seconds)
+        finally:
+            self.held -= 1
 
     def _usable(self, account: str, origin: Link | None) -> list[Link]:
         # A socket stays listed while it is closing.

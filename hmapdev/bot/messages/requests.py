@@ -28,7 +28,8 @@ class Link(Protocol):
 
 
 def new_request_id() -> str:
-    return os.urandom(4).hex()
+    # Long enough for the thousands that a burst keeps open to differ.
+    return os.urandom(6).hex()
 
 
 class Request(Struct):

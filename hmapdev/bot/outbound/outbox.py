@@ -106,15 +106,9 @@ class Outbox:
         elif not request and is_simulated_request(request_id):
             request = Request(context_of(None), id=request_id)
         sending = self._send(params, request, caller, is_watched=not params.get("unwatched"))
-        is_held = not self._links.open and self._links.seconds_expected("")
-        if not (is_held and self._is_starting(caller)):
-            return await sending
-        # A client is listened for only once the plugins have started, so neither can wait.
-        task = self._tasks.start(sending)
-        await asyncio.wait([task], timeout=_START_SECONDS)
-        if task.done() or not self._is_starting(caller):
-            return await task
-        return {"status": "unconfirmed", "error": "it will be sent once a QQ client connects"}
+        if self._is_starting(caller) and self._links.seconds_expected(""):
+            return await self._send_at_start(caller, self._tasks.start(sending))
+        return await sending
 
     def send(self, send: x.Send, request: Request | None, plugin: str) -> Awaitable[x.Sent]:
         """Send a reply. `plugin` is the one that wrote it, if any did."""
@@ -124,7 +118,17 @@ class Outbox:
         return self._send(send, request, author, is_watched=is_from_job)
 
     def _is_starting(self, process: PluginProcess) -> bool:
-        return self._supervisor.slot(process.name).starting is process
+        slot = self._supervisor.slots.get(process.name)
+        return slot is not None and slot.starting is process
+
+    async def _send_at_start(self, caller: PluginProcess, sending: asyncio.Task[x.Sent]) -> x.Sent:
+        """A client is listened for only once the plugins have started, so a start cannot wait."""
+        while True:
+            await asyncio.wait([sending], timeout=_START_SECONDS)
+            if sending.done() or not self._is_starting(caller):
+                return await sending
+            if self._links.held:
+                return {"status": "unconfirmed", "error": "it will go once a QQ client connects"}
 
     async def _send(
         self, send: x.Send, request: Request | None, author: PluginProcess | None, is_watched: bool
@@ -163,7 +167,8 @@ class Outbox:
         if chat and chat == chat_of(context_of(way.request).get("event", {})):
             return way
         account = self._guard.sent.get(str(params.get("message_id")))
-        account = account or await self._accounts.choose(chat, way.account)
+        if chat and not account:
+            account = await self._accounts.choose(chat, way.account)
         return replace(way, route=way.route | {"self_id": account}) if account else way
 
     async def _attach(self, params: object, author: PluginProcess | None, way: _Way) -> None:
