@@ -58,7 +58,7 @@ class Bot:
 
         self.directory = directory = Directory(supervisor)
         self.sessions = sessions = Sessions()
-        state = SharedState(settings, runtime.mind.models, directory, self._shared, journal)
+        state = SharedState(settings, runtime.agent.models, directory, self._shared, journal)
         self.invoker = invoker = Invoker(state, metrics)
         self.services = Services(directory, invoker, state, guard, requests)
         self.hooks = Hooks(directory, invoker, tasks, journal)
@@ -93,8 +93,8 @@ class Bot:
         hosting = Hosting(runtime, directory, requests)
         runtime.methods.add(hosting, self.services, sessions, state, mutes, gateways, outbox)
         runtime.methods.authorize = guard.require_for_method
-        runtime.mind.agent.briefing = lambda _: persona.introduction(settings.config)
-        runtime.mind.agent.world.observers.append(trace.observe_turn)
+        runtime.agent.briefing = lambda _: persona.introduction(settings.config)
+        runtime.agent.context.observers.append(trace.observe_turn)
         supervisor.watchers.append(directory.refresh)
         supervisor.call_watchers.append(state.catch_up)
         supervisor.status_sources.append(self._status)

@@ -27,8 +27,8 @@ def command(
 ) -> None:
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
+    from hmapdev.runtime.errors import UndoneError
     from hmapdev.runtime.installation.trust import trust_key
-    from hmapdev.runtime.installer import UndoneError
     from hmapdev.runtime.loop import run
     from hmapdev.runtime.network import HostPort
 

@@ -58,7 +58,7 @@ class Terminal:
             try:
                 if name in self._commands:
                     await self._commands[name](rest)
-                elif name in self._runtime.mind.toolbox.everything():
+                elif name in self._runtime.agent.toolbox.everything():
                     await self.do_call(line)
                 elif name:
                     hint = f"To send it as a chat message, type `say {line.strip()}`. Or type help."
@@ -75,7 +75,7 @@ class Terminal:
 
     async def do_tools(self, _: str) -> None:
         """: list the tools"""
-        for name, (offer, _plugin, _run) in self._runtime.mind.toolbox.everything().items():
+        for name, (offer, _plugin, _run) in self._runtime.agent.toolbox.everything().items():
             arguments = ", ".join(offer.parameters.get("properties") or ())
             output.result(f"{name}({arguments})  {offer.description.partition(chr(10))[0]}")
 
@@ -88,7 +88,7 @@ class Terminal:
 
     async def do_input(self, text: str) -> None:
         """TEXT: give the agent some input"""
-        turn = self._runtime.mind.agent.submit(Input(text))
+        turn = self._runtime.agent.submit(Input(text))
         await asyncio.wait([turn])
         if not turn.exception() and turn.result() is None:
             output.note("No model is configured, so the turn ended after pre_action.")
@@ -143,7 +143,7 @@ class Terminal:
                 yield plugin, key, value
 
     def _completer(self) -> NestedCompleter:
-        tools = list(self._runtime.mind.toolbox.everything())
+        tools = list(self._runtime.agent.toolbox.everything())
         keys = [f"{plugin}.{key}=" for plugin, key, _ in self._settings()]
         return NestedCompleter(
             dict.fromkeys([*self._commands, *_QUIT, *tools])

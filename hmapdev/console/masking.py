@@ -12,7 +12,7 @@ _FREE_TEXT = frozenset(
     (
         *("result", "params", "event", "steps", "parameters", "description", "help"),
         *("error", "details", "fields", "warnings", "problem", "setting_problems"),
-        *("last_error", "stderr", "trouble", "parked", "reason", "waiting"),
+        *("last_error", "stderr", "trouble", "reason", "waiting"),
     )
 )
 

@@ -34,7 +34,7 @@ from hmapdev.runtime.timezone import follow_timezone
 from hmapdev.runtime.web import Clients
 
 if TYPE_CHECKING:
-    from hmapdev.runtime.agent.mind import Mind
+    from hmapdev.runtime.agent.core import Agent
 
 
 class Runtime:
@@ -42,7 +42,7 @@ class Runtime:
         self.home = home
         self.journal = Journal()
         self.clients = Clients()
-        self.methods = Methods(self.journal, load_more=lambda: self.mind)
+        self.methods = Methods(self.journal, load_more=lambda: self.agent)
         self.database = Database(home.database, is_temporary=home.is_temporary)
         self.settings = Settings(home, self.database, self.journal)
         self.launcher = Launcher(home, self.journal, self.methods.serve)
@@ -58,33 +58,38 @@ class Runtime:
         )
         self.configurer = Configurer(home, self.settings, self.supervisor, self.journal)
         follow_timezone(self.settings, self.launcher.sandbox, self.supervisor)
-        self._mind: Mind | None = None
+        self._agent: Agent | None = None
         self.methods.add(
             Registration(self.supervisor),
             PluginControl(self.supervisor),
             AbsentServices(),
-            SettingTables(self.settings, home.data, self.journal),
-            self.supervisor,
+            SettingTables(self.settings, home.data),
         )
         # What is built on the runtime closes here, while the plugins still run.
         self.layers = AsyncExitStack()
 
     @property
-    def mind(self) -> "Mind":
+    def agent(self) -> "Agent":
         """Loaded on first use, since trying a tool needs none of it."""
-        if not self._mind:
-            from hmapdev.runtime.agent.mind import Mind
+        if not self._agent:
+            from hmapdev.runtime.agent.core import Agent
+            from hmapdev.runtime.agent.injections import Injections
+            from hmapdev.runtime.agent.models import Models
+            from hmapdev.runtime.services.graph import GraphMemory, SocialGraph
+            from hmapdev.runtime.services.texts import Texts
 
-            self._mind = Mind(self.supervisor, self.settings, self.database, self.clients)
-            self.methods.add(*self._mind.services)
-        return self._mind
+            models, texts = Models(self.settings, self.clients, self.journal), Texts(self.database)
+            self._agent = Agent(self.supervisor, models, texts)
+            graphs = GraphMemory(self.database), SocialGraph(self.database)
+            self.methods.add(models, texts, *graphs, Injections(self._agent))
+        return self._agent
 
     async def call(self, tool: str, arguments: Any) -> Any:
         """Call any tool by hand, so that no stage runs around it."""
         try:
             return await self.supervisor.call_tool(tool, arguments)
         except NotFoundError:
-            if own := self.mind.toolbox.everything().get(tool):
+            if own := self.agent.toolbox.everything().get(tool):
                 return await own.run(arguments)
             raise
 
@@ -96,8 +101,8 @@ class Runtime:
 
     async def close(self) -> None:
         await self.layers.aclose()
-        if self._mind:
-            await self._mind.agent.stop()
+        if self._agent:
+            await self._agent.stop()
         await self.supervisor.stop()
         await self.launcher.close()
         await self.clients.close()

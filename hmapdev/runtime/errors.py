@@ -23,3 +23,11 @@ class NotFoundError(CallError):
 
 class StartError(HmapError):
     """A plugin's process did not get through its start."""
+
+
+class RequirementError(StartError):
+    """A plugin that this one requires is not running, or is of another version."""
+
+
+class UndoneError(StartError):
+    """A new version did not start, and all is as it was before."""

@@ -17,7 +17,7 @@ from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime import ordering
-from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.errors import StartError, UndoneError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation import local_files, trust
 from hmapdev.runtime.installation.migration import Migration
@@ -33,10 +33,6 @@ class AlreadyInstalledError(HmapError):
     def __init__(self, offered: Manifest, current: str) -> None:
         super().__init__(f"{offered.name} {current} is already installed")
         self.offered, self.current = offered, current
-
-
-class UndoneError(StartError):
-    """A new version did not start, and all is as it was before."""
 
 
 class Arrival(NamedTuple):
@@ -224,10 +220,7 @@ class Installer:
                     with suppress(StartError):
                         await slot.start()
                 if existed and isinstance(error, StartError):
-                    slot.last_error = error.message
-                    state = "is running" if self._supervisor.state(slot.name).works else "was kept"
-                    hint = "\n".join(filter(None, [f"The previous version {state}.", error.hint]))
-                    raise UndoneError(error.message, hint=hint) from None
+                    raise self._supervisor.undone(slot, error) from None
                 raise
             finally:
                 if not (self._home.undo / slot.name).exists():

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import MANIFEST, Manifest, read_manifest
-from hmapdev.runtime.errors import StartError, UnavailableError
+from hmapdev.runtime.errors import RequirementError, StartError, UnavailableError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import entry_file
@@ -30,10 +30,6 @@ CRASH_MEMORY_SECONDS: float = 300
 DRAIN_SECONDS = 65
 
 _NOTHING = Registrations()
-
-
-class RequirementError(StartError):
-    """A plugin that this one requires is not running, or is of another version."""
 
 
 class Spawning(NamedTuple):
@@ -77,10 +73,6 @@ class Slot:
     @property
     def live_process(self) -> PluginProcess | None:
         return self.process if self.process and self.process.alive else None
-
-    @property
-    def is_running(self) -> bool:
-        return self.live_process is not None
 
     @property
     def is_recovering(self) -> bool:
@@ -160,6 +152,10 @@ class Slot:
     def forget_failure(self) -> None:
         """It neither waits nor has failed, as when a start is on its way."""
         self.failure, self.waiting_for, self.lacks_plugin = "", [], False
+
+    async def stop(self, drain: float = DRAIN_SECONDS) -> None:
+        async with self.stopped(drain):
+            pass
 
     async def halt(self, drain: float = 0) -> None:
         """End the process, if there is one. Call it inside `stopped`."""
@@ -257,7 +253,6 @@ class Slot:
             "crash_count": self.crash_count,
             "auto_restart": self._latest.offers.auto_restart if self._latest else True,
             "tools": list(self.offers.tools),
-            "parked": self.offers.chat.get("parked", ""),
             "trouble": process.health.trouble if process else "",
             "waiting_for": self.waiting_for,
             "last_error": self.last_error,

@@ -15,7 +15,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import satisfies
 from hmapdev.bundle.manifest import Manifest, read_manifest
 from hmapdev.runtime import codec, ordering
-from hmapdev.runtime.errors import NotFoundError, StartError
+from hmapdev.runtime.errors import NotFoundError, RequirementError, StartError, UndoneError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.switcher import Switcher
@@ -23,10 +23,9 @@ from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
-from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.setting_review import Review, review_start
 from hmapdev.runtime.services.settings import Settings
-from hmapdev.runtime.slot import RequirementError, Slot, Spawning
+from hmapdev.runtime.slot import Slot, Spawning
 from hmapdev.runtime.state import State, state_of
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire.frames import Json
@@ -234,7 +233,7 @@ class Supervisor:
         try:
             may_stay = slot.process and not (force or slot.load_error)
             if self.is_disabled(slot.name):
-                await self._stop(slot)
+                await slot.stop(self.last_drain_seconds)
             elif may_stay and await slot.entry_hash() == slot.loaded_hash:
                 outcome.unchanged.append(slot.name)
             else:
@@ -254,22 +253,23 @@ class Supervisor:
             except StartError as error:
                 if not (was_running and await self._switcher.fall_back(slot)):
                     raise
-                slot.last_error = error.message
-                raise StartError(error.message, hint="The previous version is running.") from None
+                raise self.undone(slot, error) from None
             if slot.live_process:
                 await self._switcher.remember(slot)
+
+    def undone(self, slot: Slot, error: StartError) -> UndoneError:
+        slot.last_error = error.message
+        fate = "is running" if self.state(slot.name).works else "was kept"
+        hint = f"The previous version {fate}.\n{error.hint}"
+        return UndoneError(error.message, hint=hint.strip())
 
     async def stop(self) -> None:
         """A plugin stops before those that it requires, since it may call them as it does."""
         slots = self.slots
         waves, cyclic = ordering.in_waves({name: self.requirements(name) for name in slots})
         for wave in (cyclic, *reversed(waves)):
-            await asyncio.gather(*(self._stop(slots[name]) for name in wave))
+            await asyncio.gather(*(slots[name].stop(self.last_drain_seconds) for name in wave))
         await self.tasks.cancel()
-
-    async def _stop(self, slot: Slot) -> None:
-        async with slot.stopped(drain=self.last_drain_seconds):
-            pass
 
     def owner(self, tool: str) -> Slot:
         for slot in self.slots.values():
@@ -322,7 +322,7 @@ class Supervisor:
             record |= {"signer": known.signer, "index": known.index}
             record["previous_version"] = known.previous and known.previous.version
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
-        optional = ("pid", "crash_count", "parked", "trouble", "waiting_for")
+        optional = ("pid", "crash_count", "waiting_for")
         record |= self.state(name).record()
         return record | {key: status[key] for key in optional if status[key]}
 
@@ -332,20 +332,3 @@ class Supervisor:
         await self._start_anew(self.slot(name))
         await self.start_waiting()
         return {"status": "restarted", "name": name, "runtime": self.status(name)}
-
-    @method("plugin.reloadOne")
-    async def reload_for(self, caller: PluginProcess, name: str) -> None:
-        # A task of ours, so that it survives the caller, which may be the one to go.
-        reload = self.tasks.start(self.reload([self.slot(name).name], force=True))
-        if name != caller.name and (failed := (await asyncio.shield(reload)).failed):
-            raise StartError(failed[name])
-
-    @method("plugin.listLoaded")
-    def list_loaded(self) -> Json:
-        return {
-            "plugins": [name for name, slot in self.slots.items() if slot.process or slot.starting]
-        }
-
-    @method("plugin.isDisabled")
-    def tell_if_disabled(self, name: str) -> Json:
-        return {"disabled": self.is_disabled(name)}

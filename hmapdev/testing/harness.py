@@ -79,7 +79,7 @@ class Harness:
             self.bot.transcript.takes_all = True
             names = self.run(self._bench.load(list(map(Path, plugins)), settings or {}))
             self.name = names[0] if names else ""
-            self.do(self.runtime.mind.agent.start)
+            self.do(self.runtime.agent.start)
         except BaseException:
             self.close()
             raise
@@ -121,13 +121,13 @@ class Harness:
         """Give the agent some input, and return its reply once the turn is over."""
 
         async def take_turn() -> str | None:
-            return await self.runtime.mind.agent.submit(Input(text, source))
+            return await self.runtime.agent.submit(Input(text, source))
 
         return self.run(take_turn())
 
     def settle(self) -> None:
         """Wait until the agent has dealt with all that was injected."""
-        self.run(self.runtime.mind.agent.idle())
+        self.run(self.runtime.agent.idle())
 
     def publish(self, kind: EventType, **payload: Any) -> None:
         self.do(lambda: self.runtime.supervisor.publish(kind, "test", payload))

@@ -87,7 +87,7 @@ class Daemon:
 
     def start(self) -> None:
         """Begin the work that nobody asks for: turns, schedules and following the config."""
-        self._runtime.mind.agent.start()
+        self._runtime.agent.start()
         self._bench.bot.scheduler.start()
         self._tasks.keep(self._follow_config)
         self._runtime.configurer.warn_of_files()

@@ -10,10 +10,8 @@ from watchfiles import awatch
 
 from hmapdev.base.errors import HmapError
 from hmapdev.families.local import Snapshot, snapshot
-from hmapdev.runtime.errors import StartError
-from hmapdev.runtime.installer import UndoneError
+from hmapdev.runtime.errors import RequirementError, StartError, UndoneError
 from hmapdev.runtime.journal import JournalEntry
-from hmapdev.runtime.slot import RequirementError
 from hmapdev.workbench.bench import Build, Workbench
 from homeagent.wire.frames import Json
 
@@ -86,8 +84,7 @@ class Watcher:
             raise HmapError(f"{self._folder} and {owner} are both named {name}")
         self._new_name = name
         if name != self._name and self._name in slots:
-            async with slots[self._name].stopped():
-                pass
+            await slots[self._name].stop()
 
     def _works(self) -> bool:
         supervisor = self._runtime.supervisor

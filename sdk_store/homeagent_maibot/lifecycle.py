@@ -46,7 +46,7 @@ class Lifecycle:
         self._written: Json = {}
         self._applied: Json = {}
         self._ignored: list[str] = []
-        self._parked_for = ""
+        self._parked_for, self._is_broken = "", False
         # An instance that has not been loaded. Its model describes and checks settings even so.
         self._spare: Any = None
         # The author's lifecycle methods run one at a time, in order.
@@ -120,7 +120,8 @@ class Lifecycle:
             self._reconfigure()
 
     def _host_changed(self, update: x.State) -> None:
-        if "settings" in update or ("plugins" in update and self._host.outline.needs):
+        follows_others = self._host.outline.needs and not self._is_broken
+        if "settings" in update or ("plugins" in update and follows_others):
             self._reconfigure()
         for key in update.keys() & _SCOPES:
             self._steps.put_nowait(partial(self._announce, _SCOPES[key]))
@@ -187,7 +188,10 @@ class Lifecycle:
 
     async def _load_or_park(self) -> None:
         if self._host.instance is None:
-            await self._load()
+            try:
+                await self._load()
+            except Exception as error:  # Or the reason why it was parked before would stand.
+                await self._park(report(error))
         elif obstacle := self._obstacle():
             await self._unload()
             await self._park(obstacle)
@@ -217,6 +221,7 @@ class Lifecycle:
         except BaseException:
             self._forget()
             raise
+        self._is_broken = False
         self._starting = host.plugin.background(self._declarations.emit("on_start"))
 
     def _create(self) -> Any:
@@ -241,8 +246,8 @@ class Lifecycle:
         if reason != self._parked_for:
             log.warning("%s is not loaded: %s", self._host.outline.id, reason)
             self._parked_for = reason
-            is_broken = reason not in (_SWITCHED_OFF, self._unmet_need())
-            await self._declarations.send(parked=reason, broken=is_broken)
+            self._is_broken = reason not in (_SWITCHED_OFF, self._unmet_need())
+            await self._declarations.send(parked=reason, broken=self._is_broken)
 
     async def _unload(self) -> None:
         if instance := self._host.instance:

@@ -65,7 +65,7 @@ def stored(scratch):
     granted = ["message.get_recent", "chat.get_all_streams", "knowledge.search"]
     with Harness(maibot.folder(scratch, capabilities=granted), home=scratch / "home") as bot:
         for n in range(STORED):
-            bot.run(bot.runtime.mind.texts.add_knowledge("knowledge.add", str(n), prose(50)))
+            bot.run(bot.runtime.agent.texts.add_knowledge("knowledge.add", str(n), prose(50)))
         for n in range(STORED):
             bot.say(prose(10), user=1 + n % 999, group=1 + n % 50)
         stream = maibot.run(bot, "c.chat.get_all_streams()")[0]["stream_id"]

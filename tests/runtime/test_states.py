@@ -164,3 +164,16 @@ def test_a_setting_that_stops_a_plugin_loading_is_not_kept(tmp_path):
         config = service.api.get("/plugins/test_demo/config").json()
         assert config["state"] == "running"
         assert "mode" not in [each["key"] for each in config["settings"]]
+
+
+def test_a_plugin_that_fails_once_it_is_switched_on_says_so(start_plugin, tmp_path):
+    off = {"config.toml": "plugin.enabled = false"}
+    plugin = start_plugin(maibot.folder(tmp_path, "async def on_load(self): 1 / 0", off))
+
+    def state():
+        return plugin.do(lambda: plugin.runtime.supervisor.state("test_demo"))
+
+    assert state().name == "parked"
+    (plugin.runtime.home.plugins / "test_demo/plugins/test_demo/config.toml").write_text("")
+    plugin.wait_for(lambda: state().name == "failed")
+    assert "division by zero" in state().reason

@@ -90,7 +90,7 @@ class Talk:
         return self._runtime.settings.config.plugins.get("smalltalk_provider") == _PROVIDER
 
     async def _take_turn(self, request: Request, speaker: Speaker, text: str, wanted: bool) -> bool:
-        can_talk = text and self._runtime.mind.models.configured
+        can_talk = text and self._runtime.agent.models.configured
         if not can_talk or self._mutes.silences(speaker.group_id):
             return False
         address = Address.of(request.context["event"])
@@ -105,7 +105,7 @@ class Talk:
         if not plan.wanted:
             return False
         given = Input(text, str(speaker.user_id), "chat", group_id=address.group_id)
-        if reply := await Turn(self._runtime.mind.agent.world, plan.conversation, given).run():
+        if reply := await Turn(self._runtime.agent.context, plan.conversation, given).run():
             await self._replier.relay(request, speaker, "", [messages.text(reply)])
         return True
 
@@ -119,7 +119,7 @@ class Talk:
     def _tools(self, request: Request) -> dict[str, Tool]:
         """Those that a plugin offered for chat, those that the owner opened, and an admin's."""
         opened, tools = self._runtime.settings.config.chat_tools, {}
-        for name, tool in self._runtime.mind.toolbox.of_plugins().items():
+        for name, tool in self._runtime.agent.toolbox.of_plugins().items():
             if any(fnmatchcase(name, pattern) for pattern in opened):
                 tools[name] = tool
             elif self._is_chosen and request.context["is_admin"]:

@@ -16,7 +16,7 @@ from homeagent.wire import extensions as x
 def join(bot: Bot) -> None:
     """Most of it waits for a plugin that asks, so that other bots store no messages."""
     runtime, has_started = bot.runtime, False
-    initiative = Initiative(bot.talk, runtime.mind.models, bot.tasks, runtime.journal)
+    initiative = Initiative(bot.talk, runtime.agent.models, bot.tasks, runtime.journal)
     bot.services.offer(Actions(bot.outbox), initiative, right=ANYONE)
     bot.services.offer(Authorizer(bot.guard), right=TRUSTED_GATEWAY)
 
@@ -41,10 +41,10 @@ def _start(bot: Bot) -> None:
     tables, media = Tables(runtime.database), MediaCache(runtime.clients)
     history = History(runtime.database, media)
     usage = Usage(runtime.database, bot.directory)
-    facts, notes = Facts(bot.admins, bot.directory, runtime.mind.toolbox), Notes()
+    facts, notes = Facts(bot.admins, bot.directory, runtime.agent.toolbox), Notes()
     renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
     bot.services.offer(tables, media, facts, notes, renderer, right=ANYONE)
-    runtime.mind.models.watchers.append(usage.record_model)
+    runtime.agent.models.watchers.append(usage.record_model)
     runtime.layers.callback(usage.stop)
 
     describer = Describer(runtime.settings, history, media, bot.links)

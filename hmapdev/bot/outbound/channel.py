@@ -48,8 +48,8 @@ class QQChannel:
         self._tasks = tasks
 
     def offer_to(self, runtime: Runtime) -> None:
-        runtime.mind.toolbox.outputs.own[NAME] = Channel(_OFFER, self._send)
-        runtime.mind.agent.world.observers.append(self._tell_of_failure)
+        runtime.agent.toolbox.outputs.own[NAME] = Channel(_OFFER, self._send)
+        runtime.agent.context.observers.append(self._tell_of_failure)
 
     async def _send(self, arguments: Json) -> x.Sent:
         to = _destination(arguments.get("meta", ""))

@@ -38,7 +38,7 @@ class Hosting:
         request = self._requests.get(params.get("request_id", ""))
         trace.current.set(request.trace if request else None)
         with trace.step("model", plugin=caller.name, request=params["body"]) as facts:
-            facts["answer"] = answer = await self._runtime.mind.models.call(caller.name, params)
+            facts["answer"] = answer = await self._runtime.agent.models.call(caller.name, params)
         return answer
 
     @method(x.WRITE_SECRET.name)

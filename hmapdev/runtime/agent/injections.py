@@ -4,20 +4,17 @@ import asyncio
 from typing import Literal
 
 from hmapdev.runtime.agent.conversation import Input
-from hmapdev.runtime.agent.queue import INTERRUPT_LEVELS, Agent
+from hmapdev.runtime.agent.core import INTERRUPT_LEVELS, Agent
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.registrations import Offer
-from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 
 
 class Injections:
-    def __init__(self, agent: Agent, journal: Journal) -> None:
+    def __init__(self, agent: Agent) -> None:
         self._agent = agent
-        self._cautions = Cautions(journal)
 
     @method(
         "io.injectText",
@@ -46,7 +43,7 @@ class Injections:
             return {"reply": ""} if is_awaited else None
         if priority and not (is_interrupt and priority.upper() in INTERRUPT_LEVELS):
             caution = f"the priority {priority} does nothing: L1 to L3 order interrupts"
-            self._cautions.give(caller, "priority", caution)
+            caller.warn_once("priority", caution)
         given = Input(text, source or caller.name, channel, list(blocks), plugin=caller.name)
         declared = self._input_channel(caller, given)
         given.no_memory = no_memory or "NoMem" in called or is_interrupt or declared.no_memory
@@ -64,7 +61,7 @@ class Injections:
         inputs = caller.offers.inputs
         if given.source not in inputs and given.channel in inputs:
             caution = f"HomeAgent finds an input channel by the source, so give {given.channel}"
-            self._cautions.give(caller, "source", f"{caution} as the source too")
+            caller.warn_once("source", f"{caution} as the source too")
         return inputs.get(given.source) or inputs.get(given.channel) or Offer("")
 
     @method("io.setToolBlocks")

@@ -9,7 +9,6 @@ from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.agent.tools import Tool, taking_text
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.process.registrations import Offer
-from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire.frames import Json
@@ -40,7 +39,6 @@ class Outputs:
         # Channels that belong to no plugin. A plugin's channel of the same name wins.
         self.own: dict[str, Channel] = {}
         self._supervisor = supervisor
-        self._cautions = Cautions(supervisor.journal)
 
     def tools(self) -> dict[str, Tool]:
         channels = dict(self.own)
@@ -95,7 +93,7 @@ class Outputs:
         answer = await process.send_output(channel, arguments)
         if send_failure(answer):
             text = f"the channel {channel} returned its failure, which HomeAgent counts as sent"
-            self._cautions.give(process, channel, f"{text}. Raise an error instead.")
+            process.warn_once(channel, f"{text}. Raise an error instead.")
         return answer
 
 

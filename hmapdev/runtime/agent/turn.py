@@ -28,7 +28,7 @@ MAX_STEPS = 16
 
 
 @dataclass
-class World:
+class TurnContext:
     """What all turns share."""
 
     supervisor: Supervisor
@@ -42,11 +42,11 @@ class World:
 
 
 class Turn:
-    def __init__(self, world: World, conversation: Conversation, given: Input) -> None:
-        self._world = world
+    def __init__(self, context: TurnContext, conversation: Conversation, given: Input) -> None:
+        self._context = context
         self._conversation = conversation
         self._input = given
-        self._number = next(world.turn_numbers)
+        self._number = next(context.turn_numbers)
         self._channel = given.channel or given.source
         self._source_note = {"role": "system", "content": given.origin}
         self._fields: Json = {
@@ -78,7 +78,7 @@ class Turn:
                 self._conversation.keep(with_every_result(self._kept))
             self._observe_end(began, None, str(error) or type(error).__name__)
             # As in the kernel, so that a plugin that waits for the turn's end hears of it.
-            await self._deliver(self._world.supervisor.journal.redact(f"{FAILED_TURN}{error}"))
+            await self._deliver(self._context.supervisor.journal.redact(f"{FAILED_TURN}{error}"))
             raise
         self._observe_end(began, reply, "")
         return reply
@@ -88,13 +88,13 @@ class Turn:
         reply = await self._stage("on_input")
         if reply is None:
             self._publish("raw_input", content=self._fields["raw_message"], source=given.source)
-            if self._conversation.remembers and self._world.models.configured:
+            if self._conversation.remembers and self._context.models.configured:
                 query = self._fields["raw_message"]
-                self._fields["memory"] = await recollection.recall(self._world.texts, query)
+                self._fields["memory"] = await recollection.recall(self._context.texts, query)
             reply = await self._stage("pre_action")
         text = self._fields["raw_message"]
         await self._remember("user", text, given.plugin, "input", given.cleaner)
-        if reply is None and not self._world.models.configured:
+        if reply is None and not self._context.models.configured:
             return None
         content = [{"type": "text", "text": text}, *given.blocks] if given.blocks else text
         self._add({"role": "user", "content": content}, _kept_as(text, given.context_policy))
@@ -120,11 +120,11 @@ class Turn:
         """As in the kernel, the last two stages see nothing of the earlier ones."""
         extra = self._fields.get("extra")
         fields = {"final_text": reply, "output_channel": self._channel, "extra": extra}
-        fields = await run_stage(self._world.supervisor, "before_output", fields)
+        fields = await run_stage(self._context.supervisor, "before_output", fields)
         reply = str(fields["final_text"])
         source = self._input.source
         self._publish("agent_output", content=reply, channel=self._channel, source=source)
-        await run_stage(self._world.supervisor, "after_output", fields)
+        await run_stage(self._context.supervisor, "after_output", fields)
         return reply
 
     async def _think(self) -> str:
@@ -155,10 +155,10 @@ class Turn:
 
     def _menu(self) -> Menu:
         menu = Menu(self._conversation.tools())
-        if menu.left_out and menu.left_out != self._world.left_out:
-            self._world.left_out = menu.left_out
+        if menu.left_out and menu.left_out != self._context.left_out:
+            self._context.left_out = menu.left_out
             text = f"a model takes {MAX_TOOLS} tools, so it is not offered"
-            self._world.supervisor.journal.record(
+            self._context.supervisor.journal.record(
                 "warning", "", f"{text} {', '.join(menu.left_out)}"
             )
         return menu
@@ -178,7 +178,7 @@ class Turn:
         if tools := call["body"].get("tools"):
             call["body"] = call["body"] | {"tools": mended(tools)}
         try:
-            answer = await self._world.models.call("", call, may_be_empty=self._has_used_tools)
+            answer = await self._context.models.call("", call, may_be_empty=self._has_used_tools)
         except CallError as error:
             self._observe(progress.ModelAsked(self._number, call, None, str(error), _since(began)))
             raise
@@ -219,7 +219,7 @@ class Turn:
         self._add({"role": "tool", "tool_call_id": call["id"], "content": text}, kept)
 
         success, status = record["success"], "ok" if denial is None else "denied"
-        journal = self._world.supervisor.journal
+        journal = self._context.supervisor.journal
         journal.record("tool", plugin, f"{name}: {text}", record | {"arguments": arguments})
         details = {"tool": name, "plugin": plugin, "args": arguments, "result": text}
         self._publish("tool_call", **details, status=status, channel=self._channel)
@@ -259,15 +259,15 @@ class Turn:
     ) -> None:
         if not (self._conversation.remembers and text):
             return
-        cleaned = await recollection.cleaned(self._world.supervisor, plugin, scope, name, text)
+        cleaned = await recollection.cleaned(self._context.supervisor, plugin, scope, name, text)
         indexed = "" if self._fields.get("no_memory") else cleaned
-        await self._world.texts.remember(
+        await self._context.texts.remember(
             {"role": role, "content": text, "channel": self._input.channel}, indexed
         )
 
     async def _stage(self, stage: Stage, **fields: Any) -> str | None:
         """Run a stage over the turn's fields, and give the response if one was set."""
-        self._fields = await run_stage(self._world.supervisor, stage, self._fields | fields)
+        self._fields = await run_stage(self._context.supervisor, stage, self._fields | fields)
         response: str | None = self._fields.pop("response", None)
         return response
 
@@ -276,7 +276,7 @@ class Turn:
         self._kept.append(message if kept_content is None else message | {"content": kept_content})
 
     def _publish(self, kind: EventType, **payload: Any) -> None:
-        self._world.supervisor.publish(kind, EVENT_SOURCE, payload)
+        self._context.supervisor.publish(kind, EVENT_SOURCE, payload)
 
     def _observe_end(self, began: float, reply: str | None, error: str) -> None:
         source, channel = self._input.source, self._channel
@@ -285,7 +285,7 @@ class Turn:
         )
 
     def _observe(self, step: progress.Step) -> None:
-        for observer in self._world.observers:
+        for observer in self._context.observers:
             observer(step)
 
 

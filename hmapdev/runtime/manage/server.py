@@ -121,7 +121,7 @@ class Management:
             [
                 {"name": name, "plugin": plugin}
                 | {"description": offer.description, "parameters": offer.parameters}
-                for name, (offer, plugin, _) in self._runtime.mind.toolbox.everything().items()
+                for name, (offer, plugin, _) in self._runtime.agent.toolbox.everything().items()
             ]
         )
 

@@ -23,10 +23,8 @@ _WHAT_TO_INSTALL = (
 )
 
 
-async def shake_hands(
-    name: str, link: ControlLink, memory: SharedMemory, timeout: float
-) -> tuple[Wire, Json]:
-    """Give the wire and the plugin's reply, and leave `link` and `memory` set up for it."""
+async def shake_hands(name: str, link: ControlLink, memory: SharedMemory, timeout: float) -> Wire:
+    """Give the wire, and leave `link` and `memory` set up for it."""
     refusals = []
     for wire in OFFERED_WIRES:
         memory.lay_out(wire)
@@ -47,7 +45,7 @@ async def shake_hands(
             if spoken in offer["x_versions"]:
                 memory.add_extra_field()
             link.cancelling = _cancelling(wire, reply)
-            return wire, reply
+            return wire
         # It has taken up this layout, so it cannot be offered another.
         refusals.append(f"it answered {str(reply)[:200]}")
         break

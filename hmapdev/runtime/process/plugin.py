@@ -67,9 +67,7 @@ class PluginProcess:
         self.timeout = limits.timeout_seconds or math.inf
         self.alive = True
         self.offers = Registrations()
-        # The wire that it agreed to, and its answer to the handshake.
         self.wire = RELEASED
-        self.greeting: Json = {}
         self.stage_lock = asyncio.Lock()
         # Work that the plugin asked for, and is waiting on.
         self.tasks = Tasks()
@@ -85,6 +83,7 @@ class PluginProcess:
         self._has_started = False
         self._lacking: Callable[[], list[str]] = list
         self._hints: list[str] = []
+        self._warned_of: set[str] = set()
         self._printed = Printed(self.name, journal, self._explain_denial)
         self.log_tail = self._printed.tail
         self.memory = SharedMemory(self.wire)
@@ -116,7 +115,7 @@ class PluginProcess:
     ) -> None:
         """It gets no further once `lacking` names a required setting that has no value."""
         try:
-            self.wire, self.greeting = await shake_hands(
+            self.wire = await shake_hands(
                 self.name, self.link, self.memory, self.manifest.handshake_timeout
             )
             introduction = {"name": self.name, "config": self._skill_config()}
@@ -170,6 +169,12 @@ class PluginProcess:
     def kill(self, reason: str) -> None:
         self.fate = self.fate or f"was killed because {reason}"
         self._child.kill()
+
+    def warn_once(self, topic: str, text: str) -> None:
+        """For what a plugin relies on, and the real kernel does not do."""
+        if topic not in self._warned_of:
+            self._warned_of.add(topic)
+            self._journal.record("warning", self.name, text)
 
     def call_tool(self, name: str, arguments: Any) -> Awaitable[Any]:
         data = codec.dumps(arguments)

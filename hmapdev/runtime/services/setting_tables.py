@@ -6,9 +6,7 @@ from typing import Any
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.cautions import Cautions
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.services.settings import CORE, Settings
 from homeagent.wire.frames import Json
@@ -21,11 +19,10 @@ _KEPT_OF_A_DEFINITION = ("key", "type", "display_name", "description", "category
 
 
 class SettingTables:
-    def __init__(self, settings: Settings, data: Path, journal: Journal) -> None:
+    def __init__(self, settings: Settings, data: Path) -> None:
         """`data` holds each plugin's data folder."""
         self._settings = settings
         self._data = data
-        self._cautions = Cautions(journal)
 
     @method("settings.registerDef")
     def define(self, caller: PluginProcess, definition: Json) -> None:
@@ -61,7 +58,7 @@ class SettingTables:
             return {"value": _default_text(definition)}
         if not self._has_table(caller, table):
             text = f"in HomeAgent, reading {key} fails until {table} has defined a setting"
-            self._cautions.give(caller, "table", text)
+            caller.warn_once("table", text)
         return {"value": _as_text(definition, value)}
 
     @method("settings.set", "settings.setSecret", "settings.setCore", "settings.setPlugin")
@@ -123,7 +120,7 @@ class SettingTables:
         short = key.removeprefix(f"plugin.{table}.")
         if short != key:
             text = f"the setting {key} has a long key, which works here but not in HomeAgent"
-            self._cautions.give(caller, "long key", f"{text}. Call it {short}.")
+            caller.warn_once("long key", f"{text}. Call it {short}.")
         return short
 
     def _has_table(self, caller: PluginProcess, table: str) -> bool:

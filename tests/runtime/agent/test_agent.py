@@ -122,7 +122,7 @@ def test_asking_media_cleaners_and_pruning(tmp_path, start_plugin):
     plugin.model.reply("seen")
     assert plugin.call("p_ask", text="zebra giraffe") == {"content": "seen"}
     assert plugin.model.requests[-1]["messages"][-1]["content"][0]["type"] == "image_url"
-    memory = plugin.runtime.mind.texts.memory
+    memory = plugin.runtime.agent.texts.memory
     found = plugin.do(lambda: [memory.search(word, 5) for word in ("walrus", "zebra", "giraffe")])
     assert [[event["content"] for event, _ in hits] for hits in found] == [
         [],

@@ -118,7 +118,7 @@ def test_a_send_that_says_it_failed_is_an_error(bare_runtime, answer):
     async def send(arguments):
         return answer
 
-    bare_runtime.runtime.mind.toolbox.outputs.own["room"] = Channel(Offer("room", caps=1), send)
+    bare_runtime.runtime.agent.toolbox.outputs.own["room"] = Channel(Offer("room", caps=1), send)
     assert bare_runtime.call("output_send__room", payload="a")["status"] == "error"
 
 
@@ -149,13 +149,13 @@ def test_the_caller_of_a_turn_can_change_requests_and_add_a_channel(bare_runtime
         answer = await send_to_model(call)
         return answer | {"text": answer["text"].upper()}
 
-    toolbox = agent.runtime.mind.toolbox
+    toolbox = agent.runtime.agent.toolbox
     toolbox.outputs.own["room"] = Channel(Offer("room", caps=1), send)
     conversation = Conversation("", toolbox.outputs.tools, remembers=False)
     agent.model.call_tool("output_send__room", payload="hi")
     agent.model.reply("done")
     this_turn = replace(conversation, instructions="You are 小青.", ask=ask)
-    assert agent.run(Turn(agent.runtime.mind.agent.world, this_turn, Input("go")).run()) == "DONE"
+    assert agent.run(Turn(agent.runtime.agent.context, this_turn, Input("go")).run()) == "DONE"
     assert agent.model.requests[0]["messages"][0]["content"] == "You are 小青. Be brief."
     assert sent == [{"payload": "hi", "type": "text"}]
     assert conversation.history()[-1] == {"role": "assistant", "content": "DONE"}

@@ -95,11 +95,11 @@ def test_saying_nothing_after_a_send_ends_the_turn_well(agent):
 
 def test_what_was_done_before_a_failure_is_in_the_history_and_the_trace(agent):
     steps = []
-    agent.runtime.mind.agent.world.observers.append(steps.append)
+    agent.runtime.agent.context.observers.append(steps.append)
     agent.model.call_tool("p_ping", word="paid")
     with pytest.raises(CallError, match="no more answers"):
         agent.turn("pay")
-    agent.runtime.mind.agent.world.observers.remove(steps.append)
+    agent.runtime.agent.context.observers.remove(steps.append)
     kinds = [
         progress.TurnBegan,
         progress.ModelAsked,
@@ -265,7 +265,7 @@ def test_a_socks_proxy_in_the_environment_is_used(socks_proxy, bare_runtime, mon
 def test_a_provider_is_never_pointed_at_a_local_file(agent, tmp_path):
     def ask(part):
         body = {"messages": [{"role": "user", "content": [part]}]}
-        return agent.run(agent.runtime.mind.models.call("p", {"route": "default", "body": body}))
+        return agent.run(agent.runtime.agent.models.call("p", {"route": "default", "body": body}))
 
     private = tmp_path / "private.png"
     private.touch()

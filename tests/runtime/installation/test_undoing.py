@@ -72,7 +72,7 @@ def test_a_plugin_stays_down_until_its_data_is_back(tmp_path, releases, monkeypa
         for version in "x2":
             with pytest.raises(HmapError, match="restart the runtime"):
                 plugin.install(releases[version])
-            assert not plugin.runtime.supervisor.slot("m").is_running
+            assert not plugin.runtime.supervisor.slot("m").live_process
     Harness(home=tmp_path).close()
     assert four_places(tmp_path) == ("1", "1", "1", "1")
 

@@ -79,6 +79,6 @@ def test_text_memory_forgets_its_oldest_events_with_their_attachments(
             event = {"content": f"note {number}", "attachments": [attachment(b"%d" % number)]}
             kernel("textmemory.append", event=event)
             counts.append(kernel("doc.stats")["media_count"])
-        found = plugin.run(plugin.runtime.mind.texts.recall("note", 9))
+        found = plugin.run(plugin.runtime.agent.texts.recall("note", 9))
     assert counts == [2, 3, 3, 3, 3]
     assert sorted(event["content"] for event, _ in found) == ["note 2", "note 3", "note 4"]

@@ -173,7 +173,7 @@ def test_start_and_stop_events(bot):
 
 
 def weather(bot):
-    (tool,) = (t for t in bot.runtime.mind.toolbox.of_plugins().values() if "city" in str(t.offer))
+    (tool,) = (t for t in bot.runtime.agent.toolbox.of_plugins().values() if "city" in str(t.offer))
     return tool.offer
 
 

@@ -340,7 +340,7 @@ def test_llm_emoji_and_frequency(tmp_path, start_plugin):
 
 
 def test_knowledge(bot):
-    bot.run(bot.runtime.mind.texts.add_knowledge("knowledge.add", "猫", "猫喜欢晒太阳"))
+    bot.run(bot.runtime.agent.texts.add_knowledge("knowledge.add", "猫", "猫喜欢晒太阳"))
     assert run(bot, "c.knowledge.search('太阳')") == "你知道这些知识: 猫喜欢晒太阳"
     assert run(bot, "c.knowledge.search('月亮')") == "你不太了解有关月亮的知识"
 

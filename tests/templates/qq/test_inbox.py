@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hmapdev.runtime.agent import queue
+from hmapdev.runtime.agent import core
 from hmapdev.runtime.errors import CallError, StartError
 from homeagent.onebot.incoming import MAX_NAME, quoted
 from tests.napcat import ADMIN, BOT, GROUP, USER, message
@@ -22,7 +22,7 @@ def ids(notices):
 @contextmanager
 def refusing_kernel():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(queue, "MAX_WAITING_INPUTS", 0)
+        patch.setattr(core, "MAX_WAITING_INPUTS", 0)
         yield
 
 

@@ -1,4 +1,4 @@
-"""Inputs wait here for the agent, which takes one turn at a time."""
+"""The agent, with its models, memory and tools. Inputs wait for it, one turn at a time."""
 
 import asyncio
 import itertools
@@ -8,10 +8,13 @@ from dataclasses import replace
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.agent.conversation import Conversation, Input
+from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.agent.toolbox import Toolbox
-from hmapdev.runtime.agent.turn import Turn, World
+from hmapdev.runtime.agent.turn import Turn, TurnContext
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import serving
+from hmapdev.runtime.services.texts import Texts
+from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.tasks import Tasks
 
 MAX_WAITING_INPUTS = 10_000
@@ -29,11 +32,12 @@ _Waiting = tuple[int, int, Input, asyncio.Future[str | None]]
 
 
 class Agent:
-    def __init__(self, world: World, toolbox: Toolbox) -> None:
-        self.world = world
+    def __init__(self, supervisor: Supervisor, models: Models, texts: Texts) -> None:
+        self.models, self.texts, self.toolbox = models, texts, Toolbox(supervisor)
+        self.context = TurnContext(supervisor, models, texts)
         # More for the system prompt, such as who the agent is.
         self.briefing: Callable[[Input], str] = lambda _: ""
-        self._conversation = Conversation(_INSTRUCTIONS, toolbox.everything)
+        self._conversation = Conversation(_INSTRUCTIONS, self.toolbox.everything)
         self._queue: asyncio.PriorityQueue[_Waiting] = asyncio.PriorityQueue()
         self._waiting_size = 0
         self._arrivals = itertools.count()
@@ -63,12 +67,12 @@ class Agent:
         level = INTERRUPT_LEVELS.get(priority.upper(), 1) if interrupt else 0
         self._queue.put_nowait((-level, next(self._arrivals), given, reply))
         details = vars(given) | {"interrupt": interrupt, "priority": priority}
-        self.world.supervisor.journal.record("input", given.plugin, given.text, details)
+        self.context.supervisor.journal.record("input", given.plugin, given.text, details)
         return reply
 
     async def _work(self) -> None:
         serving.set(None)
-        journal = self.world.supervisor.journal
+        journal = self.context.supervisor.journal
         while True:
             *_, given, reply = await self._queue.get()
             self._waiting_size -= _size(given)
@@ -88,12 +92,12 @@ class Agent:
             await asyncio.sleep(0)
 
     async def _take_turn(self, given: Input) -> str | None:
-        slot = self.world.supervisor.slots.get(given.plugin)
+        slot = self.context.supervisor.slots.get(given.plugin)
         if slot and slot.starting:
             await slot.starting.may_be_heard.wait()
         parts = (_INSTRUCTIONS, self.briefing(given), given.origin)
         conversation = replace(self._conversation, instructions="\n".join(filter(None, parts)))
-        return await Turn(self.world, conversation, given).run()
+        return await Turn(self.context, conversation, given).run()
 
 
 def _size(given: Input) -> int:
