@@ -1,6 +1,6 @@
 """A plugin's settings as its owner sees and changes them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, Literal
 
@@ -52,15 +52,10 @@ class Review:
         self._plugin = plugin
         self._definitions = settings.definitions(plugin)
         self._entered = self._layers[STORED] | self._layers[resolver.OVERRIDE]
-        self._resolved = {
-            key: setting
-            for key, setting in settings.resolve(plugin, self._layers).items()
-            if key in self._definitions or key in self._entered or not is_within(key, _ROUTES)
-        }
 
     def records(self) -> list[Json]:
         """One for each setting that is declared or given. No secret is in them."""
-        return [self._record(key, setting) for key, setting in self._resolved.items()]
+        return [self._record(key, setting) for key, setting in self._resolved(self._layers)]
 
     def missing(self) -> list[str]:
         """The required settings that have no value."""
@@ -68,7 +63,11 @@ class Review:
 
     def problems(self) -> list[str]:
         """What is wrong with the values that were given."""
-        found = ((key, self._problem(key, setting)) for key, setting in self._resolved.items())
+        # A plugin may have stored thousands of keys of its own, and none of those can be wrong.
+        declared = {key.partition(".")[0] for key in self._definitions}
+        stored = {k: v for k, v in self._layers[STORED].items() if k.partition(".")[0] in declared}
+        settings = self._resolved(self._layers | {STORED: stored})
+        found = ((key, self._problem(key, setting)) for key, setting in settings)
         return [f"the setting {key} {text}" for key, text in found if text not in ("", REQUIRED)]
 
     def checked(self, change: Change) -> tuple[Change, dict[str, Json]]:
@@ -97,6 +96,11 @@ class Review:
         hidden = (key for key in given if self._settings.get(self._plugin, key).is_secret)
         exposed = [key for key in hidden if not after[key].is_secret]
         return Change(values, [*change.secret, *exposed]), layers
+
+    def _resolved(self, layers: dict[str, Json]) -> Iterator[tuple[str, Resolved]]:
+        for key, setting in self._settings.resolve(self._plugin, layers).items():
+            if key in self._definitions or key in self._entered or not is_within(key, _ROUTES):
+                yield key, setting
 
     def _require_removable(self, key: str) -> None:
         if any(is_within(each, key) for each in self._entered):

@@ -37,8 +37,11 @@ WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 DELETE FROM settings WHERE plugin = '' AND key GLOB 'plugin.?*.?*';
 UPDATE OR IGNORE settings SET key = 'core.' || key WHERE plugin = '' AND key NOT GLOB 'core.*'
 """
-# The rows of a key, of the sections that hold it, and of the keys inside it.
-_RELATED = "(instr(?2 || '.', key || '.') = 1 OR instr(key, ?2 || '.') = 1)"
+# The rows of a key and its sections, and of the keys inside it. `/` is the character after `.`.
+_NEAR = """
+SELECT key, value FROM {0} WHERE plugin = ?1 AND key IN (SELECT value FROM json_each(?3))
+UNION ALL SELECT key, value FROM {0} WHERE plugin = ?1 AND key > ?2 || '.' AND key < ?2 || '/'
+"""
 
 
 class Typed(str):
@@ -205,8 +208,12 @@ class Settings:
                 self._journal.hide(setting.secrets, under=f"{plugin}.{key}")
 
     def _rows(self, table: str, plugin: str, near: str | None = None) -> Json:
-        query = f"SELECT key, value FROM {table} WHERE plugin = ?1 AND (?2 IS NULL OR {_RELATED})"
-        return {key: codec.loads(value) for key, value in self._database.run(query, plugin, near)}
+        if near is None:
+            rows = self._database.run(f"SELECT key, value FROM {table} WHERE plugin = ?", plugin)
+        else:
+            outer = codec.as_text([near, *resolver.sections_of(near)])
+            rows = self._database.run(_NEAR.format(table), plugin, near, outer)
+        return {key: codec.loads(value) for key, value in rows}
 
     def _write(self, table: str, plugin: str, key: str, value: Any) -> None:
         if value is None:

@@ -128,12 +128,12 @@ def _paths(layers: Layers, definitions: Definitions) -> Callable[[str], Sequence
         key
         for layer in layers.values()
         for key in layer
-        if any(not isinstance(layer.get(outer), dict | None) for outer in _sections_of(key))
+        if any(not isinstance(layer.get(outer), dict | None) for outer in sections_of(key))
     }
 
     def path_of(key: str) -> Sequence[str]:
         path = key.split(".", _DEEPEST_KEY)
-        is_flat = key in beside or not all(path) or not plain.isdisjoint(_sections_of(key))
+        is_flat = key in beside or not all(path) or not plain.isdisjoint(sections_of(key))
         return [key] if is_flat else path
 
     return path_of
@@ -198,7 +198,7 @@ def _secrets(key: str, value: Any, definitions: Definitions, marked: set[str]) -
 
 def _is_secret(key: str, definitions: Definitions, marked: set[str]) -> bool:
     """It or a section that holds it is marked, declared or named as a secret."""
-    for each in (key, *_sections_of(key)):
+    for each in (key, *sections_of(key)):
         declared = definitions.get(each)
         if each in marked or (declared and declared.says_secret):
             return True
@@ -207,6 +207,6 @@ def _is_secret(key: str, definitions: Definitions, marked: set[str]) -> bool:
     return not is_public and is_secret_name(key)
 
 
-def _sections_of(key: str) -> Iterator[str]:
+def sections_of(key: str) -> Iterator[str]:
     """`a` and `a.b`, for `a.b.c`."""
     return accumulate(key.split(".", _DEEPEST_KEY)[:-1], "{}.{}".format)
