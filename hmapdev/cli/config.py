@@ -111,7 +111,7 @@ def _piped_text() -> str:
 
 
 def _unknown(name: str, key: str, known: list[str]) -> UsageError:
-    from hmapdev.runtime.config_review import nearest
+    from hmapdev.runtime.settings.file_warnings import nearest
 
     return UsageError(
         f"{name} has no setting {key}{nearest(key, known)}",

@@ -90,7 +90,7 @@ class StartOptions(NamedTuple):
 
 
 def parse_setting(assignment: str) -> tuple[str, Any]:
-    from hmapdev.runtime.services.settings import Typed
+    from hmapdev.runtime.settings.store import Typed
 
     key, equals, text = assignment.partition("=")
     if not (key and equals):

@@ -18,7 +18,7 @@ from hmapdev.cli import launching, output
 from hmapdev.cli.keyboard import Keyboard
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.conversation import Input
-from hmapdev.runtime.services.setting_review import Change
+from hmapdev.runtime.settings.review import Change
 from hmapdev.workbench.bench import Workbench
 from homeagent.wire.commands import first_word
 

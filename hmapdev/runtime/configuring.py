@@ -5,12 +5,12 @@ from collections import defaultdict
 from contextlib import suppress
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.config_review import config_warnings
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.services.setting_review import Change, InvalidSettingsError, Review
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.file_warnings import config_warnings
+from hmapdev.runtime.settings.review import Change, InvalidSettingsError, Review
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.supervisor import Supervisor
 from homeagent.wire import extensions as x

@@ -25,8 +25,8 @@ from hmapdev.runtime.registration import Registration
 from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.methods import Methods
-from hmapdev.runtime.services.setting_tables import SettingTables
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
+from hmapdev.runtime.settings.tables import SettingTables
 from hmapdev.runtime.shared_code import SharedCode
 from hmapdev.runtime.supervisor import Supervisor
 from hmapdev.runtime.tasks import log_failures

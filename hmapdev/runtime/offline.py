@@ -4,7 +4,7 @@ from pathlib import Path
 
 from hmapdev.runtime import codec, loop
 from hmapdev.runtime.core import open_runtime
-from hmapdev.runtime.services.setting_review import Change
+from hmapdev.runtime.settings.review import Change
 from homeagent.wire.frames import Json
 
 

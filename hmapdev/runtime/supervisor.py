@@ -23,8 +23,8 @@ from hmapdev.runtime.installation.versions import Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
-from hmapdev.runtime.services.setting_review import Review, review_start
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.review import Review, review_start
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.slot import Slot, Spawning
 from hmapdev.runtime.state import State, state_of
 from hmapdev.runtime.tasks import Tasks
@@ -130,7 +130,7 @@ class Supervisor:
         return self._launcher.spawn(name, folder, manifest, self._settings.config)
 
     def _lacking(self, process: PluginProcess) -> list[str]:
-        return Review(self._settings, process.name).missing() if process.offers.has_settings else []
+        return self._settings.missing(process.name) if process.offers.has_settings else []
 
     def _missing_for(self, name: str) -> str:
         for other, versions in ordering.requirements(self._home.plugins / name).items():
@@ -189,7 +189,7 @@ class Supervisor:
         self._versions.save(name, msgspec.structs.replace(record, enabled=enabled))
         self._home.edit_config(edit)
         self._disabled = self._disabled - {name} if enabled else self._disabled | {name}
-        self._settings.reread()
+        self._settings.reread("config")
         if failed := (await self.reload([name])).failed:
             raise StartError("\n".join(failed.values()))
         await self.start_waiting()

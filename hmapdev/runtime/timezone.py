@@ -1,7 +1,7 @@
 """Keep every plugin's local time that of the home, whatever the machine's."""
 
 from hmapdev.runtime.process.sandbox import Sandbox
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.supervisor import Supervisor
 
 

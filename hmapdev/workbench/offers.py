@@ -1,7 +1,7 @@
 """What a running plugin offers its users."""
 
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.services.setting_review import Review
+from hmapdev.runtime.settings.review import Review
 from homeagent.wire.extensions import Command
 from homeagent.wire.frames import Json
 

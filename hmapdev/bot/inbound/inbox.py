@@ -17,7 +17,7 @@ from hmapdev.bot.plugins.sessions import Sessions
 from hmapdev.bot.rules.admins import Admins
 from hmapdev.runtime.errors import OverloadedError
 from hmapdev.runtime.services.methods import serving
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

@@ -13,7 +13,7 @@ from hmapdev.bot.messages.requests import Link
 from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import UnavailableError
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.web import Clients
 from homeagent.onebot import results
 from homeagent.wire import extensions as x

@@ -17,7 +17,7 @@ from hmapdev.bot.maibot.media import MediaCache
 from hmapdev.bot.maibot.schema import FLAGS
 from hmapdev.bot.messages.events import NoticeEvent
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.onebot import inline, messages
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address

@@ -13,7 +13,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 MAX_PIXELS = 64_000_000

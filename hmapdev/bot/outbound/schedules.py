@@ -13,7 +13,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import serving
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 

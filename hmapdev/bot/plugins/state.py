@@ -14,7 +14,7 @@ from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hmapdev.bot.messages.events import QQ, Speaker
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire import extensions as x
 
 

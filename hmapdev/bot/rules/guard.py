@@ -12,7 +12,7 @@ from hmapdev.bot.rules.rights import Right
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 RECALLABLE_MESSAGES = 20_000

@@ -5,7 +5,7 @@ from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.bot.rules.mutes import Mutes
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.onebot import addresses
 from homeagent.wire import extensions as x
 

@@ -6,7 +6,7 @@ from hmapdev.base.documents import parse_json
 from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 # These are not XiaoQing's. With the token, a plugin could install code of its choice.

@@ -20,7 +20,7 @@ from hmapdev.runtime.config import Model, Route
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.services.settings import CORE, Settings
+from hmapdev.runtime.settings.store import CORE, Settings
 from hmapdev.runtime.web import Clients, read_body
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 from homeagent.wire.frames import Json

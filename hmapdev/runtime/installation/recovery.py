@@ -10,7 +10,7 @@ from hmapdev.runtime.installation import local_files
 from hmapdev.runtime.installation.migration import Migration
 from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 
 _UNDONE = "a change to it was cut short, and is undone"
 

@@ -16,7 +16,7 @@ from hmapdev.runtime.installation.transaction import Transaction
 from hmapdev.runtime.installation.versions import KeptVersion, PluginRecord, Versions
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.slot import Slot
 from hmapdev.runtime.tasks import finished_in_thread
 

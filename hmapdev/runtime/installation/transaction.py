@@ -19,7 +19,7 @@ from hmapdev.base.files import write_atomic
 from hmapdev.runtime import trees
 from hmapdev.runtime.config import namespace
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import finished_in_thread
 from homeagent.wire.frames import Json
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.services.setting_review import Change, InvalidSettingsError
+from hmapdev.runtime.settings.review import Change, InvalidSettingsError
 from hmapdev.testing import Harness
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing

@@ -9,9 +9,9 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.config import Secrets
-from hmapdev.runtime.config_review import config_warnings
 from hmapdev.runtime.home import Home
-from hmapdev.runtime.services.setting_review import Change
+from hmapdev.runtime.settings.file_warnings import config_warnings
+from hmapdev.runtime.settings.review import Change
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, Service, bundle, project
 from tests.runtime.services.calling import caller

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
-from hmapdev.runtime.services.setting_review import Change
+from hmapdev.runtime.settings.review import Change
 from hmapdev.testing import Harness
 from homeagent.wire.settings.definition import Definition
 from tests.families.go.fixtures import go_store  # noqa: F401

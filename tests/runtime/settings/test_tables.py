@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from hmapdev.runtime.services.setting_tables import go_text
+from hmapdev.runtime.settings.tables import go_text
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, project
 from tests.released.stored import STORED, unpacked

@@ -8,7 +8,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.services.settings import CORE, Settings
+from hmapdev.runtime.settings.store import CORE, Settings
 from homeagent.wire.frames import Json
 from homeagent.wire.settings.definition import Definition
 from homeagent.wire.settings.resolver import STORED

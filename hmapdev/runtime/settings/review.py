@@ -7,10 +7,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.config_review import nearest
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.services.settings import Settings
+from hmapdev.runtime.settings.file_warnings import nearest
+from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.dotted import is_within
 from homeagent.wire.frames import Json
 from homeagent.wire.settings import resolver
@@ -56,10 +56,6 @@ class Review:
     def records(self) -> list[Json]:
         """One for each setting that is declared or given. No secret is in them."""
         return [self._record(key, setting) for key, setting in self._resolved(self._layers)]
-
-    def missing(self) -> list[str]:
-        """The required settings that have no value."""
-        return self._settings.missing(self._plugin)
 
     def problems(self) -> list[str]:
         """What is wrong with the values that were given."""

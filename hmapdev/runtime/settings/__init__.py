@@ -1,0 +1,1 @@
+"""Plugins' settings in a home. `homeagent.wire.settings.resolver` decides each value."""
