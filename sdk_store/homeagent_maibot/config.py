@@ -57,7 +57,10 @@ class ConfigFile:
             if len(data) > MAX_SIZE:
                 raise ValueError(f"it is over {MAX_SIZE >> 20} MiB")
             is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            return tomllib.loads(data.decode("utf-16" if is_wide else "utf-8-sig"))
+            text = data.decode("utf-16" if is_wide else "utf-8-sig")
+            if "\0" in text:  # As in UTF-16 without its mark.
+                raise ValueError("this is not UTF-8; save it as UTF-8")
+            return tomllib.loads(text)
         except FileNotFoundError:
             return {}
         except UnicodeDecodeError as error:

@@ -42,7 +42,7 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     python: Annotated[tuple[_Python, ...], Meta(min_length=1)]
     dependencies: tuple[str, ...]
     optional: tuple[str, ...] = ()
-    """Taken wherever they can be had and will fit."""
+    """Taken wherever they can be had."""
     excluded: tuple[str, ...] = ()
 
     @property

@@ -65,6 +65,9 @@ def test_config_is_generated_and_followed_live(tmp_path, start_plugin):
     scope, config, version = plugin.wait_for(lambda: run(plugin, "seen[1:]"))[0]
     assert (scope, config["plugin"]["greeting"], version) == ("self", "你好", "")
 
+    file.write_bytes(HEAD.encode("utf-16-le"))
+    plugin.wait_for(lambda: "config.toml: this is not UTF-8" in plugin.logs)
+
     file.write_text(f'{HEAD}times = "s3cret"')
     plugin.wait_for(lambda: "plugin.times: Input should be a valid integer" in plugin.logs)
     assert plugin.say("/hello") == ["你好"]
