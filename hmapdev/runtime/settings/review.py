@@ -20,6 +20,7 @@ from homeagent.wire.settings.text import guess
 
 # The runtime itself reads `plugins.<name>.ai`.
 _ROUTES = "ai"
+_DEEPEST_VALUE = 32
 _FOR_FORMS = (
     *("key", "display_name", "description", "category", "options", "required"),
     *("min", "max", "step", "x_above", "x_below", "x_items"),
@@ -74,9 +75,10 @@ class Review:
                 if value is None:
                     self._require_removable(key)
                 values[key] = None if value is None else self._read(key, change)
+                _require_shallow(values[key])
             except ValueError as problem:
                 faults[key] = str(problem)
-        given = {key: value for key, value in values.items() if value is not None}
+        given = {key: new for key, new in values.items() if new is not None and key not in faults}
         values = self._settings.with_displaced(self._plugin, values)
         layers = self._settings.layers(self._plugin)
         for key, origin in product(values, resolver.ENTERED):
@@ -187,6 +189,14 @@ def _like(current: Resolved, text: str) -> Any:
         return current.definition.read(text)
     except ValueError as problem:
         raise ValueError(f"{problem}, unless you choose another type") from None
+
+
+def _require_shallow(value: Any, depth: int = 0) -> None:
+    if depth > _DEEPEST_VALUE:
+        raise ValueError(f"is nested over {_DEEPEST_VALUE} levels deep")
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _require_shallow(item, depth + 1)
 
 
 def _part_of(key: str, others: Iterable[str]) -> str:

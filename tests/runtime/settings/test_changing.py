@@ -109,6 +109,10 @@ def test_a_list_that_holds_a_password_stays_a_hidden_list(config, got):
     assert "must be a list" in config('accounts=[{"user": "a"', status=1).stderr
 
 
+def test_a_value_that_is_too_deep_is_refused(config):
+    assert "over 32 levels deep" in config(f"deep={'[' * 600}{']' * 600}", status=1).stderr
+
+
 def test_every_stored_key_is_seen_and_can_be_removed(config, got):
     config("obj.a=1")
     assert rows(config('obj={"b":2}')) == [["obj", '{"b":2}', "object", "stored"]]

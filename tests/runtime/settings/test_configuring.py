@@ -88,6 +88,15 @@ def test_a_plugin_waits_for_its_secret_and_runs_with_each_change(rss, tmp_path):
         assert service.api.get("/plugins/rs/config").status_code == 404
 
 
+def test_a_plugin_that_was_not_working_keeps_values_that_fail_and_says_so(rss, tmp_path):
+    with Service(tmp_path, rss) as service:
+        failed = config(tmp_path, "interval=13", "token=given", status=1).stderr
+        assert "13 is unlucky" in failed
+        assert "the values are stored, but rss still fails" in failed
+        config(tmp_path, "interval=14")
+        assert service.call("rss_read")["token"] == "given"
+
+
 def test_a_stopped_home_is_checked_and_changed_and_a_secret_is_asked_for(rss, tmp_path):
     Harness(rss, home=tmp_path).close()
     assert "must be at least 10" in config(tmp_path, "interval=1", status=1).stderr
