@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from hmapdev.testing import Harness
 from tests.benchmarks.measure import Row, duration, medians
@@ -42,7 +43,7 @@ def fill(folder):
 
 def rows(scratch):
     assets = {f"assets/{number}": os.urandom(25_000).hex() for number in range(1000)}
-    busy = bundle(scratch, "busy", KERNEL_TOOL)
+    busy = bundle(scratch, "busy", KERNEL_TOOL + 'plugin.setting("time", "")')
     large = bundle(scratch, "large", "", assets)
     with Harness(busy, home=scratch / "home") as home:
         kernel, places, installer = caller(home, "busy"), home.runtime.home, home.runtime.installer
@@ -55,6 +56,13 @@ def rows(scratch):
                 ]
                 kernel("memory.commit", triples=triples)
 
+        def set_while_committing():
+            with ThreadPoolExecutor() as threads:
+                committing = threads.submit(commit)
+                while not committing.done():
+                    kernel("settings.set", key="time", value=time.time())
+                committing.result()
+
         def install_with_data():
             home.install(large)
             fill(places.data / "large")
@@ -66,6 +74,7 @@ def rows(scratch):
                 lambda: fill(places.private / "busy/tmp"),
             ),
             f"`memory.commit` of {MANY:,} triples, 5,000 a call": (commit,),
+            "the same, while settings are stored": (set_while_committing,),
             "`memory.recall` of 50 words over them": (
                 lambda: kernel("memory.recall", query=words),
             ),
