@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from hmapdev.bot.config import with_bot_keys
 from hmapdev.bot.inbound import persona
 from hmapdev.bot.inbound.builtin import BuiltinCommands
 from hmapdev.bot.inbound.commands import Commands
@@ -43,7 +44,8 @@ from homeagent.wire.frames import Json
 
 class Bot:
     def __init__(self, runtime: Runtime) -> None:
-        settings, journal, supervisor = runtime.settings, runtime.journal, runtime.supervisor
+        journal, supervisor = runtime.journal, runtime.supervisor
+        self.settings = settings = with_bot_keys(runtime.settings)
         self.runtime = runtime
         self.pipeline = pipeline = Pipeline()
         self.tasks = tasks = Tasks()
@@ -81,13 +83,13 @@ class Bot:
         triggers.builtins = BuiltinCommands(runtime, directory, triggers, mutes).all()
         commands = Commands(pipeline, triggers, guard, replier, metrics, journal)
         listeners = Listeners(directory, invoker, replier, tasks)
-        self.talk = Talk(pipeline, runtime, directory, mutes, invoker, replier)
+        self.talk = Talk(pipeline, runtime, settings, directory, mutes, invoker, replier)
 
         pipeline.observers += [accounts.observe, listeners.show_to_observers]
         pipeline.session.append(SessionHandler(sessions, directory, commands, replier).offer)
         pipeline.commands.append(commands.offer_to_commands)
         pipeline.listeners += [commands.offer_to_patterns, listeners.offer_message]
-        pipeline.small_talk += [partial(give_stock_reply, replier), self.talk.offer]
+        pipeline.small_talk += [partial(give_stock_reply, triggers, replier), self.talk.offer]
         pipeline.notices.append(listeners.announce)
 
         hosting = Hosting(runtime, directory, requests)
@@ -119,7 +121,7 @@ class Bot:
 
     def _status(self, plugin: str) -> Json:
         return {
-            "grants": self.runtime.settings.config.grants.get(plugin, []),
+            "grants": self.settings.config.grants.get(plugin, []),
             "refused": self.guard.refusals(plugin),
             "trigger_problems": self.triggers.problems(plugin),
         }

@@ -103,7 +103,8 @@ class Configurer:
 
     def warn_of_files(self) -> None:
         """Say what in the home's two JSON files does nothing."""
-        for warning in config_warnings(self._home, self._supervisor.slots):
+        files = self._settings.config, self._settings.secrets
+        for warning in config_warnings(self._home, *files, self._supervisor.slots):
             self._journal.record("warning", "", warning)
 
     def warn_of_values(self) -> None:

@@ -20,7 +20,7 @@ from hmapdev.runtime import trees
 from hmapdev.runtime.config import Config, Secrets
 from homeagent.wire.frames import Json
 
-Document = TypeVar("Document", Config, Secrets)
+Document = TypeVar("Document", bound=Config | Secrets)
 
 FORMAT = 2
 # Of config.json and secrets.json, where the key is `version`.
@@ -99,11 +99,15 @@ class Home:
             stack.enter_context(self._deleter)
             yield
 
-    def config(self) -> Config:
-        return _read(self.config_file, Config)
-
-    def secrets(self) -> Secrets:
-        return _read(self.secrets_file, Secrets)
+    def read(self, kind: type[Document]) -> Document:
+        path = self.config_file if issubclass(kind, Config) else self.secrets_file
+        given = {key: value for key, value in read_object(path).items() if value is not None}
+        try:
+            document = msgspec.convert(given, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise HmapError(f"{path}: {error}") from None
+        require_format(document.version, DOCUMENT_FORMAT, path)
+        return document
 
     def edit_config(self, edit: Callable[[Json], object]) -> None:
         _edit(self.config_file, edit)
@@ -114,7 +118,7 @@ class Home:
 
 def _edit(path: Path, edit: Callable[[Json], object]) -> None:
     """Change the file as it is on disk, keeping the keys that we do not know."""
-    document = _document(path)
+    document = read_object(path)
     edit(document)
     text = json.dumps({"version": DOCUMENT_FORMAT} | document, ensure_ascii=False, indent=2) + "\n"
     with replacing(path.resolve(), mode=0o600) as file:
@@ -124,18 +128,8 @@ def _edit(path: Path, edit: Callable[[Json], object]) -> None:
         os.fsync(file.fileno())
 
 
-def _document(path: Path) -> Json:
+def read_object(path: Path) -> Json:
     document = parse_json(path.read_bytes(), path) if path.exists() else {}
     if not isinstance(document, dict):
         raise HmapError(f"{path}: must be a JSON object")
-    return document
-
-
-def _read(path: Path, kind: type[Document]) -> Document:
-    given = {key: value for key, value in _document(path).items() if value is not None}
-    try:
-        document = msgspec.convert(given, kind, strict=False)
-    except msgspec.ValidationError as error:
-        raise HmapError(f"{path}: {error}") from None
-    require_format(document.version, DOCUMENT_FORMAT, path)
     return document

@@ -60,13 +60,13 @@ class Daemon:
 
     def expect_client(self, address: HostPort | None) -> None:
         """From now on, what plugins send waits for a QQ client, if `chat` will bring one."""
-        config = self._runtime.settings.config
+        config = self._bench.bot.settings.config
         if self._listening_address(address) or self._dials or config.onebot_http_base:
             self._bench.bot.links.expect("")
 
     async def chat(self, address: HostPort | None) -> None:
         """Listen at `address`, or else where the config says, and connect out if it says to."""
-        runtime, bot, config = self._runtime, self._bench.bot, self._runtime.settings.config
+        runtime, bot, config = self._runtime, self._bench.bot, self._bench.bot.settings.config
         self.expect_client(address)
         if address := self._listening_address(address):
             if not (is_loopback(address.host) or config.inbound_trusted_tls_proxy):
@@ -80,7 +80,7 @@ class Daemon:
             bound = await self._stack.enter_async_context(endpoint.listening(address))
             self._announce(f"OneBot endpoint on http://{bound}")
         if self._dials:
-            dialer = Dialer(runtime.settings, bot.inbox, bot.links, runtime.journal)
+            dialer = Dialer(bot.settings, bot.inbox, bot.links, runtime.journal)
             self._tasks.keep(partial(dialer.stay_connected, config.onebot_ws_uri))
         if address or self._dials or config.onebot_http_base:
             bot.qq_channel.offer_to(runtime)
@@ -94,14 +94,14 @@ class Daemon:
         self._announce("ready")
 
     def _listening_address(self, given: HostPort | None) -> HostPort | None:
-        config = self._runtime.settings.config
+        config = self._bench.bot.settings.config
         if not given and config.enable_inbound_server and config.inbound_http_base:
             return HostPort.parse(config.inbound_http_base)
         return given
 
     @property
     def _dials(self) -> bool:
-        config = self._runtime.settings.config
+        config = self._bench.bot.settings.config
         return config.enable_ws_client and bool(config.onebot_ws_uri)
 
     async def _follow_config(self) -> None:

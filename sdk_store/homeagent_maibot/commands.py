@@ -43,7 +43,7 @@ def declaration(host: MaiBotHost, component: Component) -> x.Command:
 async def run(host: MaiBotHost, component: Component, context: x.Context, given: Json) -> x.Outcome:
     event = context["event"]
     address = Address.of(event)
-    if given["text"] != event.get("plain_text", given["text"]):
+    if given["text"] == event.get("bare_text") != event.get("plain_text"):
         _warn_of_bare_match(component.name)
     arguments = {
         "text": given["text"],

@@ -15,6 +15,8 @@ from homeagent_maibot.tools import Tools
 Run = Callable[[MaiBotHost, Component, x.Context, Json], Awaitable[x.Outcome]]
 
 _SUPPORTED = ("TOOL", "COMMAND", "HOOK_HANDLER", "EVENT_HANDLER", "API", "MESSAGE_GATEWAY")
+# The runtime serves these itself, even beside the real adapter, so that its rules apply to them.
+_NAPCAT_APIS = "adapter.napcat."
 
 
 def components_of(host: MaiBotHost, instance: Any) -> dict[str, Component]:
@@ -50,10 +52,12 @@ class Declarations:
             declared["services"].append({"name": name, "handler": name, "public": True})
             host.chat.handlers[name] = partial(serve, host)
         for each in sorted(host.components.values(), key=_by_handler):
-            if each.type == "API":
+            if each.key == gateways.ANY_ACTION:
+                self._handle(each, gateways.run_action)
+            elif each.type == "API" and not each.name.startswith(_NAPCAT_APIS):
                 declared["services"].append(apis.declaration(each))
-                self._handle(each, _run_api)
-            elif each.enabled:
+                self._handle(each, apis.run)
+            elif each.type != "API" and each.enabled:
                 self._add(each, declared)
         host.chat.declaration = declared
 
@@ -68,7 +72,7 @@ class Declarations:
         elif component.type == "MESSAGE_GATEWAY":
             declared["gateways"] += gateways.declarations(host, component)
             self._handle(component, gateways.run)
-        else:
+        elif not hooks.is_fallback(host, component):
             declared["hooks"].append(hooks.declaration(host, component))
             self._handle(component, hooks.run)
 
@@ -107,14 +111,6 @@ class Declarations:
         except Exception as error:
             log.error("%s failed: %s", hook["name"], report(error))
             return False
-
-
-async def _run_api(host: MaiBotHost, api: Component, context: x.Context, given: Json) -> x.Outcome:
-    if api.name.startswith("adapter.napcat.") and "caller" in context:
-        from homeagent_maibot.proxies import napcat
-
-        await napcat.authorize(host, context["caller"], api.name, apis.unpack(given["packed"]))
-    return await apis.run(host, api, context, given)
 
 
 def _by_handler(component: Component) -> str:

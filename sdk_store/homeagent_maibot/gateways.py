@@ -1,11 +1,15 @@
 """Message gateways, which join another platform to the runtime's chat."""
 
 from homeagent import PluginError
+from homeagent.onebot import results
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
 from homeagent_maibot.host import Component, MaiBotHost, plain
+
+# The API by which the NapCat adapter carries out an action.
+ANY_ACTION = "API:adapter.napcat.action.call@1"
 
 _ROUTE = ("platform", "account_id", "scope")
 
@@ -16,6 +20,8 @@ def declarations(host: MaiBotHost, component: Component) -> list[x.Gateway]:
         return []
     gateway = x.Gateway(name=component.name, handler=component.key, platform=route.platform)
     gateway["self_id"], gateway["scope"] = route.account_id, route.scope
+    if ANY_ACTION in host.components:
+        gateway["actions"] = ANY_ACTION
     return [gateway]
 
 
@@ -31,6 +37,14 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
             return {"value": {"status": "failed", "error": str(result.get("error"))}}
         result = result.get("external_message_id") or result.get("message_id")
     return {"value": {"data": {"message_id": result if type(result) in (str, int) else None}}}
+
+
+async def run_action(host: MaiBotHost, api: Component, _: x.Context, given: Json) -> x.Outcome:
+    arguments = {"action_name": given["action"], "params": given["params"]}
+    try:
+        return {"value": results.of_answer(plain(await host.invoke(api, arguments)))}
+    except RuntimeError as error:  # Its way to say that QQ refused.
+        return {"value": {"status": "failed", "error": str(error)}}
 
 
 async def update_state(host: MaiBotHost, payload: Json) -> Json:

@@ -25,6 +25,13 @@ def require_valid(host: MaiBotHost, component: Component) -> None:
         raise PluginError(f"{component.name}: its error_policy is abort, but {hook} cannot abort")
 
 
+def is_fallback(host: MaiBotHost, component: Component) -> bool:
+    """MaiBot never fires `on_message`, so a plugin with a receive hook would do its work twice."""
+    hooks = (each.metadata.get("hook", "") for each in host.components.values())
+    is_on_message = component.metadata.get("event_type") == "on_message"
+    return is_on_message and any(hook.startswith("chat.receive.") for hook in hooks)
+
+
 def declaration(host: MaiBotHost, component: Component) -> x.Hook:
     about = component.metadata
     if component.type == "EVENT_HANDLER":

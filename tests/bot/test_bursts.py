@@ -10,7 +10,7 @@ from hmapdev.bot.inbound import backlog
 from hmapdev.bot.links import routing, sockets
 from hmapdev.runtime.errors import OverloadedError
 from homeagent.onebot.messages import segment, text
-from tests.bot.declarations import ECHO, command
+from tests.bot.declarations import ECHO, command, handled
 from tests.bot.families import every_family, plugin_of
 from tests.bot.qq_socket import TOKEN
 from tests.families.maibot import helpers as maibot
@@ -57,11 +57,14 @@ def test_a_sender_beyond_the_queue_is_slowed_down_and_loses_nothing(live):
 
 
 def test_a_busy_plugin_fills_only_its_own_share(live):
-    bot = live(slow={"commands": [command("slow")]}, p=ECHO)
+    slow = {"commands": [command("slow"), handled("any", pattern=".")]}
+    listening = ECHO | {"listeners": [handled("message")]}
+    bot = live(slow=slow | {"script": {"any": {"declined": True}}}, p=listening)
     qq = bot.connect()
     qq.post(*(message("/slow sleep 60", user=user) for _ in range(100) for user in range(2, 23)))
     qq.post(*(message("/help", user=user) for user in (31, 32, 33)), message("/echo hi", user=34))
-    assert sorted(each.id for each in qq.delivered(4)) == [31, 32, 33, 34]
+    qq.post(message("past the busy one's pattern", user=35))
+    assert sorted(each.id for each in qq.delivered(5)) == [31, 32, 33, 34, 35]
     bot.harness.runtime.supervisor.last_drain_seconds = 0
     bot.harness.do(bot.harness.bot.tasks.abandon)
 

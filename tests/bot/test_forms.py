@@ -5,11 +5,11 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hmapdev.bot.config import BotConfig
 from hmapdev.bot.messages import events
 from hmapdev.bot.messages.addressing import wording_of
 from hmapdev.bot.messages.outgoing import Outgoing
 from hmapdev.bot.outbound import forms
-from hmapdev.runtime.config import Config
 from homeagent.onebot.messages import segment, text
 from homeagent.wire import extensions as x
 from tests.napcat import message
@@ -34,7 +34,7 @@ def test_an_event_is_read_or_refused(changes):
     with suppress(events.BadEventError):
         event = events.read(message("hi", group=5) | changes, any_ids=True)
         if isinstance(event, events.MessageEvent):
-            assert isinstance(wording_of(event, Config()).clean_text, str)
+            assert isinstance(wording_of(event, BotConfig()).clean_text, str)
 
 
 def node(content):

@@ -72,6 +72,32 @@ def test_a_pattern_that_declines_passes_the_message_on(bot, tmp_path, family):
     assert chat.say("早安", group=5) == ["早"]
 
 
+@with_patterns
+def test_a_catch_all_that_declines_makes_nothing_a_command(bot, tmp_path, family):
+    chat = bot(beside=[matcher(tmp_path, family, "a_all", "."), plugin_of("python")])
+    assert "未知命令" in chat.say("/nope")[0]
+    assert chat.say("/ask") + chat.say("/etc/hosts") == ["password?", "my_plugin got /etc/hosts"]
+
+
+def test_on_message_stands_in_only_for_a_missing_receive_hook(bot, tmp_path):
+    event = """
+        @EventHandler("spare", event_type=EventType.ON_MESSAGE, intercept_message=True)
+        async def spare(self, **_): seen.append("event")
+    """
+    hook = """
+        @HookHandler("chat.receive.after_process")
+        async def main(self, **_): seen.append("hook")
+    """
+    chat = bot(
+        beside=[maibot.folder(tmp_path, event), maibot.folder(tmp_path, event + hook, id="a.b")]
+    )
+    chat.say("hi")
+    assert [maibot.run(chat, "seen[1:]", on=on) for on in ("test_demo", "a_b")] == [
+        ["event"],
+        ["hook"],
+    ]
+
+
 def test_each_step_may_decline_and_the_next_is_asked(bot):
     steps = ["session", "high", "low", "pattern", "listener", "smalltalk"]
     declared = {
@@ -159,6 +185,8 @@ def test_renames_as_people_write_them(bot):
     )
     assert chat.say("/说 hi") + chat.say("/回显 hi") == ["echo:hi"] * 2
     assert all("未知命令" in chat.say(gone)[0] for gone in ("/echo", "/h"))
+    chat.configure({"commands": {"bot_core": {"help": "菜单"}}})
+    assert all("输入 /菜单 " in chat.say(said)[0] for said in ("/help", "/菜单"))
     assert "commands.p.ech does nothing; its triggers: echo, 回显" in chat.logs
     for wrong in ("two words", "", True):
         with pytest.raises(HmapError, match=r"commands\.p\.echo: must be one word, or false"):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from hmapdev.bot.messages import events
 from hmapdev.bot.rules import rights
 from hmapdev.testing import CallError
 from homeagent.onebot.messages import text
@@ -146,15 +147,15 @@ def test_seeing_an_admins_message_gives_no_rights(bot, tmp_path):
         chat = ChatLink(plugin)
         chat.declaration["services"] = [{"name": "who", "handler": "who", "public": True}]
 
-        async def who(context, _): return {"value": [context["caller"], context["is_admin"]]}
+        async def who(context, _): return {"value": context["is_admin"]}
         chat.handlers["who"] = who
     """
     hook = maibot.folder(tmp_path, body, top="import sys")
     chat = bot(beside=[hook, project(tmp_path, "neighbour", neighbour), plugin_of("python")])
     asking = "/do x('x.service.call', name='who', arguments={})"
-    assert chat.say(asking, user=ADMIN) == ["['my_plugin', True]"]
+    assert chat.say(asking, user=ADMIN) == ["True"]
     service_saw, refusal = maibot.run(chat, "seen")[1:]
-    assert (service_saw, 5 in chat.bot.mutes) == (["test_demo", False], False)
+    assert (service_saw, 5 in chat.bot.mutes) == (False, False)
     assert "works only while" in refusal
 
 
@@ -213,31 +214,54 @@ def test_reading_a_message_does_not_make_it_the_bots_own(live):
         send(bot.harness, "delete_msg", message_id=987654)
 
 
-def test_maibots_own_adapter_acts_only_within_its_callers_grants(bot, tmp_path):
-    body = """
-        @API("adapter.napcat.action.call", public=True)
-        async def call(self, action_name, params=None):
-            seen.append(action_name)
+ADAPTER = """
+    async def on_load(self):
+        await self.ctx.gateway.update_state("napcat", ready=True, account_id="900")
 
-        @API("adapter.napcat.group.set_group_ban", public=True)
-        async def ban(self, **_):
-            seen.append("ban")
-    """
-    adapter = maibot.folder(tmp_path, body, id="maibot-team.napcat-adapter")
-    caller = maibot.folder(tmp_path, capabilities=["api.call"])
-    name = "maibot-team_napcat-adapter"
-    chat = bot({"grants": {name: ["gateway"]}}, beside=[adapter, caller])
-    calls = [
-        "c.api.call('adapter.napcat.group.set_group_ban', group_id=5, user_id=2, duration=60)",
-        "c.api.call('adapter.napcat.action.call', action_name='set_group_name')",
-    ]
-    for call in calls:
-        assert "hmapdev plugins grant test_demo moderate" in maibot.run(chat, call)["error"]
-    maibot.run(chat, "c.api.call('adapter.napcat.action.call', action_name='get_status')")
-    grant(chat, "test_demo", "moderate")
-    for call in calls:
-        maibot.run(chat, call)
-    assert maibot.run(chat, "seen", on=name)[1:] == ["get_status", "ban", "set_group_name"]
+    @MessageGateway("duplex", name="napcat", platform="qq")
+    async def out(self, message, **_):
+        seen.append(message["processed_plain_text"])
+
+    @API("adapter.napcat.action.call", public=True)
+    async def call(self, action_name, params=None):
+        seen.append(action_name)
+        if action_name == "set_group_name":
+            raise RuntimeError("QQ said no")
+        return {"status": "ok", "retcode": 0, "data": {"online": True}}
+
+    @API("adapter.napcat.group.set_group_ban", public=True)
+    async def ban(self, **_):
+        seen.append("past the runtime")
+"""
+
+
+@every_family
+def test_maibots_own_adapter_is_a_link_under_the_same_rules(bot, tmp_path, family):
+    name, ban = "maibot-team_napcat-adapter", "set_group_ban"
+    adapter = maibot.folder(tmp_path, ADAPTER, id="maibot-team.napcat-adapter")
+    chat = bot({"grants": {name: ["gateway"]}}, beside=[adapter, plugin_of(family)], p={})
+
+    def carried(source):
+        """What the adapter is given while a message that it brought is answered."""
+        maibot.run(chat, "seen.clear()", on=name)
+        event = message(f"/do {source}", self_id=900)
+        chat.do(lambda: chat.bot.tasks.start(chat.bot.inbox.accept(events.read(event), 0)))
+        chat.wait_for(lambda: maibot.run(chat, "seen", on=name) and not chat.bot.inbox.pending)
+        return maibot.run(chat, "seen", on=name)
+
+    (refusal,) = carried(f"act({ban!r}, group_id=5, user_id=2)")
+    assert "hmapdev plugins grant my_plugin moderate" in refusal
+    assert carried("act('get_status')")[0] == "get_status"
+    grant(chat, "my_plugin", "moderate")
+    assert carried(f"act({ban!r}, group_id=5, user_id=2)")[0] == ban
+    carried("act('set_group_name', group_id=5)")
+    assert "set_group_name failed: QQ said no" in chat.logs
+    chat.bot.transcript.is_served = True
+    assert chat.say(f"/do act({ban!r}, group_id=5, user_id=2)")[0].startswith(f"[{ban} ")
+    assert ban not in maibot.run(chat, "seen", on=name)
+    service = f"API:adapter.napcat.group.{ban}@1"
+    with pytest.raises(CallError, match="no plugins offer"):
+        x_call(chat, "p", "x.service.call", name=service, arguments={})
 
 
 def test_the_owner_sees_a_refusal_and_grants_from_the_command_line(tmp_path):

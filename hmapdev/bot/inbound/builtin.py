@@ -4,6 +4,7 @@ import time
 from collections.abc import Awaitable, Callable
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot.config import BUILTIN
 from hmapdev.bot.inbound import help_pages
 from hmapdev.bot.inbound.triggers import Command, Triggers
 from hmapdev.bot.messages import trace
@@ -17,15 +18,13 @@ from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode, Permission, leaf
 from homeagent.wire.frames import Json
 
-PLUGIN = "bot_core"
-
 _DEFAULT_MUTE_MINUTES = 10
 _LONGEST_MUTE_MINUTES = 24 * 60
 
 
 def _node(names: str, text: str, permission: Permission = "public") -> CommandNode:
     triggers = names.split()
-    return leaf(PLUGIN, triggers[0], triggers, text, permission)
+    return leaf(BUILTIN, triggers[0], triggers, text, permission)
 
 
 def _group_node(names: str, text: str) -> CommandNode:
@@ -34,10 +33,10 @@ def _group_node(names: str, text: str) -> CommandNode:
 
 def _command(node: CommandNode, answer: Callable[[MessageEvent, str], Awaitable[str]]) -> Command:
     async def run(heard: Heard, arguments: Json) -> x.Outcome:
-        with trace.step("handler", plugin=PLUGIN, name=node["name"]):
+        with trace.step("handler", plugin=BUILTIN, name=node["name"]):
             return {"reply": [messages.text(await answer(heard.message, arguments["args"]))]}
 
-    return Command(PLUGIN, x.Command(name=node["name"], handler="", node=node), run)
+    return Command(BUILTIN, x.Command(name=node["name"], handler="", node=node), run)
 
 
 class BuiltinCommands:
@@ -51,7 +50,7 @@ class BuiltinCommands:
 
     def all(self) -> list[Command]:
         return [
-            _command(_node("help h 帮助", "查看命令: /help [json] [关键词] [page N]"), self._help),
+            _command(_node("help h 帮助", "查看命令，可加 [json] [关键词] [page N]"), self._help),
             _command(_node("plugins", "列出已加载的插件"), self._plugins),
             _command(_node("reload", "重载配置和有改动的插件", "bot_admin"), self._reload),
             _command(_group_node("mute", "在本群停止闲聊: /mute [分钟]"), self._mute),
@@ -59,8 +58,10 @@ class BuiltinCommands:
         ]
 
     async def _help(self, message: MessageEvent, args: str) -> str:
-        titles = {PLUGIN: "内置命令"} | self._directory.titles()
-        return help_pages.answer(self._triggers.catalog(), titles, args)
+        titles = {BUILTIN: "内置命令"} | self._directory.titles()
+        return help_pages.answer(
+            self._triggers.catalog(), titles, self._triggers.help or "帮助", args
+        )
 
     async def _plugins(self, message: MessageEvent, args: str) -> str:
         running = [plugin for plugin in self._directory.plugins() if plugin["running"]]

@@ -56,7 +56,7 @@ class Commands:
         """Whether the message is a command, with its prefix."""
         if not heard.wording.has_command_prefix:
             return False
-        listed = [command for command in self._triggers.patterns if "node" in command.item]
+        listed = [command for command in self._triggers.patterns if command.triggers]
         for command in (*self._triggers.by_trigger.get(_trigger(heard)[0], ()), *listed):
             if await self._arguments(heard, command) is not None:
                 return True
@@ -76,7 +76,7 @@ class Commands:
             if (await run(heard, call)).taken:
                 return True
             heard.is_answered = heard.request.replies > replies
-            heard.is_command |= "node" in command.item
+            heard.is_command |= bool(command.triggers)
         return False
 
     async def _arguments(self, heard: Heard, command: Command) -> Json | None:

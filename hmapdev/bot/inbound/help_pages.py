@@ -17,7 +17,7 @@ def titled(plugin: str, titles: dict[str, str]) -> str:
     return f"{titles[plugin]}（{plugin}）" if plugin in titles else plugin
 
 
-def answer(catalog: list[CommandNode], titles: dict[str, str], args: str) -> str:
+def answer(catalog: list[CommandNode], titles: dict[str, str], trigger: str, args: str) -> str:
     query, page = args, 1
     if as_json := _JSON.match(query):
         query = query[as_json.end() :]
@@ -26,7 +26,7 @@ def answer(catalog: list[CommandNode], titles: dict[str, str], args: str) -> str
     if not (query or as_json or asked):
         counts = Counter(root["plugin"] for root in catalog)
         lines = [f"{titled(plugin, titles)}: {count} 个命令" for plugin, count in counts.items()]
-        return "\n".join([*lines, "输入 /help <插件或命令> 查看详情"])
+        return "\n".join([*lines, f"输入 /{trigger} <插件或命令> 查看详情"])
     found = _search([node for root in catalog for node in walk(root)], titles, query)
     pages = max(1, math.ceil(len(found) / PAGE_SIZE))
     if not 1 <= page <= pages:

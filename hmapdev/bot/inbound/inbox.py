@@ -3,6 +3,7 @@
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.inbound.backlog import Backlog
 from hmapdev.bot.inbound.lines import Lines, Turn
 from hmapdev.bot.links.simulated.transcript import any_simulated
@@ -17,7 +18,6 @@ from hmapdev.bot.plugins.sessions import Sessions
 from hmapdev.bot.rules.admins import Admins
 from hmapdev.runtime.errors import OverloadedError
 from hmapdev.runtime.services.methods import serving
-from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -37,7 +37,7 @@ class Inbox:
     def __init__(
         self,
         pipeline: Pipeline,
-        settings: Settings,
+        settings: BotSettings,
         admins: Admins,
         sessions: Sessions,
         requests: OpenRequests,

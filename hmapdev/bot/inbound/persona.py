@@ -1,13 +1,13 @@
 """Tell the model who it is, and to whom it is speaking."""
 
+from hmapdev.bot.config import BotConfig
 from hmapdev.runtime import codec
-from hmapdev.runtime.config import Config
 from homeagent.wire import extensions as x
 
 _LONGEST_NAME = 64
 
 
-def introduction(config: Config) -> str:
+def introduction(config: BotConfig) -> str:
     """Empty if the owner has said nothing of who the bot is."""
     lines = []
     if config.bot_name:
@@ -21,7 +21,7 @@ def introduction(config: Config) -> str:
     return "\n".join(lines)
 
 
-def chat_instructions(config: Config, context: x.Context) -> str:
+def chat_instructions(config: BotConfig, context: x.Context) -> str:
     event = context.get("event", {})
     sender = event.get("sender", {})
     # People choose these names, so they go in as quoted data.

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.inbound import persona
 from hmapdev.bot.messages import events
 from hmapdev.bot.messages.events import Speaker
@@ -40,6 +41,7 @@ class Talk:
         self,
         pipeline: Pipeline,
         runtime: Runtime,
+        settings: BotSettings,
         directory: Directory,
         mutes: Mutes,
         invoker: Invoker,
@@ -47,6 +49,7 @@ class Talk:
     ) -> None:
         self._pipeline = pipeline
         self._runtime = runtime
+        self._settings = settings
         self._directory = directory
         self._mutes = mutes
         self._invoker = invoker
@@ -58,9 +61,7 @@ class Talk:
         if not heard.is_for_bot:
             return False
         request, speaker = heard.request, heard.message.speaker
-        wanted = (
-            self._is_chosen or self._directory.tools or self._runtime.settings.config.chat_tools
-        )
+        wanted = self._is_chosen or self._directory.tools or self._settings.config.chat_tools
         try:
             return await self._take_turn(request, speaker, heard.wording.clean_text, bool(wanted))
         except Exception as error:
@@ -87,7 +88,7 @@ class Talk:
 
     @property
     def _is_chosen(self) -> bool:
-        return self._runtime.settings.config.plugins.get("smalltalk_provider") == _PROVIDER
+        return self._settings.config.plugins.get("smalltalk_provider") == _PROVIDER
 
     async def _take_turn(self, request: Request, speaker: Speaker, text: str, wanted: bool) -> bool:
         can_talk = text and self._runtime.agent.models.configured
@@ -96,7 +97,7 @@ class Talk:
         address = Address.of(request.context["event"])
         conversation = replace(
             self._conversation(address, speaker.user_id),
-            instructions=persona.chat_instructions(self._runtime.settings.config, request.context),
+            instructions=persona.chat_instructions(self._settings.config, request.context),
             tools=partial(self._tools, request),
         )
         plan = TalkPlan(address, request, wanted, conversation)
@@ -118,7 +119,7 @@ class Talk:
 
     def _tools(self, request: Request) -> dict[str, Tool]:
         """Those that a plugin offered for chat, those that the owner opened, and an admin's."""
-        opened, tools = self._runtime.settings.config.chat_tools, {}
+        opened, tools = self._settings.config.chat_tools, {}
         for name, tool in self._runtime.agent.toolbox.of_plugins().items():
             if any(fnmatchcase(name, pattern) for pattern in opened):
                 tools[name] = tool

@@ -5,13 +5,13 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins import patterns
 from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.runtime import codec
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
 from homeagent.wire.frames import Json
@@ -52,7 +52,7 @@ class Triggers:
     """A higher priority goes first, then the earlier install. Built-in commands come last."""
 
     def __init__(
-        self, directory: Directory, replier: Replier, settings: Settings, journal: Journal
+        self, directory: Directory, replier: Replier, settings: BotSettings, journal: Journal
     ) -> None:
         self.builtins: list[Command] = []
         self.commands: list[Command] = []
@@ -90,7 +90,13 @@ class Triggers:
 
     def is_down(self, command: Command) -> bool:
         declaration = self._directory.declarations.get(command.plugin, {})
-        return "commands" not in declaration and not self._is_builtin(command)
+        return "commands" not in declaration and not self.is_builtin(command)
+
+    @property
+    def help(self) -> str:
+        """What to type for help, after any renaming. Empty if it is switched off."""
+        triggers = (each for command in self.commands for each in command.triggers.items())
+        return next((typed for typed, declared in triggers if declared == "help"), "")
 
     def usable(self) -> Iterator[tuple[Command, list[str]]]:
         """Each command that can be reached just now, with the triggers that reach it."""
@@ -112,13 +118,13 @@ class Triggers:
         timeout = item.get("timeout", 0)
         return self._replier.ask(heard.request, slot, item["handler"], arguments, timeout)
 
-    def _is_builtin(self, command: Command) -> bool:
+    def is_builtin(self, command: Command) -> bool:
         return any(command.run is builtin.run for builtin in self.builtins)
 
     def _reaches(self, trigger: str, command: Command) -> bool:
         """A pattern takes only some of the messages that start with its trigger."""
-        holders = (each for each in self.by_trigger[trigger] if not each.is_pattern)
-        return command.is_pattern or next(holders) is command
+        holders = self.by_trigger[trigger]
+        return next(each for each in holders if each is command or not each.is_pattern) is command
 
     def _clashes(self) -> Iterator[tuple[str, str]]:
         for trigger, (first, *others) in self.by_trigger.items():
@@ -126,7 +132,7 @@ class Triggers:
                 other.plugin: other.triggers[trigger]
                 for other in others
                 if other.item.get("priority", 0) == first.item.get("priority", 0)
-                and not (other.plugin == first.plugin or self._is_builtin(other))
+                and not (other.plugin == first.plugin or self.is_builtin(other))
             }
             for plugin, declared in rivals.items():
                 cure = codec.as_text({plugin: {declared: f"{trigger}2"}})

@@ -5,13 +5,13 @@ from contextlib import suppress
 
 import aiohttp
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.links import sockets
 from hmapdev.bot.links.complaints import Complaints
 from hmapdev.bot.links.receiver import Receiver
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.messages.events import BadEventError
 from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.settings.store import Settings
 
 REDIAL_SECONDS: float = 3
 # NapCat accepts any socket, and then at once either greets it or refuses its token.
@@ -25,7 +25,9 @@ _TOKEN_REFUSED = (
 
 
 class Dialer:
-    def __init__(self, settings: Settings, inbox: Receiver, links: Links, journal: Journal) -> None:
+    def __init__(
+        self, settings: BotSettings, inbox: Receiver, links: Links, journal: Journal
+    ) -> None:
         self._settings = settings
         self._inbox = inbox
         self._links = links

@@ -1,5 +1,7 @@
 """Plugins that are the link to a platform. Only one with the grant `gateway` counts."""
 
+from collections.abc import Awaitable
+
 from hmapdev.bot.links.receiver import Receiver
 from hmapdev.bot.messages import events
 from hmapdev.bot.messages.events import QQ
@@ -12,6 +14,7 @@ from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.services.methods import method
+from hmapdev.runtime.slot import Slot
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -52,12 +55,15 @@ class Gateways:
                 return gateway
         return None
 
-    async def send(self, gateway: Owned[x.Gateway], outgoing: Outgoing) -> x.Sent:
-        arguments = {"message": outgoing.as_event()}
+    def send(self, gateway: Owned[x.Gateway], outgoing: Outgoing) -> Awaitable[x.Sent]:
+        return self._call(gateway.slot, gateway.item["handler"], {"message": outgoing.as_event()})
+
+    def act(self, gateway: Owned[x.Gateway], action: Json) -> Awaitable[x.Sent]:
+        return self._call(gateway.slot, gateway.item["actions"], action)
+
+    async def _call(self, slot: Slot, handler: str, arguments: Json) -> x.Sent:
         try:
-            outcome = await self._invoker.at_once(
-                gateway.slot, gateway.item["handler"], context_of(None), arguments
-            )
+            outcome = await self._invoker.at_once(slot, handler, context_of(None), arguments)
             return {"status": "sent", **codec.checked(outcome.get("value"), x.Sent, "the gateway")}
         except CallTimeoutError as error:
             return {"status": "unconfirmed", "error": error.message}

@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages.outgoing import failed
 from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Link
 from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import UnavailableError
-from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.web import Clients
 from homeagent.onebot import results
 from homeagent.wire import extensions as x
@@ -29,7 +29,7 @@ _MOST_POSTERS = 100
 
 
 class Links:
-    def __init__(self, settings: Settings, clients: Clients, metrics: Metrics) -> None:
+    def __init__(self, settings: BotSettings, clients: Clients, metrics: Metrics) -> None:
         # In order of preference.
         self.open: list[Link] = []
         # Told when an account may have come or gone.

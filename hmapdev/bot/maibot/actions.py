@@ -1,7 +1,6 @@
-"""OneBot actions for plugins, in place of MaiBot's NapCat adapter or through it."""
+"""OneBot actions for plugins, in place of MaiBot's NapCat adapter."""
 
 from hmapdev.bot.outbound.outbox import Outbox
-from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from homeagent.onebot import messages
@@ -23,14 +22,3 @@ class Actions:
             given = given | {"message": messages.parse_cq(given["message"])}
         send = x.Send(action=action, params=given, request_id=request_id)
         return await self._outbox.send_for_plugin(caller, send)
-
-
-class Authorizer:
-    """The real adapter has a link of its own, and asks before it acts for another plugin."""
-
-    def __init__(self, guard: Guard) -> None:
-        self._guard = guard
-
-    @method("onebot.authorize")
-    def authorize(self, plugin: str, action: str, given: Json) -> None:
-        self._guard.require_for_action(plugin, action, given)

@@ -9,6 +9,7 @@ import os
 import time
 from contextlib import suppress
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.links.simulated.transcript import any_simulated
 from hmapdev.bot.maibot import wording
@@ -17,7 +18,6 @@ from hmapdev.bot.maibot.media import MediaCache
 from hmapdev.bot.maibot.schema import FLAGS
 from hmapdev.bot.messages.events import NoticeEvent
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.settings.store import Settings
 from homeagent.onebot import inline, messages
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
@@ -34,7 +34,7 @@ _NO_FLAGS = dict.fromkeys(FLAGS, False)
 
 class Describer:
     def __init__(
-        self, settings: Settings, history: History, media: MediaCache, links: Links
+        self, settings: BotSettings, history: History, media: MediaCache, links: Links
     ) -> None:
         self._settings = settings
         self._history = history

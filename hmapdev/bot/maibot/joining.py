@@ -1,5 +1,5 @@
 from hmapdev.bot.core import Bot
-from hmapdev.bot.maibot.actions import Actions, Authorizer
+from hmapdev.bot.maibot.actions import Actions
 from hmapdev.bot.maibot.describer import Describer
 from hmapdev.bot.maibot.facts import Facts
 from hmapdev.bot.maibot.history import History
@@ -9,7 +9,7 @@ from hmapdev.bot.maibot.prompts import Prompting
 from hmapdev.bot.maibot.steering import Initiative, Notes
 from hmapdev.bot.maibot.tables import Tables
 from hmapdev.bot.maibot.usage import Usage
-from hmapdev.bot.rules.rights import ANYONE, TRUSTED_GATEWAY
+from hmapdev.bot.rules.rights import ANYONE
 from homeagent.wire import extensions as x
 
 
@@ -18,7 +18,6 @@ def join(bot: Bot) -> None:
     runtime, has_started = bot.runtime, False
     initiative = Initiative(bot.talk, runtime.agent.models, bot.tasks, runtime.journal)
     bot.services.offer(Actions(bot.outbox), initiative, right=ANYONE)
-    bot.services.offer(Authorizer(bot.guard), right=TRUSTED_GATEWAY)
 
     def start_if_wanted() -> None:
         nonlocal has_started
@@ -42,12 +41,12 @@ def _start(bot: Bot) -> None:
     history = History(runtime.database, media)
     usage = Usage(runtime.database, bot.directory)
     facts, notes = Facts(bot.admins, bot.directory, runtime.agent.toolbox), Notes()
-    renderer = Renderer(runtime.settings, runtime.launcher.sandbox)
+    renderer = Renderer(bot.settings, runtime.launcher.sandbox)
     bot.services.offer(tables, media, facts, notes, renderer, right=ANYONE)
     runtime.agent.models.watchers.append(usage.record_model)
     runtime.layers.callback(usage.stop)
 
-    describer = Describer(runtime.settings, history, media, bot.links)
+    describer = Describer(bot.settings, history, media, bot.links)
     interceptor = Interceptor(bot.hooks, bot.guard, describer, history, journal)
     pipeline.hooks.append(interceptor.receive)
     pipeline.command_hooks.append(interceptor.command)

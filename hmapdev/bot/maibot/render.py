@@ -8,12 +8,12 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.maibot import chromium
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 MAX_PIXELS = 64_000_000
@@ -59,7 +59,7 @@ class Job(Struct):
 
 
 class Renderer:
-    def __init__(self, settings: Settings, sandbox: Sandbox) -> None:
+    def __init__(self, settings: BotSettings, sandbox: Sandbox) -> None:
         self._settings = settings
         self._sandbox = sandbox
         self._places = asyncio.Semaphore(AT_ONCE)

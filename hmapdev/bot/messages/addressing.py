@@ -4,8 +4,8 @@ import re
 
 from msgspec import Struct
 
+from hmapdev.bot.config import BotConfig
 from hmapdev.bot.messages.events import MessageEvent
-from hmapdev.runtime.config import Config
 from homeagent.onebot import messages
 
 _URL = re.compile(r"https?://\S+")
@@ -32,7 +32,7 @@ class Wording(Struct, frozen=True):
         return self.has_command_prefix and self.clean_text[:1].isalpha() and not is_other
 
 
-def wording_of(message: MessageEvent, config: Config) -> Wording:
+def wording_of(message: MessageEvent, config: BotConfig) -> Wording:
     segments, payload = message.segments, message.payload
     text = clean = messages.plain_text(segments).strip()
     plain_text = str(payload.get("plain_text") or text)
@@ -63,7 +63,7 @@ def wording_of(message: MessageEvent, config: Config) -> Wording:
     )
 
 
-def _name_in(text: str, config: Config) -> str:
+def _name_in(text: str, config: BotConfig) -> str:
     """The longest of the bot's names that is anywhere in the text."""
     found, lowered = "", text.lower()
     for name in (config.bot_name, *config.bot_aliases):
@@ -72,7 +72,7 @@ def _name_in(text: str, config: Config) -> str:
     return found
 
 
-def _without_name(text: str, config: Config) -> str:
+def _without_name(text: str, config: BotConfig) -> str:
     for name in sorted((config.bot_name, *config.bot_aliases), key=len, reverse=True):
         if name and text[: len(name)].lower() == name.lower():
             return _AFTER_NAME.sub("", text[len(name) :], count=1)

@@ -1,6 +1,7 @@
 """Everything that is sent: through the pipeline, split if long, and out by exactly one way."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -17,6 +18,7 @@ from hmapdev.bot.messages.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, fa
 from hmapdev.bot.messages.requests import OpenRequests, Request, context_of
 from hmapdev.bot.outbound import attachments, forms
 from hmapdev.bot.pipeline import Pipeline, wrapped
+from hmapdev.bot.plugins.directory import Owned
 from hmapdev.bot.rules.guard import Guard
 from hmapdev.bot.rules.rights import MODERATOR
 from hmapdev.runtime.errors import CallError
@@ -94,6 +96,7 @@ class Outbox:
         self._transcript = transcript
         self._requests = requests
         self._tasks = tasks
+        self._last_logged = "", 0
 
     @method(x.SEND.name)
     async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
@@ -189,10 +192,7 @@ class Outbox:
             _require_harmless_edit(written, outgoing)
         for wait in self._pipeline.pace:
             await wait(outgoing, context)
-        is_bound = (
-            way.is_simulated or way.collected is not None or (way.request and way.request.link)
-        )
-        if not is_bound and (gateway := self._gateways.find(way.route)):
+        if gateway := self._gateway(way):
             sent = self._noted(await self._gateways.send(gateway, outgoing), way)
         elif forms.is_short_text(outgoing.segments):
             params = outgoing.params | {"message": outgoing.segments}
@@ -223,7 +223,9 @@ class Outbox:
     async def _carry(self, action: Json, way: _Way) -> x.Sent:
         request, collected, name = way.request, way.collected, action["action"]
         has_room = collected is not None and len(collected) < MAX_COLLECTED
-        if not way.is_simulated and way.route.get("platform", QQ) != QQ:
+        if (gateway := self._gateway(way)) and "actions" in gateway.item:
+            sent = await self._gateways.act(gateway, action)
+        elif not way.is_simulated and way.route.get("platform", QQ) != QQ:
             sent = failed(f"no gateway takes {name} for {way.route['platform']}")
         elif way.is_simulated or self._transcript.takes_all:
             sent = self._transcript.take(action, request, collected if has_room else None)
@@ -233,9 +235,20 @@ class Outbox:
         else:
             sent = await self._links.carry(action, way.account, request.link if request else None)
         if sent["status"] != "sent":
-            problem = f"{name} {sent['status']}: {sent.get('error')}"
-            self._supervisor.journal.record("error", "", problem)
+            self._log(f"{name} {sent['status']}: {sent.get('error')}")
         return self._noted(sent, way) if name.startswith("send_") else sent
+
+    def _gateway(self, way: _Way) -> Owned[x.Gateway] | None:
+        if way.is_simulated or way.collected is not None or (way.request and way.request.link):
+            return None
+        return self._gateways.find(way.route)
+
+    def _log(self, problem: str) -> None:
+        """Once a second, since all that waits for one client fails together."""
+        stamped = problem, int(time.monotonic())
+        if stamped != self._last_logged:
+            self._last_logged = stamped
+            self._supervisor.journal.record("error", "", problem)
 
     def _noted(self, sent: x.Sent, way: _Way) -> x.Sent:
         """So that any plugin may recall it."""

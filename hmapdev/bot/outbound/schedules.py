@@ -4,6 +4,7 @@ import asyncio
 import time
 from datetime import datetime
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages.requests import OpenRequests, Request
 from hmapdev.bot.outbound.outbox import Outbox
 from hmapdev.bot.outbound.replier import Replier
@@ -13,7 +14,6 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.services.methods import serving
-from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 
@@ -34,7 +34,7 @@ async def _sleep_until(due: datetime) -> bool:
 class Scheduler:
     def __init__(
         self,
-        settings: Settings,
+        settings: BotSettings,
         directory: Directory,
         replier: Replier,
         outbox: Outbox,

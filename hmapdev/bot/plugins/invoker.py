@@ -20,21 +20,19 @@ class _Load:
     """One process's share of the work, and its record of timeouts."""
 
     def __init__(self, process: PluginProcess) -> None:
-        self._is_sequential = process.offers.chat.get("sequential")
-        self._parallel_limit = process.limits.parallel_limit
+        self._limit = 1 if process.offers.chat.get("sequential") else process.limits.parallel_limit
         self._places: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
         self.in_turn = 0
         self.at_once = 0
         self.timeouts = 0
         self.paused_until = 0.0
 
-    def places(self, context: x.Context) -> asyncio.Semaphore:
-        """Each account has its own, so that handlers which wait for one client stop no other."""
-        account = None if self._is_sequential else context.get("event", {}).get("self_id")
-        places = self._places.get(account)
+    def places(self, handler: str, context: x.Context) -> asyncio.Semaphore:
+        """For each handler and account, so that a slow command or client holds up no other."""
+        key = (handler, context.get("event", {}).get("self_id")) if self._limit > 1 else None
+        places = self._places.get(key)
         if places is None:
-            count = 1 if self._is_sequential else self._parallel_limit
-            places = self._places[account] = asyncio.Semaphore(count)
+            places = self._places[key] = asyncio.Semaphore(self._limit)
         return places
 
 
@@ -53,7 +51,7 @@ class Invoker:
         self._require_room(process, load.in_turn)
         load.in_turn += 1
         try:
-            async with load.places(context):
+            async with load.places(handler, context):
                 if (slot.ready_now() or await slot.ready()) is process:
                     return await self._call(process, handler, context, arguments, timeout)
         finally:

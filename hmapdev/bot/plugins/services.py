@@ -51,9 +51,12 @@ class Services:
         self._state.catch_up(caller)
         on_behalf = _on_behalf(request, caller.name)
         with on_behalf.served_by(slot.name):
-            context = on_behalf.context | x.Context(caller=caller.name)
             outcome = await self._invoker.at_once(
-                slot, item["handler"], context, params["arguments"], item.get("timeout", 0)
+                slot,
+                item["handler"],
+                on_behalf.context,
+                params["arguments"],
+                item.get("timeout", 0),
             )
         return outcome.get("value")
 

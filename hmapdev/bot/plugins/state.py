@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -38,7 +38,7 @@ _LONGEST_GATHER_SECONDS = 3
 class SharedState:
     def __init__(
         self,
-        settings: Settings,
+        settings: BotSettings,
         models: Models,
         directory: Directory,
         shared: Callable[[], x.State],

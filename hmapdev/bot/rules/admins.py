@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages.events import QQ, Speaker
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire import extensions as x
 
 
 class Admins:
     """Each is known as `platform:id`, since the same number elsewhere is another person."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: BotSettings) -> None:
         self.watchers: list[Callable[[], None]] = []
         self._settings = settings
         self._appointed: set[str] = set()

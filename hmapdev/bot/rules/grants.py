@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Collection, Sequence
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot.config import BotConfig
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home import Home
 from homeagent.wire.frames import Json
@@ -24,7 +25,7 @@ def change_grants(
     home: Home, plugin: str, *, add: Sequence[str] = (), remove: Collection[str] = ()
 ) -> list[str]:
     """Gives the plugin's grants afterwards."""
-    held = home.config().grants.get(plugin, [])
+    held = home.read(BotConfig).grants.get(plugin, [])
     if unknown := [grant for grant in (*add, *remove) if grant not in (*GRANTS, *held)]:
         raise HmapError(f"there is no grant {unknown[0]!r}", hint=f"Grants: {', '.join(GRANTS)}")
     installed = sorted(os.listdir(home.plugins)) if home.plugins.is_dir() else []

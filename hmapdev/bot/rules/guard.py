@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterable
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages import trace
 from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import OpenRequests, Request
 from hmapdev.bot.rules import rights
-from hmapdev.bot.rules.grants import GATEWAY, grant_command
+from hmapdev.bot.rules.grants import GATEWAY, GRANTS, grant_command
 from hmapdev.bot.rules.rights import Right
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 RECALLABLE_MESSAGES = 20_000
@@ -22,7 +22,7 @@ _ACTION = re.compile(r"[._]?([a-z]\w{0,79}?)(?:_async|_rate_limited)?", re.ASCII
 
 
 class Guard:
-    def __init__(self, settings: Settings, requests: OpenRequests, journal: Journal) -> None:
+    def __init__(self, settings: BotSettings, requests: OpenRequests, journal: Journal) -> None:
         # The account that sent each of the bot's latest messages, by the message's id.
         self.sent: Recent[str, str] = Recent(RECALLABLE_MESSAGES)
         self._settings = settings
@@ -71,8 +71,9 @@ class Guard:
         return refusal
 
     def refusals(self, plugin: str) -> list[str]:
-        """Those of this run, for the grants that the plugin still lacks."""
-        return [
+        """Those of this run for grants that the plugin still lacks, and any misspelt grant."""
+        held = self._settings.config.grants.get(plugin, ())
+        return [f"there is no grant {grant!r}" for grant in held if grant not in GRANTS] + [
             _explained(plugin, what, [grant])
             for grant, what in self._refused.get(plugin, {}).items()
             if not self.has(plugin, grant)

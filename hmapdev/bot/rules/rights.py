@@ -20,7 +20,6 @@ class Right(NamedTuple):
 ANYONE = Right()
 FOR_ADMIN = Right(for_admin=True)
 MODERATOR = Right((MODERATE,))
-TRUSTED_GATEWAY = Right((GATEWAY,))
 
 # A method that is not here is refused.
 METHODS = {
@@ -36,7 +35,7 @@ METHODS = {
     # Each action and each service has a right of its own.
     x.SEND.name: ANYONE,
     x.CALL_SERVICE.name: ANYONE,
-    x.RECEIVE.name: TRUSTED_GATEWAY,
+    x.RECEIVE.name: Right((GATEWAY,)),
     x.MUTE.name: FOR_ADMIN,
     x.RELOAD.name: FOR_ADMIN,
 }

@@ -35,7 +35,7 @@ def _error(message: str, status: int) -> web.Response:
 
 class Endpoint:
     def __init__(self, bot: Bot) -> None:
-        settings, journal = bot.runtime.settings, bot.runtime.journal
+        settings, journal = bot.settings, bot.runtime.journal
         self._bot = bot
         self._settings = settings
         self._journal = journal

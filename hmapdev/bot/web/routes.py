@@ -9,7 +9,6 @@ from aiohttp import web
 from msgspec import Meta, Struct
 
 from hmapdev.bot.core import Bot
-from hmapdev.bot.inbound.builtin import PLUGIN
 from hmapdev.bot.links.simulated.chat import Utterance
 from hmapdev.bot.links.simulated.pictures import PictureRoutes, add_addresses
 from hmapdev.bot.links.simulated.transcript import BOT_ID
@@ -35,7 +34,7 @@ class BotRoutes:
     def __init__(self, bot: Bot) -> None:
         self._bot = bot
         self._transcript = bot.transcript
-        self._settings = bot.runtime.settings
+        self._settings = bot.settings
         self._started = time.time()
         self._waits = Tasks()
 
@@ -66,7 +65,7 @@ class BotRoutes:
         """What to type for each of the plugins' commands, where that can be told."""
         prefix = next(iter(self._settings.config.command_prefixes), "")
         for command, triggers in self._bot.triggers.usable():
-            if triggers and command.plugin != PLUGIN:
+            if triggers and not self._bot.triggers.is_builtin(command):
                 node = command.item.get("node")
                 text = ("/" if command.is_pattern else prefix) + triggers[0]
                 yield {"text": text, "plugin": command.plugin, "help": node["help"] if node else ""}

@@ -10,10 +10,10 @@ _MANAGING_SECRETS = Right((SECRET_ADMIN,), for_admin=True, in_private=True)
 
 def join(bot: Bot) -> None:
     runtime = bot.runtime
-    providers = Providers(runtime.settings, bot.directory, bot.mutes, bot.replier)
+    providers = Providers(bot.settings, bot.directory, bot.mutes, bot.replier)
     bot.pipeline.small_talk.insert(0, providers.offer)
     bot.services.offer(Overview(bot.metrics, bot.sessions), right=ANYONE)
-    bot.services.offer(SecretAdmin(runtime.home, runtime.settings), right=_MANAGING_SECRETS)
+    bot.services.offer(SecretAdmin(runtime.home, bot.settings), right=_MANAGING_SECRETS)
     observers = SendObservers(bot.directory, bot.invoker, bot.tasks, runtime.journal)
     bot.outbox.watchers.append(observers.tell)
     bot.response_mode_headers.append("X-XiaoQing-Response-Mode")

@@ -1,11 +1,11 @@
 """The plugins that answer a link, the bot's name and small talk."""
 
+from hmapdev.bot.config import BotSettings
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.bot.rules.mutes import Mutes
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.settings.store import Settings
 from homeagent.onebot import addresses
 from homeagent.wire import extensions as x
 
@@ -17,7 +17,7 @@ _EAGER_PROVIDER = "xiaoqing_chat"
 
 class Providers:
     def __init__(
-        self, settings: Settings, directory: Directory, mutes: Mutes, replier: Replier
+        self, settings: BotSettings, directory: Directory, mutes: Mutes, replier: Replier
     ) -> None:
         self._settings = settings
         self._directory = directory

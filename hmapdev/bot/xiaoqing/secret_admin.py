@@ -2,11 +2,9 @@
 
 import msgspec
 
-from hmapdev.base.documents import parse_json
-from hmapdev.runtime.config import Secrets
-from hmapdev.runtime.home import Home
+from hmapdev.bot.config import BotSecrets, BotSettings
+from hmapdev.runtime.home import Home, read_object
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.settings.store import Settings
 from homeagent.wire.frames import Json
 
 # These are not XiaoQing's. With the token, a plugin could install code of its choice.
@@ -14,7 +12,7 @@ _WITHHELD = ("manage_token", "version")
 
 
 class SecretAdmin:
-    def __init__(self, home: Home, settings: Settings) -> None:
+    def __init__(self, home: Home, settings: BotSettings) -> None:
         self._home = home
         self._settings = settings
 
@@ -33,8 +31,7 @@ class SecretAdmin:
         return {"secrets": self._shown()}
 
     def _shown(self) -> Json:
-        path = self._home.secrets_file
-        document = parse_json(path.read_bytes(), path) if path.exists() else {}
+        document = read_object(self._home.secrets_file)
         return {key: value for key, value in document.items() if key not in _WITHHELD}
 
 
@@ -48,4 +45,4 @@ def _replace(document: Json, path: list[str], value: object) -> None:
     holder[last] = value
     # A file that cannot be read again would stop the bot's next start.
     given = {key: each for key, each in document.items() if each is not None}
-    msgspec.convert(given, Secrets, strict=False)
+    msgspec.convert(given, BotSecrets, strict=False)

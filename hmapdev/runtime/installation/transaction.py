@@ -17,7 +17,7 @@ from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
 from hmapdev.runtime import trees
-from hmapdev.runtime.config import namespace
+from hmapdev.runtime.config import Secrets, namespace
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import finished_in_thread
@@ -83,7 +83,7 @@ class Transaction:
 
     def erase_settings(self) -> None:
         self._settings.erase(self._name)
-        if namespace(self._home.secrets().plugins, self._name):
+        if namespace(self._home.read(Secrets).plugins, self._name):
             save_secrets(self._home, self._name)
             self._put_secrets(None)
 
@@ -141,7 +141,7 @@ def save_secrets(home: Home, name: str) -> None:
     """
     path = home.undo / name / _SECRETS
     if path.parent.exists() and not path.exists():
-        saved = {"format": FORMAT, "secrets": home.secrets().plugins.get(name)}
+        saved = {"format": FORMAT, "secrets": home.read(Secrets).plugins.get(name)}
         write_atomic(path, json.dumps(saved).encode(), mode=0o600)
         trees.flush(path)
 

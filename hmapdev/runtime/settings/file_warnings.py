@@ -2,38 +2,37 @@
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from msgspec import inspect
 
-from hmapdev.base.documents import parse_json
 from hmapdev.runtime.config import Config, Execution, Secrets
-from hmapdev.runtime.home import Home
+from hmapdev.runtime.home import Home, read_object
 
 
-def config_warnings(home: Home, installed: Collection[str]) -> list[str]:
-    """Call it once both files are known to be valid."""
-    kinds = {home.config_file: Config, home.secrets_file: Secrets}
+def config_warnings(
+    home: Home, config: Config, secrets: Secrets, installed: Collection[str]
+) -> list[str]:
+    """`config` and `secrets` are the two files as they were just read."""
+    kinds = {home.config_file: type(config), home.secrets_file: type(secrets)}
     shapes = {path: inspect.type_info(kind) for path, kind in kinds.items()}
     warnings = []
     for path, other in (home.config_file, home.secrets_file), (home.secrets_file, home.config_file):
-        document = _document(path)
+        document = read_object(path)
         for place, known in _unknown_keys(document, shapes[path], ()):
             if _has(shapes[other], place):
                 advice = f"; it belongs in {other.name}"
             else:
                 advice = nearest(place[-1], known)
             warnings.append(f"{path.name}: {'.'.join(place)} does nothing{advice}")
-        for key, name in _plugin_names(document):
+        parts = (document.get("plugins") or {}).items()
+        # Anything but an object there is a choice that concerns all plugins.
+        named = [("plugins", name) for name, part in parts if isinstance(part, dict)]
+        for key, name in [*named, *config.named_plugins()] if path == home.config_file else named:
             if name not in installed:
                 problem = f"{key} names {name}, which is not installed"
                 warnings.append(f"{path.name}: {problem}{nearest(name, installed)}")
     return warnings
-
-
-def _document(path: Path) -> Any:
-    return parse_json(path.read_bytes(), path) if path.exists() else {}
 
 
 def _unknown_keys(
@@ -62,15 +61,6 @@ def _inside(shape: inspect.Type, key: str) -> inspect.Type | None:
 def _has(shape: inspect.Type, place: tuple[str, ...]) -> bool:
     inner = _inside(shape, place[0])
     return inner is not None and (len(place) == 1 or _has(inner, place[1:]))
-
-
-def _plugin_names(document: Any) -> Iterator[tuple[str, str]]:
-    for name, value in (document.get("plugins") or {}).items():
-        if isinstance(value, dict):  # Anything else is a choice that concerns all plugins.
-            yield "plugins", name
-    for key in ("disabled_plugins", "sandbox", "grants"):
-        if isinstance(document.get(key), list | dict):
-            yield from ((key, str(name)) for name in document[key])
 
 
 def nearest(word: str, known: Collection[str]) -> str:

@@ -8,7 +8,7 @@ import msgspec
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
-from hmapdev.runtime.config import namespace
+from hmapdev.runtime.config import Config, Secrets, namespace
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.journal import HIDDEN, Journal
 from hmapdev.runtime.services.database import Database
@@ -62,15 +62,19 @@ class Settings:
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._have_defined_nothing: set[str] = set()
         database.ensure(_SCHEMA + _MIGRATION)
-        self.config, self.secrets = home.config(), home.secrets()
-        journal.hide(self.secrets.values())
+        self.read_as(Config, Secrets)
+
+    def read_as(self, config: type[Config], secrets: type[Secrets]) -> None:
+        """From now on, the files have the keys that these add."""
+        self.config, self.secrets = self._home.read(config), self._home.read(secrets)
+        self._journal.hide(self.secrets.values())
 
     def reread(self, only: Literal["config", "secrets"] | None = None) -> None:
         """Take up each JSON file that is sound, and then raise for any that is not."""
         faults = []
         for name in [only] if only else ["config", "secrets"]:
             try:
-                setattr(self, name, getattr(self._home, name)())
+                setattr(self, name, self._home.read(type(getattr(self, name))))
             except (HmapError, OSError) as error:
                 faults.append(str(error))
         self._journal.hide(self.secrets.values())

@@ -97,6 +97,8 @@ class Gateway(_Handled, total=False):
     platform: str
     self_id: str
     scope: str
+    # The handler, if it has one, that carries out any other OneBot `action` with its `params`.
+    actions: str
 
 
 class Declaration(TypedDict, total=False):
@@ -183,8 +185,6 @@ class Context(TypedDict, total=False):
     group_role: str
     # The groups that a schedule's reply goes to.
     targets: list[int]
-    # The plugin that calls a service.
-    caller: str
 
 
 class Invocation(TypedDict):

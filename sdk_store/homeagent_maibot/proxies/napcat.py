@@ -1,4 +1,4 @@
-"""The `adapter.napcat.*` APIs, served over the runtime's own OneBot link or by the real adapter."""
+"""The `adapter.napcat.*` APIs, served over the runtime's own OneBot link."""
 
 from typing import Any, NamedTuple
 
@@ -57,16 +57,15 @@ _ACTIONS = {
 }
 _NUMBERS = ("group_id", "user_id", "target_id", "message_id", "emoji_id", "duration")
 _RAW = Signature("", {"params": None})
-_TAKING_ANY_ACTION = ("call", "call_data")
 _ANY_ACTION = Signature("action_name", {"params": None})
 
 
 async def call(host: MaiBotHost, api_name: str, arguments: Json) -> Any:
     name = api_name.rpartition(".")[2]
-    signature = _ANY_ACTION if name in _TAKING_ANY_ACTION else _SIGNATURES.get(name, _RAW)
+    signature = _ANY_ACTION if name in ("call", "call_data") else _SIGNATURES.get(name, _RAW)
     given = _bound(name, signature, plain(arguments))
     params = _params(name, given) if name in _SIGNATURES else given.get("params", {})
-    action = _action(name, given)
+    action = given.get("action_name") or _ACTIONS.get(name, name)
     sent = await host.service(
         "onebot.call", action=action, given=params, request_id=host.request_id
     )
@@ -77,21 +76,6 @@ async def call(host: MaiBotHost, api_name: str, arguments: Json) -> Any:
     if name == "call_data":
         return sent.get("data")
     return {"status": "ok", "retcode": 0, "data": sent.get("data"), "message": "", "wording": ""}
-
-
-async def authorize(host: MaiBotHost, caller: str, api_name: str, arguments: Json) -> None:
-    """In the real adapter: raise unless the runtime would carry this out for the caller itself."""
-    name = api_name.rpartition(".")[2]
-    params = arguments if name in _SIGNATURES else arguments.get("params")
-    given = {"message_id": plain(params.get("message_id"))} if isinstance(params, dict) else {}
-    action = _action(name, arguments)
-    await host.service("onebot.authorize", plugin=caller, action=action, given=given)
-
-
-def _action(name: str, arguments: Json) -> str:
-    if name in _TAKING_ANY_ACTION:
-        return str(arguments.get("action_name"))
-    return _ACTIONS.get(name, name)
 
 
 def _bound(name: str, signature: Signature, arguments: Json) -> Json:

@@ -11,6 +11,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import trees
+from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.installer import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import bundle, requiring
@@ -40,7 +41,7 @@ def test_secrets_are_put_back_after_a_failed_start_and_go_with_a_purge(tmp_path,
             plugin.install(bundle(tmp_path, "m", ROTATES))
         assert plugin.runtime.settings.secrets.plugins == secrets
         plugin.run(plugin.runtime.installer.remove("m", purge=True))
-        assert plugin.runtime.home.secrets().plugins == {"other": {"token": "its own"}}
+        assert plugin.runtime.home.read(Secrets).plugins == {"other": {"token": "its own"}}
 
 
 def test_private_folders_stay_private(tmp_path, releases):

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.config import Secrets
+from hmapdev.bot.config import BotConfig, BotSecrets
 from hmapdev.runtime.home import Home
 from hmapdev.runtime.settings.file_warnings import config_warnings
 from hmapdev.runtime.settings.review import Change
@@ -159,9 +159,11 @@ def test_keys_that_do_nothing_are_named_with_what_was_meant(tmp_path):
         "plugin_execution": {"overrides": {"rsswatch": {"timeout_second": 1}}},
         "ai": {"providers": {"p": provider}},
         "disabled_plugins": ["other"],
+        "commands": {"ghost": {"a": False}, "bot_core": {"help": False}},
     }
     files = {"config.json": json.dumps(settings), "secrets.json": '{"persona": "", "zzz": 1}'}
-    assert config_warnings(Home(write_tree(tmp_path, files)), ["rsswatch"]) == [
+    home = Home(write_tree(tmp_path, files))
+    assert config_warnings(home, home.read(BotConfig), home.read(BotSecrets), ["rsswatch"]) == [
         "config.json: disable_plugins does nothing; did you mean disabled_plugins?",
         "config.json: admin_user_ids does nothing; it belongs in secrets.json",
         "config.json: plugin_execution.overrides.rsswatch.timeout_second does nothing; "
@@ -169,6 +171,7 @@ def test_keys_that_do_nothing_are_named_with_what_was_meant(tmp_path):
         "config.json: ai.providers.p.api_key does nothing; it belongs in secrets.json",
         "config.json: plugins names rswatch, which is not installed; did you mean rsswatch?",
         "config.json: disabled_plugins names other, which is not installed",
+        "config.json: commands names ghost, which is not installed",
         "secrets.json: persona does nothing; it belongs in config.json",
         "secrets.json: zzz does nothing",
     ]
@@ -176,7 +179,8 @@ def test_keys_that_do_nothing_are_named_with_what_was_meant(tmp_path):
 
 def test_admin_ids_are_read_as_people_type_them():
     given = [" 10001", "１０００２", "10003,10004、10005；10006 10007", 10008]
-    assert list(map(int, Secrets(admin_user_ids=given).admin_user_ids)) == [*range(10001, 10009)]
+    admins = BotSecrets(admin_user_ids=given).admin_user_ids
+    assert list(map(int, admins)) == [*range(10001, 10009)]
 
 
 def test_a_secret_that_is_not_declared_stays_masked_after_a_restart(tmp_path):

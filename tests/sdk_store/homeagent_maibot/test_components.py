@@ -154,9 +154,27 @@ def test_a_hook_can_answer_the_first_message_of_a_chat_and_abort(bot):
     assert bot.say("spam", user=555) == ["no spam"]
 
 
-@pytest.mark.parametrize("message", ["/add 0", "/add 5", "/add 666"])
-def test_errors_events_and_send_hooks_can_stop_a_message(bot, message):
+@pytest.mark.parametrize("message", ["/add 0", "/add 666"])
+def test_errors_and_send_hooks_can_stop_a_message(bot, message):
     assert bot.say(message) == []
+
+
+def test_a_message_event_is_not_fired_beside_receive_hooks(bot):
+    assert bot.say("/add 5") == ["{'a': '5', 'b': None}"]
+
+
+def test_a_message_event_can_stop_a_message(tmp_path):
+    code = """
+        @Command("hi", pattern="^/hi")
+        async def hi(self, stream_id, **_):
+            await self.ctx.send.text("hello", stream_id)
+
+        @EventHandler("gate", event_type=EventType.ON_MESSAGE, intercept_message=True)
+        async def gate(self, event_type, message):
+            return {"continue_processing": message["processed_plain_text"] != "/hi 5"}
+    """
+    with Harness(folder(tmp_path, code)) as bot:
+        assert (bot.say("/hi"), bot.say("/hi 5")) == (["hello"], [])
 
 
 def test_a_hook_that_times_out_is_skipped(bot):

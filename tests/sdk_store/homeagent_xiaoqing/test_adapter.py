@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hmapdev.base.errors import HmapError
+from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.errors import CallError
 from hmapdev.testing import Harness
 from tests.families.xiaoqing.helpers import command, folder, subcommand
@@ -164,13 +165,13 @@ def test_settings_are_the_plugins_own_and_read_only(bot, run):
 
 
 def test_secrets_and_mutes_change_at_once_and_reach_the_runtime(bot, run):
-    saved = bot.runtime.home.secrets
+    home = bot.runtime.home
     assert run("await run_sync(c.set_secret, 'x.y', 'v')\nc.get_secret('x')") == {"y": "v"}
-    assert saved().plugins["demo"]["x"] == {"y": "v"}
+    assert home.read(Secrets).plugins["demo"]["x"] == {"y": "v"}
     assert run("c.delete_secret('x'), c.delete_secret('x'), c.get_secret('x')") == (
         *(True, False, None),
     )
-    assert "x" not in saved().plugins["demo"]
+    assert "x" not in home.read(Secrets).plugins["demo"]
     assert run("c.mute_group(9, 10)") == run("c.reload_plugins()") == "PermissionError"
     assert run("c.mute_group(9, 10)\nround(c.get_mute_remaining(9))", user=ADMIN) == 10
     assert 9 in bot.bot.mutes

@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bot.config import BotSecrets
 from hmapdev.bot.plugins import metrics
 from hmapdev.testing import Harness
 from tests.bot.qq_socket import TOKEN, Live
@@ -234,7 +235,7 @@ def test_secrets_need_a_grant_and_an_admin_in_private(live, run):
     assert admin("admin.set('inbound_token', 'x')") == "RuntimeError"
     admin("c.state.update(admin=admin)")
     assert run("c.state['admin'].get('plugins')") == "PermissionError"
-    saved = bot.runtime.home.secrets()
+    saved = bot.runtime.home.read(BotSecrets)
     assert (saved.plugins, saved.admin_user_ids) == ({"other": {"key": "b"}}, [ADMIN])
 
 
