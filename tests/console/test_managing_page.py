@@ -103,6 +103,24 @@ def test_undeclared_settings_keep_their_types_through_the_form(tab, service):
     service.api.put("/plugins/xq/config", json={"values": dict.fromkeys(expected)})
 
 
+def test_saving_says_so_if_the_plugin_still_does_not_run(tab, service, tmp_path):
+    code = """
+        number = plugin.setting("number", 0)
+
+        @plugin.on_start
+        async def start():
+            assert await number.get() > 1, "too small"
+    """
+    service.api.post("/plugins", json={"path": str(bundle(tmp_path, "picky", code))})
+    tab.go("plugins/picky")
+    tab.enter("number", "1")
+    tab.shows("Saved, but the plugin is not running")
+    expect(tab.page.locator(".summary .notice")).to_contain_text("too small")
+    tab.enter("number", "2")
+    expect(tab.state).to_have_text("Running")
+    service.api.delete("/plugins/picky").raise_for_status()
+
+
 def test_a_dropped_file_installs_and_replaces_only_with_consent(tab, tmp_path):
     code = 'plugin.setting("url", "", required=True)'
     first = bundle(tmp_path / "1", "dropped", code, description=demos.MARKUP)

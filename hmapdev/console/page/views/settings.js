@@ -46,8 +46,9 @@ export function settingsPanel(signal, name) {
 
   async function save(values, extras) {
     try {
-      show(await request("PUT", path, { body: { values, ...extras, typed: true } }));
-      toast(words.saved);
+      const answer = await request("PUT", path, { body: { values, ...extras, typed: true } });
+      show(answer);
+      toast(answer.running ? words.saved : words.savedButNotRunning);
     } catch (error) {
       const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
       for (const [key, problem] of faults) fields.get(key).setProblem(words.problem(problem));

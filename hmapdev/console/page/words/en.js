@@ -170,6 +170,7 @@ export const english = {
   save: "Save",
   saveHint: "Saving restarts the plugin.",
   saved: "Saved",
+  savedButNotRunning: "Saved, but the plugin is not running",
   notSaved: "Nothing was saved",
   nothingChanged: "Nothing has changed",
   reset: "Reset",

@@ -191,6 +191,7 @@ export const chinese = {
   save: "保存",
   saveHint: "保存后插件会重启。",
   saved: "已保存",
+  savedButNotRunning: "已保存，但插件没有运行",
   notSaved: "未能保存",
   nothingChanged: "没有改动",
   reset: "恢复默认",
