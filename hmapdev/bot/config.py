@@ -8,7 +8,7 @@ from typing import Any, cast
 import msgspec
 from msgspec import Struct, field
 
-from hmapdev.runtime.config import Config, Count, Secrets, Wait, namespace
+from hmapdev.runtime.home.config import Config, Count, Secrets, Wait, namespace
 from hmapdev.runtime.settings.store import Settings
 
 # The plugin that the built-in commands count as.

@@ -79,7 +79,7 @@ def _requester(name: str, url: str | None, home: Path) -> Callable[[Record | Non
     if not (url or (home / "plugins").is_dir()):
         raise HmapError(f"there is no home at {home}", hint="Name one with --home.")
     if not (url or is_occupied(home)):
-        from hmapdev.runtime.offline import configure
+        from hmapdev.runtime.manage.offline import configure
 
         return partial(configure, home, name)
     client, path = connect(url, home), f"{plugin_path(name)}/config"

@@ -28,7 +28,7 @@ def command(
     from hmapdev.cli.terminal import Terminal
     from hmapdev.console.mounting import Console
     from hmapdev.runtime.loop import run
-    from hmapdev.runtime.network import HostPort
+    from hmapdev.runtime.net.address import HostPort
     from hmapdev.workbench.daemon import Daemon
     from hmapdev.workbench.watcher import Watcher
 

@@ -48,7 +48,7 @@ def _change(
         held = client.request("POST", f"{plugin_path(name)}/grants", change)["grants"]
     else:
         from hmapdev.bot.rules.grants import change_grants
-        from hmapdev.runtime.home import Home
+        from hmapdev.runtime.home.folder import Home
 
         held = change_grants(Home(home), name, **change)
     if as_json:

@@ -57,7 +57,7 @@ def _required_first(bundles: list[Path]) -> list[Path]:
     if len(bundles) < 2:
         return bundles
     from hmapdev.bundle.reader import open_bundle
-    from hmapdev.runtime.ordering import in_waves
+    from hmapdev.runtime.supervise.ordering import in_waves
 
     names, requires = {}, {}
     for path in bundles:

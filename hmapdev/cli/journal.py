@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from hmapdev.cli import output
-from hmapdev.runtime.journal import JournalEntry
+from hmapdev.runtime.logs.journal import JournalEntry
 from hmapdev.runtime.logs.spool import Spool
 
 

@@ -14,7 +14,7 @@ from hmapdev.cli.attaching import is_name
 
 if TYPE_CHECKING:
     from hmapdev.cli.keyboard import Keyboard
-    from hmapdev.runtime.journal import JournalEntry
+    from hmapdev.runtime.logs.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
 
 Result = TypeVar("Result")

@@ -48,7 +48,7 @@ def _shown(line: LogLine) -> str:
 
 
 def _from_files(path: Path, name: str | None, count: int, follow: bool) -> Iterator[LogLine]:
-    from hmapdev.runtime.home import Home
+    from hmapdev.runtime.home.folder import Home
 
     home = Home(path)
     if not home.plugins.is_dir():

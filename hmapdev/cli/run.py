@@ -28,9 +28,9 @@ def command(
     """Run a home's plugins as a service."""
     from hmapdev.base.locations import default_home
     from hmapdev.runtime.errors import UndoneError
-    from hmapdev.runtime.installation.trust import trust_key
+    from hmapdev.runtime.home.trust import trust_key
     from hmapdev.runtime.loop import run
-    from hmapdev.runtime.network import HostPort
+    from hmapdev.runtime.net.address import HostPort
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None
 

@@ -5,7 +5,7 @@ import typer
 from hmapdev.cli import attaching, launching, output
 
 if TYPE_CHECKING:
-    from hmapdev.runtime.journal import JournalEntry
+    from hmapdev.runtime.logs.journal import JournalEntry
     from hmapdev.workbench.bench import Workbench
 
 

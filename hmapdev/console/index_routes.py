@@ -12,10 +12,10 @@ from hmapdev.index.fetching import index_address
 from hmapdev.index.searching import search
 from hmapdev.index.subscriptions import Subscriptions
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.installer import Arrival
+from hmapdev.runtime.install.installer import Arrival
 from hmapdev.runtime.manage.installing import install
 from hmapdev.runtime.manage.replies import json_body
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import finished_in_thread
 
 

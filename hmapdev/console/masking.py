@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from hmapdev.runtime.journal import HIDDEN
+from hmapdev.runtime.logs.journal import HIDDEN
 from homeagent.onebot import inline
 
 # The keys under which an answer has free text. The rest holds names that the page must send back,

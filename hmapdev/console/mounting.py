@@ -10,7 +10,7 @@ from hmapdev.console.logins import Logins
 from hmapdev.console.masking import masked
 from hmapdev.runtime import codec
 from hmapdev.runtime.manage.server import ADMISSIONS
-from hmapdev.runtime.serving import json_response, keep_connection
+from hmapdev.runtime.net.serving import json_response, keep_connection
 from hmapdev.workbench.bench import Workbench
 
 _FILES = Path(__file__).with_name("page")

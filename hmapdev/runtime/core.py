@@ -8,30 +8,30 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hmapdev.base import cache
-from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import NotFoundError
-from hmapdev.runtime.home import Home
-from hmapdev.runtime.installation.migration import Migration
-from hmapdev.runtime.installation.recovery import recover
-from hmapdev.runtime.installation.switcher import Switcher
-from hmapdev.runtime.installation.versions import Versions
-from hmapdev.runtime.installer import Installer
-from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.log_keeping import keeping_logs
-from hmapdev.runtime.name_servers import follow_name_servers
-from hmapdev.runtime.plugin_control import PluginControl
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.home.migration import Migration
+from hmapdev.runtime.home.shared_code import SharedCode
+from hmapdev.runtime.home.versions import Versions
+from hmapdev.runtime.install.installer import Installer
+from hmapdev.runtime.install.recovery import recover
+from hmapdev.runtime.install.switcher import Switcher
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.logs.keeping import keeping_logs
+from hmapdev.runtime.net.clients import Clients
 from hmapdev.runtime.process.launcher import Launcher
-from hmapdev.runtime.registration import Registration
 from hmapdev.runtime.services.absent import AbsentServices
 from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.methods import Methods
 from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.settings.tables import SettingTables
-from hmapdev.runtime.shared_code import SharedCode
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.configuring import Configurer
+from hmapdev.runtime.supervise.name_servers import follow_name_servers
+from hmapdev.runtime.supervise.plugin_control import PluginControl
+from hmapdev.runtime.supervise.registration import Registration
+from hmapdev.runtime.supervise.supervisor import Supervisor
+from hmapdev.runtime.supervise.timezone import follow_timezone
 from hmapdev.runtime.tasks import log_failures
-from hmapdev.runtime.timezone import follow_timezone
-from hmapdev.runtime.web import Clients
 
 if TYPE_CHECKING:
     from hmapdev.runtime.agent.core import Agent

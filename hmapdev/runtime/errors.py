@@ -1,4 +1,5 @@
 from hmapdev.base.errors import HmapError
+from homeagent.wire import EXTENSION_VERSION
 
 
 class CallError(HmapError):
@@ -31,3 +32,12 @@ class RequirementError(StartError):
 
 class UndoneError(StartError):
     """A new version did not start, and all is as it was before."""
+
+
+def refuse_version(plugin: str, spoken: object) -> CallError:
+    is_later = isinstance(spoken, int) and spoken > EXTENSION_VERSION
+    return CallError(
+        f"{plugin} speaks version {spoken} of the chat methods, "
+        f"and this runtime speaks version {EXTENSION_VERSION}",
+        hint="Upgrade hmapdev." if is_later else "Rebuild the plugin with this hmapdev.",
+    )

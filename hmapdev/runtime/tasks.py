@@ -6,7 +6,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar, TypeVarTuple
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")

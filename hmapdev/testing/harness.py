@@ -21,7 +21,7 @@ from hmapdev.runtime.agent.conversation import Input
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.core import Runtime, open_runtime
 from hmapdev.runtime.errors import NotFoundError
-from hmapdev.runtime.journal import JournalEntry, Kind
+from hmapdev.runtime.logs.journal import JournalEntry, Kind
 from hmapdev.runtime.loop import new_loop
 from hmapdev.workbench.bench import Workbench
 from hmapdev.workbench.model import PROFILE, ScriptedModel

@@ -14,10 +14,10 @@ from hmapdev.base.files import write_atomic
 from hmapdev.bot.links.dialer import Dialer
 from hmapdev.bot.web.endpoint import Endpoint
 from hmapdev.bot.web.routes import BotRoutes
-from hmapdev.runtime.log_keeping import keeping_logs
+from hmapdev.runtime.logs.keeping import keeping_logs
 from hmapdev.runtime.manage.server import Management
-from hmapdev.runtime.network import HostPort
-from hmapdev.runtime.serving import listening
+from hmapdev.runtime.net.address import HostPort
+from hmapdev.runtime.net.serving import listening
 from hmapdev.runtime.tasks import Tasks
 from hmapdev.workbench.bench import Workbench
 from homeagent.onebot.auth import is_loopback

@@ -11,7 +11,7 @@ from watchfiles import awatch
 from hmapdev.base.errors import HmapError
 from hmapdev.families.local import Snapshot, snapshot
 from hmapdev.runtime.errors import RequirementError, StartError, UndoneError
-from hmapdev.runtime.journal import JournalEntry
+from hmapdev.runtime.logs.journal import JournalEntry
 from hmapdev.workbench.bench import Build, Workbench
 from homeagent.wire.frames import Json
 

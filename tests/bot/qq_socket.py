@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 import aiohttp
 import httpx
 
-from hmapdev.runtime.network import HostPort
+from hmapdev.runtime.net.address import HostPort
 from hmapdev.workbench.daemon import Daemon
 from tests.qq_account import BOT, MAX_FRAME, Account
 

@@ -12,7 +12,7 @@ from hmapdev.bot.links.simulated.chat import Utterance
 from hmapdev.bot.messages import phrases
 from hmapdev.bot.messages.events import read
 from hmapdev.bot.plugins.cron import cron_trigger
-from hmapdev.runtime import slot
+from hmapdev.runtime.supervise import slot
 from hmapdev.testing import CallError, StartError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled, subcommand

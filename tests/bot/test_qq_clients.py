@@ -15,7 +15,7 @@ from hmapdev.bot.links import dialer, routing
 from hmapdev.bot.messages.requests import Request
 from hmapdev.bot.outbound import outbox
 from hmapdev.bot.web import endpoint
-from hmapdev.runtime import serving
+from hmapdev.runtime.net import serving
 from hmapdev.testing import CallError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, handled, send

@@ -3,7 +3,7 @@
 import pytest
 
 from hmapdev.runtime import tasks
-from hmapdev.runtime.process import system
+from hmapdev.runtime.sandbox import system
 from tests.bot.declarations import handled
 from tests.bot.families import every_family, plugin_of
 from tests.napcat import NapCat

@@ -2,7 +2,7 @@ import time
 
 from hmapdev.console.logins import CODE_SECONDS, SESSION_SECONDS, Logins
 from hmapdev.console.masking import masked
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 
 
 def test_codes_and_sessions_expire(monkeypatch):

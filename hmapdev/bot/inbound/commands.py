@@ -11,7 +11,7 @@ from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.bot.rules.grants import GATEWAY
 from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import first_word, resolve
 from homeagent.wire.frames import Json

@@ -11,7 +11,7 @@ from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins import patterns
 from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.runtime import codec
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
 from homeagent.wire.frames import Json

@@ -2,7 +2,7 @@
 
 import time
 
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 
 REPEAT_AFTER_SECONDS = 3600
 # Strangers choose some of the text, so they must not be able to fill the log with it.

@@ -11,7 +11,7 @@ from hmapdev.bot.links.complaints import Complaints
 from hmapdev.bot.links.receiver import Receiver
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.messages.events import BadEventError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 
 REDIAL_SECONDS: float = 3
 # NapCat accepts any socket, and then at once either greets it or refuses its token.

@@ -14,7 +14,7 @@ from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.supervise.slot import Slot
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 

@@ -14,7 +14,7 @@ from hmapdev.bot.messages.requests import Link
 from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import UnavailableError
-from hmapdev.runtime.web import Clients
+from hmapdev.runtime.net.clients import Clients
 from homeagent.onebot import results
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

@@ -13,9 +13,9 @@ from typing import Any
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.child import Child
-from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader, PipeWriter
-from hmapdev.runtime.process.system import inherited_variables
+from hmapdev.runtime.sandbox.landlock import Rule
+from hmapdev.runtime.sandbox.system import inherited_variables
 from homeagent.wire.frames import Json
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")

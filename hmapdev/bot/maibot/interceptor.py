@@ -13,7 +13,7 @@ from hmapdev.bot.plugins.hooks import Fired, Hooks
 from hmapdev.bot.rules.guard import Guard
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 

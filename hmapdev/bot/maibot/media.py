@@ -4,8 +4,8 @@ import base64
 from collections import OrderedDict
 
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.net.clients import Clients, read_body
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.web import Clients, read_body
 from homeagent.onebot import addresses, inline
 from homeagent.onebot.media import MAX_FILE
 from homeagent.wire import extensions as x

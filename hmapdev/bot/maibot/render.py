@@ -12,7 +12,7 @@ from hmapdev.bot.config import BotSettings
 from hmapdev.bot.maibot import chromium
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process.sandbox import Sandbox
+from hmapdev.runtime.sandbox.policy import Sandbox
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 

@@ -11,7 +11,7 @@ from hmapdev.bot.inbound.talk import Talk
 from hmapdev.bot.messages.recent import Recent
 from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.tasks import Tasks

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process.access import Access
+from hmapdev.runtime.sandbox.access import Access
 from homeagent.onebot import inline, media
 
 # As base64, this much still fits in a QQ client's largest frame.

@@ -24,7 +24,7 @@ from hmapdev.bot.rules.rights import MODERATOR
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address

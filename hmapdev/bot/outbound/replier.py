@@ -8,8 +8,8 @@ from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.bot.plugins.invoker import Invoker
 from hmapdev.runtime.errors import CallError, UnavailableError
-from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.supervise.slot import Slot
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

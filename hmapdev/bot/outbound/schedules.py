@@ -12,7 +12,7 @@ from hmapdev.bot.plugins.cron import cron_trigger, next_time
 from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.services.methods import serving
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x

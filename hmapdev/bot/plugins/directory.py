@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
-from hmapdev.runtime.slot import Slot
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.slot import Slot
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire import extensions as x
 
 Item = TypeVar("Item")

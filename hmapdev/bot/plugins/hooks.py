@@ -7,7 +7,7 @@ from hmapdev.bot.messages import trace
 from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.bot.plugins.invoker import Invoker
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

@@ -7,7 +7,7 @@ from hmapdev.bot.plugins.cron import cron_trigger
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.installation.transaction import save_secrets
+from hmapdev.runtime.install.transaction import save_secrets
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x

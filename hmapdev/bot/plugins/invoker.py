@@ -11,7 +11,7 @@ from hmapdev.bot.plugins.state import SharedState
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
 from hmapdev.runtime.process.plugin import PluginProcess
-from hmapdev.runtime.slot import Slot
+from hmapdev.runtime.supervise.slot import Slot
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 

@@ -12,7 +12,7 @@ from hmapdev.bot.config import BotSettings
 from hmapdev.bot.plugins.directory import Directory
 from hmapdev.runtime.agent.models import DEFAULT_ROUTE, Models
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from homeagent.wire import extensions as x

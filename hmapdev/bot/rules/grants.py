@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.config import BotConfig
 from hmapdev.runtime.errors import NotFoundError
-from hmapdev.runtime.home import Home
+from hmapdev.runtime.home.folder import Home
 from homeagent.wire.frames import Json
 
 MODERATE = "moderate"

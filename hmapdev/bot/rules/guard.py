@@ -11,7 +11,7 @@ from hmapdev.bot.rules import rights
 from hmapdev.bot.rules.grants import GATEWAY, GRANTS, grant_command
 from hmapdev.bot.rules.rights import Right
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from homeagent.wire.frames import Json
 

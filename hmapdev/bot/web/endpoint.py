@@ -16,8 +16,8 @@ from hmapdev.bot.links.receiver import MAX_EVENT
 from hmapdev.bot.messages import events
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import OverloadedError
-from hmapdev.runtime.network import HostPort
-from hmapdev.runtime.serving import (
+from hmapdev.runtime.net.address import HostPort
+from hmapdev.runtime.net.serving import (
     REQUEST_SECONDS,
     json_response,
     keep_connection,

@@ -15,7 +15,7 @@ from hmapdev.bot.links.simulated.transcript import BOT_ID
 from hmapdev.bot.messages.outgoing import segments_to_send
 from hmapdev.bot.rules.grants import change_grants
 from hmapdev.runtime.manage.replies import RefusalError, json_body
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire.frames import Json
 

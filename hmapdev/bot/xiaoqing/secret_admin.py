@@ -3,7 +3,7 @@
 import msgspec
 
 from hmapdev.bot.config import BotSecrets, BotSettings
-from hmapdev.runtime.home import Home, read_object
+from hmapdev.runtime.home.folder import Home, read_object
 from hmapdev.runtime.services.methods import method
 from homeagent.wire.frames import Json
 

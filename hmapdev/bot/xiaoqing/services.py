@@ -5,9 +5,9 @@ from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.bot.plugins.invoker import Invoker
 from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.bot.plugins.sessions import Sessions
-from hmapdev.runtime.config import Seconds
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.home.config import Seconds
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.tasks import Tasks

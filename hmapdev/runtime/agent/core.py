@@ -14,7 +14,7 @@ from hmapdev.runtime.agent.turn import Turn, TurnContext
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.methods import serving
 from hmapdev.runtime.services.texts import Texts
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from hmapdev.runtime.tasks import Tasks
 
 MAX_WAITING_INPUTS = 10_000

@@ -16,12 +16,12 @@ from hmapdev.runtime.agent.answers import (
     read_response,
     text_and_reasoning,
 )
-from hmapdev.runtime.config import Model, Route
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.home.config import Model, Route
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.net.clients import Clients, read_body
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.settings.store import CORE, Settings
-from hmapdev.runtime.web import Clients, read_body
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 from homeagent.wire.frames import Json
 

@@ -9,8 +9,8 @@ from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.agent.tools import Tool, taking_text
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.process.registrations import Offer
-from hmapdev.runtime.slot import Slot
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.slot import Slot
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.frames import Json
 from homeagent.wire.records import OUTPUT_CAPS, send_failure
 

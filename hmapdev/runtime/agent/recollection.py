@@ -2,7 +2,7 @@
 
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.services.texts import Texts
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.frames import Json
 
 _RECALLED = 3

@@ -4,7 +4,7 @@ from typing import Any, TypedDict
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.frames import Json
 from homeagent.wire.stage import READ_ONLY_FIELDS, Stage, concerns_own_tool
 

@@ -5,7 +5,7 @@ from functools import partial
 from hmapdev.runtime.agent.outputs import Outputs
 from hmapdev.runtime.agent.tools import Tool, taking_text
 from hmapdev.runtime.process.registrations import Offer
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.frames import Json
 
 

@@ -18,7 +18,7 @@ from hmapdev.runtime.agent.tools import Tool, result_text
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.link import shown
 from hmapdev.runtime.services.texts import Texts
-from hmapdev.runtime.supervisor import Supervisor
+from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 from homeagent.wire.frames import Json
 from homeagent.wire.ring import EventType

@@ -1,1 +1,1 @@
-"""What becomes of the journal's text: it is masked, queued, and kept in files."""
+"""The journal, and what becomes of its text: it is masked, queued, and kept in files."""

@@ -14,9 +14,9 @@ from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
-from hmapdev.runtime.installer import AlreadyInstalledError, Arrival, Installed
+from hmapdev.runtime.install.installer import AlreadyInstalledError, Arrival, Installed
 from hmapdev.runtime.manage.replies import RefusalError, flag, json_body
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.net.serving import json_response
 from homeagent.wire.frames import Json
 
 DOWNLOAD_SECONDS = 300

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 
 from aiohttp import web
 
-from hmapdev.runtime.home import Home
+from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.logs.files import DEFAULT_LINES, POLL_SECONDS, LogLine, LogReader, is_known
 from hmapdev.runtime.manage.replies import RefusalError
 

@@ -14,8 +14,8 @@ from hmapdev.runtime.manage.installing import InstallRoutes
 from hmapdev.runtime.manage.logs import LogRoutes
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.manage.settings import SettingRoutes
+from hmapdev.runtime.net.serving import json_response, keep_connection
 from hmapdev.runtime.process.memory import CALL_SHARE
-from hmapdev.runtime.serving import json_response, keep_connection
 from homeagent.onebot import auth
 from homeagent.wire.frames import Json
 

@@ -2,11 +2,11 @@
 
 from aiohttp import web
 
-from hmapdev.runtime.configuring import Configurer
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.manage.replies import RefusalError, json_body
-from hmapdev.runtime.serving import json_response
+from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.settings.review import Change, InvalidSettingsError
+from hmapdev.runtime.supervise.configuring import Configurer
 
 
 class SettingRoutes:

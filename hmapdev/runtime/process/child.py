@@ -11,9 +11,9 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.runtime.process.confinement import spawn_confined
-from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.tree import ProcessTree, is_running, spawn_script
+from hmapdev.runtime.sandbox.confinement import spawn_confined
+from hmapdev.runtime.sandbox.landlock import Rule
 
 # Asks a warm parent for the process, given its descriptors, and gives the socket of its reports.
 Fork = Callable[[Sequence[int], ProcessTree], socket.socket | None]

@@ -1,6 +1,6 @@
 """Find the wire that a plugin speaks. A Go plugin speaks one, and refuses the other's offer."""
 
-from hmapdev.runtime.errors import CallError, UnavailableError
+from hmapdev.runtime.errors import CallError, UnavailableError, refuse_version
 from hmapdev.runtime.process.health import Health
 from hmapdev.runtime.process.link import Cancelling, ControlLink
 from hmapdev.runtime.process.memory import LAYOUT, SharedMemory
@@ -51,15 +51,6 @@ async def shake_hands(name: str, link: ControlLink, memory: SharedMemory, timeou
         break
     reasons = "; ".join(dict.fromkeys(refusals))
     raise CallError(f"it speaks neither of HomeAgent's wires ({reasons})", hint=_WHAT_TO_INSTALL)
-
-
-def refuse_version(plugin: str, spoken: object) -> CallError:
-    is_later = isinstance(spoken, int) and spoken > EXTENSION_VERSION
-    return CallError(
-        f"{plugin} speaks version {spoken} of the chat methods, "
-        f"and this runtime speaks version {EXTENSION_VERSION}",
-        hint="Upgrade hmapdev." if is_later else "Rebuild the plugin with this hmapdev.",
-    )
 
 
 def _cancelling(wire: Wire, reply: Json) -> Cancelling | None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.timeouts import Timeouts
 from homeagent.wire import health
 

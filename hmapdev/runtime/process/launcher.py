@@ -8,17 +8,17 @@ from pathlib import Path
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import Manifest, read_manifest
-from hmapdev.runtime.config import Config
-from hmapdev.runtime.home import Home
-from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.process.access import Access
+from hmapdev.runtime.home.config import Config
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.parents import Parents
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.process.program import Program, program_of
-from hmapdev.runtime.process.sandbox import Sandbox
 from hmapdev.runtime.process.timeouts import Timeouts
 from hmapdev.runtime.process.warm import Preload, can_fork
+from hmapdev.runtime.sandbox.access import Access
+from hmapdev.runtime.sandbox.policy import Sandbox
 from homeagent.wire.frames import Json
 
 
@@ -79,4 +79,5 @@ class Launcher:
         return None
 
     def _access(self, name: str, folder: Path, program: Program, config: Config) -> Access:
-        return self.sandbox.access(name, folder, config.sandbox.get(name, True), program)
+        grant = config.sandbox.get(name, True)
+        return self.sandbox.access(name, folder, grant, program.python, program.rules)

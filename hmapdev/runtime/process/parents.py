@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hmapdev.base.locations import shipped
-from hmapdev.runtime.process.access import Access
-from hmapdev.runtime.process.landlock import Rule
-from hmapdev.runtime.process.reserve import Reserve
-from hmapdev.runtime.process.sandbox import Sandbox, bytecode_folder, make_cache_folder
 from hmapdev.runtime.process.warm import Preload, WarmParent
+from hmapdev.runtime.sandbox.access import Access
+from hmapdev.runtime.sandbox.landlock import Rule
+from hmapdev.runtime.sandbox.policy import Sandbox, bytecode_folder, make_cache_folder
+from hmapdev.runtime.sandbox.reserve import Reserve
 
 # How many new plugins a reserve has room for. Each has three folders in the home.
 LATER_PLUGINS = 24

@@ -10,10 +10,9 @@ from typing import Any
 from hmapdev.base.documents import parse_json
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.runtime import codec
-from hmapdev.runtime.config import Execution
 from hmapdev.runtime.errors import CallError, CallTimeoutError, StartError, UnavailableError
-from hmapdev.runtime.journal import Journal
-from hmapdev.runtime.process.access import Access
+from hmapdev.runtime.home.config import Execution
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.child import Child
 from hmapdev.runtime.process.handshake import shake_hands
 from hmapdev.runtime.process.health import Health
@@ -23,6 +22,7 @@ from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.printed import Printed
 from hmapdev.runtime.process.registrations import Registrations
 from hmapdev.runtime.process.timeouts import Timeouts
+from hmapdev.runtime.sandbox.access import Access
 from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import REFERENCE_KEY, WireError
 from homeagent.wire.frames import FrameTooLargeError, Json

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from hmapdev.runtime.journal import Journal, Level
+from hmapdev.runtime.logs.journal import Journal, Level
 
 BURST_LINES = 2000
 LINES_PER_SECOND = 200

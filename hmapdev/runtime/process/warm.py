@@ -14,12 +14,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.runtime.process import landlock, system
-from hmapdev.runtime.process.access import Access
 from hmapdev.runtime.process.child import Child
-from hmapdev.runtime.process.landlock import Rule
 from hmapdev.runtime.process.pipes import PipeReader
 from hmapdev.runtime.process.tree import ProcessTree
+from hmapdev.runtime.sandbox import landlock, system
+from hmapdev.runtime.sandbox.access import Access
+from hmapdev.runtime.sandbox.landlock import Rule
 
 COLD_VARIABLE = "HMAPDEV_COLD_START"
 # What a bundle's `plugin.bin` gives its interpreter.

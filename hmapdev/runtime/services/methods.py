@@ -15,7 +15,7 @@ import msgspec
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from homeagent.wire import frames
 from homeagent.wire.frames import FrameTooLargeError, Json

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec import inspect
 
-from hmapdev.runtime.config import Config, Execution, Secrets
-from hmapdev.runtime.home import Home, read_object
+from hmapdev.runtime.home.config import Config, Execution, Secrets
+from hmapdev.runtime.home.folder import Home, read_object
 
 
 def config_warnings(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.plugin import PluginProcess
 from hmapdev.runtime.settings.file_warnings import nearest
 from hmapdev.runtime.settings.store import Settings

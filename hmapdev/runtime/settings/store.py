@@ -8,9 +8,9 @@ import msgspec
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
-from hmapdev.runtime.config import Config, Secrets, namespace
-from hmapdev.runtime.home import Home
-from hmapdev.runtime.journal import HIDDEN, Journal
+from hmapdev.runtime.home.config import Config, Secrets, namespace
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.logs.journal import HIDDEN, Journal
 from hmapdev.runtime.services.database import Database
 from homeagent.wire import dotted
 from homeagent.wire.frames import Json

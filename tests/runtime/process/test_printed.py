@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.printed import BURST_LINES, LONGEST_LINE, Printed
 from tests.plugins import project
 

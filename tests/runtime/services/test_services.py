@@ -3,8 +3,8 @@ import sqlite3
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.ordering import in_waves
 from hmapdev.runtime.services import texts
+from hmapdev.runtime.supervise.ordering import in_waves
 from hmapdev.testing import CallError, Harness
 from tests.plugins import KERNEL_TOOL, project
 from tests.runtime.services.calling import caller

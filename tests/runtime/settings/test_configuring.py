@@ -9,7 +9,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.config import BotConfig, BotSecrets
-from hmapdev.runtime.home import Home
+from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.settings.file_warnings import config_warnings
 from hmapdev.runtime.settings.review import Change
 from hmapdev.testing import CallError, Harness

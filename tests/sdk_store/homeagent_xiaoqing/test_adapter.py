@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.config import Secrets
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.home.config import Secrets
 from hmapdev.testing import Harness
 from tests.families.xiaoqing.helpers import command, folder, subcommand
 from tests.support import write_tree

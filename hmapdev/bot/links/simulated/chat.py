@@ -12,7 +12,7 @@ from hmapdev.bot.messages import events, trace
 from hmapdev.bot.messages.outgoing import segments_to_send
 from hmapdev.bot.messages.requests import Request
 from hmapdev.bot.rules.admins import Admins
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from homeagent.wire.frames import Json
 
 Number = Annotated[int, Meta(ge=1, lt=ID_SPAN)]

@@ -9,7 +9,7 @@ from aiohttp import web
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.runtime.manage.replies import RefusalError
 from hmapdev.runtime.manage.server import ADMISSIONS
-from hmapdev.runtime.network import HostPort
+from hmapdev.runtime.net.address import HostPort
 from homeagent.onebot import inline
 from homeagent.wire.frames import Json
 

@@ -16,7 +16,7 @@ from hmapdev.bot.messages.events import QQ
 from hmapdev.bot.messages.outgoing import is_query
 from hmapdev.bot.messages.requests import Request, new_request_id
 from hmapdev.runtime import codec
-from hmapdev.runtime.journal import Journal
+from hmapdev.runtime.logs.journal import Journal
 from homeagent.onebot import messages
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json

@@ -1,0 +1,135 @@
+"""The folder where a runtime keeps everything."""
+
+import asyncio
+import json
+import os
+import tempfile
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from hmapdev.base.documents import parse_json, parse_versioned, require_format
+from hmapdev.base.errors import HmapError
+from hmapdev.base.files import locked, replacing, write_atomic
+from hmapdev.base.locations import ADDRESS_FILE, HOME_MARKER, SECRETS_FILE
+from hmapdev.runtime.home import trees
+from hmapdev.runtime.home.config import Config, Secrets
+from homeagent.wire.frames import Json
+
+Document = TypeVar("Document", bound=Config | Secrets)
+
+FORMAT = 2
+# Of config.json and secrets.json, where the key is `version`.
+DOCUMENT_FORMAT = 1
+
+
+class Home:
+    def __init__(self, path: Path, *, is_temporary: bool = False) -> None:
+        self.path = path.absolute()
+        self.is_temporary = is_temporary
+        self.plugins = self.path / "plugins"
+        self.data = self.path / "data"
+        # Each plugin's own HOME and TMPDIR.
+        self.private = self.path / "private"
+        # One copy of the SDKs and packages that bundles carry.
+        self.packages = self.path / "packages"
+        self.logs = self.path / "logs"
+        self.database = self.path / "runtime.db"
+        self.config_file = self.path / "config.json"
+        self.secrets_file = self.path / SECRETS_FILE
+        self.address_file = self.path / ADDRESS_FILE
+        self.trusted = self.path / "trusted"
+        self.versions = self.path / "versions"
+        # Changes in progress.
+        self.work = self.path / ".work"
+        self.undo = self.work / "undo"
+        self.scratch = self.work / "scratch"
+        # The local files of plugins that were removed, until they are installed again.
+        self.removed = self.path / "removed"
+        self._deleter = ThreadPoolExecutor(1)
+
+    def record_file(self, plugin: str) -> Path:
+        return self.versions / plugin / "record.json"
+
+    @asynccontextmanager
+    async def scratch_folder(self, *, wait: bool = False) -> AsyncIterator[Path]:
+        """On the plugins' own disk, so that moving out of it is atomic.
+
+        Deleting is slow on many disks, so it is waited for only if asked, or after a failure,
+        whose cause may be a full disk. What cannot be deleted is left for the next runtime.
+        """
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        try:
+            yield folder
+        except BaseException:
+            wait = True
+            raise
+        finally:
+            deleting = self._deleter.submit(trees.remove, folder)
+            if wait:
+                with suppress(OSError):
+                    await asyncio.wrap_future(deleting)
+
+    @contextmanager
+    def occupied(self) -> Iterator[None]:
+        """Make the home if need be, and keep other runtimes out of it."""
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(locked(self.path, wait=False))
+            except BlockingIOError:
+                raise HmapError(
+                    f"another runtime is using {self.path}",
+                    hint="Stop it, or choose another folder with --home.",
+                ) from None
+            marker = self.path / HOME_MARKER
+            found = parse_versioned(marker.read_bytes(), marker, FORMAT) if marker.exists() else {}
+            if found.get("format") != FORMAT:
+                write_atomic(marker, json.dumps({"format": FORMAT}).encode())
+            for folder in (self.plugins, self.data, self.removed, self.versions, self.undo):
+                folder.mkdir(parents=True, exist_ok=True)
+            # Someone may have made them by hand. A mounted folder may not be ours to change.
+            for folder in (self.path, self.data):
+                with suppress(PermissionError):
+                    folder.chmod(0o700)
+            stack.enter_context(self._deleter)
+            yield
+
+    def read(self, kind: type[Document]) -> Document:
+        path = self.config_file if issubclass(kind, Config) else self.secrets_file
+        given = {key: value for key, value in read_object(path).items() if value is not None}
+        try:
+            document = msgspec.convert(given, kind, strict=False)
+        except msgspec.ValidationError as error:
+            raise HmapError(f"{path}: {error}") from None
+        require_format(document.version, DOCUMENT_FORMAT, path)
+        return document
+
+    def edit_config(self, edit: Callable[[Json], object]) -> None:
+        _edit(self.config_file, edit)
+
+    def edit_secrets(self, edit: Callable[[Json], object]) -> None:
+        _edit(self.secrets_file, edit)
+
+
+def _edit(path: Path, edit: Callable[[Json], object]) -> None:
+    """Change the file as it is on disk, keeping the keys that we do not know."""
+    document = read_object(path)
+    edit(document)
+    text = json.dumps({"version": DOCUMENT_FORMAT} | document, ensure_ascii=False, indent=2) + "\n"
+    with replacing(path.resolve(), mode=0o600) as file:
+        file.write(text.encode())
+        # Unlike a bundle, this cannot be made again after a power cut.
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def read_object(path: Path) -> Json:
+    document = parse_json(path.read_bytes(), path) if path.exists() else {}
+    if not isinstance(document, dict):
+        raise HmapError(f"{path}: must be a JSON object")
+    return document

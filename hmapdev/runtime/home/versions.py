@@ -1,0 +1,102 @@
+"""What a home remembers of each plugin: its last two versions, its signer and its index."""
+
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from hmapdev.base.documents import parse_versioned
+from hmapdev.base.errors import HmapError
+from hmapdev.base.files import draft_of, write_atomic
+from hmapdev.runtime.home import local_files, trees
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.home.trust import signer_of_folder
+
+FORMAT = 1
+
+
+class KeptVersion(msgspec.Struct, frozen=True):
+    code: str
+    """Names the folder that holds a copy of it."""
+    version: str
+    signer: str
+
+
+class PluginRecord(msgspec.Struct, frozen=True):
+    format: int = FORMAT
+    current: KeptVersion | None = None
+    previous: KeptVersion | None = None
+    signer: str = ""
+    """The key's fingerprint. Like the plugin's data, it outlasts a removal."""
+    index: str = ""
+    enabled: bool = False
+    """The owner wants it running, whatever its `auto_start` says."""
+    installed_ns: int = 0
+    """When it was first installed, which an upgrade leaves as it is."""
+
+    def after(self, kept: KeptVersion) -> "PluginRecord":
+        """The same code again does not push the previous version out."""
+        is_same = self.current is not None and self.current.code == kept.code
+        previous = self.previous if is_same else self.current
+        # A return to unsigned code must not open the door to unsigned upgrades.
+        signer = kept.signer or self.signer
+        return msgspec.structs.replace(self, current=kept, previous=previous, signer=signer)
+
+
+class Versions:
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._install_times: dict[str, int] = {}
+
+    def record(self, name: str) -> PluginRecord:
+        path = self._home.record_file(name)
+        if not path.exists():  # An earlier release installed it, or someone did by hand.
+            folder = self._home.plugins / name
+            placed = folder.stat().st_ctime_ns if folder.exists() else 0
+            return PluginRecord(signer=signer_of_folder(folder), installed_ns=placed)
+        try:
+            return msgspec.convert(parse_versioned(path.read_bytes(), path, FORMAT), PluginRecord)
+        except (HmapError, msgspec.ValidationError) as error:
+            raise HmapError(
+                f"the home's record of {name} cannot be read: {error}",
+                hint=f"Delete {path} to go on without its previous version and its index.",
+            ) from None
+
+    def installed_ns(self, name: str) -> int:
+        if name not in self._install_times:
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                self._install_times[name] = self.record(name).installed_ns
+        return self._install_times.get(name, 0)
+
+    def save(self, name: str, record: PluginRecord) -> None:
+        path = self._home.record_file(name)
+        self._install_times[name] = record.installed_ns
+        path.parent.mkdir(exist_ok=True)
+        write_atomic(path, msgspec.json.encode(record))
+        if not self._home.is_temporary:
+            trees.flush(path)
+
+    def folder(self, name: str, kept: KeptVersion) -> Path:
+        return self._home.versions / name / kept.code
+
+    def keep(self, name: str, folder: Path, version: str, signer: str) -> KeptVersion:
+        """Copy the code in `folder`. The copy lasts until a `prune` finds it in no record."""
+        kept = KeptVersion(local_files.code_digest(folder), version, signer)
+        target = self.folder(name, kept)
+        if not target.exists():
+            local_files.copy_code(folder, draft := draft_of(target))
+            draft.rename(target)
+        return kept
+
+    def prune(self, name: str) -> None:
+        folder, record_file = self._home.versions / name, self._home.record_file(name)
+        if not record_file.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            return
+        record = self.record(name)
+        wanted = [self.folder(name, kept) for kept in (record.current, record.previous) if kept]
+        for path in folder.iterdir():
+            if path.is_dir() and path not in wanted:
+                # Renamed first, so that a kill cannot leave half of it under its own name.
+                shutil.rmtree(path.rename(draft_of(folder / "pruned")), ignore_errors=True)

@@ -1,0 +1,1 @@
+"""Install, upgrade and remove plugins, without loss."""

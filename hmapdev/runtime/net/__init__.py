@@ -1,0 +1,1 @@
+"""What the runtime needs to serve HTTP, and to call out."""

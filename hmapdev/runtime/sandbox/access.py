@@ -1,0 +1,108 @@
+"""What one plugin may reach, by itself or by asking the runtime."""
+
+import json
+import os
+import re
+import stat
+import sys
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.sandbox.landlock import Rule
+from hmapdev.runtime.sandbox.system import is_within
+
+# What these hold depends on who opens them, so the runtime never does that for a plugin.
+_NEVER_ON_BEHALF = ("/proc", "/sys", "/dev")
+# As Python, Go, and C programs and Lua put it.
+_DENIED = re.compile(
+    r"""Permission denied: b?['"](/.*?)['"](?:$| ->|\n)"""
+    r"""|(?<![^\s'"‘])(/[^:\n]*?)['"’]?: [Pp]ermission denied"""
+)
+_LONGEST_ERROR = 1024
+_UNSET = re.compile(r"KeyError: '(\w+)'")
+
+
+class Access(NamedTuple):
+    plugin: str
+    folder: Path
+    # None if the plugin is not confined.
+    rules: tuple[Rule, ...] | None
+    # The runtime's variables that it gets.
+    inherited: dict[str, str]
+    # The variables that differ from plugin to plugin, such as those that name its folders.
+    own_variables: dict[str, str]
+
+    def may_read(self, path: Path | str) -> bool:
+        """Links are followed, and a relative path starts at the plugin's folder."""
+        real = os.path.realpath(self.folder / path)
+        return self.rules is None or self._may_hand_over(real)
+
+    def open(self, path: Path | str) -> BinaryIO:
+        """Open a regular file on the plugin's behalf, if it could have done so itself."""
+        try:
+            real = os.path.realpath(self.folder / path)
+            self._require(real, path)
+            # A pipe with no writer would otherwise hold up the loop.
+            descriptor = os.open(real, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+        except OSError as error:
+            raise CallError(f"cannot read {path}: {error.strerror}") from None
+        except ValueError:
+            raise CallError(f"{path!r} is not a path") from None
+        try:
+            if sys.platform == "linux":
+                # The plugin may have swapped a folder for a link since the first look.
+                self._require(os.readlink(f"/proc/self/fd/{descriptor}"), path)
+            if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+                raise CallError(f"{path} is not a file")
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return os.fdopen(descriptor, "rb")
+
+    def hint_for(self, error: str) -> str:
+        """The grant that would have avoided this error, if the sandbox caused it."""
+        if self.rules is None:
+            return ""
+        error = error[-_LONGEST_ERROR:]
+        if "ermission denied" in error and (found := _DENIED.search(error)):
+            path = os.path.realpath((found[1] or found[2]).replace("\0", ""))
+            if self._allows(path, "write") or is_within(path, "/proc"):
+                return ""
+            if not os.path.exists(path):
+                return self._grant_hint("write", os.path.dirname(path))
+            return self._grant_hint("write" if self._allows(path, "read") else "read", path)
+        if found := _UNSET.search(error):
+            name = found[1]
+            if name in os.environ and name not in self.inherited | self.own_variables:
+                return self._grant_hint("env", name)
+        return ""
+
+    def _allows(self, real: str, *permissions: str) -> bool:
+        return any(
+            rule.permission in permissions and is_within(real, rule.path)
+            for rule in self.rules or ()
+        )
+
+    def _may_hand_over(self, real: str) -> bool:
+        # A home may lie in /dev/shm, so it is the rule's own path that counts.
+        return any(
+            rule.permission != "unlisted"
+            and rule.path not in _NEVER_ON_BEHALF
+            and is_within(real, rule.path)
+            for rule in self.rules or ()
+        )
+
+    def _require(self, real: str, asked: Path | str) -> None:
+        if self.rules is not None and not self._may_hand_over(real):
+            raise CallError(
+                f"{self.plugin} may not read {asked}", hint=self._grant_hint("read", real)
+            )
+
+    def _grant_hint(self, key: str, item: str) -> str:
+        grant = json.dumps({self.plugin: {key: [item]}}, ensure_ascii=False)
+        option = "--no-sandbox" if key == "env" else "--allow PATH"
+        return (
+            f'The sandbox keeps {item} from {self.plugin}. To grant it, put "sandbox": {grant} '
+            f"in config.json, or give {option} to call, say or dev."
+        )

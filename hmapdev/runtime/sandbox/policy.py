@@ -1,0 +1,149 @@
+"""Decide what each plugin gets: its own folders, the system, and what the owner has granted."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
+
+from hmapdev.base import cache
+from hmapdev.base.locations import cache_dir
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.home.config import Grant
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.sandbox import landlock, system
+from hmapdev.runtime.sandbox.access import Access
+from hmapdev.runtime.sandbox.landlock import Rule
+from hmapdev.runtime.tasks import finished_in_thread
+
+
+class Sandbox:
+    def __init__(self, home: Home, journal: Journal) -> None:
+        # For every plugin of this run: paths to read and write, or no confinement at all.
+        self.allowed: list[Path] = []
+        self.is_off = False
+        self.timezone = "UTC"
+        # The project or bundle that a plugin was installed from, if this run knows it.
+        self.origins: dict[str, Path] = {}
+        # What a debugger needs, by plugin.
+        self.variables: dict[str, dict[str, str]] = {}
+        self.readable: dict[str, list[Path]] = {}
+        self._home = home
+        self._journal = journal
+
+    def warn_if_weak(self) -> None:
+        if not landlock.version():
+            self._journal.record(
+                "warning",
+                "",
+                "this system has no Landlock, so plugins can open whatever your user can\n"
+                "Linux has it from 5.13 on. Without it, run only plugins that you trust.",
+            )
+
+    def access(
+        self, name: str, folder: Path, grant: Grant | bool, python: str, needed: list[Rule]
+    ) -> Access:
+        """This also makes the plugin's folders, since a rule cannot name what does not exist."""
+        data, private = self._home.data / name, self._home.private / name
+        for place in (data, private):
+            place.mkdir(mode=0o700, parents=True, exist_ok=True)
+        bytecode = bytecode_folder("plugin", name, str(self.origins.get(name, self._home.path)))
+        make_cache_folder(bytecode)
+        own = [folder, data, private, bytecode]
+        zone, zone_rules = system.time_zone(self.timezone)
+        variables = {
+            "HA_PLUGIN_DIR": str(folder),
+            "HA_PLUGIN_RAWFILE_DIR": str(folder / "rawfile"),
+            "HA_PLUGIN_WORK_DIR": str(folder / "work"),
+            "HOMEAGENT_PYTHON": python,
+            "HOMEAGENT_BYTECODE_DIR": str(bytecode),
+            "TZ": zone,
+            **self.variables.get(name, {}),
+        }
+        if grant is False or self.is_off:
+            return Access(name, folder, None, system.all_variables(), variables)
+        grant = Grant() if isinstance(grant, bool) else grant
+        rules = [*self.system_rules, *self._granted(grant), *needed, *zone_rules]
+        rules += [Rule(os.path.realpath(path), "write") for path in own]
+        rules += [Rule(os.path.realpath(path), "read") for path in self.readable.get(name, ())]
+        variables |= {
+            "HOME": str(private / "home"),
+            "TMPDIR": str(private / "tmp"),
+            "PATH": _usable_path(rules),
+        }
+        return Access(name, folder, tuple(rules), system.inherited_variables(grant.env), variables)
+
+    async def clear_temporary_files(self, name: str) -> None:
+        if os.path.lexists(folder := self._home.private / name / "tmp"):
+            await finished_in_thread(partial(shutil.rmtree, folder, ignore_errors=True))
+
+    def prepare(self, name: str, grant: Grant | bool) -> None:
+        """Just before a start: make its private folders, and report grants that give nothing."""
+        private = self._home.private / name
+        for folder in (private / "home", private / "tmp"):
+            with suppress(FileExistsError):
+                folder.mkdir()
+        for path, _ in self._granted(grant) if isinstance(grant, Grant) else ():
+            if not os.path.exists(path):
+                problem = f"the sandbox cannot grant {path}, which does not exist"
+                self._journal.record("warning", name, f"{problem}\nMake it, and restart {name}.")
+
+    def all_plugins_rules(self) -> list[Rule]:
+        """The folders that hold every plugin's own folders."""
+        home = self._home
+        writable = (home.plugins, home.data, home.private, cache.section("bytecode"))
+        for folder in (*writable, home.packages):
+            with suppress(OSError):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        rules = [Rule(os.path.realpath(folder), "write") for folder in writable]
+        return [*rules, Rule(os.path.realpath(home.packages), "read")]
+
+    @cached_property
+    def system_rules(self) -> list[Rule]:
+        return system.system_rules([os.path.realpath(p) for p in (self._home.path, cache_dir())])
+
+    def _granted(self, grant: Grant) -> list[Rule]:
+        rules = [Rule(os.path.realpath(path), "write") for path in self.allowed]
+        rules += [Rule(self._resolve(path), "read") for path in grant.read if path]
+        return rules + [Rule(self._resolve(path), "write") for path in grant.write if path]
+
+    def _resolve(self, granted: str) -> str:
+        """A plugin could make a granted folder of its own into a link to anywhere."""
+        home = self._home
+        path = home.path / os.path.expanduser(granted)
+        real = os.path.realpath(path)
+        for folder in Path(os.path.abspath(path)).parents:
+            is_a_plugins = folder.parent in (home.plugins, home.data, home.private)
+            if is_a_plugins and not system.is_within(real, os.path.realpath(folder)):
+                raise StartError(
+                    f"the sandbox will not grant {granted}: a link leads it out of {folder}",
+                    hint=f"If you mean to grant {real}, name that in {home.config_file}.",
+                )
+        return real
+
+
+def bytecode_folder(*owner: str) -> Path:
+    """Whoever writes bytecode decides what runs, so no two owners share a folder."""
+    return cache.section("bytecode") / hashlib.sha256(ascii(owner).encode()).hexdigest()[:32]
+
+
+def make_cache_folder(folder: Path) -> None:
+    with suppress(OSError):  # Without a cache, starting only takes longer.
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cache.mark_used(folder)
+
+
+def _usable_path(rules: Sequence[Rule]) -> str:
+    """A program that is found first but cannot be run would hide one that can."""
+    folders = os.get_exec_path()
+    if landlock.version():
+        open_paths = {rule.path for rule in rules}
+        folders = [
+            folder
+            for folder in folders
+            if open_paths.intersection(system.lineage(os.path.realpath(folder)))
+        ]
+    return os.pathsep.join(folders) or os.defpath

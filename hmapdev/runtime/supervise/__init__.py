@@ -1,0 +1,1 @@
+"""Start, watch and stop plugins. `state` decides the state of each."""

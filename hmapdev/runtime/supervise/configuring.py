@@ -1,0 +1,126 @@
+"""The owner's side of settings: show them, change them, and start plugins that waited for one."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import suppress
+
+from hmapdev.base.errors import HmapError
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.settings.file_warnings import config_warnings
+from hmapdev.runtime.settings.review import Change, InvalidSettingsError, Review
+from hmapdev.runtime.settings.store import Settings
+from hmapdev.runtime.supervise.slot import Slot
+from hmapdev.runtime.supervise.supervisor import Supervisor
+from homeagent.wire import extensions as x
+from homeagent.wire.dotted import is_within
+from homeagent.wire.frames import Json
+
+
+class Configurer:
+    def __init__(
+        self, home: Home, settings: Settings, supervisor: Supervisor, journal: Journal
+    ) -> None:
+        self._home = home
+        self._settings = settings
+        self._supervisor = supervisor
+        self._journal = journal
+        self._starts: set[asyncio.Task[None]] = set()
+        self._changing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        settings.watchers.append(self._start_satisfied)
+
+    def describe(self, name: str) -> Json:
+        """Each setting, and the plugin's state. No secret is in it."""
+        state = self._supervisor.state(name)
+        return state.record() | {
+            "name": name,
+            "running": state.works,
+            "waiting_for": [] if state.works else self._settings.missing(name),
+            "last_error": "" if state.is_off else state.reason,
+            "settings": Review(self._settings, name).records(),
+        }
+
+    async def change(self, name: str, change: Change, *, restart: bool = True) -> Json:
+        """Store all of the values or none, once they have passed every check."""
+        slot = self._supervisor.slot(name)
+        if change.values:
+            await self._supervisor.tasks.finish(self._change(slot, change, restart))
+        return self.describe(name)
+
+    async def _change(self, slot: Slot, change: Change, restart: bool) -> None:
+        async with self._changing[slot.name]:
+            change, layers = Review(self._settings, slot.name).checked(change)
+            if faults := await self._refused_by_plugin(slot, change, layers):
+                raise InvalidSettingsError(slot.name, faults)
+            if restart:
+                await self._restart_with(slot, change)
+            else:
+                self._settings.update(slot.name, change.values, secret=change.secret)
+        await self._supervisor.start_waiting()
+
+    async def _refused_by_plugin(self, slot: Slot, change: Change, layers: Json) -> dict[str, str]:
+        """A fault that was there before does not count, so that faults can be mended one by one."""
+        name, settings = slot.name, self._settings
+        if not any(each.x_checked for each in settings.definitions(name).values()):
+            return {}
+        # Its validators may quote them.
+        proposed = [each.secrets for each in settings.resolve(name, layers).values()]
+        self._journal.hide([proposed, *map(change.values.get, change.secret)], under=f"new:{name}")
+        try:
+            async with slot.loaded() as process:
+                check = x.CHECK_SETTINGS.name
+                before = await process.call_extension(check, settings.layers(name), process.timeout)
+                after = await process.call_extension(check, layers, process.timeout)
+        except HmapError:
+            return {}  # It cannot be asked, and the change may be the cure.
+        faults = {}
+        for place, problem in after.items():
+            key = next((key for key in change.values if is_within(place, key)), "")
+            if change.values.get(key) is not None or before.get(place) != problem:
+                key = key or next(reversed(change.values))
+                text = problem if is_within(key, place) or not place else f"{place}: {problem}"
+                faults[key] = f"is refused by the plugin: {self._journal.redact(text)}"
+        return faults
+
+    async def _restart_with(self, slot: Slot, change: Change) -> None:
+        name, settings = slot.name, self._settings
+        state = self._supervisor.state(name)
+        async with slot.stopped():
+            stored, overrides = settings.snapshot(name), dict(settings.overrides.get(name, {}))
+            settings.update(name, change.values, secret=change.secret)
+            try:
+                if not state.is_off:
+                    await slot.start()
+            except StartError as error:
+                # One that was down may need further changes, and its state has the error.
+                if state.works:
+                    settings.overrides[name] = overrides
+                    settings.restore(name, stored)
+                    with suppress(StartError):
+                        await slot.start()
+                    raise StartError(error.message, hint="The old values are back.") from None
+
+    def warn_of_files(self) -> None:
+        """Say what in the home's two JSON files does nothing."""
+        files = self._settings.config, self._settings.secrets
+        for warning in config_warnings(self._home, *files, self._supervisor.slots):
+            self._journal.record("warning", "", warning)
+
+    def warn_of_values(self) -> None:
+        """Say which settings have become wrong. A plugin's start does this for its own."""
+        for name in self._supervisor.slots:
+            for problem in Review(self._settings, name).problems():
+                self._journal.record("warning", name, problem)
+
+    async def settled(self) -> None:
+        """Wait for the plugins that a change of settings has set off."""
+        await asyncio.gather(*self._starts)
+
+    def _start_satisfied(self) -> None:
+        for slot in self._supervisor.slots.values():
+            if slot.waiting_for and not self._settings.missing(slot.name):
+                slot.forget_failure()
+                start = self._supervisor.tasks.start(self._supervisor.take_up([slot.name]))
+                self._starts.add(start)
+                start.add_done_callback(self._starts.discard)

@@ -1,0 +1,342 @@
+"""All of a home's plugins: load, reload, look up and stop them."""
+
+import asyncio
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import msgspec
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.versions import satisfies
+from hmapdev.bundle.manifest import Manifest, read_manifest
+from hmapdev.runtime import codec
+from hmapdev.runtime.errors import NotFoundError, RequirementError, StartError, UndoneError
+from hmapdev.runtime.home.folder import Home
+from hmapdev.runtime.home.migration import Migration
+from hmapdev.runtime.home.versions import Versions
+from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.process.launcher import Launcher
+from hmapdev.runtime.process.plugin import STOP_SECONDS, PluginProcess
+from hmapdev.runtime.settings.review import Review, review_start
+from hmapdev.runtime.settings.store import Settings
+from hmapdev.runtime.supervise import ordering
+from hmapdev.runtime.supervise.slot import Slot, Spawning
+from hmapdev.runtime.supervise.state import State, state_of
+from hmapdev.runtime.tasks import Tasks
+from homeagent.wire.frames import Json
+from homeagent.wire.ring import EventType
+
+
+class Fallback(Protocol):
+    """Keeps the code that last started, to go back to."""
+
+    async def remember(self, slot: Slot) -> None: ...
+
+    async def fall_back(self, slot: Slot) -> bool: ...
+
+
+class Reloaded(NamedTuple):
+    reloaded: list[str]
+    unchanged: list[str]
+    failed: dict[str, str]
+    waiting: dict[str, str]
+
+    def __str__(self) -> str:
+        summary = f"reloaded {len(self.reloaded)} plugins, {len(self.unchanged)} unchanged"
+        return "\n".join([summary, *self.failed.values(), *self.waiting.values()])
+
+
+class Supervisor:
+    def __init__(
+        self,
+        home: Home,
+        settings: Settings,
+        launcher: Launcher,
+        journal: Journal,
+        versions: Versions,
+        fallback: Fallback,
+        migration: Migration,
+    ) -> None:
+        # How long calls in progress may still take when all plugins stop.
+        self.last_drain_seconds: float = STOP_SECONDS
+        self.slots: dict[str, Slot] = {}
+        self.watchers: list[Callable[[], None]] = []
+        # Told of the process just before any of its tools is called.
+        self.call_watchers: list[Callable[[PluginProcess], None]] = []
+        # Each adds keys to a plugin's status.
+        self.status_sources: list[Callable[[str], Json]] = []
+        self.journal = journal
+        self.tasks = Tasks()
+        self._home = home
+        self._settings = settings
+        self._launcher = launcher
+        self._versions = versions
+        self._fallback = fallback
+        self._migration = migration
+        self._disabled = set(settings.config.disabled_plugins)
+        settings.watchers.append(self._follow_disabled)
+        # Starting many at once would only make each slow enough to miss its handshake.
+        starts = asyncio.Semaphore(2 * (os.cpu_count() or 1))
+        review = partial(review_start, settings, journal)
+        self._spawning = Spawning(
+            self._spawn, self._lacking, review, self.changed, starts, journal, self.tasks
+        )
+
+    def slot(self, name: str) -> Slot:
+        if name not in self.slots:
+            known = ", ".join(self.slots) or "none"
+            raise NotFoundError(f"there is no plugin {name!r}", hint=f"Installed: {known}")
+        return self.slots[name]
+
+    def add(self, name: str) -> Slot:
+        if name not in self.slots:
+            slot = Slot(name, self._home.plugins / name, self._spawning)
+            self.slots = dict(sorted({**self.slots, name: slot}.items()))
+        return self.slots[name]
+
+    def forget(self, name: str) -> None:
+        # Replaced and not changed in place, because others may be looping over it.
+        self.slots = {key: slot for key, slot in self.slots.items() if key != name}
+        self.changed()
+
+    def in_install_order(self) -> list[Slot]:
+        return sorted(self.slots.values(), key=lambda slot: self._versions.installed_ns(slot.name))
+
+    def is_disabled(self, name: str) -> bool:
+        return name in self._settings.config.disabled_plugins
+
+    def state(self, name: str) -> State:
+        return state_of(self.slot(name), is_disabled=self.is_disabled(name))
+
+    def should_run(self, name: str, manifest: Manifest, *, asked: bool = False) -> bool:
+        if self.is_disabled(name):
+            return False
+        return asked or manifest.auto_start or self._versions.record(name).enabled
+
+    def warm_up(self) -> None:
+        """Prepare for all that are installed to start together."""
+        wanted = {}
+        for folder in self._home.plugins.iterdir():
+            with suppress(HmapError, OSError):  # Starting it will report the problem.
+                if self.should_run(folder.name, read_manifest(folder)):
+                    wanted[folder.name] = folder
+        self._launcher.warm_up(wanted, self._settings.config)
+
+    async def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
+        if self.is_disabled(name):
+            raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
+        if missing := self._missing_for(name):
+            raise RequirementError(f"{name} requires the plugin {missing}")
+        await self._migration.apply(name, folder)
+        await self._launcher.sandbox.clear_temporary_files(name)
+        self._settings.hide_secrets(name)
+        return self._launcher.spawn(name, folder, manifest, self._settings.config)
+
+    def _lacking(self, process: PluginProcess) -> list[str]:
+        return self._settings.missing(process.name) if process.offers.has_settings else []
+
+    def _missing_for(self, name: str) -> str:
+        for other, versions in ordering.requirements(self._home.plugins / name).items():
+            process = self.slots[other].process if other in self.slots else None
+            if not (process and satisfies(process.manifest.version, versions)):
+                found = f"is at {process.manifest.version}" if process else "is not running"
+                return f"{other}{versions}, which {found}"
+        return ""
+
+    def changed(self) -> None:
+        for watcher in self.watchers:
+            watcher()
+
+    async def reload(self, names: Iterable[str] | None = None, *, force: bool = False) -> Reloaded:
+        """Start each that is not running, or whose entry file has changed.
+
+        Without `names`, that is every folder, apart from those that wait to be asked.
+        """
+        if names is None:
+            folders = self._home.plugins.iterdir()
+            found = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
+            names = [name for name in found if not self._waits_to_be_asked(self.add(name))]
+        outcome = Reloaded([], [], {}, {})
+        waves, cyclic = ordering.in_waves(self._needs(sorted(names)))
+        for name, reason in cyclic.items():
+            slot, text = self.slots[name], f"{name} cannot start: {reason}"
+            slot.failure = slot.last_error = outcome.failed[name] = text
+        for wave in waves:
+            await asyncio.gather(*(self._refresh(self.slots[n], force, outcome) for n in wave))
+        return outcome
+
+    async def start_required(self, names: Iterable[str]) -> None:
+        """Start those that are installed and down. What requires them reports any failure."""
+        installed = set(names).intersection(os.listdir(self._home.plugins))
+        await self.reload(name for name in installed if not self.add(name).process)
+
+    async def start_waiting(self) -> None:
+        """Start the plugins whose requirements have been met since they last tried."""
+        while ready := [name for name, slot in self.slots.items() if self._is_met(slot)]:
+            for name in ready:
+                self.slots[name].forget_failure()
+            self.report(await self.reload(ready))
+
+    def report(self, outcome: Reloaded) -> None:
+        for name, problem in outcome.failed.items():
+            self.journal.record("error", name, problem)
+
+    async def set_enabled(self, name: str, enabled: bool) -> None:
+        """Start or stop a plugin, now and at every later start of the runtime."""
+
+        def edit(config: Json) -> None:
+            others = [other for other in config.get("disabled_plugins") or () if other != name]
+            config["disabled_plugins"] = others if enabled else [*others, name]
+
+        record = self._versions.record(self.slot(name).name)
+        self._versions.save(name, msgspec.structs.replace(record, enabled=enabled))
+        self._home.edit_config(edit)
+        self._disabled = self._disabled - {name} if enabled else self._disabled | {name}
+        self._settings.reread("config")
+        if failed := (await self.reload([name])).failed:
+            raise StartError("\n".join(failed.values()))
+        await self.start_waiting()
+
+    def _follow_disabled(self) -> None:
+        disabled = set(self._settings.config.disabled_plugins)
+        changed = [self.slots[name] for name in disabled ^ self._disabled if name in self.slots]
+        self._disabled = disabled
+        if names := [slot.name for slot in changed if not self._waits_to_be_asked(slot)]:
+            self.tasks.start(self.take_up(names))
+
+    async def take_up(self, names: list[str]) -> None:
+        self.report(await self.reload(names))
+        await self.start_waiting()
+
+    def _waits_to_be_asked(self, slot: Slot) -> bool:
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            return not (slot.process or self.should_run(slot.name, slot.manifest()))
+        return False
+
+    def _is_met(self, slot: Slot) -> bool:
+        with suppress(HmapError, OSError):
+            return slot.lacks_plugin and not self._missing_for(slot.name)
+        return False
+
+    def _needs(self, names: list[str]) -> dict[str, dict[str, str]]:
+        """What each plugin requires, for these and for the stopped ones that they rely on."""
+        needs: dict[str, dict[str, str]] = {}
+        for name in names:
+            needs[name] = self.requirements(self.add(name).name)
+            installed = needs[name].keys() & os.listdir(self._home.plugins) if needs[name] else ()
+            names += [n for n in installed if n not in names and not self.add(n).process]
+        return needs
+
+    def requirements(self, name: str) -> dict[str, str]:
+        with suppress(HmapError, OSError):  # Starting it will report the problem.
+            return ordering.requirements(self._home.plugins / name)
+        return {}
+
+    async def _refresh(self, slot: Slot, force: bool, outcome: Reloaded) -> None:
+        try:
+            may_stay = slot.process and not (force or slot.load_error)
+            if self.is_disabled(slot.name):
+                await slot.stop(self.last_drain_seconds)
+            elif may_stay and await slot.entry_hash() == slot.loaded_hash:
+                outcome.unchanged.append(slot.name)
+            else:
+                await self._start_anew(slot)
+                if (state := self.state(slot.name)).works:
+                    outcome.reloaded.append(slot.name)
+                else:
+                    outcome.waiting[slot.name] = state.reason
+        except (HmapError, OSError) as error:
+            outcome.failed[slot.name] = str(error)
+
+    async def _start_anew(self, slot: Slot) -> None:
+        """If the code has been changed and no longer starts, go back to what ran."""
+        async with slot.stopped() as was_running:
+            try:
+                await slot.start()
+            except StartError as error:
+                if not (was_running and await self._fallback.fall_back(slot)):
+                    raise
+                raise self.undone(slot, error) from None
+            if slot.live_process:
+                await self._fallback.remember(slot)
+
+    def undone(self, slot: Slot, error: StartError) -> UndoneError:
+        slot.last_error = error.message
+        fate = "is running" if self.state(slot.name).works else "was kept"
+        hint = f"The previous version {fate}.\n{error.hint}"
+        return UndoneError(error.message, hint=hint.strip())
+
+    async def stop(self) -> None:
+        """A plugin stops before those that it requires, since it may call them as it does."""
+        slots = self.slots
+        waves, cyclic = ordering.in_waves({name: self.requirements(name) for name in slots})
+        for wave in (cyclic, *reversed(waves)):
+            await asyncio.gather(*(slots[name].stop(self.last_drain_seconds) for name in wave))
+        await self.tasks.cancel()
+
+    def owner(self, tool: str) -> Slot:
+        for slot in self.slots.values():
+            if slot.process and tool in slot.process.offers.tools:
+                return slot
+        known = [name for slot in self.slots.values() for name in slot.offers.tools]
+        states = map(self.state, self.slots)
+        reasons = [state.reason for state in states if not (state.works or state.is_off)]
+        hint = "\n".join([f"Tools: {', '.join(known) or 'none'}", *reasons])
+        raise NotFoundError(f"there is no tool {tool!r}", hint=hint)
+
+    async def call_tool(self, name: str, arguments: Any) -> Any:
+        slot = self.owner(name)
+        process = slot.ready_now() or await slot.ready()
+        for watcher in self.call_watchers:
+            watcher(process)
+        return await process.call_tool(name, arguments)
+
+    def publish(self, kind: EventType, source: str, payload: Json) -> None:
+        event = {"type": kind, "source": source, "payload": payload, "timestamp": int(time.time())}
+        for slot in self.slots.values():
+            if kind in slot.offers.events and (process := slot.live_process):
+                process.memory.publish(kind, codec.dumps(event))
+
+    def status(self, name: str = "") -> Json:
+        if name:
+            status = self.slot(name).status(disabled=self.is_disabled(name))
+            for source in self.status_sources:
+                status |= source(name)
+            problems = Review(self._settings, name).problems()
+            return status | self.state(name).record() | {"setting_problems": problems}
+        records = [self.status(name) for name in self.slots]
+        well = ("running", "stopped", "disabled")
+        return {
+            "total": len(records),
+            "loaded": sum(record["loaded"] for record in records),
+            "dead": sum(record["loaded"] and not record["alive"] for record in records),
+            "unhealthy": sum(r["state"] not in well or r["crash_count"] > 0 for r in records),
+            "plugins": records,
+        }
+
+    def describe(self, name: str) -> Json:
+        """The manifest, with the state of the process."""
+        slot = self.slot(name)
+        status = self.status(name)
+        record = Manifest(name, "", "")._asdict()
+        with suppress(HmapError, OSError):
+            record = slot.manifest()._asdict() | {"requires": self.requirements(name)}
+            known = self._versions.record(name)
+            record |= {"signer": known.signer, "index": known.index}
+            record["previous_version"] = known.previous and known.previous.version
+        record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
+        optional = ("pid", "crash_count", "waiting_for")
+        record |= self.state(name).record()
+        return record | {key: status[key] for key in optional if status[key]}
+
+    async def restart(self, name: str) -> Json:
+        if self.is_disabled(self.slot(name).name):
+            raise StartError(f"{name} is disabled")
+        await self._start_anew(self.slot(name))
+        await self.start_waiting()
+        return {"status": "restarted", "name": name, "runtime": self.status(name)}

@@ -1,0 +1,21 @@
+"""Keep every plugin's local time that of the home, whatever the machine's."""
+
+from hmapdev.runtime.sandbox.policy import Sandbox
+from hmapdev.runtime.settings.store import Settings
+from hmapdev.runtime.supervise.supervisor import Supervisor
+
+
+def follow_timezone(settings: Settings, sandbox: Sandbox, supervisor: Supervisor) -> None:
+    """A process learns its zone when it starts, so a change restarts those that run."""
+
+    async def restart(names: list[str]) -> None:
+        supervisor.report(await supervisor.reload(names, force=True))
+
+    def follow() -> None:
+        if sandbox.timezone != settings.config.timezone:
+            sandbox.timezone = settings.config.timezone
+            if running := [name for name, slot in supervisor.slots.items() if slot.process]:
+                supervisor.tasks.start(restart(running))
+
+    follow()
+    settings.watchers.append(follow)
