@@ -28,7 +28,7 @@ _BUSY_SECONDS = 60
 class Database:
     """Opened on first use, by each thread for itself. Services make their tables with `ensure`.
 
-    `run` and its kin block. Work that grows with what is stored goes through `read` or `write`.
+    Queries block, so work that grows with what is stored goes through `read` or `write`.
     """
 
     def __init__(self, path: Path, *, is_temporary: bool = False) -> None:
