@@ -48,18 +48,34 @@ def _describe(field: Definition, info: Any) -> None:
         field.x_items = _kind(annotation)
     if get_origin(annotation) is Literal:
         field.options = plain(get_args(annotation))
-    extra = info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
-    widgets = extra.get("input_type"), extra.get("x-widget")
+    extra = _extra(info)
     field.description = info.description or str(extra.get("hint") or "")
     field.display_name = str(extra.get("label") or "")
-    field.x_multiline = "textarea" in widgets
-    # A list of tables may have no item yet whose names would show that it holds a secret.
-    names = [name for each in inner for name in getattr(each, "model_fields", ())]
-    field.secret = "password" in widgets or any(map(is_secret_name, names))
+    field.x_multiline = _has_widget(info, "textarea")
+    field.secret = _has_widget(info, "password") or _holds_secret(info.annotation)
     for rule in info.metadata:
         for pydantics, ours in _BOUNDS.items():
             if isinstance(getattr(rule, pydantics, None), int | float):
                 setattr(field, ours, getattr(rule, pydantics))
+
+
+def _extra(info: Any) -> Json:
+    return info.json_schema_extra if isinstance(info.json_schema_extra, dict) else {}
+
+
+def _has_widget(info: Any, widget: str) -> bool:
+    return widget in (_extra(info).get("input_type"), _extra(info).get("x-widget"))
+
+
+def _holds_secret(annotation: Any, outer: tuple[Any, ...] = ()) -> bool:
+    """By the model, since a list of tables may have no item yet that would show it."""
+    if annotation in outer:
+        return False
+    fields = getattr(annotation, "model_fields", {})
+    if any(is_secret_name(name) or _has_widget(info, "password") for name, info in fields.items()):
+        return True
+    inner = [*get_args(annotation), *(info.annotation for info in fields.values())]
+    return any(_holds_secret(each, (*outer, annotation)) for each in inner)
 
 
 def _kind(annotation: Any) -> str:

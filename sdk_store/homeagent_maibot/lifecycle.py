@@ -21,6 +21,7 @@ POLL_SECONDS = 0.6
 KERNEL_POLL_SECONDS = 3
 
 _SWITCHED_OFF = "plugin.enabled is false"
+_KEPT = "%s; the last good config stays in use"
 _REQUIRED = ("on_load", "on_unload", "on_config_update")
 _SCOPES = {"bot": "bot", "routes": "model"}
 
@@ -97,10 +98,18 @@ class Lifecycle:
             if stamp == previous and stamp != handled:
                 # Some plugins read the file as they are imported.
                 handled, self._spare = stamp, None
-                self._reconfigure()
+                await self._take_up_file()
                 self._keep_copy()
-                await _attempt(self._sync)
             previous = stamp
+
+    async def _take_up_file(self) -> None:
+        try:
+            await self._describe()
+        except Exception as error:
+            if self._host.instance:
+                log.error(_KEPT, report(error))
+                return
+        self._reconfigure()
 
     async def _watch_kernel(self) -> None:
         while True:
@@ -136,10 +145,9 @@ class Lifecycle:
                 self._apply(instance, current)
                 self._steps.put_nowait(partial(self._notify, "self", current))
         except Exception as error:
-            log.error("%s; the last good config stays in use", report(error))
+            log.error(_KEPT, report(error))
 
     def _obstacle(self) -> str:
-        self._written = self._file.read()
         if not config.is_enabled(self._overlay.over(self._written)):
             return _SWITCHED_OFF
         return self._unmet_need()
@@ -150,16 +158,17 @@ class Lifecycle:
         needed = [plugin_id for plugin_id in self._host.outline.needs if plugin_id in parked]
         return f"it needs {needed[0]}, which is not loaded" if needed else ""
 
-    def _read(self, instance: Any) -> Json:
-        self._written = self._file.complete(instance.get_default_config(), self._unchosen)
-        self._overlay.describe(instance, self._written)
-        return self._written
-
     async def _describe(self) -> Any:
-        """Define the settings, by the instance that runs or else a spare one. Gives that."""
+        """Read the file and define the settings, by the instance that runs or else a spare one.
+
+        Only this reads the file, so the runtime knows of a secret in it before the plugin does.
+        """
+        self._written = self._file.read()
         if not (instance := self._host.instance or self._spare):
             instance = self._spare = self._create()
-        await self._overlay.sync(self._read(instance))
+        self._written = self._file.complete(instance.get_default_config(), self._unchosen)
+        self._overlay.describe(instance, self._written)
+        await self._overlay.sync(self._written)
         return instance
 
     async def _check(self, layers: dict[str, Json]) -> dict[str, str]:
@@ -173,7 +182,7 @@ class Lifecycle:
         return {}
 
     def _config_for(self, instance: Any) -> Json:
-        written = self._read(instance)
+        written = self._written
         given = self._overlay.over(written)
         source = config.NAME if given == written else f"{config.NAME}, or a setting laid over it"
         current = config.normalised(instance, given, source)
