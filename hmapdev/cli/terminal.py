@@ -112,7 +112,9 @@ class Terminal:
             raise HmapError("name the plugin: set PLUGIN.KEY=VALUE")
         plugin = (named or plugins)[-1]
         change = Change({key.removeprefix(f"{plugin}."): str(value)}, typed=True)
-        await self._runtime.configurer.change(plugin, change, restart=False)
+        answer = await self._runtime.configurer.change(plugin, change, restart=False)
+        if not answer["running"]:
+            output.warning(answer["reason"])
 
     async def do_watch(self, text: str) -> None:
         """stages|logs|outputs|inputs: turn these on or off"""

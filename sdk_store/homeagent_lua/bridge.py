@@ -23,6 +23,7 @@ class Bridge:
     def __init__(self, plugin: Plugin, machine: Machine) -> None:
         self._plugin, self._machine = plugin, machine
         self._declarations = Declarations(plugin)
+        self._settings = SettingFunctions(plugin)
 
     def open(self) -> None:
         """The script has loaded, so the kernel's services may now be used."""
@@ -30,7 +31,7 @@ class Bridge:
 
     def table(self) -> Json:
         early = self._declarations.early() | utilities.EARLY
-        settings = SettingFunctions(self._plugin)
+        settings = self._settings
         paired = services.paired(self._plugin) | settings.paired() | self._declarations.paired()
         paired |= utilities.HTTP
         plain = services.plain(self._plugin) | settings.plain() | self._declarations.plain()
@@ -53,6 +54,8 @@ class Bridge:
             if not is_early and not self._declarations.is_open:
                 log.warning("sdk.%s does nothing before start()", path)
                 return ()
+            if path in utilities.HTTP and self._settings.is_unconfirmed:
+                self._plugin.wait(self._settings.confirm())
             padded = zip_longest(parameters, given[: len(parameters)])
             arguments = [self._argument(path, *pair) for pair in padded]
             try:

@@ -18,6 +18,8 @@ log = logging.getLogger(__name__)
 
 class SettingFunctions:
     def __init__(self, plugin: Plugin) -> None:
+        # Whether a required setting has been declared, which may have no value.
+        self.is_unconfirmed = False
         self._tables = plugin.settings
         self._call = plugin.kernel.call
 
@@ -38,6 +40,11 @@ class SettingFunctions:
             "settings.plugins": self._tables.plugins,
             "settings.register_def": self._define,
         }
+
+    async def confirm(self) -> None:
+        """At any such request, the runtime ends a plugin that lacks a required setting."""
+        await self._tables.plugins()
+        self.is_unconfirmed = False
 
     async def _get(self, key: str) -> Any:
         try:
@@ -78,5 +85,6 @@ class SettingFunctions:
         if definition.get("secret") and definition.get("type") != "password":
             key = definition.get("key")
             log.warning('released kernels show the secret %s unless its type is "password"', key)
+        self.is_unconfirmed |= bool(definition.get("required"))
         options = [str(option) for option in definition.get("options") or ()]
         await self._call("settings.registerDef", **{"def": definition | {"options": options}})

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 
 from hmapdev.base.errors import HmapError
-from hmapdev.base.versions import satisfies, version_order
+from hmapdev.base.versions import version_order
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.bundle.unpack import unpack
@@ -129,7 +129,8 @@ class Installer:
                 start = self._supervisor.should_run(name, manifest, asked=was_running)
                 warnings = await self._switcher.return_to(slot, kept, record, start=start)
         await self._supervisor.start_waiting()
-        return Installed(manifest, version, warnings + self._left_wanting(name, manifest.version))
+        warnings += self._supervisor.left_wanting(name, manifest.version)
+        return Installed(manifest, version, warnings)
 
     async def remove(self, name: str, *, purge: bool = False) -> list[str]:
         """Settings, data and local files stay, unless `purge` is given. Gives any warnings."""
@@ -141,16 +142,7 @@ class Installer:
             self._changing(slot := self._supervisor.add(name)),
         ):
             await (self._switcher.purge if purge else self._switcher.remove)(slot)
-        return self._left_wanting(name, None)
-
-    def _left_wanting(self, name: str, version: str | None) -> list[str]:
-        """They go on running, so nothing else would tell of them before their next start."""
-        warnings = []
-        for other in self._supervisor.slots:
-            wanted = self._supervisor.requirements(other).get(name)
-            if wanted is not None and not (version and satisfies(version, wanted)):
-                warnings.append(f"{other} requires {name}{wanted}, and cannot start without it")
-        return warnings
+        return self._supervisor.left_wanting(name, None)
 
     async def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
         manifest = await finished_in_thread(unpack, arrival.bundle, folder)
@@ -183,7 +175,7 @@ class Installer:
                 start=wanted or arrival.force_start,
                 project_files=arrival.project_files,
             )
-        warnings += self._left_wanting(name, new.manifest.version)
+        warnings += self._supervisor.left_wanting(name, new.manifest.version)
         return Installed(new.manifest, previous, warnings)
 
     def _admit(self, new: _Unpacked) -> None:

@@ -16,6 +16,7 @@ def configure(home: Path, name: str, change: Json | None = None) -> Json:
             for folder in runtime.home.plugins.glob("[!.]*/"):
                 runtime.supervisor.add(folder.name)
             wanted = codec.checked(change or {"values": {}}, Change, "the change")
-            return await runtime.configurer.change(name, wanted)
+            # A state's hint is for a runtime that runs.
+            return await runtime.configurer.change(name, wanted) | {"hint": ""}
 
     return loop.run(answer())

@@ -107,7 +107,8 @@ class Management:
         name, enabled = request.match_info["name"], request.match_info["switch"] == "enable"
         await self._supervisor.set_enabled(name, enabled)
         answer = {"status": "enabled" if enabled else "disabled", "name": name}
-        return json_response(answer | self._supervisor.state(name).record())
+        notes = {"warnings": [] if enabled else self._supervisor.left_wanting(name, None)}
+        return json_response(answer | notes | self._supervisor.state(name).record())
 
     async def _reload(self, _: web.Request) -> web.Response:
         self._runtime.settings.reread()

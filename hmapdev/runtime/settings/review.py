@@ -121,7 +121,7 @@ class Review:
             return declared.read(value)
         if not all(key.split(".")):
             raise ValueError("has an empty part in its key")
-        if part := _part_of(key, [k for k, d in self._definitions.items() if d.kind == "object"]):
+        if part := _part_of(key, filter(self._is_whole, resolver.sections_of(key))):
             raise ValueError(part)
         current = self._settings.get(self._plugin, key)
         if current.given is None and (problem := self._unknown(key)):
@@ -134,6 +134,13 @@ class Review:
             guessed = guess(value) if change.typed and key not in change.secret else None
             return value if guessed is None else guessed
         return _like(current, value)
+
+    def _is_whole(self, key: str) -> bool:
+        """Whether it is an object whose parts cannot be named."""
+        if key in self._definitions:
+            return self._definitions[key].kind == "object"
+        given = self._settings.get(self._plugin, key).given
+        return isinstance(given, dict) and any("." in name for name in given)
 
     def _record(self, key: str, setting: Resolved) -> Json:
         definition = setting.definition

@@ -5,7 +5,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from hmapdev.base.errors import HmapError
-from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.errors import CallError, StartError, UnavailableError
 from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.settings.file_warnings import config_warnings
@@ -28,7 +28,8 @@ class Configurer:
         self._journal = journal
         self._starts: set[asyncio.Task[None]] = set()
         self._changing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        settings.watchers.append(self._start_satisfied)
+        self._files = settings.config, settings.secrets
+        settings.watchers.append(self._follow_required)
 
     def describe(self, name: str) -> Json:
         """Each setting, and the plugin's state. No secret is in it."""
@@ -57,6 +58,7 @@ class Configurer:
                 await self._restart_with(slot, change)
             else:
                 self._settings.update(slot.name, change.values, secret=change.secret)
+        await self.settled()
         await self._supervisor.start_waiting()
 
     async def _refused_by_plugin(self, slot: Slot, change: Change, layers: Json) -> dict[str, str]:
@@ -72,7 +74,11 @@ class Configurer:
                 check = x.CHECK_SETTINGS.name
                 before = await process.call_extension(check, settings.layers(name), process.timeout)
                 after = await process.call_extension(check, layers, process.timeout)
-        except HmapError:
+        except HmapError as error:
+            is_answer = isinstance(error, CallError) and not isinstance(error, UnavailableError)
+            if is_answer and self._supervisor.state(name).works:
+                problem = f"{name} could not start again: {self._journal.redact(error.message)}"
+                raise StartError(problem, hint="Nothing was changed.") from None
             return {}  # It cannot be asked, and the change may be the cure.
         faults = {}
         for place, problem in after.items():
@@ -86,6 +92,8 @@ class Configurer:
     async def _restart_with(self, slot: Slot, change: Change) -> None:
         name, settings = slot.name, self._settings
         state = self._supervisor.state(name)
+        if state.works:
+            self._supervisor.check_requirements(name)
         async with slot.stopped():
             stored, overrides = settings.snapshot(name), dict(settings.overrides.get(name, {}))
             settings.update(name, change.values, secret=change.secret)
@@ -99,7 +107,8 @@ class Configurer:
                     settings.restore(name, stored)
                     with suppress(StartError):
                         await slot.start()
-                    raise StartError(error.message, hint="The old values are back.") from None
+                    hint = f"The old values are back.\n{self._supervisor.state(name).reason}"
+                    raise StartError(error.message, hint=hint.strip()) from None
 
     def warn_of_files(self) -> None:
         """Say what in the home's two JSON files does nothing."""
@@ -117,10 +126,14 @@ class Configurer:
         """Wait for the plugins that a change of settings has set off."""
         await asyncio.gather(*self._starts)
 
-    def _start_satisfied(self) -> None:
-        for slot in self._supervisor.slots.values():
-            if slot.waiting_for and not self._settings.missing(slot.name):
+    def _follow_required(self) -> None:
+        """Restart each that has got a value that it waited for, or lost one from a file."""
+        before, self._files = self._files, (self._settings.config, self._settings.secrets)
+        missing, supervisor = self._settings.missing, self._supervisor
+        for name, slot in supervisor.slots.items():
+            has_lost = before != self._files and slot.live_process and missing(name)
+            if has_lost or (slot.waiting_for and slot.waiting_for != missing(name)):
                 slot.forget_failure()
-                start = self._supervisor.tasks.start(self._supervisor.take_up([slot.name]))
+                start = supervisor.tasks.start(supervisor.take_up([name], force=True))
                 self._starts.add(start)
                 start.add_done_callback(self._starts.discard)

@@ -130,8 +130,7 @@ class Supervisor:
     async def _spawn(self, name: str, folder: Path, manifest: Manifest) -> PluginProcess:
         if self.is_disabled(name):
             raise StartError(f"{name} is in disabled_plugins of {self._home.config_file}")
-        if missing := self._missing_for(name):
-            raise RequirementError(f"{name} requires the plugin {missing}")
+        self.check_requirements(name)
         await self._migration.apply(name, folder)
         await self._launcher.sandbox.clear_temporary_files(name)
         self._settings.hide_secrets(name)
@@ -140,13 +139,26 @@ class Supervisor:
     def _lacking(self, process: PluginProcess) -> list[str]:
         return self._settings.missing(process.name) if process.offers.has_settings else []
 
-    def _missing_for(self, name: str) -> str:
-        for other, versions in ordering.requirements(self._home.plugins / name).items():
+    def check_requirements(self, name: str) -> None:
+        """Raise unless all that it requires is running, and would be after a fresh start too."""
+        needs = ordering.requirements(self._home.plugins / name)
+        if needs and (cycle := self._in_waves(self.slots)[1].get(name)):
+            raise RequirementError(f"{name} cannot start: {cycle}")
+        for other, versions in needs.items():
             process = self.slots[other].process if other in self.slots else None
             if not (process and satisfies(process.manifest.version, versions)):
                 found = f"is at {process.manifest.version}" if process else "is not running"
-                return f"{other}{versions}, which {found}"
-        return ""
+                needed = f"{other}{versions}"
+                raise RequirementError(f"{name} requires the plugin {needed}, which {found}")
+
+    def left_wanting(self, name: str, version: str | None) -> list[str]:
+        """They go on running, so nothing else would tell of them before their next start."""
+        warnings = []
+        for other in self.slots:
+            wanted = self._requirements(other).get(name)
+            if wanted is not None and not (version and satisfies(version, wanted)):
+                warnings.append(f"{other} requires {name}{wanted}, and cannot start without it")
+        return warnings
 
     def changed(self) -> None:
         for watcher in self.watchers:
@@ -162,11 +174,8 @@ class Supervisor:
             found = [path.name for path in folders if path.is_dir() and path.name[0] != "."]
             names = [name for name in found if not self._waits_to_be_asked(self.add(name))]
         outcome = Reloaded([], [], {}, {})
-        waves, cyclic = ordering.in_waves(self._needs(sorted(names)))
-        for name, reason in cyclic.items():
-            slot, text = self.slots[name], f"{name} cannot start: {reason}"
-            slot.failure = slot.last_error = outcome.failed[name] = text
-        for wave in waves:
+        waves, cyclic = self._in_waves(self._with_required(sorted(names)))
+        for wave in (cyclic, *waves):
             await asyncio.gather(*(self._refresh(self.slots[n], force, outcome) for n in wave))
         return outcome
 
@@ -209,8 +218,8 @@ class Supervisor:
         if names := [slot.name for slot in changed if not self._waits_to_be_asked(slot)]:
             self.tasks.start(self.take_up(names))
 
-    async def take_up(self, names: list[str]) -> None:
-        self.report(await self.reload(names))
+    async def take_up(self, names: list[str], *, force: bool = False) -> None:
+        self.report(await self.reload(names, force=force))
         await self.start_waiting()
 
     def _waits_to_be_asked(self, slot: Slot) -> bool:
@@ -219,20 +228,24 @@ class Supervisor:
         return False
 
     def _is_met(self, slot: Slot) -> bool:
-        with suppress(HmapError, OSError):
-            return slot.lacks_plugin and not self._missing_for(slot.name)
+        if slot.lacks_plugin:
+            with suppress(HmapError, OSError):
+                self.check_requirements(slot.name)
+                return True
         return False
 
-    def _needs(self, names: list[str]) -> dict[str, dict[str, str]]:
-        """What each plugin requires, for these and for the stopped ones that they rely on."""
-        needs: dict[str, dict[str, str]] = {}
+    def _with_required(self, names: list[str]) -> list[str]:
+        """These, and the stopped ones that they rely on."""
         for name in names:
-            needs[name] = self.requirements(self.add(name).name)
-            installed = needs[name].keys() & os.listdir(self._home.plugins) if needs[name] else ()
-            names += [n for n in installed if n not in names and not self.add(n).process]
-        return needs
+            if needs := self._requirements(self.add(name).name):
+                installed = needs.keys() & os.listdir(self._home.plugins)
+                names += [n for n in installed if n not in names and not self.add(n).process]
+        return names
 
-    def requirements(self, name: str) -> dict[str, str]:
+    def _in_waves(self, names: Iterable[str]) -> tuple[list[list[str]], dict[str, str]]:
+        return ordering.in_waves({name: self._requirements(name) for name in names})
+
+    def _requirements(self, name: str) -> dict[str, str]:
         with suppress(HmapError, OSError):  # Starting it will report the problem.
             return ordering.requirements(self._home.plugins / name)
         return {}
@@ -274,7 +287,7 @@ class Supervisor:
     async def stop(self) -> None:
         """A plugin stops before those that it requires, since it may call them as it does."""
         slots = self.slots
-        waves, cyclic = ordering.in_waves({name: self.requirements(name) for name in slots})
+        waves, cyclic = self._in_waves(slots)
         for wave in (cyclic, *reversed(waves)):
             await asyncio.gather(*(slots[name].stop(self.last_drain_seconds) for name in wave))
         await self.tasks.cancel()
@@ -325,7 +338,7 @@ class Supervisor:
         status = self.status(name)
         record = Manifest(name, "", "")._asdict()
         with suppress(HmapError, OSError):
-            record = slot.manifest()._asdict() | {"requires": self.requirements(name)}
+            record = slot.manifest()._asdict() | {"requires": self._requirements(name)}
             known = self._versions.record(name)
             record |= {"signer": known.signer, "index": known.index}
             record["previous_version"] = known.previous and known.previous.version

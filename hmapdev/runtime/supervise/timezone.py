@@ -8,14 +8,11 @@ from hmapdev.runtime.supervise.supervisor import Supervisor
 def follow_timezone(settings: Settings, sandbox: Sandbox, supervisor: Supervisor) -> None:
     """A process learns its zone when it starts, so a change restarts those that run."""
 
-    async def restart(names: list[str]) -> None:
-        supervisor.report(await supervisor.reload(names, force=True))
-
     def follow() -> None:
         if sandbox.timezone != settings.config.timezone:
             sandbox.timezone = settings.config.timezone
             if running := [name for name, slot in supervisor.slots.items() if slot.process]:
-                supervisor.tasks.start(restart(running))
+                supervisor.tasks.start(supervisor.take_up(running, force=True))
 
     follow()
     settings.watchers.append(follow)

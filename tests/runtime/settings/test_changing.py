@@ -27,12 +27,19 @@ class Account(PluginConfigBase):
     user: str = ""
     passwd: str = ""
 
+class Card(PluginConfigBase):
+    pin: str = Field("", json_schema_extra={"input_type": "password"})
+
+class Wallet(PluginConfigBase):
+    cards: list[Card] = []
+
 class Section(PluginConfigBase):
     config_version: str = "1"
     enabled: bool = True
     times: int = Field(3, gt=0, le=9)
     groups: list[int] = []
     accounts: list[Account] = []
+    wallets: dict[str, Wallet] = {}
     prompt: str = Field("", json_schema_extra={"x-widget": "textarea"})
     limit: int | None = None
     code: str = "c"
@@ -121,6 +128,8 @@ def test_every_stored_key_is_seen_and_can_be_removed(config, got):
     assert [row[0] for row in rows(config("obj"))] == ["obj", "obj.c"]
     config("--unset", "obj.c")
     assert got("obj") == '{"b": 2}'
+    config('obj={"a.org": 1}')
+    assert "is part of obj" in config("obj.a.org=2", status=1).stderr
     config("--unset", "obj")
     assert got("obj") == "null"
 
@@ -175,6 +184,7 @@ def test_definitions_describe_a_form_also_while_the_plugin_is_off(modelled, star
     assert (running["times"]["above"], running["times"]["max"]) == (0, 9)
     assert (running["groups"]["type"], running["groups"]["items"]) == ("list", "int")
     assert (running["accounts"]["items"], running["accounts"]["secret"]) == ("object", True)
+    assert running["wallets"]["secret"]
     assert (running["prompt"]["multiline"], running["limit"]["type"]) == (True, "int")
 
     assert change(plugin, {"plugin.enabled": False})["state"] == "parked"
@@ -209,6 +219,27 @@ def test_the_plugins_model_refuses_a_change_before_it_is_stored(modelled, start_
     values = "self.config.plugin.times, self.config.plugin.groups"
     assert maibot.run(plugin, values) == [2, [123456789]]
     assert change(plugin, {"plugin.low": 6, "plugin.high": 7})["state"] == "running"
+
+
+def test_a_secret_that_is_written_to_the_file_never_reaches_the_log(tmp_path, start_plugin):
+    body = """
+    config_model = Config
+    async def on_config_update(self, scope, config, version): print("now", config)
+    """
+    plugin = start_plugin(maibot.folder(tmp_path, body, top=MODEL))
+    path = plugin.runtime.home.plugins / "test_demo/plugins/test_demo/config.toml"
+    for key, logged in ("sk-fresh", "'api_key': '********'"), ("mistyped", "******** is no key"):
+        path.write_text(f'[plugin]\nconfig_version = "1"\napi_key = "{key}"')
+        plugin.wait_for(lambda logged=logged: logged in plugin.logs)
+        assert key not in plugin.logs
+
+
+def test_a_change_leaves_a_plugin_running_whose_file_is_broken(modelled, start_plugin):
+    plugin = start_plugin(modelled)
+    (plugin.runtime.home.plugins / "test_demo/plugins/test_demo/config.toml").write_text("[")
+    with pytest.raises(HmapError, match=r"could not start again: .*config\.toml"):
+        change(plugin, {"plugin.times": 2})
+    assert maibot.run(plugin, "self.config.plugin.times") == 3
 
 
 def test_the_model_also_checks_a_stopped_home_and_starts_nothing(tmp_path):

@@ -1,9 +1,11 @@
 """Every command gives the same state and reason, and a change succeeds only if the plugin works."""
 
 import json
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 
+from hmapdev.bundle.unpack import unpack
 from hmapdev.families.local import build_for_host
 from hmapdev.runtime.supervise import slot
 from hmapdev.testing import StartError
@@ -23,6 +25,7 @@ MARKS_IN_LUA = """
 return { start = function(sdk)
   sdk.settings.register_def { key = "token", type = "string", required = true }
   sdk.settings.register_def { key = "account", type = "string", required = true }
+  sdk.http.get(URL)
   sdk.get_setting("token")
   sdk.log("info", "started")
 end }
@@ -103,11 +106,19 @@ def test_a_plugin_that_crashed_is_starting_and_at_last_failed(start_plugin, tmp_
 
 
 @pytest.mark.parametrize("family", ["python", "lua"])
-def test_start_code_waits_for_every_required_setting(start_plugin, tmp_path, family):
+def test_start_code_waits_for_every_required_setting(start_plugin, tmp_path, family, web_server):
+    asked = []
+
+    class Site(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
     if family == "lua":
         pytest.importorskip("lupa")
         manifest = json.dumps({"name": "p", "version": "1", "sdk": "1.2.0"})
-        folder = write_tree(tmp_path / "p", {"plg.json": manifest, "main.lua": MARKS_IN_LUA})
+        script = MARKS_IN_LUA.replace("URL", repr(web_server(Site)))
+        folder = write_tree(tmp_path / "p", {"plg.json": manifest, "main.lua": script})
     else:
         folder = project(tmp_path, "p", MARKS)
     plugin = start_plugin(folder)
@@ -117,9 +128,9 @@ def test_start_code_waits_for_every_required_setting(start_plugin, tmp_path, fam
 
     assert plugin.call("plugin_status", name="p")["waiting_for"] == ["token", "account"]
     plugin.set("token", "given")
-    plugin.restart()
     assert plugin.call("plugin_status", name="p")["waiting_for"] == ["account"]
     assert not has_started()
+    assert not asked
     plugin.set("account", "given")
     plugin.wait_for(has_started)
 
@@ -131,6 +142,46 @@ def test_a_plugin_still_waits_after_an_upgrade_that_failed(start_plugin, tmp_pat
     assert plugin.call("plugin_status", name="p")["state"] == "waiting"
     plugin.set("token", "given")
     assert plugin.call("plugin_status", name="p")["state"] == "running"
+
+
+def test_a_plugin_waits_once_a_file_loses_its_required_value(start_plugin, tmp_path):
+    plugin = start_plugin(project(tmp_path, "p", MARKS), settings={"account": "given"})
+    for token, state in ("given", "running"), (None, "waiting"), ("again", "running"):
+        plugin.configure({"plugins": {"p": {"token": token}}})
+        assert plugin.call("plugin_status", name="p")["state"] == state
+
+
+def test_an_upgrade_that_makes_plugins_require_each_other_is_undone(start_plugin, tmp_path):
+    plugin = start_plugin(requiring(tmp_path, "u"), requiring(tmp_path, "v", u=""))
+    with pytest.raises(StartError, match="require each other"):
+        plugin.install(requiring(tmp_path, "u", "2.0.0", v=""))
+    record = plugin.do(lambda: plugin.runtime.supervisor.describe("u"))
+    assert (record["version"], record["state"]) == ("1.0.0", "running")
+
+
+def test_plugins_that_required_each_other_start_once_one_is_mended(tmp_path):
+    for name, other in "uv", "vu":
+        unpack(requiring(tmp_path, name, **{other: ""}), tmp_path / "home/plugins" / name)
+    with Service(tmp_path / "home") as service:
+        assert "require each other" in service.api.get("/plugins/v").json()["reason"]
+        service.install(requiring(tmp_path, "u", "2.0.0"), overwrite=True).raise_for_status()
+        assert [each["state"] for each in service.api.get("/plugins").json()] == ["running"] * 2
+
+
+def test_a_plugin_that_could_not_start_again_is_not_stopped_for_a_setting(tmp_path):
+    bundles = requiring(tmp_path, "u"), requiring(tmp_path, "v", u="")
+    with Service(home := tmp_path / "home", *bundles) as service:
+        assert "v requires u" in service.api.post("/plugins/u/disable").text
+        said = hmapdev("plugins", "config", "v", "city=Bern", "--home", home, status=1).stderr
+        assert "requires the plugin u" in said
+        assert service.api.get("/plugins/v").json()["state"] == "running"
+
+
+def test_set_under_dev_starts_a_plugin_or_says_what_it_waits_for(tmp_path):
+    folder = project(tmp_path, "p", MARKS + "plugin.tool(name='hi')(lambda: 'hello')")
+    done = hmapdev("dev", folder, input="set token=given\nset account=given\np_hi\n")
+    assert "waits for the required setting account" in done.stderr
+    assert "hello" in done.stdout
 
 
 def test_say_fails_with_what_a_plugin_waits_for(tmp_path):
