@@ -16,9 +16,9 @@ from homeagent.wire.frames import Json
 from homeagent_xiaoqing import capabilities, sending
 from homeagent_xiaoqing.core import clock, interfaces, router
 from homeagent_xiaoqing.core.delivery import SENSITIVE_ACTION_KEY
+from homeagent_xiaoqing.host import XiaoQingHost
 from homeagent_xiaoqing.limits import positive_number
 from homeagent_xiaoqing.models import AI
-from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.session import Key, Session
 from homeagent_xiaoqing.sessions import Sessions
 
@@ -46,7 +46,7 @@ class PluginContext:
 
     def __init__(
         self,
-        residence: Residence,
+        host: XiaoQingHost,
         call: x.Context,
         command: tuple[str, str] | None = None,
         *,
@@ -54,28 +54,28 @@ class PluginContext:
         secret_admin: capabilities.SecretAdmin | None = None,
     ) -> None:
         """`command` is a code in the catalog, and its arguments. `delivery` is a job's."""
-        self._residence, self._call, self._command = residence, call, command
+        self._host, self._call, self._command = host, call, command
         self._delivery, self._secret_admin = delivery, secret_admin
 
     @cached_property
     def plugin_name(self) -> str:
-        return self._residence.name
+        return self._host.name
 
     @cached_property
     def plugin_dir(self) -> Path:
-        return self._residence.folder
+        return self._host.folder
 
     @cached_property
     def data_dir(self) -> Path:
-        return self._residence.data_dir
+        return self._host.data_dir
 
     @cached_property
     def state(self) -> Json:
-        return self._residence.state
+        return self._host.state
 
     @cached_property
     def http_session(self) -> "ClientSession | None":
-        return self._residence.http_session
+        return self._host.http_session
 
     @cached_property
     def request_id(self) -> str | None:
@@ -118,15 +118,15 @@ class PluginContext:
 
     @cached_property
     def metrics(self) -> capabilities.Metrics | None:
-        chat = self._residence.chat
+        chat = self._host.chat
         return capabilities.Metrics(chat, "") if chat.available else None
 
     @cached_property
     def capabilities(self) -> interfaces.PluginCapabilities:
-        residence, principal = self._residence, self.principal
-        link = residence.chat, self.request_id or ""
+        host, principal = self._host, self.principal
+        link = host.chat, self.request_id or ""
         offers: Json = {
-            "config_subscription": capabilities.ConfigSubscription(residence.settings),
+            "config_subscription": capabilities.ConfigSubscription(host.settings),
             "onebot_media": capabilities.OneBotMedia(*link),
             "voice_synthesis": capabilities.VoiceSynthesis(*link),
             "chat_reply": capabilities.ChatReply(*link),
@@ -139,7 +139,7 @@ class PluginContext:
             is_system=principal.is_system,
             ai=AI(*link),
             secret_admin=self._secret_admin,
-            **{name: offers[name] for name in offers.keys() & residence.outline["capabilities"]},
+            **{name: offers[name] for name in offers.keys() & host.outline["capabilities"]},
         )
 
     def is_global_admin(self, user_id: x.Id | None = None) -> bool:
@@ -155,7 +155,7 @@ class PluginContext:
             why = f"it is beyond this {self._delivery} job's targets"
             self.logger.warning("%s was not sent: %s", action["action"], why)
             return False
-        if not self._residence.chat.available:
+        if not self._host.chat.available:
             self.logger.warning("%s was not sent: this kernel has no chat", action["action"])
             return False
         send = x.Send(
@@ -165,7 +165,7 @@ class PluginContext:
             at_once=bool(action.get(interfaces.ACTION_BYPASS_SINK_KEY)),
             unwatched=bool(action.get(SENSITIVE_ACTION_KEY)),
         )
-        sent = await self._residence.chat.call(x.SEND, send)
+        sent = await self._host.chat.call(x.SEND, send)
         if isinstance(data := sent.get("data"), dict) and "message_id" in data:
             action[interfaces.ACTION_RESULT_MESSAGE_ID_KEY] = data["message_id"]
         return _OUTCOMES[sent["status"]]
@@ -181,7 +181,7 @@ class PluginContext:
         return self.get_settings_snapshot().secrets
 
     def get_settings_snapshot(self) -> interfaces.PluginSettingsSnapshot:
-        return self._residence.settings.snapshot
+        return self._host.settings.snapshot
 
     def get_config(self, path: str) -> Any:
         return look_up(self.get_settings_snapshot().plugin_config(self.plugin_name), path)
@@ -190,7 +190,7 @@ class PluginContext:
         return look_up(self.get_settings_snapshot().plugin_secrets(self.plugin_name), path)
 
     def set_secret(self, path: str, value: Any) -> None:
-        self._residence.settings.write_secret(path, value)
+        self._host.settings.write_secret(path, value)
 
     def delete_secret(self, path: str) -> bool:
         if existed := self.get_secret(path) is not None:
@@ -213,11 +213,11 @@ class PluginContext:
 
     def _reload(self, *, plugins: bool) -> None:
         reload = x.Reload(plugins=plugins, request_id=self._admins_request("reloading"))
-        self._residence.chat.notify(x.RELOAD, reload)
+        self._host.chat.notify(x.RELOAD, reload)
 
     def _admins_request(self, what: str) -> str:
         """These calls cannot wait for the runtime's refusal, and must not seem to have worked."""
-        self._residence.chat.require_runtime(what)
+        self._host.chat.require_runtime(what)
         if not self._call.get("is_admin"):
             raise PermissionError(f"{what} works only while the plugin answers a bot admin")
         return self._call["request_id"]
@@ -225,16 +225,16 @@ class PluginContext:
     # Plugins and commands
 
     def list_plugins(self) -> list[str]:
-        plugins = self._residence.chat.state.get("plugins", ())
+        plugins = self._host.chat.state.get("plugins", ())
         return sorted({self.plugin_name, *(each["name"] for each in plugins if each["running"])})
 
     def get_command_catalog(self) -> tuple[router.CommandCatalogNode, ...]:
-        return self._residence.catalog
+        return self._host.catalog
 
     def list_commands(self) -> list[str]:
         """In the layout that older help plugins take apart."""
         lines = []
-        for plugin, nodes in groupby(self._residence.catalog, lambda node: node.plugin):
+        for plugin, nodes in groupby(self._host.catalog, lambda node: node.plugin):
             lines.append(f"\n[{plugin}]")
             for node in nodes:
                 lock = " 🔐" if node.permission == "bot_admin" else ""
@@ -244,7 +244,7 @@ class PluginContext:
 
     @cached_property
     def command_invocation(self) -> router.CommandInvocation | None:
-        return self._command and router.find_invocation(self._residence.catalog, *self._command)
+        return self._command and router.find_invocation(self._host.catalog, *self._command)
 
     # Mutes
 
@@ -260,21 +260,21 @@ class PluginContext:
         return self.get_mute_remaining(group_id) > 0
 
     def get_mute_remaining(self, group_id: int) -> float:
-        until = self._residence.chat.state.get("mutes", {}).get(str(group_id), 0)
+        until = self._host.chat.state.get("mutes", {}).get(str(group_id), 0)
         return max(0.0, until - time.time()) / 60
 
     def _mute(self, group_id: int, until: float) -> None:
         if type(group_id) is not int or group_id <= 0:
             raise ValueError("group_id must be a positive integer")
         mute = x.Mute(group_id=group_id, until=until, request_id=self._admins_request("muting"))
-        self._residence.chat.notify(x.MUTE, mute)
-        self._residence.chat.state["mutes"][str(group_id)] = until
+        self._host.chat.notify(x.MUTE, mute)
+        self._host.chat.state["mutes"][str(group_id)] = until
 
     # Sessions
 
     @cached_property
     def session_manager(self) -> Sessions:
-        return self._residence.sessions
+        return self._host.sessions
 
     async def create_session(
         self, initial_data: Json | None = None, timeout: float | None = None

@@ -16,7 +16,7 @@ from homeagent_xiaoqing.capabilities import SecretAdmin
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.delivery import SENSITIVE_ACTION_KEY
 from homeagent_xiaoqing.core.plugin_base import segments
-from homeagent_xiaoqing.residence import Residence
+from homeagent_xiaoqing.host import XiaoQingHost
 from homeagent_xiaoqing.session import Session, from_record
 
 _TEXT_ROLES: dict[x.Role, str] = {"url": "handle_url", "smalltalk": "handle_smalltalk"}
@@ -40,15 +40,15 @@ async def answer(context: PluginContext, result: Any) -> x.Segments:
 
 
 class EntryPoints:
-    def __init__(self, residence: Residence, module: ModuleType) -> None:
-        self._residence, self._module = residence, module
+    def __init__(self, host: XiaoQingHost, module: ModuleType) -> None:
+        self._host, self._module = host, module
         self._handle = self._optional("handle")
         self._handle_session = self._optional("handle_session")
         self._close_session = self._optional("close_session")
-        self._manages_secrets = "secret_admin" in residence.outline["capabilities"]
+        self._manages_secrets = "secret_admin" in host.outline["capabilities"]
         self._turn = asyncio.Lock()
-        self._connect(residence.chat.handlers, residence.outline["declaration"])
-        residence.plugin.on_start(self._start)
+        self._connect(host.chat.handlers, host.outline["declaration"])
+        host.plugin.on_start(self._start)
 
     def in_turn(self, handler: AsyncHandler) -> AsyncHandler:
         """A sequential plugin takes one call at a time, be it from chat or to a tool."""
@@ -57,7 +57,7 @@ class EntryPoints:
             async with self._turn:
                 return await handler(*arguments)
 
-        return waiting if self._residence.outline["declaration"]["sequential"] else handler
+        return waiting if self._host.outline["declaration"]["sequential"] else handler
 
     async def command(self, name: str, args: str, event: Json, context: PluginContext) -> Any:
         if not self._handle:
@@ -69,7 +69,7 @@ class EntryPoints:
         key = event["user_id"], event["group_id"]
         async with context.session_manager.transaction(key) as transaction:
             session = transaction.session
-            if not session or session.plugin_name != self._residence.name:
+            if not session or session.plugin_name != self._host.name:
                 return None
             if self._handle_session:
                 reply = await self._handle_session(text, event, context, session)
@@ -112,18 +112,18 @@ class EntryPoints:
         raise PluginError(f"plugin.json names the function {name}, which the entry file lacks")
 
     async def _start(self) -> None:
-        chat = self._residence.chat
+        chat = self._host.chat
         await self._run_lifecycle("init")
-        self._residence.plugin.on_stop(partial(self._run_lifecycle, "shutdown"))
+        self._host.plugin.on_stop(partial(self._run_lifecycle, "shutdown"))
         # Not before now, so that no message meets a plugin that is half set up.
-        chat.declaration = self._residence.outline["declaration"]
+        chat.declaration = self._host.outline["declaration"]
         if chat.available:
             await chat.declare()
 
     async def _run_lifecycle(self, name: str) -> None:
         """Even a plain `def` runs on the event loop here, where it can start tasks."""
         if callable(function := getattr(self._module, name, None)):
-            context = PluginContext(self._residence, {"kind": "system"})
+            context = PluginContext(self._host, {"kind": "system"})
             result = function(context) if inspect.signature(function).parameters else function()
             if inspect.isawaitable(result):
                 await result
@@ -131,7 +131,7 @@ class EntryPoints:
     async def _on_command(self, name: str, code: str, call: x.Context, given: Json) -> x.Outcome:
         args = given["args"]
         admin = await self._secret_admin(call) if self._manages_secrets else None
-        context = PluginContext(self._residence, call, (code, args), secret_admin=admin)
+        context = PluginContext(self._host, call, (code, args), secret_admin=admin)
         try:
             result = await self.command(name, args, call["event"], context)
         finally:
@@ -142,7 +142,7 @@ class EntryPoints:
     async def _secret_admin(self, call: x.Context) -> SecretAdmin | None:
         if not call.get("is_admin") or call["event"].get("group_id") is not None:
             return None
-        admin = SecretAdmin(self._residence.chat, call["request_id"])
+        admin = SecretAdmin(self._host.chat, call["request_id"])
         try:
             await admin.open()
         except PermissionError as error:
@@ -151,27 +151,27 @@ class EntryPoints:
         return admin
 
     async def _on_session(self, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._residence, call)
+        context = PluginContext(self._host, call)
         reply = await self.converse(given["text"], call["event"], context)
         return {"declined": True} if reply is None else {"reply": await answer(context, reply)}
 
     async def _on_close(self, call: x.Context, given: Json) -> x.Outcome:
         event = call["event"]
         session = from_record((event["user_id"], event["group_id"]), given["session"])
-        await self.close(event, PluginContext(self._residence, call), session)
+        await self.close(event, PluginContext(self._host, call), session)
         return {}
 
     async def _on_text(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._residence, call)
+        context = PluginContext(self._host, call)
         result = await function(given["text"], call["event"], context)
         return {"reply": await answer(context, result)}
 
     async def _on_observed(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        await function(given["text"], call["event"], PluginContext(self._residence, call))
+        await function(given["text"], call["event"], PluginContext(self._host, call))
         return {}
 
     async def _on_name(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._residence, call)
+        context = PluginContext(self._host, call)
         return {"reply": await answer(context, await function(context))}
 
     async def _on_job(
@@ -179,7 +179,7 @@ class EntryPoints:
     ) -> x.Outcome:
         if delivery == "silent":
             call["targets"] = []
-        context = PluginContext(self._residence, call, delivery=delivery)
+        context = PluginContext(self._host, call, delivery=delivery)
         result = await function(context)
         if delivery == "targeted":
             await sending.send_targeted(context.send_action, result)
@@ -192,7 +192,7 @@ class EntryPoints:
         return {}
 
     async def _on_service(self, function: AsyncHandler, call: x.Context, given: Json) -> x.Outcome:
-        context = PluginContext(self._residence, call)
+        context = PluginContext(self._host, call)
         value = await function(*given["args"], context, **given["kwargs"])
         if receipt := sending.receipt_of(value):
             # It cannot follow the value into the caller's process.

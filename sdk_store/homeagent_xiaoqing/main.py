@@ -14,8 +14,8 @@ from homeagent.logs import set_up_logging
 from homeagent.main import bundle_root, fork_workers
 from homeagent.server import serve
 from homeagent_xiaoqing.entry_points import EntryPoints
+from homeagent_xiaoqing.host import XiaoQingHost
 from homeagent_xiaoqing.outline import outline_of
-from homeagent_xiaoqing.residence import Residence
 from homeagent_xiaoqing.tools import offer_tools
 
 
@@ -43,9 +43,9 @@ def _load() -> Plugin:
     mounts = {"plugins": str(root / "plugins"), "core": str(Path(__file__).with_name("core"))}
     os.environ["HOMEAGENT_MOUNTS"] = json.dumps(mounts)
     outline = outline_of(root)
-    residence = Residence(outline, root / "plugins" / outline["name"])
-    offer_tools(residence, EntryPoints(residence, import_module(outline["module"])))
-    return residence.plugin
+    host = XiaoQingHost(outline, root / "plugins" / outline["name"])
+    offer_tools(host, EntryPoints(host, import_module(outline["module"])))
+    return host.plugin
 
 
 def main() -> None:

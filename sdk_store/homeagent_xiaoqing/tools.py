@@ -15,7 +15,7 @@ from homeagent.wire.frames import Json
 from homeagent_xiaoqing.context import PluginContext
 from homeagent_xiaoqing.core.plugin_base import segments
 from homeagent_xiaoqing.entry_points import EntryPoints, answer
-from homeagent_xiaoqing.residence import Residence
+from homeagent_xiaoqing.host import XiaoQingHost
 from homeagent_xiaoqing.sessions import LocalStore, Sessions
 
 # No QQ account or group has these numbers, so a tool never acts as a real user.
@@ -28,22 +28,22 @@ _SCHEMA = {
 }
 
 
-def offer_tools(residence: Residence, entry: EntryPoints) -> None:
-    registry = residence.plugin.registry
-    for number, command in enumerate(residence.outline["declaration"]["commands"], 1):
+def offer_tools(host: XiaoQingHost, entry: EntryPoints) -> None:
+    registry = host.plugin.registry
+    for number, command in enumerate(host.outline["declaration"]["commands"], 1):
         node = command["node"]
         if node["permission"] == "public":
             # A model's function names are short and in ASCII, and a command's need not be.
             words = (command["name"], node["name"], *node["aliases"])
-            names = (f"{residence.plugin.name}_{word}" for word in words)
+            names = (f"{host.plugin.name}_{word}" for word in words)
             usable = (name for name in names if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII))
             name = next(
                 (name for name in usable if name not in registry.tools),
-                f"{residence.plugin.name}_command{number}",
+                f"{host.plugin.name}_command{number}",
             )
             public = (each for each in commands.walk(node) if each["permission"] == "public")
             description = "\n".join(f"{each['usage']}: {each['help']}" for each in public)
-            tool = _Tool(residence, entry, command["name"], node)
+            tool = _Tool(host, entry, command["name"], node)
             registry.add_tool(name, entry.in_turn(tool.run), description, _SCHEMA, Indexing())
 
 
@@ -65,10 +65,10 @@ class _Tool:
     """A session that the command opens takes this tool's next calls, until it ends."""
 
     def __init__(
-        self, residence: Residence, entry: EntryPoints, name: str, node: commands.CommandNode
+        self, host: XiaoQingHost, entry: EntryPoints, name: str, node: commands.CommandNode
     ) -> None:
-        self._residence, self._entry, self._name, self._node = residence, entry, name, node
-        self._sessions = Sessions(LocalStore(), residence.name, residence.settings.session_timeout)
+        self._host, self._entry, self._name, self._node = host, entry, name, node
+        self._sessions = Sessions(LocalStore(), host.name, host.settings.session_timeout)
 
     async def run(self, arguments: Any) -> Json:
         if not isinstance(arguments, dict) or arguments.keys() - {"args"}:
@@ -77,10 +77,10 @@ class _Tool:
         if type(args) not in (str, int, float):
             raise PluginError("args must be a string")
         args = str(args).strip()
-        await self._residence.settings.refresh()
+        await self._host.settings.refresh()
         event = self._event(args)
         call = x.Context(kind="user", request_id=os.urandom(4).hex(), event=event)
-        context = _ToolContext(self._residence, call, (self._node["code"], args))
+        context = _ToolContext(self._host, call, (self._node["code"], args))
         context.session_manager = self._sessions
         context.replies = replies = list[x.Segments]()
         try:

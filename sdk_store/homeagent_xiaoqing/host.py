@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from aiohttp import ClientSession
 
 
-class Residence:
+class XiaoQingHost:
     data_dir: Path
 
     def __init__(self, outline: Json, folder: Path) -> None:
