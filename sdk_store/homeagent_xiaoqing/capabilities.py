@@ -13,7 +13,7 @@ from homeagent.wire.frames import Json
 from homeagent_xiaoqing.settings import Settings
 
 
-class _Client:
+class Client:
     """Calls the runtime on behalf of one request."""
 
     def __init__(self, chat: ChatLink, request_id: str) -> None:
@@ -29,17 +29,17 @@ class _Client:
         return await self._service(name, args=args, kwargs={})
 
 
-class VoiceSynthesis(_Client):
+class VoiceSynthesis(Client):
     async def synthesize_text(self, text: str) -> Any:
         return await self._provider("voice.synthesize_text", _not_blank("text", str(text)))
 
 
-class ChatReply(_Client):
+class ChatReply(Client):
     async def reply(self, text: str, event: Json) -> Any:
         return await self._provider("chat.reply", _not_blank("text", str(text)), event)
 
 
-class ArxivSummary(_Client):
+class ArxivSummary(Client):
     def __init__(self, chat: ChatLink, request_id: str, event: Json) -> None:
         super().__init__(chat, request_id)
         self._asker = event.get("user_id"), event.get("group_id")
@@ -52,7 +52,7 @@ class ArxivSummary(_Client):
         return await self._provider("codex.enqueue_arxiv_summary", date, links, *self._asker)
 
 
-class OneBotMedia(_Client):
+class OneBotMedia(Client):
     """Each gives the QQ client's `data`, or `{}` if it has none or cannot be asked."""
 
     async def get_message(self, message_id: x.Id) -> Json:
@@ -75,7 +75,7 @@ class OneBotMedia(_Client):
         return data if sent["status"] == "sent" and isinstance(data, dict) else {}
 
 
-class Metrics(_Client):
+class Metrics(Client):
     async def record_plugin_execution(
         self, plugin_name: str, command_name: str, duration: float, is_error: bool = False
     ) -> None:
@@ -96,7 +96,7 @@ class Metrics(_Client):
         return (await self._service("xiaoqing.metrics"))["commands"]
 
 
-class SecretAdmin(_Client):
+class SecretAdmin(Client):
     """All of secrets.json, from `open` to `close`. Its `get` cannot wait, so that reads a copy."""
 
     _secrets: Json | None = None

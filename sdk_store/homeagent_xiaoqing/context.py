@@ -1,4 +1,4 @@
-"""`PluginContext`. One is made for every message, so each member is worked out only when read."""
+"""`PluginContext`. One is made for every message, so what costs is worked out only when read."""
 
 import asyncio
 import logging
@@ -40,6 +40,14 @@ class _RequestLogger(_LoggerAdapter):
 
 
 class PluginContext:
+    # `hmapdev check` knows the members by their names in this class.
+    plugin_name: str
+    plugin_dir: Path
+    state: Json
+    session_manager: Sessions
+    request_id: str | None
+    current_user_id: x.Id | None
+    current_group_id: x.Id | None
     config_manager = None
     # What the user had said to XiaoQing's agent, had that run the command.
     request_texts = ()
@@ -56,43 +64,23 @@ class PluginContext:
         """`command` is a code in the catalog, and its arguments. `delivery` is a job's."""
         self._host, self._call, self._command = host, call, command
         self._delivery, self._secret_admin = delivery, secret_admin
-
-    @cached_property
-    def plugin_name(self) -> str:
-        return self._host.name
-
-    @cached_property
-    def plugin_dir(self) -> Path:
-        return self._host.folder
+        self.plugin_name, self.plugin_dir = host.name, host.folder
+        self.state, self.session_manager = host.state, host.sessions
+        self.request_id, event = call.get("request_id"), call.get("event", {})
+        self.current_user_id, self.current_group_id = event.get("user_id"), event.get("group_id")
 
     @cached_property
     def data_dir(self) -> Path:
         return self._host.data_dir
 
     @cached_property
-    def state(self) -> Json:
-        return self._host.state
-
-    @cached_property
     def http_session(self) -> "ClientSession | None":
         return self._host.http_session
-
-    @cached_property
-    def request_id(self) -> str | None:
-        return self._call.get("request_id")
 
     @cached_property
     def logger(self) -> _RequestLogger:
         logger = logging.getLogger(f"plugins.{self.plugin_name}")
         return _RequestLogger(logger, {"request_id": self.request_id})
-
-    @cached_property
-    def current_user_id(self) -> x.Id | None:
-        return self._call.get("event", {}).get("user_id")
-
-    @cached_property
-    def current_group_id(self) -> x.Id | None:
-        return self._call.get("event", {}).get("group_id")
 
     @cached_property
     def principal(self) -> interfaces.PluginPrincipal:
@@ -271,10 +259,6 @@ class PluginContext:
         self._host.chat.state["mutes"][str(group_id)] = until
 
     # Sessions
-
-    @cached_property
-    def session_manager(self) -> Sessions:
-        return self._host.sessions
 
     async def create_session(
         self, initial_data: Json | None = None, timeout: float | None = None

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from homeagent import KernelError
-from homeagent.chatlink import ChatLink
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+from homeagent_xiaoqing.capabilities import Client
 from homeagent_xiaoqing.core import ai
 
 _RESERVED = {"model", "messages", "stream", "temperature", "top_p", "max_tokens"}
@@ -16,11 +16,7 @@ _RESERVED |= {"tools", "tool_choice"}
 _FAILURE = re.compile(r"model call failed \((?P<category>\w+)\): (?:HTTP (?P<status>\d{3}))?")
 
 
-class AI:
-    def __init__(self, chat: ChatLink, request_id: str) -> None:
-        self._chat = chat
-        self._request_id = request_id
-
+class AI(Client):
     async def complete(
         self,
         route: str,

@@ -29,13 +29,10 @@ ensure_dir = files.ensure_dir
 load_json = files.load_json
 write_json = files.write_json
 run_sync = threads.run_sync
+text = messages.text
 
 _ANSI = r"(?:\x1b\[|\x9b)[0-?]*[ -/]*[@-~]|(?:\x1b\]|\x9d)[^\x07\x1b\x9c\x9d]*(?:\x07|\x1b\\|\x9c)"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-
-
-def text(content: str) -> Json:
-    return {"type": "text", "data": {"text": content}}
 
 
 def image(file_path: files.Place) -> Json:
@@ -93,11 +90,8 @@ def segments(payload: Any) -> Segments:
 
 
 def build_action(segs: Segments, user_id: x.Id | None, group_id: x.Id | None) -> Json | None:
-    if segs and group_id is not None:
-        return {"action": "send_group_msg", "params": {"group_id": group_id, "message": segs}}
-    if segs and user_id is not None:
-        return {"action": "send_private_msg", "params": {"user_id": user_id, "message": segs}}
-    return None
+    has_target = user_id is not None or group_id is not None
+    return dict(x.message_to(user_id, group_id, segs)) if segs and has_target else None
 
 
 def requester_user_id(context: Any, event: Mapping[str, Any]) -> int | None:
