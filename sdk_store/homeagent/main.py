@@ -5,7 +5,6 @@ import sys
 from importlib import import_module
 
 from homeagent.errors import PluginError
-from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
 from homeagent.server import serve
 
@@ -35,5 +34,4 @@ def fork_workers() -> None:
 
 
 def main() -> None:
-    set_up_logging()
     serve(_load)

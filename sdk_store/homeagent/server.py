@@ -11,6 +11,7 @@ from homeagent import events
 from homeagent import plugin as declarations
 from homeagent.handlers import AsyncHandler, report
 from homeagent.kernel import Kernel
+from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
 from homeagent.stages import StageRunner
 from homeagent.wire import EXTENSION_VERSION, frames, health, region
@@ -30,6 +31,7 @@ def serve(load: Callable[[], Plugin]) -> None:
     async def run() -> None:
         await _Server(Kernel(), load).run()
 
+    set_up_logging()
     asyncio.run(run())
 
 

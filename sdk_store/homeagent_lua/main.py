@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
 from homeagent.server import serve
 from homeagent_lua.bridge import Bridge
@@ -28,5 +27,4 @@ def _load() -> Plugin:
 
 
 def main() -> None:
-    set_up_logging()
     serve(_load)

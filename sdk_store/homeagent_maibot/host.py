@@ -1,5 +1,6 @@
 """What lasts as long as the plugin's process, and all parts of the adapter share."""
 
+import json
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import ContextVar
@@ -9,7 +10,6 @@ from typing import Any, NamedTuple
 from homeagent import Plugin, PluginError
 from homeagent.chatlink import ChatLink
 from homeagent.handlers import asynchronous
-from homeagent.outlines import read_outline
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
@@ -21,7 +21,7 @@ context: ContextVar[x.Context | None] = ContextVar("context", default=None)
 
 
 class Outline(NamedTuple):
-    """The manifest, as the builder checked and completed it. Early outlines lack the last two."""
+    """The manifest, as the builder checked and completed it. Early ones lack the last three."""
 
     id: str
     version: str
@@ -38,6 +38,7 @@ class Outline(NamedTuple):
     has_older_hooks: bool = True
     # Other names by which its code imports its folder.
     aliases: Sequence[str] = ()
+    format: int = 1
 
 
 class Component(NamedTuple):
@@ -67,7 +68,8 @@ class MaiBotHost:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.outline = Outline(**read_outline(root / ".hmap/maibot.json"))
+        outline = json.loads((root / ".hmap/maibot.json").read_bytes())
+        self.outline = Outline(**outline)
         self.folder = root / self.outline.folder
         self.plugin = Plugin()
         self.chat = ChatLink(self.plugin)

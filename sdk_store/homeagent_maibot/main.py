@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from homeagent import Plugin
-from homeagent.logs import set_up_logging
 from homeagent.main import bundle_root, fork_workers
 from homeagent.server import serve
 from homeagent_maibot.host import MaiBotHost
@@ -12,7 +11,6 @@ from homeagent_maibot.lifecycle import Lifecycle
 
 def _load() -> Plugin:
     host = MaiBotHost(Path(bundle_root()))
-    set_up_logging()
     Lifecycle(host)
     return host.plugin
 

@@ -10,7 +10,6 @@ from types import ModuleType
 from typing import Any, cast
 
 from homeagent import Plugin
-from homeagent.logs import set_up_logging
 from homeagent.main import bundle_root, fork_workers
 from homeagent.server import serve
 from homeagent_xiaoqing.entry_points import EntryPoints
@@ -50,5 +49,4 @@ def _load() -> Plugin:
 
 def main() -> None:
     fork_workers()
-    set_up_logging()
     serve(_load)

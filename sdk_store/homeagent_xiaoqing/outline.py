@@ -1,10 +1,8 @@
 """Read the outline, of any format."""
 
 import json
-from functools import partial
 from pathlib import Path
 
-from homeagent.outlines import read_outline
 from homeagent.wire.frames import Json
 
 _MEMBERS = {
@@ -15,7 +13,11 @@ _MEMBERS = {
 
 
 def outline_of(root: Path) -> Json:
-    return read_outline(root / ".hmap/xiaoqing.json", partial(_from_format_1, root))
+    """A home gives an old bundle today's adapter, so the outline may be of an earlier format."""
+    outline: Json = json.loads((root / ".hmap/xiaoqing.json").read_bytes())
+    if outline.pop("format", 1) == 1:
+        _from_format_1(root, outline)
+    return outline
 
 
 def _from_format_1(root: Path, outline: Json) -> None:

@@ -1,11 +1,11 @@
 """`ctx.chat`, `ctx.person` and `ctx.frequency`."""
 
+import json
 import time
 from contextlib import suppress
 from typing import Any
 
 from homeagent import KernelError, PluginError
-from homeagent.wire import frames
 from homeagent.wire.chats import Address, person_id
 from homeagent.wire.frames import Json
 from homeagent_maibot.host import MaiBotHost
@@ -109,8 +109,8 @@ async def value_of(host: MaiBotHost, person_id: str, field_name: str, default: A
         "know_times": row.get("know_counts", 0),
         "know_since": None,
         "last_know": None,
-        "memory_points": frames.loads((row.get("memory_points") or "[]").encode()),
-        "group_cardname_list": frames.loads((row.get("group_cardname") or "[]").encode()),
+        "memory_points": json.loads(row.get("memory_points") or "[]"),
+        "group_cardname_list": json.loads(row.get("group_cardname") or "[]"),
     }
     if field_name not in person:
         raise PluginError(f"a person has no {field_name}, only: {', '.join(person)}")

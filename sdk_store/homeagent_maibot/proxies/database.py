@@ -1,10 +1,10 @@
 """`ctx.db`: the runtime's tables, in the shape of MaiBot's models."""
 
+import json
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from homeagent import PluginError
-from homeagent.wire import frames
 from homeagent.wire.frames import Json
 from homeagent_maibot import segments
 from homeagent_maibot.host import MaiBotHost, log, plain
@@ -87,7 +87,7 @@ def _shown(host: MaiBotHost, model: Model, row: Json) -> Json:
     if "raw_content" in shown:
         import msgpack
 
-        stored = frames.loads((row["segments"] or "[]").encode())
+        stored = json.loads(row["segments"] or "[]")
         shown["raw_content"] = msgpack.packb(segments.from_onebot(stored))
         if row["is_bot"]:
             shown["user_nickname"] = host.bot_name

@@ -1,10 +1,10 @@
 """`ctx.message`."""
 
+import json
 import time
 from typing import Any
 
 from homeagent import PluginError
-from homeagent.wire import frames
 from homeagent.wire.frames import Json
 from homeagent_maibot import messages
 from homeagent_maibot.host import MaiBotHost
@@ -19,14 +19,14 @@ _LISTING = "limit limit_mode filter_mai filter_command include_binary_data"
 def _message(host: MaiBotHost, row: Json) -> Json:
     extra = {flag: bool(row[flag]) for flag in messages.FLAGS}
     extra["received_at"] = row["received_at"]
-    extra["additional_config"] = frames.loads((row["additional_config"] or "{}").encode())
+    extra["additional_config"] = json.loads(row["additional_config"] or "{}")
     nickname = host.bot_name if row["is_bot"] else row["user_nickname"]
     event = row | {
         "post_type": "message",
         "self_id": row["account_id"],
         "time": row["timestamp"],
         "sender": {"nickname": nickname, "card": row["user_cardname"]},
-        "message": frames.loads((row["segments"] or "[]").encode()),
+        "message": json.loads(row["segments"] or "[]"),
         "plain_text": row["processed_plain_text"],
         "extra": extra,
     }
