@@ -38,7 +38,7 @@ def command(
     if client := attaching.running_runtime(plugin, to, home, start.given):
         result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
     else:
-        result = start.run(call, plugin, home, hidden=("status", "stage"))
+        result = start.run(call, home, hidden=("status", "stage"))
     output.result_json(result)
     if isinstance(result, dict) and result.get("isError"):
         raise typer.Exit(1)

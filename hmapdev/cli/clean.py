@@ -17,8 +17,5 @@ def command(
     from hmapdev.project.problems import Report
 
     removed = clean(open_project(folder, Report()), outdir)
-    if as_json:
-        output.result_json({"removed": removed})
-    else:
-        lines = [f"Removed {output.short_path(path)}" for path in removed]
-        output.result("\n".join(lines) or "Nothing to remove")
+    lines = [f"Removed {output.short_path(path)}" for path in removed]
+    output.report({"removed": removed}, "\n".join(lines) or "Nothing to remove", as_json)

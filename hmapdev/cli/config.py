@@ -11,7 +11,7 @@ from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.locations import default_home
 from hmapdev.base.text import decode_as_saved
 from hmapdev.cli import output
-from hmapdev.cli.remote import HomeOption, ToOption, connect
+from hmapdev.cli.remote import HomeOption, Name, ToOption, connect, require_home
 from hmapdev.runtime.manage.client import Record, is_occupied, plugin_path
 from homeagent.wire.dotted import is_within
 from homeagent.wire.settings.text import to_text
@@ -21,7 +21,7 @@ _LONGEST_SECRET = 1 << 20
 
 
 def command(
-    name: Annotated[str, typer.Argument(help="The plugin.")],
+    name: Name,
     assignments: Annotated[
         list[str] | None,
         typer.Argument(
@@ -76,8 +76,8 @@ def command(
 
 def _requester(name: str, url: str | None, home: Path) -> Callable[[Record | None], Record]:
     """A function that makes a change, if it is given one, and gives the plugin's settings."""
-    if not (url or (home / "plugins").is_dir()):
-        raise HmapError(f"there is no home at {home}", hint="Name one with --home.")
+    if not url:
+        require_home(home)
     if not (url or is_occupied(home)):
         from hmapdev.runtime.manage.offline import configure
 

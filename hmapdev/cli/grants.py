@@ -7,10 +7,9 @@ import typer
 
 from hmapdev.base.locations import default_home
 from hmapdev.cli import output
-from hmapdev.cli.remote import HomeOption, ToOption, connect
+from hmapdev.cli.remote import HomeOption, Name, ToOption, connect
 from hmapdev.runtime.manage.client import is_occupied, plugin_path
 
-Name = Annotated[str, typer.Argument(help="The plugin.")]
 Grants = Annotated[
     list[str],
     typer.Argument(metavar="GRANT...", help="moderate, credentials, gateway or secret_admin."),
@@ -51,7 +50,5 @@ def _change(
         from hmapdev.runtime.home.folder import Home
 
         held = change_grants(Home(home), name, **change)
-    if as_json:
-        output.result_json({"name": name, "grants": held})
-    else:
-        output.result(f"grants of {name}: {', '.join(held) or 'none'}")
+    text = f"grants of {name}: {', '.join(held) or 'none'}"
+    output.report({"name": name, "grants": held}, text, as_json)

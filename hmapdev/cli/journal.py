@@ -2,18 +2,14 @@
 
 import os
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 
 from hmapdev.cli import output
 from hmapdev.runtime.logs.journal import JournalEntry
 from hmapdev.runtime.logs.spool import Spool
 
 
-@contextmanager
-def stderr_spool() -> Iterator[Spool[str]]:
-    with closing(Spool(_write, _dropped)) as spool:
-        yield spool
+def stderr_spool() -> Spool[str]:
+    return Spool(_write, _dropped)
 
 
 def entry_text(entry: JournalEntry, *, named: bool) -> str:

@@ -1,7 +1,7 @@
 """What the commands that run plugins share: their options, and how the journal is printed."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeVar
 
@@ -66,7 +66,6 @@ class StartOptions(NamedTuple):
     def run(
         self,
         work: Callable[["Workbench"], Awaitable[Result]],
-        plugin: Path,
         home: Path | None,
         hidden: Collection[str],
     ) -> Result:
@@ -129,7 +128,7 @@ async def workbench(
     from hmapdev.runtime.core import open_runtime
     from hmapdev.workbench.bench import Workbench
 
-    with stderr_spool() as stderr:
+    with closing(stderr_spool()) as stderr:
         async with open_runtime(home) as runtime:
             bench = Workbench(runtime)
             runtime.launcher.sandbox.allowed += allow or ()

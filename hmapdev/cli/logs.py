@@ -14,7 +14,7 @@ import typer
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import default_home
 from hmapdev.cli import output
-from hmapdev.cli.remote import HomeOption, ToOption, connect
+from hmapdev.cli.remote import HomeOption, ToOption, connect, require_home
 from hmapdev.runtime.logs import files
 from hmapdev.runtime.logs.files import LogLine
 
@@ -50,12 +50,8 @@ def _shown(line: LogLine) -> str:
 def _from_files(path: Path, name: str | None, count: int, follow: bool) -> Iterator[LogLine]:
     from hmapdev.runtime.home.folder import Home
 
+    require_home(path)
     home = Home(path)
-    if not home.plugins.is_dir():
-        raise HmapError(
-            f"{home.path} is not a runtime's home",
-            hint="Name one with --home, or a runtime elsewhere with --to URL.",
-        )
     if name and not files.is_known(name, home.logs, home.plugins):
         installed = ", ".join(sorted(path.name for path in home.plugins.iterdir()))
         raise HmapError(f"there is no plugin {name!r}", hint=f"Installed: {installed or 'none'}")

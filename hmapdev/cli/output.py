@@ -37,6 +37,14 @@ def result_json(value: Any) -> None:
     result(json.dumps(value, ensure_ascii=False, indent=2, default=str))
 
 
+def report(value: Any, text: str, as_json: bool) -> None:
+    """A command's result, in the form that was asked for."""
+    if as_json:
+        result_json(value)
+    else:
+        result(text)
+
+
 def note(text: str) -> None:
     _to_stderr(printable(text))
 

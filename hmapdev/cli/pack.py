@@ -53,7 +53,5 @@ def command(
             written = plugin.write(Writer(source, progress), path)
     for checksum in checksums_of(written.path):
         renew(checksum, written.sha256)
-    if as_json:
-        output.result_json({**written._asdict(), "targets": plugin.record.targets})
-    else:
-        output.result(f"Packed {written.path} ({human_size(written.size)})")
+    text = f"Packed {written.path} ({human_size(written.size)})"
+    output.report({**written._asdict(), "targets": plugin.record.targets}, text, as_json)

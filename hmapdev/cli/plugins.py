@@ -5,12 +5,11 @@ import typer
 
 from hmapdev.base.errors import HmapError
 from hmapdev.cli import config, destination, grants, logs, output
-from hmapdev.cli.remote import HomeOption, ToOption, connect
+from hmapdev.cli.remote import HomeOption, Name, ToOption, connect
 from hmapdev.runtime.manage.client import plugin_path
 
 command = typer.Typer(help="Manage the plugins of a runtime or kernel.", no_args_is_help=True)
 
-Name = Annotated[str, typer.Argument(help="The plugin.")]
 # Each heading of `status`, and the list in the record that goes under it.
 _PROBLEMS = {"settings": "setting_problems", "refused": "refused", "triggers": "trigger_problems"}
 
@@ -27,16 +26,12 @@ def _row(record: dict[str, Any]) -> tuple[object, ...]:
     return record.get("name"), record.get("version"), _state(record), ": ".join(about)
 
 
-def _report(answer: dict[str, Any], summary: str, as_json: bool) -> None:
-    if as_json:
-        output.result_json(answer)
-    else:
-        output.result(summary)
-
-
-def _post(to: str | None, home: Path | None, name: str, action: str) -> dict[str, Any]:
+def _post(
+    to: str | None, home: Path | None, name: str, action: str, hint: str = "Use its WebUI."
+) -> dict[str, Any]:
+    """`hint` says what to do with a real kernel, which has no such route."""
     client = connect(to, home)
-    client.require_runtime(f"{action} route")
+    client.require_runtime(f"{action} route", hint)
     return dict(client.request("POST", f"{plugin_path(name)}/{action}"))
 
 
@@ -86,7 +81,7 @@ def reload(
     client = connect(to, home)
     client.require_runtime("reload route", "Ask its agent to run plgreload, or use its WebUI.")
     answer = client.request("POST", "/reload")
-    _report(answer, answer["result"], as_json)
+    output.report(answer, answer["result"], as_json)
 
 
 @command.command()
@@ -94,12 +89,9 @@ def restart(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Restart a plugin, changed or not."""
-    client = connect(to, home)
-    client.require_runtime(
-        "restart route", "Ask its agent to run plugin_restart, or use its WebUI."
-    )
-    answer = client.request("POST", f"{plugin_path(name)}/restart")
-    _report(answer, f"restarted {name}", as_json)
+    hint = "Ask its agent to run plugin_restart, or use its WebUI."
+    answer = _post(to, home, name, "restart", hint)
+    output.report(answer, f"restarted {name}", as_json)
     destination.show_notes(answer["runtime"])
 
 
@@ -109,7 +101,7 @@ def enable(
 ) -> None:
     """Start a plugin, now and whenever the runtime starts."""
     answer = _post(to, home, name, "enable")
-    _report(answer, f"enabled {name}", as_json)
+    output.report(answer, f"enabled {name}", as_json)
     destination.show_notes(answer)
 
 
@@ -118,7 +110,7 @@ def disable(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Stop a plugin until it is enabled."""
-    _report(_post(to, home, name, "disable"), f"disabled {name}", as_json)
+    output.report(_post(to, home, name, "disable"), f"disabled {name}", as_json)
 
 
 @command.command()
@@ -159,7 +151,7 @@ def rollback(
     """Return to a plugin's previous version, keeping today's data and settings."""
     answer = _post(to, home, name, "rollback")
     summary = f"rolled {name} back from {answer['previous_version']} to {answer['version']}"
-    _report(answer, summary, as_json)
+    output.report(answer, summary, as_json)
     destination.show_notes(answer)
 
 
@@ -179,7 +171,7 @@ def remove(
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
     answer = client.request("DELETE", plugin_path(name), purge=purge)
-    _report(answer, f"removed {name}", as_json)
+    output.report(answer, f"removed {name}", as_json)
     for warning in answer.get("warnings", ()):
         output.warning(warning)
 

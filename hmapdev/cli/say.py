@@ -46,7 +46,7 @@ def command(
             said = {"message": text, "user": user, "group": group, "admin": admin}
             replies.show_simulated(client.request("POST", "/chat/messages", said), to=text)
     else:
-        start.run(say, plugin, home, hidden=("status", "stage", "send"))
+        start.run(say, home, hidden=("status", "stage", "send"))
     if as_json:
         output.result_json({"actions": replies.actions})
     if replies.has_failed:

@@ -36,13 +36,6 @@ def _describe(sdk: store.Sdk) -> dict[str, Any]:
     }
 
 
-def _report(sdk: store.Sdk, text: str, as_json: bool) -> None:
-    if as_json:
-        output.result_json(_describe(sdk))
-    else:
-        output.result(text)
-
-
 @command.command("list")
 def list_versions(as_json: JsonOption = False) -> None:
     """List the versions, with their languages and origins. A star marks the active one."""
@@ -61,14 +54,14 @@ def list_versions(as_json: JsonOption = False) -> None:
 def current(as_json: JsonOption = False) -> None:
     """Print the active version."""
     sdk = store.active()
-    _report(sdk, sdk.name, as_json)
+    output.report(_describe(sdk), sdk.name, as_json)
 
 
 @command.command()
 def path(as_json: JsonOption = False) -> None:
     """Print the active version's folder."""
     sdk = store.active()
-    _report(sdk, str(sdk.folder), as_json)
+    output.report(_describe(sdk), str(sdk.folder), as_json)
 
 
 @command.command()
@@ -78,10 +71,7 @@ def latest(remote: RemoteOption = None, as_json: JsonOption = False) -> None:
     name = remotes.ask(Remote.latest)
     for warning in remotes.warnings:
         output.warning(warning)
-    if as_json:
-        output.result_json({"name": name, "version": store.bare(name)})
-    else:
-        output.result(name)
+    output.report({"name": name, "version": store.bare(name)}, name, as_json)
 
 
 @command.command()
@@ -113,7 +103,9 @@ def install(
     for warning in warnings:
         output.warning(warning)
     shown = sdk.name if sdk.is_release else f"{sdk.name}, version {sdk.version}"
-    _report(sdk, f"{'Installed' if is_new else 'Already installed:'} SDK {shown}", as_json)
+    output.report(
+        _describe(sdk), f"{'Installed' if is_new else 'Already installed:'} SDK {shown}", as_json
+    )
     if sdk != store.active():
         output.note(f"To make it the active one, run: hmapdev sdk use {sdk.name}")
 
@@ -122,14 +114,12 @@ def install(
 def use(version: VersionArgument, as_json: JsonOption = False) -> None:
     """Make a version the active one, for new projects and those without a pin."""
     sdk = changes.use(version)
-    _report(sdk, f"Using SDK {sdk.name}", as_json)
+    output.report(_describe(sdk), f"Using SDK {sdk.name}", as_json)
 
 
 @command.command()
 def remove(version: VersionArgument, as_json: JsonOption = False) -> None:
     """Delete an installed version."""
-    sdk = changes.remove(version)
-    if as_json:
-        output.result_json({"removed": sdk.name, "active": store.active().name})
-    else:
-        output.result(f"Removed SDK {sdk.name}; the active one is {store.active().name}")
+    removed, active = changes.remove(version).name, store.active().name
+    text = f"Removed SDK {removed}; the active one is {active}"
+    output.report({"removed": removed, "active": active}, text, as_json)
