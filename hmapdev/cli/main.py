@@ -24,6 +24,11 @@ PANELS = {
     "Share": ("publish", "index", "search"),
     "Toolchain": ("sdk", "version"),
 }
+# Related commands share a module instead, where each is the function of its name.
+_SHARED_MODULES = {
+    **dict.fromkeys(PANELS["Depend"], "depending"),
+    **dict.fromkeys(("keygen", "sign", "verify"), "signing"),
+}
 ALIASES = {"debug": "dev"}
 
 _VERSION_OPTIONS = ("--version", "-v")
@@ -59,12 +64,13 @@ def make_app(wanted: str = "") -> typer.Typer:
     names = [*panels, *ALIASES]
     wanted = "version" if wanted in _VERSION_OPTIONS else wanted
     for name in [wanted] if wanted in names else names:
-        module = ALIASES.get(name, name)
-        command = import_module(f"hmapdev.cli.{module}").command
+        meant = ALIASES.get(name, name)
+        module = import_module(f"hmapdev.cli.{_SHARED_MODULES.get(meant, meant)}")
+        command = getattr(module, meant if meant in _SHARED_MODULES else "command")
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name, rich_help_panel=panels[module])
+            app.add_typer(command, name=name, rich_help_panel=panels[meant])
         else:
-            app.command(name, rich_help_panel=panels[module], hidden=name in ALIASES)(command)
+            app.command(name, rich_help_panel=panels[meant], hidden=name in ALIASES)(command)
     return app
 
 
