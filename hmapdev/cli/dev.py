@@ -29,6 +29,7 @@ def command(
     from hmapdev.console.mounting import Console
     from hmapdev.runtime.loop import run
     from hmapdev.runtime.net.address import HostPort
+    from hmapdev.runtime.tasks import Tasks
     from hmapdev.workbench.daemon import Daemon
     from hmapdev.workbench.watcher import Watcher
 
@@ -61,11 +62,11 @@ def command(
             launching.print_link(console.link(url))
             daemon.start()
             work = [terminal.run(), launching.until_signalled(), *(w.watch() for w in watchers)]
-            tasks = list(map(asyncio.create_task, work))
-            done, running = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-            for task in running:
-                task.cancel()
-            await asyncio.wait(running)
+            tasks = Tasks()
+            stack.push_async_callback(tasks.cancel)
+            # The first to end ends the command, and its failure is the command's.
+            started = [tasks.start(each, on_done=lambda _: None) for each in work]
+            done, _ = await asyncio.wait(started, return_when=asyncio.FIRST_COMPLETED)
             done.pop().result()
 
     run(develop())

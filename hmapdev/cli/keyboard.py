@@ -3,14 +3,14 @@
 import asyncio
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager
 from functools import cached_property
 
 from hmapdev.cli import output
 from hmapdev.workbench.debugger import Converse
 
-ReadLine = Callable[[], Awaitable[str | None]]
+ReadLine = Callable[[], Coroutine[None, None, str | None]]
 
 
 class Keyboard:
@@ -23,12 +23,8 @@ class Keyboard:
     async def when_free(self, read: ReadLine) -> str | None:
         """What `read` gives. It is cancelled when a plugin stops, and begun again afterwards."""
         while True:
-            async with self._turn:
-                self._waiting = waiting = asyncio.ensure_future(read())
-                try:
-                    await asyncio.wait([waiting])
-                finally:
-                    waiting.cancel()
+            async with self._turn, asyncio.TaskGroup() as group:
+                self._waiting = waiting = group.create_task(read())
             if not waiting.cancelled():
                 return waiting.result()
 
