@@ -1,7 +1,7 @@
 """What XiaoQing and MaiBot plugins share: a source archive, and loosely declared packages."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import ClassVar
 
 from hmapdev.build.builder import Output
@@ -12,6 +12,7 @@ from hmapdev.build.targets import SOURCE, Targets, split
 from hmapdev.bundle.entries import Entry
 from hmapdev.project.fields import UNKNOWN_KEY
 from hmapdev.project.imports import Import, top_modules
+from hmapdev.project.memo import T, remembering
 
 
 class ChatBuilder(PythonBuilder):
@@ -30,6 +31,12 @@ class ChatBuilder(PythonBuilder):
         """What the builder has learnt of the plugin, for its adapter to read at each start."""
         content = json.dumps({"format": self.outline_format, **outline}, ensure_ascii=False)
         return Entry(f".hmap/{self.project.kind}.json", content.encode())
+
+    def facts_by_file(self, kind: type[T], read: Callable[[str], T]) -> dict[str, T]:
+        """What `read` finds in each Python file. It is remembered until the file changes."""
+        files = {name: file for name, file in self.project.files.items() if name.endswith(".py")}
+        with remembering(self.project.root, f"{self.project.kind} facts", kind) as memo:
+            return {name: memo.get(name, f.stamp, read, f.path) for name, f in files.items()}
 
     def outputs(self, targets: Targets) -> list[Output]:
         outputs = super().outputs(targets)

@@ -39,6 +39,8 @@ class Family(Protocol):
     language: str
     templates: Sequence[str]
     """The values of `init --template` that it serves, for its language."""
+    code_glob: str = ""
+    """The files at the top of a folder that suggest its language."""
     setting_files: Sequence[str] = ()
     """Files that shape a build, even if they do not ship. Its own manifest comes first."""
     private_files: Sequence[PrivateFiles] = ()
@@ -46,6 +48,9 @@ class Family(Protocol):
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
         """`settings` are the unchecked keys of plg.json, and are empty without that file."""
+        if settings.get("language") == self.language:
+            return Evidence.MANIFEST
+        return Evidence.CODE if any(root.glob(self.code_glob)) else Evidence.NONE
 
     def read(self, root: Path, report: Report) -> ProjectManifest:
         """Report what is wrong in the manifests. Raise only if they cannot be read at all."""

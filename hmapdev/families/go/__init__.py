@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hmapdev.families.family import Evidence, Family
+from hmapdev.families.family import Family
 
 if TYPE_CHECKING:
     from hmapdev.build.builder import Builder, Options
@@ -18,11 +16,7 @@ class GoFamily(Family):
     name = "go"
     language = "go"
     templates = ("basic", "qq")
-
-    def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
-        if settings.get("language") == self.language:
-            return Evidence.MANIFEST
-        return Evidence.CODE if any(root.glob("*.go")) else Evidence.NONE
+    code_glob = "*.go"
 
     def builder(self, project: Project, options: Options) -> Builder:
         from hmapdev.families.go.builder import GoBuilder

@@ -62,7 +62,7 @@ def make_overlay(project: Project, sdk: GoSdk, asked: Sequence[str]) -> Overlay 
     for module, folder in replacements.items():
         with report.catching("manifest-field", field="replaces"):
             gomod.replace(module, _replacement_path(root, module, folder, sdk_module))
-            if _go_files(root / folder):
+            if go_files(root / folder):
                 imports.append(module)
     code = "package main\n\n" + "".join(f"import _ {quote(path)}\n" for path in imports)
     if _needs_adapter(sources, report):
@@ -91,7 +91,7 @@ def _read(path: Path) -> str:
 def _own_sources(root: Path, sdk: GoSdk) -> list[str]:
     """The author's files in the package `main`."""
     not_own = (*_LEFTOVERS, *sdk.wrapper)
-    sources = [_read(path) for path in sorted(_go_files(root)) if path.name not in not_own]
+    sources = [_read(path) for path in sorted(go_files(root)) if path.name not in not_own]
     return [text for text in sources if not re.search(r"(?m)^//go:build ignore\s*$", text)]
 
 
@@ -111,7 +111,7 @@ def _linked_folders(project: Project, report: Report) -> Iterator[str]:
     for given in ("thirdpart", *project.manifest.source_dirs):
         folder = Path(os.path.normpath(project.root / given.replace("\\", "/")))
         if folder.is_dir() and folder.is_relative_to(project.root):
-            if folder != project.root and _go_files(folder):
+            if folder != project.root and go_files(folder):
                 yield str(folder.relative_to(project.root))
         elif given != "thirdpart":
             why = f"{given} is not a folder in the project"
@@ -156,7 +156,7 @@ def _needs_adapter(sources: list[str], report: Report) -> bool:
     return names == {"NewPlugin"}
 
 
-def _go_files(folder: Path) -> list[Path]:
+def go_files(folder: Path) -> list[Path]:
     return [
         path
         for path in folder.glob("[!._]*.go")

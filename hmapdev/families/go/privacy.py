@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from hmapdev.base.found import File
+from hmapdev.families.go.overlay import go_files
 from hmapdev.project.ignore import HMAPIGNORE
 from hmapdev.project.memo import Memo
 from hmapdev.project.model import Project
@@ -35,10 +36,9 @@ def _compiled_files(project: Project) -> Iterator[Path]:
     for folder in map(Path, project.files.folders):
         if folder.is_relative_to(vendor):
             continue
-        for source in folder.glob("[!._]*.go"):
-            if source.is_file() and not source.name.endswith("_test.go"):
-                yield source
-                yield from _embedded_by(source)
+        for source in go_files(folder):
+            yield source
+            yield from _embedded_by(source)
 
 
 def _embedded_by(source: Path) -> Iterator[Path]:

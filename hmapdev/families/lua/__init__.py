@@ -22,11 +22,11 @@ class LuaFamily(Family):
     name = "lua"
     language = "lua"
     templates = ("basic",)
+    code_glob = _MAIN
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
-        if settings.get("language") == self.language or settings.get("entry") == _MAIN:
-            return Evidence.MANIFEST
-        return Evidence.CODE if (root / _MAIN).exists() else Evidence.NONE
+        is_named = settings.get("entry") == _MAIN
+        return Evidence.MANIFEST if is_named else super().detect(root, settings)
 
     def builder(self, project: Project, options: Options) -> Builder:
         from hmapdev.families.lua.builder import LuaBuilder

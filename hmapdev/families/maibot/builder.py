@@ -13,7 +13,7 @@ from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.maibot.code import CONFIG, GUIDES_CAPABILITY, check_code
-from hmapdev.families.maibot.facts import facts_of
+from hmapdev.families.maibot.facts import Fact, read_facts
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE
 from hmapdev.families.maibot.reader import bundle_name, read_plugin
@@ -56,7 +56,7 @@ class MaiBotBuilder(ChatBuilder):
             for plugin_id, versions in self._plugin.plugins.items()
             if plugin_id != NAPCAT_ADAPTER
         }
-        self._facts = facts_of(project)
+        self._facts = self.facts_by_file(list[Fact], read_facts)
         self.own_packages = (self._package, *self._folder_names())
 
     def _folder_names(self) -> list[str]:

@@ -6,9 +6,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from hmapdev.project.memo import remembering
-from hmapdev.project.model import Project
-
 LIFECYCLE = ("create_plugin", "on_load", "on_unload", "on_config_update")
 # Components that only MaiBot's dashboard or core would use.
 SKIPPED_COMPONENTS = ("ReplyExtension", "LLMProvider", "HomeCard")
@@ -50,16 +47,7 @@ class Fact(NamedTuple):
     line: int = 0
 
 
-def facts_of(project: Project) -> dict[str, list[Fact]]:
-    with remembering(project.root, "maibot code", list[Fact]) as memo:
-        return {
-            name: memo.get(name, file.stamp, _facts_in, file.path)
-            for name, file in project.files.items()
-            if name.endswith(".py")
-        }
-
-
-def _facts_in(path: str) -> list[Fact]:
+def read_facts(path: str) -> list[Fact]:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(Path(path).read_bytes())

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from hmapdev.families.family import Evidence, Family
+from hmapdev.families.family import Family
 from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
@@ -21,11 +20,7 @@ class PythonFamily(Family):
     name = "python"
     language = "python"
     templates = ("basic", "qq")
-
-    def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
-        if settings.get("language") == self.language:
-            return Evidence.MANIFEST
-        return Evidence.CODE if (root / "plugin.py").exists() else Evidence.NONE
+    code_glob = "plugin.py"
 
     def builder(self, project: Project, options: Options) -> Builder:
         from hmapdev.build.python import PythonBuilder

@@ -16,7 +16,6 @@ from hmapdev.families.xiaoqing.model import FILE, Dependency
 from hmapdev.families.xiaoqing.outline import outline
 from hmapdev.families.xiaoqing.reader import fields, read_plugin
 from hmapdev.project.imports import Import, Scan
-from hmapdev.project.memo import remembering
 from hmapdev.project.model import Project
 
 ADAPTER = "homeagent_xiaoqing"
@@ -72,9 +71,7 @@ class XiaoQingBuilder(ChatBuilder):
 
     @cached_property
     def _facts(self) -> dict[str, Facts]:
-        files = {name: file for name, file in self.project.files.items() if name.endswith(".py")}
-        with remembering(self.project.root, "xiaoqing-facts", Facts) as memo:
-            return {name: memo.get(name, f.stamp, read_facts, f.path) for name, f in files.items()}
+        return self.facts_by_file(Facts, read_facts)
 
     def _check_code(self) -> None:
         adapter, declared = shipped("sdk_store") / ADAPTER, self._outline["declaration"]
