@@ -3,9 +3,14 @@
 import json
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+
+from hmapdev.base.documents import parse_versioned
+from hmapdev.base.errors import HmapError
+
+Model = TypeVar("Model", bound=msgspec.Struct)
 
 
 class Flaw(NamedTuple):
@@ -48,6 +53,14 @@ def validate(given: Mapping[str, object], model: type) -> tuple[dict[str, Any], 
         if field.required and key not in given:
             flaws.append(Flaw("missing", key, "is missing", _rule(field)))
     return values, flaws
+
+
+def parse_record(data: bytes, source: object, newest: int, model: type[Model]) -> Model:
+    """One of hmapdev's own files, of the format `newest` or an earlier one."""
+    try:
+        return msgspec.convert(parse_versioned(data, source, newest), model)
+    except ValueError as error:
+        raise HmapError(f"{source} is damaged: {error}") from None
 
 
 def is_complete(values: Mapping[str, object], model: type) -> bool:

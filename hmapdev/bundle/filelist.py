@@ -3,9 +3,10 @@
 import json
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from hmapdev import __version__
-from hmapdev.base.documents import parse_versioned
-from hmapdev.base.errors import HmapError
+from hmapdev.base.validation import parse_record
 
 FILE_LIST = ".hmap/files.json"
 SIGNATURE = ".hmap/signature.json"
@@ -47,18 +48,16 @@ class FileList(NamedTuple):
         return json.dumps(document, ensure_ascii=False, separators=(",\n", ": ")).encode()
 
 
+class _Stored(Struct):
+    files: dict[str, str]
+    executables: frozenset[str]
+    targets: tuple[str, ...]
+    sdk_digest: str
+    hmapdev: str
+    approved: tuple[str, ...] = ()
+
+
 def parse_file_list(data: bytes, source: str) -> FileList:
-    match {"approved": []} | parse_versioned(data, source, FORMAT):
-        case {
-            "files": dict(files),
-            "executables": list(executables),
-            "targets": list(targets),
-            "sdk_digest": str(sdk_digest),
-            "hmapdev": str(hmapdev),
-            "approved": list(approved),
-        } if all(
-            isinstance(item, str) for item in (*files.values(), *executables, *targets, *approved)
-        ):
-            record = Record(tuple(targets), sdk_digest, hmapdev, tuple(approved))
-            return FileList(record, files, frozenset(executables))
-    raise HmapError(f"{source} is damaged")
+    stored = parse_record(data, source, FORMAT, _Stored)
+    record = Record(stored.targets, stored.sdk_digest, stored.hmapdev, stored.approved)
+    return FileList(record, stored.files, stored.executables)

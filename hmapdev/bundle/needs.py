@@ -1,51 +1,41 @@
 """What a bundle needs of its host, and whether this machine has it."""
 
 import os
-import re
 import sys
-from typing import NamedTuple, Self
+from typing import Annotated, NamedTuple, Self
+
+from msgspec import Meta
 
 from hmapdev.base import pythons
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.platforms import Platform, host_platform
+from hmapdev.base.validation import validate
 
-_FORMS = {
-    "platforms": r"\w+/\w+",
-    "python": r"3\.\d\d?\+?",
-    "glibc": r"(\d{1,4}\.\d{1,4})?",
-    "macos": r"(\d{1,4}\.\d{1,4})?",
-}
+_Platform = Annotated[str, Meta(pattern=r"\A\w+/\w+\Z")]
+_Python = Annotated[str, Meta(pattern=r"\A3\.\d\d?\+?\Z")]
+_Floor = Annotated[str, Meta(pattern=r"\A(\d{1,4}\.\d{1,4})?\Z")]
 
 
 class HostNeeds(NamedTuple):
     """An empty field asks for nothing."""
 
-    platforms: tuple[str, ...] = ()
+    platforms: tuple[_Platform, ...] = ()
     """Each is `os/arch`, and any one will do."""
-    python: tuple[str, ...] = ()
+    python: tuple[_Python, ...] = ()
     """Each is `3.X`, or `3.X+` for that one and all later, and any one will do."""
-    glibc: str = ""
+    glibc: _Floor = ""
     """The oldest version, on Linux."""
-    macos: str = ""
+    macos: _Floor = ""
     """The oldest version, on a Mac."""
 
     @classmethod
     def parse(cls, document: object, source: object) -> Self:
         """From JSON that `_asdict` gave, but that nobody has vouched for."""
         if isinstance(document, dict):
-            match cls()._asdict() | document:
-                case {
-                    "platforms": [*platforms],
-                    "python": [*python],
-                    "glibc": glibc,
-                    "macos": macos,
-                } if (
-                    _are("platforms", *platforms)
-                    and _are("python", *python)
-                    and _are("glibc", glibc)
-                    and _are("macos", macos)
-                ):
-                    return cls(tuple(platforms), tuple(python), glibc, macos)
+            known = {key: document[key] for key in cls._fields if key in document}
+            values, flaws = validate(known, cls)
+            if not flaws:
+                return cls(**values)
         raise HmapError(f"{source} is damaged")
 
     def __str__(self) -> str:
@@ -54,10 +44,6 @@ class HostNeeds(NamedTuple):
         floors = {"glibc": self.glibc, "macOS": self.macos}
         parts += [f"{system} {floor} or later" for system, floor in floors.items() if floor]
         return "; ".join(parts)
-
-
-def _are(field: str, *values: object) -> bool:
-    return all(isinstance(value, str) and re.fullmatch(_FORMS[field], value) for value in values)
 
 
 class Machine(NamedTuple):

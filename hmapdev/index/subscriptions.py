@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, write_atomic
+from hmapdev.base.validation import parse_record
 from hmapdev.index.fetching import Index, index_address
 
 FORMAT = 1
@@ -61,11 +61,7 @@ class Subscriptions:
     def _read(self) -> _Document:
         if not self._path.exists():
             return _Document()
-        document = parse_versioned(self._path.read_bytes(), self._path, FORMAT)
-        try:
-            return msgspec.convert(document, _Document)
-        except msgspec.ValidationError as error:
-            raise HmapError(str(error), file=self._path) from None
+        return parse_record(self._path.read_bytes(), self._path, FORMAT, _Document)
 
     @contextmanager
     def _editing(self) -> Iterator[_Document]:

@@ -2,14 +2,12 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
-from hmapdev.base.validation import is_complete, validate
+from hmapdev.base.validation import Model, is_complete, validate
 from hmapdev.project.problems import Report
-
-Model = TypeVar("Model", bound=msgspec.Struct)
 
 UNKNOWN_KEY = "manifest-key"
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from hmapdev.base.documents import is_plain_utf8
 from hmapdev.base.errors import HmapError
+from hmapdev.base.validation import Model
 from hmapdev.base.versions import version_order
 from hmapdev.families.maibot import model
 from hmapdev.families.maibot.model import FILE
-from hmapdev.project.fields import UNKNOWN_KEY, Fields, Model
+from hmapdev.project.fields import UNKNOWN_KEY, Fields
 from hmapdev.project.manifest import read_object
 from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
