@@ -44,6 +44,14 @@ def stamp_of(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
+def stamp_at(path: os.PathLike[str]) -> str:
+    """Empty if there is no such file."""
+    try:
+        return stamp_of(os.stat(path))
+    except OSError:
+        return ""
+
+
 def _read_start(path: str, size: int) -> bytes:
     """Three system calls, where `open` and `read` make eight."""
     descriptor = os.open(path, os.O_RDONLY)

@@ -4,6 +4,10 @@ import ipaddress
 from urllib.parse import urlsplit
 
 
+def is_url(text: str) -> bool:
+    return text.startswith(("http://", "https://"))
+
+
 def is_local_url(url: str) -> bool:
     try:
         host = urlsplit(url).hostname or ""

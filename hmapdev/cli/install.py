@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from hmapdev.base.network import is_url
 from hmapdev.cli import destination, output, remote
 from hmapdev.runtime.manage.client import Record
 
@@ -32,7 +33,7 @@ def command(
     host = destination.connect_to(
         to, home, accept_signer=accept_signer, target=target, python=python
     )
-    urls = [source for source in sources if source.startswith(("http://", "https://"))]
+    urls = [source for source in sources if is_url(source)]
     files = [source for source in sources if source not in urls and _is_file(source)]
     names = [source for source in sources if source not in (*urls, *files)]
 

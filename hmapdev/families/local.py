@@ -1,11 +1,10 @@
 """Build a project to run it on this machine, and tell when it needs building again."""
 
-import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.found import stamp_at, stamp_of
 from hmapdev.build.builder import Options
 from hmapdev.build.pipeline import plan, prepare
 from hmapdev.bundle.writer import Writer
@@ -52,17 +51,12 @@ def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
 class Snapshot(NamedTuple):
     folders: list[Path]
     """Watch these, not recursively. After any event, take a new snapshot."""
-    stamps: dict[str, tuple[int, int, int]]
+    stamps: dict[str, str]
     """If these differ from the last ones, build again."""
 
     def accept(self, path: Path) -> None:
         """Take a file as it is now for unchanged."""
-        with suppress(OSError):
-            self.stamps[str(path)] = _stamp(path.stat())
-
-
-def _stamp(status: os.stat_result) -> tuple[int, int, int]:
-    return status.st_ino, status.st_size, status.st_ctime_ns
+        self.stamps[str(path)] = stamp_at(path)
 
 
 def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
@@ -70,10 +64,8 @@ def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     root = folder.resolve()
     report = Report()
     walk = Walk(root, project_selection(root, report), report)
-    statuses = {name: file.status for name, file in walk.files.items()}
+    stamps = {name: stamp_of(file.status) for name, file in walk.files.items()}
     settings = [PLG_JSON, "plg.lock", *(name for each in FAMILIES for name in each.setting_files)]
     for path in (*(root / name for name in settings), *also):
-        with suppress(OSError):
-            statuses[str(path)] = os.stat(path)
-    stamps = {name: _stamp(status) for name, status in statuses.items()}
+        stamps[str(path)] = stamp_at(path)
     return Snapshot([Path(name) for name in walk.folders], stamps)

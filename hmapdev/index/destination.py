@@ -9,12 +9,13 @@ from typing import Any, Protocol
 
 from hmapdev.base.digests import split_checksum
 from hmapdev.base.errors import HmapError
+from hmapdev.base.network import is_url
 from hmapdev.base.progress import Progress
 from hmapdev.bundle.needs import HostNeeds, unmet_by_kernel, unmet_need
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.index.choosing import Choice, Chooser, present_in
-from hmapdev.index.fetching import fetch_bundle, is_url
+from hmapdev.index.fetching import fetch_bundle
 from hmapdev.index.subscriptions import Origin, Subscriptions
 
 Record = dict[str, Any]

@@ -9,14 +9,11 @@ from urllib.parse import quote, urlsplit
 from hmapdev.base.digests import require_digest
 from hmapdev.base.downloads import download
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.network import is_url
 from hmapdev.base.progress import Progress
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.index.listing import LISTING, MAX_LISTING_SIZE, Listed, Release, parse_listing
 from hmapdev.index.page import PAGE
-
-
-def is_url(text: str) -> bool:
-    return text.startswith(("http://", "https://"))
 
 
 def index_address(text: str) -> str:

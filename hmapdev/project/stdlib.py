@@ -88,7 +88,7 @@ def _dotted_names(tree: ast.Module, aliases: dict[str, str]) -> Iterator[tuple[s
                 bound.add(other or name)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 bound.add(name)
-        is_guarded = is_guarded or _guards(node)
+        is_guarded = is_guarded or is_guard(node, _CATCH_ABSENCE, _CHOOSE_BY_VERSION)
         pending += [(child, is_guarded) for child in ast.iter_child_nodes(node)]
     for path, line in sorted(reads, key=lambda read: read[1]):
         if path and tested.isdisjoint(path):
@@ -108,16 +108,17 @@ def _path(node: ast.expr) -> list[str]:
     return [node.id, *path] if isinstance(node, ast.Name) else []
 
 
-def _guards(node: ast.AST) -> bool:
+def is_guard(node: ast.AST, errors: set[str], conditions: set[str]) -> bool:
+    """Whether it catches one of `errors`, or tests one of `conditions`."""
     match node:
         case ast.If() | ast.IfExp():
-            return not words_in(node.test).isdisjoint(_CHOOSE_BY_VERSION)
-        case ast.Try():
-            caught = (words_in(handler.type) for handler in node.handlers if handler.type)
-            return any(not words.isdisjoint(_CATCH_ABSENCE) for words in caught)
+            return bool(words_in(node.test) & conditions)
+        case ast.Try() | ast.TryStar():
+            caught = (words_in(h.type) if h.type else {"BaseException"} for h in node.handlers)
+            return any(words & errors for words in caught)
         case ast.With():
             words = {word for item in node.items for word in words_in(item)}
-            return "suppress" in words and not words.isdisjoint(_CATCH_ABSENCE)
+            return "suppress" in words and bool(words & errors)
     return False
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from hmapdev.base.pythons import OLDEST_MINOR, find_python
-from hmapdev.project.stdlib import Use, limiting_uses, words_in
+from hmapdev.project.stdlib import Use, is_guard, limiting_uses, words_in
 
 _FSTRING = re.compile(rb"[fF][rR]?[\"']")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
@@ -140,7 +140,8 @@ def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[tuple[_Imp
             case _:
                 inner = [child for block in _BLOCKS for child in getattr(node, block, ())]
                 if inner:
-                    yield from _imports(inner, required=required and not _guards(node))
+                    is_guarded = is_guard(node, _CATCH_IMPORT_ERROR, _CONDITIONS)
+                    yield from _imports(inner, required=required and not is_guarded)
 
 
 def _statements(node: _ImportNode, required: bool) -> list[Statement]:
@@ -148,18 +149,3 @@ def _statements(node: _ImportNode, required: bool) -> list[Statement]:
     if isinstance(node, ast.Import):
         return [Statement(name, (), node.lineno, required) for name in names]
     return [Statement("." * node.level + (node.module or ""), names, node.lineno, required)]
-
-
-def _guards(node: ast.AST) -> bool:
-    match node:
-        case ast.Try() | ast.TryStar():
-            return any(
-                handler.type is None or words_in(handler.type) & _CATCH_IMPORT_ERROR
-                for handler in node.handlers
-            )
-        case ast.With():
-            words = {word for item in node.items for word in words_in(item)}
-            return "suppress" in words and bool(words & _CATCH_IMPORT_ERROR)
-        case ast.If():
-            return bool(words_in(node.test) & _CONDITIONS)
-    return False

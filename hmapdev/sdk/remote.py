@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from hmapdev.base.downloads import TIMEOUT, download, redact
 from hmapdev.base.errors import HmapError
+from hmapdev.base.network import is_url
 from hmapdev.base.progress import Progress
 from hmapdev.base.versions import version_order
 
@@ -31,7 +32,7 @@ class Remote:
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
         self._refs_url = f"{self._url}/info/refs?service=git-upload-pack"
-        self.is_http = url.startswith(("http://", "https://"))
+        self.is_http = is_url(url)
 
     def __str__(self) -> str:
         return redact(self._url)

@@ -3,14 +3,14 @@
 import asyncio
 import secrets
 from collections.abc import Callable
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from functools import partial
-from pathlib import Path
 
 from aiohttp import web
 
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.files import write_atomic
+from hmapdev.base.found import stamp_at
 from hmapdev.bot.links.dialer import Dialer
 from hmapdev.bot.web.endpoint import Endpoint
 from hmapdev.bot.web.routes import BotRoutes
@@ -108,10 +108,10 @@ class Daemon:
         """Two `stat` calls a second also see through links and bind mounts, as a watcher cannot."""
         runtime = self._runtime
         files = runtime.home.config_file, runtime.home.secrets_file
-        seen = [_stamp(path) for path in files]
+        seen = [stamp_at(path) for path in files]
         while True:
             await asyncio.sleep(_CHECK_FILES_SECONDS)
-            stamps = [_stamp(path) for path in files]
+            stamps = [stamp_at(path) for path in files]
             if stamps == seen:
                 continue
             seen = stamps
@@ -132,10 +132,3 @@ class Daemon:
 
     def _announce(self, text: str) -> None:
         self._runtime.journal.record("status", "", text)
-
-
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = path.stat()
-        return status.st_ctime_ns, status.st_size
-    return None

@@ -47,6 +47,7 @@ def test_a_use_limits_the_versions(code, expected):
         "try: import tomllib\nexcept ImportError: import tomli as tomllib\ntomllib.loads('')",
         "import datetime, sys\nif sys.version_info >= (3, 11): datetime.UTC",
         "import datetime\ntry: datetime.UTC\nexcept AttributeError: pass",
+        "import datetime\ntry: datetime.UTC\nexcept* AttributeError: pass",
         "import asyncio\nif hasattr(asyncio, 'timeout'): asyncio.timeout(1)",
         "import typing\nif typing.TYPE_CHECKING: from typing import Self",
         "from exceptiongroup import ExceptionGroup\nExceptionGroup",
