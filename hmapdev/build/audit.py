@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from hmapdev.base.found import File
 from hmapdev.build.pipeline import record
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.reader import Bundle, open_bundle
-from hmapdev.project.files import File
 from hmapdev.project.memo import Memo
 from hmapdev.project.privacy import FindPrivateFiles, PrivateFiles, Screen
 from hmapdev.project.problems import Report

@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -150,17 +150,13 @@ class RawFiles:
 
     def merged(self, entries: Sequence[Entry], declared: Iterable[Entry], root: str) -> list[Entry]:
         """`entries`, and the `declared` in `root`'s `rawfile/`. Two of a name must be the same."""
-        by_name = {entry.name: entry for entry in entries}
-        return [*entries, *self._new_among(by_name, declared, posixpath.join(root, RAW_FOLDER))]
-
-    def _new_among(
-        self, taken: dict[str, Entry], declared: Iterable[Entry], folder: str
-    ) -> Iterator[Entry]:
+        by_name, added = {entry.name: entry for entry in entries}, []
+        folder = posixpath.join(root, RAW_FOLDER)
         for entry in declared:
             placed = entry._replace(name=f"{folder}/{entry.name}")
-            earlier = taken.setdefault(placed.name, placed)
+            earlier = by_name.setdefault(placed.name, placed)
             if earlier is placed:
-                yield placed
+                added.append(placed)
             elif earlier.read() != placed.read():
                 hint = (
                     "Rename or remove one. If they are for different platforms, "
@@ -170,3 +166,4 @@ class RawFiles:
                 self._project.report.error(
                     "rawfile", why, file=PLG_JSON, field="rawfiles", hint=hint
                 )
+        return [*entries, *added]

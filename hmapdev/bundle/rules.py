@@ -17,7 +17,7 @@ from hmapdev.bundle.manifest import (
     manifest_violations,
     to_manifest,
 )
-from hmapdev.bundle.violations import Violation as Violation
+from hmapdev.bundle.violations import Violation
 
 MAX_BUNDLE_SIZE = 100 << 20
 

@@ -14,9 +14,7 @@ from hmapdev.bundle import launcher
 from hmapdev.bundle.checksums import Checksum, checksums_of, renew
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, FORMAT, SIGNATURE, Record
-from hmapdev.bundle.keys import PublicKey as PublicKey
-from hmapdev.bundle.keys import load_public_key as load_public_key
-from hmapdev.bundle.keys import public_half
+from hmapdev.bundle.keys import PublicKey, public_half
 from hmapdev.bundle.manifest import BINARY
 from hmapdev.bundle.reader import Bundle, open_bundle
 from hmapdev.bundle.violations import Violation, enforce

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from hmapdev.base.archives.members import with_parents
-from hmapdev.base.found import File as File
+from hmapdev.base.found import File
 from hmapdev.project.ignore import HMAPIGNORE, ignored_in_project
 from hmapdev.project.memo import remembering
 from hmapdev.project.privacy import Objection, PrivateFiles, Screen, report_refused

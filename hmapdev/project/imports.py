@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.found import File
 from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR, minor_of
-from hmapdev.project.files import File
 from hmapdev.project.ignore import is_raw
 from hmapdev.project.memo import remembering
 from hmapdev.project.module_graph import Import as Import

@@ -1,7 +1,7 @@
 """Recognise a secret by a file's name or content. A rule is narrow, so that a finding is real."""
 
 import re
-from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from hmapdev.base.found import File
@@ -109,17 +109,13 @@ def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
 
 
 def _password_in(data: bytes) -> tuple[str, int] | None:
-    for found in _filled_settings(data.lower()):
+    data = data.lower()
+    for found in chain(re.finditer(_SETTING, data), re.finditer(_URL_PASSWORD, data)):
         value = found[1]
         looks_generated = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
         if looks_generated and not _is_placeholder(value):
             return "a password or a key", found.start()
     return None
-
-
-def _filled_settings(data: bytes) -> Iterator[re.Match[bytes]]:
-    yield from re.finditer(_SETTING, data)
-    yield from re.finditer(_URL_PASSWORD, data)
 
 
 def _is_placeholder(value: bytes) -> bool:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from hmapdev.base.found import File
 from hmapdev.base.lupa import require_lupa
 from hmapdev.base.text import decode_text
-from hmapdev.project.files import File
 from hmapdev.project.problems import Report
 
 MAIN = "main.lua"
