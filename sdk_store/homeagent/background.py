@@ -12,7 +12,7 @@ from homeagent.handlers import report
 from homeagent.wire import health
 
 # How long a failed task may wait for its maker to look at it.
-_UNCLAIMED_SECONDS = 2
+_UNSEEN_SECONDS = 2
 
 log = logging.getLogger(__name__)
 
@@ -83,9 +83,9 @@ class Background:
 
     def _task_ended(self, task: "asyncio.Task[Any]") -> None:
         if _has_unseen_error(task):
-            self._loop.call_later(_UNCLAIMED_SECONDS, self._claim, task)
+            self._loop.call_later(_UNSEEN_SECONDS, self._report_if_unseen, task)
 
-    def _claim(self, task: "asyncio.Task[Any]") -> None:
+    def _report_if_unseen(self, task: "asyncio.Task[Any]") -> None:
         if _has_unseen_error(task) and (error := task.exception()):
             self.failed(_subject(task.get_coro()), error)
 

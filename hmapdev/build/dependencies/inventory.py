@@ -10,8 +10,8 @@ from pathlib import Path
 
 from hmapdev.base.errors import HmapError
 from hmapdev.build.dependencies.environments import Environment
-from hmapdev.build.dependencies.reach import Wheel
 from hmapdev.build.dependencies.sets import Distribution
+from hmapdev.build.dependencies.wheels import Wheel
 from hmapdev.bundle.packages import PLUGIN
 from hmapdev.project.imports import top_modules
 

@@ -10,8 +10,8 @@ from hmapdev.base.pythons import ALL_MINORS
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.inventory import take_inventory
 from hmapdev.build.dependencies.lock import LOCK, RESOLVE_AGAIN, Lock, Package
-from hmapdev.build.dependencies.reach import Wheel, follow, read_wheel, runs_in
 from hmapdev.build.dependencies.sets import Vendored
+from hmapdev.build.dependencies.wheels import Wheel, follow, read_wheel, runs_in
 from hmapdev.build.targets import ALL
 from hmapdev.project.packages import package_name
 
