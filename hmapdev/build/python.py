@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
-from hmapdev.base.errors import UsageError
 from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
 from hmapdev.base.pythons import minor_of
@@ -108,8 +107,6 @@ class PythonBuilder(Builder):
         )
 
     def outputs(self, targets: Targets) -> list[Output]:
-        if self.options.replaces:
-            raise UsageError("--replace is for Go modules, and this plugin is in Python")
         part = self.sdk("python")
         sdk_files = list(self._sdk_entries(part.folder)) if part else []
         manifest = self.project.manifest.plugin_json(

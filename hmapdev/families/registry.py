@@ -89,6 +89,9 @@ def open_builder(folder: Path, options: Options, report: Report) -> Builder:
     """The project in `folder`, ready for the functions of `build.pipeline`."""
     options.validate()
     family, project = _open(folder, report)
+    if options.replaces and family.language != "go":
+        language = family.language.title()
+        raise UsageError(f"--replace is for Go modules, and this plugin is in {language}")
     return family.builder(project, options)
 
 

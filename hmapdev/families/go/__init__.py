@@ -24,6 +24,21 @@ class GoFamily(Family):
         return GoBuilder(project, options)
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
-        from hmapdev.families.go.skeletons import go_skeleton
+        from hmapdev.families.go.compiler import find_go
+        from hmapdev.families.go.gomod import quote
+        from hmapdev.families.go.upstream import open_sdk
+        from hmapdev.project.scaffold import Skeleton, pin
+        from hmapdev.sdk import store
 
-        return go_skeleton(template, name, sdk)
+        find_go()
+        used = open_sdk(store.resolve(pin(sdk, "go"), "go"))
+        context = {
+            "sdk": used.version,
+            "sdk_module": used.module,
+            "sdk_folder": quote(str(used.folder)),
+            "go_version": used.go,
+            "setup_steps": [("Install the SDK", f"hmapdev sdk install {used.folder.name}")],
+        }
+        if template == "qq":
+            return Skeleton(["go/common", "qq-go"], context, "hmapdev build")
+        return Skeleton(["go/common", "go/basic"], context, f"hmapdev call . {name}_hello")

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from hmapdev.base.errors import UsageError
 from hmapdev.build.assets import asset_names
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.targets import LUA, Targets
@@ -35,8 +34,6 @@ class LuaBuilder(Builder):
         return {*super().approved_files(), MAIN} if is_inlined else super().approved_files()
 
     def outputs(self, targets: Targets) -> list[Output]:
-        if self.options.replaces:
-            raise UsageError("--replace is for Go modules, and this plugin is in Lua")
         sources = read_sources(self.project.files, self.report)
         check_sources(sources, self.report)
         part = self.sdk("lua")
