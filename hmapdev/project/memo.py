@@ -23,11 +23,9 @@ class Memo(Generic[T]):
 
     def get(self, key: str, stamp: str, learn: Callable[..., T], *args: object) -> T:
         """`learn(*args)`, or its earlier result for the same `key` and `stamp`."""
-        self.used[key] = self._known[key] if self.knows(key, stamp) else (stamp, learn(*args))
+        is_known = stamp and key in self._known and self._known[key][0] == stamp
+        self.used[key] = self._known[key] if is_known else (stamp, learn(*args))
         return self.used[key][1]
-
-    def knows(self, key: str, stamp: str) -> bool:
-        return bool(stamp) and key in self._known and self._known[key][0] == stamp
 
     def last(self, key: str) -> T | None:
         """The earlier result for `key`, which may be outdated."""

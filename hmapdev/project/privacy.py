@@ -6,16 +6,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from hmapdev.base.found import KEPT_SIZE, File
+from hmapdev.base.found import File
 from hmapdev.project.ignore import CODE_ENDINGS, HMAPIGNORE
 from hmapdev.project.memo import Memo
-from hmapdev.project.parallel_search import search_ahead
 from hmapdev.project.problems import Report
 from hmapdev.project.secrets import Secret, find_secret, is_secret_name
 
 # Without one of these the plugin would be broken, so leaving it out is no cure.
 _VITAL_ENDINGS = (*CODE_ENDINGS, "plugin.bin", "plugin.json", "manifest.json")
-_WORTH_TWO_CORES = 8 << 20
 _PACKAGE_FOLDER = re.compile(r"^\.hmap/(?:sdk|lib[^/]*)/|(?:^|/)(?:node_modules|site-packages)/")
 
 
@@ -64,7 +62,6 @@ class Screen:
     ) -> None:
         self._files, self._private, self._memo = files, private, memo
         self._link_targets = link_targets or {}
-        self._searched: dict[str, Secret | None] = {}
         self.vendored = _vendored_among(files)
         self.approved: set[str] = set()
         """The files that ship only because they were permitted."""
@@ -75,7 +72,6 @@ class Screen:
         """For each file, the first objection that `permits` does not overrule."""
         refused = {}
         own = {name: file for name, file in self._files.items() if name not in self.vendored}
-        self._search_if_much(own)
         for name, file in own.items():
             try:
                 for objection in self._objections(name, file):
@@ -88,25 +84,7 @@ class Screen:
                 report.error("file-unreadable", error.strerror or "", file=name)
         return refused
 
-    def _search_if_much(self, files: Mapping[str, File]) -> None:
-        unsearched = {
-            name: file
-            for name, file in files.items()
-            if file.status.st_size > KEPT_SIZE
-            and not (self._memo.knows(name, file.stamp) or any(self._objections_to_name(name)))
-        }
-        if sum(file.status.st_size for file in unsearched.values()) > _WORTH_TWO_CORES:
-            self._searched = search_ahead(unsearched)
-
     def _objections(self, name: str, file: File) -> Iterator[Objection]:
-        yield from self._objections_to_name(name)
-        if secret := self._memo.get(name, file.stamp, self._secret_in, name, file):
-            yield Objection(name, secret)
-
-    def _secret_in(self, name: str, file: File) -> Secret | None:
-        return self._searched[name] if name in self._searched else find_secret(name, file)
-
-    def _objections_to_name(self, name: str) -> Iterator[Objection]:
         real_name = self._link_targets.get(name, name)
         if secret_part := _secret_part(name):
             yield Objection(secret_part)
@@ -115,6 +93,8 @@ class Screen:
         for rule in self._private:
             if rule.covers(name) or (real_name != name and rule.covers(real_name)):
                 yield Objection(name, rule=rule)
+        if secret := self._memo.get(name, file.stamp, find_secret, name, file):
+            yield Objection(name, secret)
 
 
 def _secret_part(name: str) -> str:

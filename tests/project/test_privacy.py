@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 
 import pytest
 
@@ -19,7 +18,7 @@ from tests.bundle.helpers import contents, plugin
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.project.test_files import KEY, listed
-from tests.support import git, hmapdev, output_of, write_tree
+from tests.support import git, hmapdev, write_tree
 
 RANDOM = "q7Zt3Lw9Rk2Vb8Nc5Hs1Jd6Mf4Gp0YaEuTi"
 OPENAI, GITHUB = "sk-" + f"proj-{RANDOM}", "ghp" + f"_{RANDOM}A"
@@ -177,7 +176,7 @@ def test_what_go_would_compile_in_is_screened_though_it_is_ignored(tmp_path):
     assert errors == {("local.go", 2), ("secrets.json", None), ("more/.env", None)}
 
 
-def test_much_text_is_searched_on_two_cores_with_the_same_findings(tmp_path):
+def test_a_secret_is_found_at_the_end_of_much_text(tmp_path):
     filler = "an ordinary line\n" * 60_000
     private = {f"private{n}.txt": f"{filler * (1 + n % 2)}{'x' * n} {GITHUB}" for n in range(4)}
     ordinary = {f"ordinary{n}.txt": filler + "x" * n for n in range(4)}
@@ -186,20 +185,3 @@ def test_much_text_is_searched_on_two_cores_with_the_same_findings(tmp_path):
     for name, text in private.items():
         assert f"{name}: left out as a secret: line {len(text.splitlines())} holds" in warned
     assert contents(tmp_path / "a.hmap").keys() & {*private, *ordinary} == ordinary.keys()
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-@pytest.mark.parametrize(
-    ("in_the_fork", "searched"), [("None", "a b c d"), ("os._exit(1)", "b d"), ("1 / 0", "b d")]
-)
-def test_what_a_broken_fork_leaves_unsearched_is_not_called_clean(tmp_path, in_the_fork, searched):
-    write_tree(tmp_path, dict.fromkeys("abcd", ""))
-    code = f"""if True:
-        import os
-        from hmapdev.project import parallel_search as search
-        here = os.getpid()
-        search.find_secret = lambda *_: None if os.getpid() == here else {in_the_fork}
-        files = {{n: search.File(n, os.stat("{tmp_path}/" + n)) for n in "abcd"}}
-        print(*sorted(search.search_ahead(files)))
-    """
-    assert output_of(sys.executable, "-c", code).strip() == searched
