@@ -25,9 +25,10 @@ def command(
     """Rebuild and reload on every save, with a prompt and a web console to try the plugin."""
     import asyncio
 
+    from uvloop import run
+
     from hmapdev.cli.terminal import Terminal
     from hmapdev.console.mounting import Console
-    from hmapdev.runtime.loop import run
     from hmapdev.runtime.net.address import HostPort
     from hmapdev.runtime.tasks import Tasks
     from hmapdev.workbench.daemon import Daemon

@@ -32,7 +32,7 @@ def command(
         report = summarise(opened)
         violations = opened.violations()
     if start:
-        from hmapdev.runtime.loop import run
+        from uvloop import run
 
         report |= run(_offers(bundle, report["manifest"]["name"]))
     if as_json:

@@ -71,7 +71,7 @@ class StartOptions(NamedTuple):
     ) -> Result:
         from asyncio import CancelledError
 
-        from hmapdev.runtime.loop import run
+        from uvloop import run
 
         async def on_a_workbench() -> Result:
             async with (

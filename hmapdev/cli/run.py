@@ -26,10 +26,11 @@ def command(
     ] = None,
 ) -> None:
     """Run a home's plugins as a service."""
+    from uvloop import run
+
     from hmapdev.base.locations import default_home
     from hmapdev.runtime.errors import UndoneError
     from hmapdev.runtime.home.trust import trust_key
-    from hmapdev.runtime.loop import run
     from hmapdev.runtime.net.address import HostPort
 
     manage_at, chat_at = HostPort.parse(manage), HostPort.parse(onebot) if onebot else None

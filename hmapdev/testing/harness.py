@@ -11,6 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from uvloop import new_event_loop
+
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
@@ -22,7 +24,6 @@ from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.core import Runtime, open_runtime
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.logs.journal import JournalEntry, Kind
-from hmapdev.runtime.loop import new_loop
 from hmapdev.workbench.bench import Workbench
 from hmapdev.workbench.model import PROFILE, ScriptedModel
 from homeagent.wire.extensions import Segments
@@ -61,7 +62,7 @@ class Harness:
         # Between tests pytest puts the terminal back, and a shared plugin may print then.
         self._stderr = sys.stderr
         self._resources = ExitStack()
-        self._loop = new_loop()
+        self._loop = new_event_loop()
         self._resources.callback(self._loop.close)
         thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         thread.start()

@@ -18,7 +18,7 @@ REACH = 0.4
 BARE_SERVER = """
 import socket
 from aiohttp import web
-from hmapdev.runtime.loop import new_loop
+from uvloop import new_event_loop
 
 async def event(request):
     event = await request.json()
@@ -30,7 +30,7 @@ app = web.Application()
 app.router.add_post("/event", event)
 server = socket.create_server(("127.0.0.1", 0))
 print(server.getsockname()[1], flush=True)
-web.run_app(app, sock=server, loop=new_loop(), access_log=None, print=None)
+web.run_app(app, sock=server, loop=new_event_loop(), access_log=None, print=None)
 """
 
 message_ids = itertools.count(10**9)

@@ -3,6 +3,8 @@
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+from cachetools import FIFOCache
+
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.inbound.backlog import Backlog
 from hmapdev.bot.inbound.lines import Lines, Turn
@@ -10,7 +12,6 @@ from hmapdev.bot.links.simulated.transcript import any_simulated
 from hmapdev.bot.messages import trace
 from hmapdev.bot.messages.addressing import wording_of
 from hmapdev.bot.messages.events import BadEventError, Event, MessageEvent
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Link, OpenRequests, Request
 from hmapdev.bot.pipeline import Heard, Pipeline
 from hmapdev.bot.plugins.metrics import Metrics
@@ -52,7 +53,7 @@ class Inbox:
         self._requests = requests
         self._metrics = metrics
         self._tasks = tasks
-        self._seen: Recent[int, None] = Recent(REMEMBERED_IDS)
+        self._seen: FIFOCache[int, None] = FIFOCache(REMEMBERED_IDS)
         # By socket. What comes in any other way is filed under the inbox itself.
         self._backlogs: WeakKeyDictionary[object, Backlog] = WeakKeyDictionary()
         self._hook_lines, self._answer_lines = Lines(), Lines()

@@ -5,12 +5,13 @@ from fnmatch import fnmatchcase
 from functools import partial
 from typing import Any
 
+from cachetools import FIFOCache
+
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.inbound import persona
 from hmapdev.bot.messages import events
 from hmapdev.bot.messages.events import Speaker
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Request
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.bot.pipeline import Heard, Pipeline, TalkPlan
@@ -54,7 +55,7 @@ class Talk:
         self._mutes = mutes
         self._invoker = invoker
         self._replier = replier
-        self._conversations: Recent[tuple[Address, x.Id], Conversation] = Recent(MAX_CONVERSATIONS)
+        self._conversations = FIFOCache[tuple[Address, x.Id], Conversation](MAX_CONVERSATIONS)
 
     async def offer(self, heard: Heard) -> bool:
         """Unless the owner has chosen the model for small talk, it needs a tool to offer."""

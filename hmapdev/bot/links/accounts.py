@@ -2,10 +2,11 @@
 
 from functools import partial
 
+from cachetools import FIFOCache
+
 from hmapdev.bot.links.gateways import Gateways
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.messages.events import QQ, Event, MessageEvent
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Request
 from hmapdev.runtime.services.database import Database
 from homeagent.wire.frames import Json
@@ -32,7 +33,7 @@ class Accounts:
         self._links = links
         self._gateways = gateways
         self._database = database
-        self._stored: Recent[tuple[str, str], None] = Recent(_CACHED)
+        self._stored: FIFOCache[tuple[str, str], None] = FIFOCache(_CACHED)
         database.ensure(_SCHEMA)
 
     def connected(self) -> list[str]:

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from cachetools import FIFOCache
+
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages.outgoing import failed
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import Link
 from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.runtime import codec
@@ -39,7 +40,7 @@ class Links:
         self._settings = settings
         self._clients = clients
         self._metrics = metrics
-        self._posters: Recent[str, None] = Recent(_MOST_POSTERS)
+        self._posters: FIFOCache[str, None] = FIFOCache(_MOST_POSTERS)
         # For each account that has no link, until when actions wait for one.
         self._expected: dict[str, float] = {}
         self._arrival = asyncio.Event()

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TypeVar
 
+from cachetools import FIFOCache
+
 from hmapdev.bot.maibot import wording
 from hmapdev.bot.maibot.media import MediaCache
 from hmapdev.bot.maibot.schema import FLAGS, create_or_upgrade
 from hmapdev.bot.maibot.tables import insert_row
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.runtime import codec
 from hmapdev.runtime.services.database import Database
 from homeagent.wire.chats import Address, person_id
@@ -51,7 +52,7 @@ class History:
     def __init__(self, database: Database, media: MediaCache) -> None:
         self._database = database
         self._media = media
-        self._group_names: Recent[Address, str] = Recent(_CACHED_NAMES)
+        self._group_names: FIFOCache[Address, str] = FIFOCache(_CACHED_NAMES)
         self._recorded = itertools.count()
         database.write_later("the history's tables", partial(create_or_upgrade, database))
 

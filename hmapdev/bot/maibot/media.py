@@ -1,7 +1,8 @@
 """The bytes of recent images and voice clips, which would soon fill a disk if they were stored."""
 
 import base64
-from collections import OrderedDict
+
+from cachetools import FIFOCache
 
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.net.clients import Clients, read_body
@@ -21,8 +22,7 @@ _ON_QQ = tuple(f"{scheme}://{host}/" for scheme in ("http", "https") for host in
 class MediaCache:
     def __init__(self, clients: Clients) -> None:
         self._clients = clients
-        self._cached: OrderedDict[str, str] = OrderedDict()
-        self._size = 0
+        self._cached: FIFOCache[str, str] = FIFOCache(MAX_CACHED, getsizeof=len)
 
     def set_aside(self, segments: x.Segments) -> x.Segments:
         """The segments, with a `hash` in place of each file that they carry."""
@@ -43,11 +43,8 @@ class MediaCache:
 
     def _keep(self, encoded: str) -> str:
         """Gives the hash, or nothing if this is not base64."""
-        if digest := inline.digest(encoded):
-            self._size += len(encoded) - len(self._cached.pop(digest, ""))
+        if (digest := inline.digest(encoded)) and len(encoded) <= MAX_CACHED:
             self._cached[digest] = encoded
-            while self._size > MAX_CACHED:
-                self._size -= len(self._cached.popitem(last=False)[1])
         return digest
 
     @method("media.read")

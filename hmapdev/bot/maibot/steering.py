@@ -4,11 +4,11 @@ import html
 from collections import deque
 from typing import Annotated
 
+from cachetools import FIFOCache
 from msgspec import Meta
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.inbound.talk import Talk
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.runtime.agent.models import Models
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.logs.journal import Journal
@@ -29,7 +29,7 @@ Text = Annotated[str, Meta(max_length=MAX_LENGTH)]
 
 class Notes:
     def __init__(self) -> None:
-        self._by_chat: Recent[str, deque[str]] = Recent(MAX_CHATS)
+        self._by_chat: FIFOCache[str, deque[str]] = FIFOCache(MAX_CHATS)
 
     @method("talk.note")
     def add(self, session_id: str, text: Text) -> int:

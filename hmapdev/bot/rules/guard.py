@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 
+from cachetools import FIFOCache
+
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.messages import trace
-from hmapdev.bot.messages.recent import Recent
 from hmapdev.bot.messages.requests import OpenRequests, Request
 from hmapdev.bot.rules import rights
 from hmapdev.bot.rules.grants import GATEWAY, GRANTS, grant_command
@@ -24,7 +25,7 @@ _ACTION = re.compile(r"[._]?([a-z]\w{0,79}?)(?:_async|_rate_limited)?", re.ASCII
 class Guard:
     def __init__(self, settings: BotSettings, requests: OpenRequests, journal: Journal) -> None:
         # The account that sent each of the bot's latest messages, by the message's id.
-        self.sent: Recent[str, str] = Recent(RECALLABLE_MESSAGES)
+        self.sent: FIFOCache[str, str] = FIFOCache(RECALLABLE_MESSAGES)
         self._settings = settings
         self._requests = requests
         self._journal = journal

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from hmapdev.runtime import codec, loop
+import uvloop
+
+from hmapdev.runtime import codec
 from hmapdev.runtime.core import open_runtime
 from hmapdev.runtime.settings.review import Change
 from homeagent.wire.frames import Json
@@ -19,4 +21,4 @@ def configure(home: Path, name: str, change: Json | None = None) -> Json:
             # A state's hint is for a runtime that runs.
             return await runtime.configurer.change(name, wanted) | {"hint": ""}
 
-    return loop.run(answer())
+    return uvloop.run(answer())
