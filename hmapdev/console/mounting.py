@@ -79,7 +79,7 @@ class Console:
             and response.content_type == "application/json"
             and Logins.looks_like_session(_bearer(request))
         ):
-            answer = masked(codec.loads(response.body), self._bench.runtime.journal.redact)
+            answer = masked(codec.loads(response.body), self._bench.runtime.journal)
             return json_response(answer, response.status)
         return response
 

@@ -27,4 +27,4 @@ def test_masking_spares_names_ids_and_pictures():
     spared = {"id": 91234567, "file": "base64://AAdemoAA"}
     answer = [{"name": "demo", "result": {"name": "a demo", "demo": [123456], **spared}}]
     hidden = {"name": "a ********", "********": ["********"]}
-    assert masked(answer, journal.redact) == [{"name": "demo", "result": hidden | spared}]
+    assert masked(answer, journal) == [{"name": "demo", "result": hidden | spared}]

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from hmapdev.runtime.logs.masks import HIDDEN as HIDDEN
 from hmapdev.runtime.logs.masks import Masks
+from homeagent.onebot import inline
 
 Kind = Literal[
     "log", "status", "warning", "error", "input", "stage", "tool", "output", "reply", "send"
@@ -45,3 +46,14 @@ class Journal:
 
     def redact(self, text: str) -> str:
         return self._masks.apply(text)
+
+    def redact_json(self, value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(self.redact_json, value))
+        if isinstance(value, dict):
+            return {self.redact(str(key)): self.redact_json(item) for key, item in value.items()}
+        if isinstance(value, str):
+            # A short secret turns up in a picture's base64 by chance.
+            return value if value.startswith(inline.PREFIX) else self.redact(value)
+        is_secret = isinstance(value, int | float) and self.redact(str(value)) == HIDDEN
+        return HIDDEN if is_secret else value

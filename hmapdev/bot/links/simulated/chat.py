@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
@@ -94,16 +94,6 @@ class SimulatedChat:
         taken = trace.Trace()
         request = Request(self._inbox.context_for(event), actions, trace=taken, id=request_id)
         await self._inbox.handle(event, request)
-        steps = self._masked(sorted(taken.steps, key=lambda step: step["at"]))
+        steps = self._journal.redact_json(sorted(taken.steps, key=lambda step: step["at"]))
         self._transcript.add("trace", request_id=request_id, steps=steps)
         return Answer(request_id, actions, steps)
-
-    def _masked(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._masked(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return list(map(self._masked, value))
-        if isinstance(value, str | int):
-            masked = self._journal.redact(str(value))
-            return value if masked == str(value) else masked
-        return value
