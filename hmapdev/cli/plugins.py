@@ -110,7 +110,10 @@ def disable(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Stop a plugin until it is enabled."""
-    output.report(_post(to, home, name, "disable"), f"disabled {name}", as_json)
+    answer = _post(to, home, name, "disable")
+    output.report(answer, f"disabled {name}", as_json)
+    for warning in answer.get("warnings", ()):
+        output.warning(warning)
 
 
 @command.command()

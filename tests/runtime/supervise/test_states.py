@@ -171,7 +171,7 @@ def test_plugins_that_required_each_other_start_once_one_is_mended(tmp_path):
 def test_a_plugin_that_could_not_start_again_is_not_stopped_for_a_setting(tmp_path):
     bundles = requiring(tmp_path, "u"), requiring(tmp_path, "v", u="")
     with Service(home := tmp_path / "home", *bundles) as service:
-        assert "v requires u" in service.api.post("/plugins/u/disable").text
+        assert "v requires u" in hmapdev("plugins", "disable", "u", "--home", home).stderr
         said = hmapdev("plugins", "config", "v", "city=Bern", "--home", home, status=1).stderr
         assert "requires the plugin u" in said
         assert service.api.get("/plugins/v").json()["state"] == "running"
