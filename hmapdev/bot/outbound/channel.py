@@ -11,7 +11,7 @@ from hmapdev.bot.messages.requests import Request, context_of
 from hmapdev.bot.outbound.outbox import Outbox
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.runtime.agent.outputs import Channel
-from hmapdev.runtime.agent.progress import Step, TurnEnded
+from hmapdev.runtime.agent.progress import Step, TurnFailed
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.registrations import Offer
@@ -63,7 +63,7 @@ class QQChannel:
 
     def _tell_of_failure(self, step: Step) -> None:
         """Input for this channel says which chat is waiting by having that chat as its source."""
-        if not (isinstance(step, TurnEnded) and step.error and step.channel == NAME):
+        if not (isinstance(step, TurnFailed) and step.channel == NAME):
             return
         if chat := _CHAT_ID.fullmatch(step.source):
             kind, number = chat[1], int(chat[2])

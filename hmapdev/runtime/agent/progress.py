@@ -1,4 +1,4 @@
-"""What happens in a turn, for whoever observes the agent. `turn` numbers the turns of a run."""
+"""What happens in a turn, for whoever observes the agent."""
 
 from typing import Any
 
@@ -7,17 +7,9 @@ from msgspec import Struct
 from homeagent.wire.extensions import ModelAnswer, ModelCall
 
 
-class TurnBegan(Struct, frozen=True):
-    turn: int
-    text: str
-    source: str
-    channel: str
-
-
 class ModelAsked(Struct, frozen=True):
     """One request as it was sent, with its answer or its error."""
 
-    turn: int
     call: ModelCall
     answer: ModelAnswer | None
     error: str
@@ -25,7 +17,6 @@ class ModelAsked(Struct, frozen=True):
 
 
 class ToolUsed(Struct, frozen=True):
-    turn: int
     name: str
     plugin: str
     arguments: Any
@@ -34,13 +25,10 @@ class ToolUsed(Struct, frozen=True):
     seconds: float
 
 
-class TurnEnded(Struct, frozen=True):
-    turn: int
+class TurnFailed(Struct, frozen=True):
     source: str
     channel: str
-    reply: str | None
     error: str
-    seconds: float
 
 
-Step = TurnBegan | ModelAsked | ToolUsed | TurnEnded
+Step = ModelAsked | ToolUsed | TurnFailed

@@ -68,20 +68,17 @@ class Turn:
 
     async def run(self) -> str | None:
         """The reply, or None if nothing answered because no model is configured."""
-        given, began = self._input, time.monotonic()
-        self._observe(progress.TurnBegan(self._number, given.text, given.source, self._channel))
         try:
-            reply = await self._answer()
+            return await self._answer()
         except Exception as error:
             if self._has_used_tools:
                 # The next turn must know what has been done, or it would do it again.
                 self._conversation.keep(with_every_result(self._kept))
-            self._observe_end(began, None, str(error) or type(error).__name__)
+            problem = str(error) or type(error).__name__
+            self._observe(progress.TurnFailed(self._input.source, self._channel, problem))
             # As in the kernel, so that a plugin that waits for the turn's end hears of it.
             await self._deliver(self._context.supervisor.journal.redact(f"{FAILED_TURN}{error}"))
             raise
-        self._observe_end(began, reply, "")
-        return reply
 
     async def _answer(self) -> str | None:
         given = self._input
@@ -180,9 +177,9 @@ class Turn:
         try:
             answer = await self._context.models.call("", call, may_be_empty=self._has_used_tools)
         except CallError as error:
-            self._observe(progress.ModelAsked(self._number, call, None, str(error), _since(began)))
+            self._observe(progress.ModelAsked(call, None, str(error), _since(began)))
             raise
-        self._observe(progress.ModelAsked(self._number, call, answer, "", _since(began)))
+        self._observe(progress.ModelAsked(call, answer, "", _since(began)))
         return answer
 
     def _publish_step(self, step: int, answer: ModelAnswer) -> None:
@@ -223,9 +220,7 @@ class Turn:
         journal.record("tool", plugin, f"{name}: {text}", record | {"arguments": arguments})
         details = {"tool": name, "plugin": plugin, "args": arguments, "result": text}
         self._publish("tool_call", **details, status=status, channel=self._channel)
-        self._observe(
-            progress.ToolUsed(self._number, name, plugin, arguments, text, success, _since(began))
-        )
+        self._observe(progress.ToolUsed(name, plugin, arguments, text, success, _since(began)))
         if tool and success and not tool.offer.no_memory:
             await self._remember_use(tool, arguments, text)
         return media
@@ -277,12 +272,6 @@ class Turn:
 
     def _publish(self, kind: EventType, **payload: Any) -> None:
         self._context.supervisor.publish(kind, EVENT_SOURCE, payload)
-
-    def _observe_end(self, began: float, reply: str | None, error: str) -> None:
-        source, channel = self._input.source, self._channel
-        self._observe(
-            progress.TurnEnded(self._number, source, channel, reply, error, _since(began))
-        )
 
     def _observe(self, step: progress.Step) -> None:
         for observer in self._context.observers:

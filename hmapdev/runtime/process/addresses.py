@@ -1,19 +1,7 @@
 """How a plugin names a block of the arena: by its offset on one wire, by a handle on the other."""
 
-from typing import Protocol
-
 from homeagent.wire.frames import Json
 from homeagent.wire.references import HANDLES, HandleTable
-
-
-class Addresses(Protocol):
-    def assign(self, start: int, length: int) -> Json:
-        """The reference for a new block."""
-
-    def retire(self, start: int) -> None: ...
-
-    def locate(self, ref: Json) -> int | None:
-        """Where a reference that came from the plugin points, if anywhere."""
 
 
 class Offsets:
@@ -24,6 +12,7 @@ class Offsets:
         pass
 
     def locate(self, ref: Json) -> int | None:
+        """Where a reference that came from the plugin points, if anywhere."""
         return None if ref.get("generation") else ref.get("offset", 0)
 
 

@@ -9,7 +9,7 @@ import tempfile
 from typing import Any
 
 from hmapdev.runtime.errors import CallError, UnavailableError
-from hmapdev.runtime.process.addresses import Addresses, Handles, Offsets
+from hmapdev.runtime.process.addresses import Handles, Offsets
 from hmapdev.runtime.process.arena import Arena
 from homeagent.wire import ring
 from homeagent.wire.frames import Json
@@ -41,7 +41,7 @@ class SharedMemory:
     """A block is known by the offset of its data, before which main's wire keeps a prefix."""
 
     stage: StageSegment
-    _addresses: Addresses
+    _addresses: Handles | Offsets
 
     def __init__(self, wire: Wire) -> None:
         # A pipe wakes a reader just as an eventfd does, and exists on macOS too.

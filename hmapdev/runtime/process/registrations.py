@@ -44,7 +44,6 @@ class Registrations(Struct):
     # Each stage's scope.
     stages: dict[str, str] = {}
     events: set[str] = set()
-    apis: set[str] = set()
     has_settings: bool = False
     auto_restart: bool = True
     chat: Declaration = field(default_factory=Declaration)

@@ -86,8 +86,8 @@ class Registration:
         caller.offers.stages[stage] = scope
 
     @method("api.register")
-    def api(self, caller: PluginProcess, name: str) -> None:
-        caller.offers.apis.add(name)
+    def api(self, name: str) -> None:
+        """Nothing here calls a plugin's APIs."""
 
     @method("lifecycle.autoRestart")
     def auto_restart(self, caller: PluginProcess, enabled: bool = False) -> None:

@@ -100,16 +100,10 @@ def test_what_was_done_before_a_failure_is_in_the_history_and_the_trace(agent):
     with pytest.raises(CallError, match="no more answers"):
         agent.turn("pay")
     agent.runtime.agent.context.observers.remove(steps.append)
-    kinds = [
-        progress.TurnBegan,
-        progress.ModelAsked,
-        progress.ToolUsed,
-        progress.ModelAsked,
-        progress.TurnEnded,
-    ]
+    kinds = [progress.ModelAsked, progress.ToolUsed, progress.ModelAsked, progress.TurnFailed]
     assert list(map(type, steps)) == kinds
-    assert (steps[2].result, steps[3].answer) == ("paid", None)
-    assert "HTTP 400" in steps[4].error
+    assert (steps[1].result, steps[2].answer) == ("paid", None)
+    assert "HTTP 400" in steps[3].error
     [ending] = [entry.data for entry in agent.journal if entry.text == "after_output"]
     assert ending["final_text"].startswith("处理错误: ")
     agent.model.reply("ok")
