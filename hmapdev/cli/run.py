@@ -57,7 +57,7 @@ def command(
                 await bench.load(plugins or (), {}, force_start=False)
             except UndoneError as error:
                 runtime.journal.record("error", "", str(error))
-            await runtime.reload_plugins()
+            await runtime.supervisor.take_up()
             await daemon.chat(chat_at)
             launching.print_link(console.link(url))
             daemon.start()

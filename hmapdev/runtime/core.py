@@ -26,11 +26,10 @@ from hmapdev.runtime.services.methods import Methods
 from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.settings.tables import SettingTables
 from hmapdev.runtime.supervise.configuring import Configurer
-from hmapdev.runtime.supervise.name_servers import follow_name_servers
 from hmapdev.runtime.supervise.plugin_control import PluginControl
 from hmapdev.runtime.supervise.registration import Registration
+from hmapdev.runtime.supervise.restarts import follow_name_servers, follow_timezone
 from hmapdev.runtime.supervise.supervisor import Supervisor
-from hmapdev.runtime.supervise.timezone import follow_timezone
 from hmapdev.runtime.tasks import log_failures
 
 if TYPE_CHECKING:
@@ -92,12 +91,6 @@ class Runtime:
             if own := self.agent.toolbox.everything().get(tool):
                 return await own.run(arguments)
             raise
-
-    async def reload_plugins(self) -> bool:
-        """Tell whether all went well. What did not is in the journal."""
-        outcome = await self.supervisor.reload()
-        self.supervisor.report(outcome)
-        return not outcome.failed
 
     async def close(self) -> None:
         await self.layers.aclose()

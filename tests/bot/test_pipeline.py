@@ -161,7 +161,7 @@ def test_the_earlier_install_keeps_a_trigger_and_the_other_is_renamed(tmp_path, 
         chat.install(earlier)
         assert chat.say("/sign") == ["zz_first"]
     with Harness(home=tmp_path) as chat:
-        assert chat.run(chat.runtime.reload_plugins())
+        assert chat.run(chat.runtime.supervisor.take_up())
         assert chat.say("/sign") == ["zz_first"]
         problems = chat.do(lambda: chat.runtime.supervisor.status("mm_second"))["trigger_problems"]
         (advice,) = [each for each in problems if each.startswith("/sign goes to zz_first")]

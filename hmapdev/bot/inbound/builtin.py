@@ -72,7 +72,7 @@ class BuiltinCommands:
     async def _reload(self, message: MessageEvent, args: str) -> str:
         try:
             self._runtime.settings.reread()
-            if await self._runtime.reload_plugins():
+            if await self._runtime.supervisor.take_up():
                 return "已重载配置和插件"
         except HmapError as error:
             self._runtime.journal.record("error", "", str(error))

@@ -54,4 +54,5 @@ class Hosting:
         self._runtime.settings.reread()
         if params["plugins"]:
             # Not awaited: the plugin that asks may be one that has to stop.
-            self._runtime.supervisor.tasks.start(self._runtime.reload_plugins())
+            supervisor = self._runtime.supervisor
+            supervisor.tasks.start(supervisor.take_up())

@@ -26,7 +26,7 @@ class Configurer:
         self._settings = settings
         self._supervisor = supervisor
         self._journal = journal
-        self._starts: set[asyncio.Task[None]] = set()
+        self._starts: set[asyncio.Task[bool]] = set()
         self._changing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._files = settings.config, settings.secrets
         settings.watchers.append(self._follow_required)

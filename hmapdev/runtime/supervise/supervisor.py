@@ -186,14 +186,10 @@ class Supervisor:
 
     async def start_waiting(self) -> None:
         """Start the plugins whose requirements have been met since they last tried."""
-        while ready := [name for name, slot in self.slots.items() if self._is_met(slot)]:
+        if ready := [name for name, slot in self.slots.items() if self._is_met(slot)]:
             for name in ready:
                 self.slots[name].forget_failure()
-            self.report(await self.reload(ready))
-
-    def report(self, outcome: Reloaded) -> None:
-        for name, problem in outcome.failed.items():
-            self.journal.record("error", name, problem)
+            await self.take_up(ready)
 
     async def set_enabled(self, name: str, enabled: bool) -> None:
         """Start or stop a plugin, now and at every later start of the runtime."""
@@ -218,9 +214,13 @@ class Supervisor:
         if names := [slot.name for slot in changed if not self._waits_to_be_asked(slot)]:
             self.tasks.start(self.take_up(names))
 
-    async def take_up(self, names: list[str], *, force: bool = False) -> None:
-        self.report(await self.reload(names, force=force))
+    async def take_up(self, names: list[str] | None = None, *, force: bool = False) -> bool:
+        """As `reload`, but a failure goes to the journal. Tells whether there was none."""
+        failed = (await self.reload(names, force=force)).failed
+        for name, problem in failed.items():
+            self.journal.record("error", name, problem)
         await self.start_waiting()
+        return not failed
 
     def _waits_to_be_asked(self, slot: Slot) -> bool:
         with suppress(HmapError, OSError):  # Starting it will report the problem.

@@ -56,7 +56,7 @@ def test_the_previous_version_keeps_its_packages_in_a_home_that_has_moved(tmp_pa
         harness.install(with_packages(tmp_path, "a", {"common.py": "ANSWER = 2"}))
         assert answer(harness, "a") == 2
     with Harness(home=(tmp_path / "home").rename(tmp_path / "搬 走")) as harness:
-        harness.run(harness.runtime.reload_plugins())
+        harness.run(harness.runtime.supervisor.take_up())
         harness.run(harness.runtime.installer.roll_back("a"))
         assert answer(harness, "a") == 100
 

@@ -92,7 +92,7 @@ def test_a_home_that_was_moved_rolls_back(tmp_path, releases):
     with Harness(releases["1"], home=tmp_path / "home") as plugin:
         plugin.install(releases["2"])
     with Harness(home=shutil.move(tmp_path / "home", tmp_path / "新 家")) as plugin:
-        plugin.run(plugin.runtime.reload_plugins())
+        plugin.run(plugin.runtime.supervisor.take_up())
         plugin.run(plugin.runtime.installer.roll_back("m"))
         assert plugin.call("m_version") == {"content": "1"}
 

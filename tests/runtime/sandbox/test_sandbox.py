@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from hmapdev.runtime.sandbox import landlock
-from hmapdev.runtime.supervise import name_servers
+from hmapdev.runtime.supervise import restarts
 from hmapdev.testing import CallError, Harness, StartError
 from tests.plugins import project
 from tests.support import hmapdev, write_tree
@@ -253,13 +253,13 @@ def test_a_virtual_environment_in_a_folder_of_other_files(tmp_path, monkeypatch)
 
 
 def test_a_plugin_that_loses_the_name_servers_is_restarted(tmp_path, monkeypatch):
-    monkeypatch.setattr(name_servers, "CHECK_SECONDS", 0.01)
+    monkeypatch.setattr(restarts, "CHECK_SECONDS", 0.01)
     etc = write_tree(tmp_path / "etc", {"resolv.conf": "old", "next": "new"})
     grants = {"a": {"read": [f"{etc}/resolv.conf"]}, "b": {"read": [str(etc)]}}
     plugins = [project(tmp_path, name, CURIOUS) for name in grants]
     with Harness(*plugins, config={"sandbox": grants}) as harness:
         supervisor, before = harness.runtime.supervisor, [process(harness, n) for n in grants]
-        following = name_servers.follow_name_servers(supervisor, f"{etc}/resolv.conf")
+        following = restarts.follow_name_servers(supervisor, f"{etc}/resolv.conf")
         harness.do(lambda: supervisor.tasks.start(following))
         assert read(harness, etc / "resolv.conf") == "old"
         (etc / "next").replace(etc / "resolv.conf")
