@@ -8,7 +8,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.bot.config import BotConfig
 from hmapdev.runtime.errors import NotFoundError
 from hmapdev.runtime.home.folder import Home
-from homeagent.wire.frames import Json
+from homeagent.wire import dotted
 
 MODERATE = "moderate"
 CREDENTIALS = "credentials"
@@ -34,11 +34,5 @@ def change_grants(
         known = ", ".join(installed) or "none"
         raise NotFoundError(f"{home.path} has no plugin {plugin!r}", hint=f"Installed: {known}")
     grants = [grant for grant in dict.fromkeys([*held, *add]) if grant not in remove]
-
-    def edit(config: Json) -> None:
-        config["grants"] = (config.get("grants") or {}) | {plugin: grants}
-        if not grants:
-            del config["grants"][plugin]
-
-    home.edit_config(edit)
+    home.edit_config(lambda config: dotted.write(config, ["grants", plugin], grants or None))
     return grants

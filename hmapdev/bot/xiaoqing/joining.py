@@ -1,9 +1,11 @@
+from functools import partial
+
 from hmapdev.bot.core import Bot
 from hmapdev.bot.rules.grants import SECRET_ADMIN
 from hmapdev.bot.rules.rights import ANYONE, Right
 from hmapdev.bot.xiaoqing.providers import Providers
 from hmapdev.bot.xiaoqing.secret_admin import SecretAdmin
-from hmapdev.bot.xiaoqing.services import Overview, SendObservers
+from hmapdev.bot.xiaoqing.services import Overview, tell_of_send
 
 _MANAGING_SECRETS = Right((SECRET_ADMIN,), for_admin=True, in_private=True)
 
@@ -14,6 +16,5 @@ def join(bot: Bot) -> None:
     bot.pipeline.small_talk.insert(0, providers.offer)
     bot.services.offer(Overview(bot.metrics, bot.sessions), right=ANYONE)
     bot.services.offer(SecretAdmin(runtime.home, bot.settings), right=_MANAGING_SECRETS)
-    observers = SendObservers(bot.directory, bot.invoker, bot.tasks, runtime.journal)
-    bot.outbox.watchers.append(observers.tell)
+    bot.outbox.watchers.append(partial(tell_of_send, bot))
     bot.response_mode_headers.append("X-XiaoQing-Response-Mode")

@@ -5,6 +5,7 @@ import msgspec
 from hmapdev.bot.config import BotSecrets, BotSettings
 from hmapdev.runtime.home.folder import Home, read_object
 from hmapdev.runtime.services.methods import method
+from homeagent.wire import dotted
 from homeagent.wire.frames import Json
 
 # These are not XiaoQing's. With the token, a plugin could install code of its choice.
@@ -37,9 +38,7 @@ class SecretAdmin:
 
 def _replace(document: Json, path: list[str], value: object) -> None:
     *parents, last = path
-    holder: object = document
-    for key in parents:
-        holder = holder.get(key) if isinstance(holder, dict) else None
+    holder = dotted.at(document, parents)
     if path[0] in _WITHHELD or not isinstance(holder, dict) or last not in holder:
         raise ValueError("there is no such secret")
     holder[last] = value

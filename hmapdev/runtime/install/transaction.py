@@ -21,6 +21,7 @@ from hmapdev.runtime.home.config import Secrets, namespace
 from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.tasks import finished_in_thread
+from homeagent.wire import dotted
 from homeagent.wire.frames import Json
 
 Place = Literal["folder", "data", "private", "removed", "record"]
@@ -119,14 +120,8 @@ class Transaction:
             trees.copy_all(returning, data, trees.names(returning), trees.move)
 
     def _put_secrets(self, secrets: object) -> None:
-        def edit(document: Json) -> None:
-            plugins = document["plugins"] = document.get("plugins") or {}
-            if secrets is None:
-                plugins.pop(self._name, None)
-            else:
-                plugins[self._name] = secrets
-
-        self._home.edit_secrets(edit)
+        path = ["plugins", self._name]
+        self._home.edit_secrets(lambda document: dotted.write(document, path, secrets))
         with suppress(HmapError):  # A broken config.json is reported by whoever follows it.
             self._settings.reread()
 
