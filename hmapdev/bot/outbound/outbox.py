@@ -1,7 +1,6 @@
 """Everything that is sent: through the pipeline, split if long, and out by exactly one way."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -9,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from hmapdev.bot.links.accounts import Accounts, chat_of
+from hmapdev.bot.links.complaints import Complaints
 from hmapdev.bot.links.gateways import Gateways
 from hmapdev.bot.links.routing import Links
 from hmapdev.bot.links.simulated.transcript import Transcript, any_simulated, is_simulated_request
@@ -96,7 +96,8 @@ class Outbox:
         self._transcript = transcript
         self._requests = requests
         self._tasks = tasks
-        self._last_logged = "", 0
+        # All that waits for one client fails together.
+        self._complaints = Complaints(supervisor.journal, repeat_after_seconds=1)
 
     @method(x.SEND.name)
     async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
@@ -235,20 +236,13 @@ class Outbox:
         else:
             sent = await self._links.carry(action, way.account, request.link if request else None)
         if sent["status"] != "sent":
-            self._log(f"{name} {sent['status']}: {sent.get('error')}")
+            self._complaints.make(f"{name} {sent['status']}: {sent.get('error')}")
         return self._noted(sent, way) if name.startswith("send_") else sent
 
     def _gateway(self, way: _Way) -> Owned[x.Gateway] | None:
         if way.is_simulated or way.collected is not None or (way.request and way.request.link):
             return None
         return self._gateways.find(way.route)
-
-    def _log(self, problem: str) -> None:
-        """Once a second, since all that waits for one client fails together."""
-        stamped = problem, int(time.monotonic())
-        if stamped != self._last_logged:
-            self._last_logged = stamped
-            self._supervisor.journal.record("error", "", problem)
 
     def _noted(self, sent: x.Sent, way: _Way) -> x.Sent:
         """So that any plugin may recall it."""
