@@ -152,7 +152,7 @@ def test_it_sets_its_own_limits_and_no_other_process_s(home):
 def test_a_pipe_in_place_of_its_manifest_holds_up_nothing(tmp_path):
     with Harness(*(project(tmp_path, name, CURIOUS) for name in "ab")) as harness:
         run(harness, "[os.remove('plugin.json'), os.mkfifo('plugin.json')]")
-        assert harness.do(lambda: harness.runtime.supervisor.requirements("a")) == {}
+        assert harness.do(lambda: harness.runtime.supervisor.left_wanting("b", None)) == []
         assert run(harness, "1 + 1", "b") == 2
 
 
