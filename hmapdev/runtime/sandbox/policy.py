@@ -92,9 +92,9 @@ class Sandbox:
                 self._journal.record("warning", name, f"{problem}\nMake it, and restart {name}.")
 
     def all_plugins_rules(self) -> list[Rule]:
-        """The folders that hold every plugin's own folders."""
+        """The folders that hold every plugin's own folders, and those on their way in."""
         home = self._home
-        writable = (home.plugins, home.data, home.private, cache.section("bytecode"))
+        writable = (home.plugins, home.scratch, home.data, home.private, cache.section("bytecode"))
         for folder in (*writable, home.packages):
             with suppress(OSError):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)

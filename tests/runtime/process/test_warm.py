@@ -15,7 +15,7 @@ from hmapdev.runtime.supervise import slot
 from hmapdev.testing import Harness, StartError
 from tests.families.maibot import helpers as maibot
 from tests.plugins import bundle, processes, project
-from tests.support import eventually, hmapdev
+from tests.support import eventually, hmapdev, output_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has warm parents")
 
@@ -41,6 +41,11 @@ def parent_of(harness, name):
     return processes()[harness.runtime.supervisor.slot(name).process.pid]
 
 
+def warm_parents():
+    listed = output_of("ps", "-ww", "-o", "pid,args", "--ppid", str(os.getpid())).splitlines()
+    return {int(line.split()[0]) for line in listed if "forker.py" in line}
+
+
 def with_edited_sdk(root, name, more_code):
     unpack(bundle(root / "built", name, CURIOUS), root / name)
     with (root / name / ".hmap/sdk/homeagent/main.py").open("a") as file:
@@ -64,11 +69,13 @@ def test_one_parent_serves_later_plugins_and_upgrades_and_its_death_is_survived(
 ):
     monkeypatch.setattr(slot, "RESTART_DELAYS", (0,))
     with Harness(project(tmp_path, "a", CURIOUS)) as harness:
-        parent = parent_of(harness, "a")
+        parent, before = parent_of(harness, "a"), warm_parents()
         harness.install(project(tmp_path, "b", CURIOUS))
         harness.install(project(tmp_path, "a", f"{CURIOUS}    version = 2"))
         assert run(harness, "a", "version") == 2
         assert parent_of(harness, "a") == parent_of(harness, "b") == parent
+        assert parent in before
+        assert warm_parents() == before
         assert run(harness, "a", "random.random()") != run(harness, "b", "random.random()")
 
         pids = {name: run(harness, name, "os.getpid()") for name in "ab"}
