@@ -2,12 +2,15 @@
 
 import asyncio
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
 from hmapdev.bot.inbound import backlog
 from hmapdev.bot.links import routing, sockets
+from hmapdev.bot.plugins import patterns
 from hmapdev.runtime.errors import OverloadedError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled
@@ -177,3 +180,23 @@ def test_an_event_of_any_shape_is_handled_or_gets_400(live, tmp_path):
     with httpx.Client(base_url=bot.url, headers=headers, trust_env=False) as client:
         statuses = [client.post("/event", json=event).status_code for event in events]
     assert [each for each, status in zip(events, statuses, strict=True) if status > 400] == []
+
+
+def test_a_pattern_is_not_blamed_for_the_time_of_other_threads(monkeypatch):
+    monkeypatch.setattr(patterns, "_ON_LOOP_SECONDS", 0)
+    monkeypatch.setattr(patterns, "_IN_THREAD_SECONDS", 0.004)
+    said, done = "/echo " + "ab" * 200 + "c", threading.Event()
+
+    def keep_busy():
+        while not done.is_set():
+            pass
+
+    async def search_often():
+        return [await patterns.search(r"^/echo (?:a|b)+c$", said) for _ in range(200)]
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(keep_busy)
+        try:
+            assert all(asyncio.run(search_often()))
+        finally:
+            done.set()

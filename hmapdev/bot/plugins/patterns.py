@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -40,8 +41,17 @@ def triggers_of(pattern: str) -> tuple[str, ...]:
 async def search(pattern: str, text: str) -> "regex.Match[str] | None":
     """Raises `TimeoutError` if the pattern is too slow."""
     try:
-        return compiled(pattern).search(text, timeout=_ON_LOOP_SECONDS)
+        return compiled(pattern).search(text, timeout=_ON_LOOP_SECONDS, concurrent=False)
     except TimeoutError:
-        return await asyncio.to_thread(
-            compiled(pattern).search, text, timeout=_IN_THREAD_SECONDS, concurrent=True
-        )
+        return await asyncio.to_thread(_search_in_thread, pattern, text)
+
+
+def _search_in_thread(pattern: str, text: str) -> "regex.Match[str] | None":
+    """The timeout counts every thread's time, so it can pass while this one only waits."""
+    began = time.thread_time()
+    while True:
+        try:
+            return compiled(pattern).search(text, timeout=_IN_THREAD_SECONDS, concurrent=True)
+        except TimeoutError:
+            if time.thread_time() - began > _IN_THREAD_SECONDS / 2:
+                raise
