@@ -106,11 +106,18 @@ def validate_image_path(
     *,
     limits: ImageValidationLimits,
     require_matching_suffix: bool = True,
+    format_extensions: Mapping[str, str] = DEFAULT_IMAGE_FORMAT_EXTENSIONS,
     format_suffixes: _ByFormat = DEFAULT_IMAGE_FORMAT_SUFFIXES,
-    **options: Any,
+    allowed_modes: _ByFormat | None = None,
+    allow_animation: bool = True,
 ) -> ValidatedImage:
-    """The options are those of `validate_image_bytes`."""
-    image = validate_image_bytes(_read(Path(path), limits.max_bytes), limits=limits, **options)
+    image = validate_image_bytes(
+        _read(Path(path), limits.max_bytes),
+        limits=limits,
+        format_extensions=format_extensions,
+        allowed_modes=allowed_modes,
+        allow_animation=allow_animation,
+    )
     if require_matching_suffix:
         _check_suffix(Path(path).suffix, image, format_suffixes)
     return image
