@@ -53,9 +53,13 @@ def show(answers: Iterable[Record], *, as_json: bool, single: bool = False) -> N
         output.result_json(shown[0] if single else shown)
 
 
-def show_notes(answer: Record) -> None:
+def show_warnings(answer: Record) -> None:
     for warning in answer.get("warnings", ()):
         output.warning(warning)
+
+
+def show_notes(answer: Record) -> None:
+    show_warnings(answer)
     needs_reload = answer.get("reload_required") or answer.get("action") == "reload_required"
     if answer.get("reason"):
         output.warning(answer["reason"], answer["hint"])

@@ -112,8 +112,7 @@ def disable(
     """Stop a plugin until it is enabled."""
     answer = _post(to, home, name, "disable")
     output.report(answer, f"disabled {name}", as_json)
-    for warning in answer.get("warnings", ()):
-        output.warning(warning)
+    destination.show_warnings(answer)
 
 
 @command.command()
@@ -175,8 +174,7 @@ def remove(
         )
     answer = client.request("DELETE", plugin_path(name), purge=purge)
     output.report(answer, f"removed {name}", as_json)
-    for warning in answer.get("warnings", ()):
-        output.warning(warning)
+    destination.show_warnings(answer)
 
 
 command.command("config")(config.command)

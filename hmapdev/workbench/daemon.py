@@ -60,8 +60,7 @@ class Daemon:
 
     def expect_client(self, address: HostPort | None) -> None:
         """From now on, what plugins send waits for a QQ client, if `chat` will bring one."""
-        config = self._bench.bot.settings.config
-        if self._listening_address(address) or self._dials or config.onebot_http_base:
+        if self._has_client(address):
             self._bench.bot.links.expect("")
 
     async def chat(self, address: HostPort | None) -> None:
@@ -82,7 +81,7 @@ class Daemon:
         if self._dials:
             dialer = Dialer(bot.settings, bot.inbox, bot.links, runtime.journal)
             self._tasks.keep(partial(dialer.stay_connected, config.onebot_ws_uri))
-        if address or self._dials or config.onebot_http_base:
+        if self._has_client(address):
             bot.qq_channel.offer_to(runtime)
 
     def start(self) -> None:
@@ -92,6 +91,10 @@ class Daemon:
         self._tasks.keep(self._follow_config)
         self._runtime.configurer.warn_of_files()
         self._announce("ready")
+
+    def _has_client(self, address: HostPort | None) -> bool:
+        posts = self._bench.bot.settings.config.onebot_http_base
+        return bool(self._listening_address(address) or self._dials or posts)
 
     def _listening_address(self, given: HostPort | None) -> HostPort | None:
         config = self._bench.bot.settings.config

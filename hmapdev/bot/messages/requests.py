@@ -8,7 +8,7 @@ from typing import Protocol
 
 from msgspec import Struct, field
 
-from hmapdev.bot.messages.trace import Trace
+from hmapdev.bot.messages.trace import Trace, current
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -64,6 +64,13 @@ class Request(Struct):
 
 # The requests in progress, by id. A plugin names one to act on its behalf.
 OpenRequests = dict[str, Request]
+
+
+def resume(requests: OpenRequests, request_id: str) -> Request | None:
+    """The request that a plugin names, whose trace the current task then adds to."""
+    request = requests.get(request_id)
+    current.set(request.trace if request else None)
+    return request
 
 
 def context_of(request: Request | None) -> x.Context:

@@ -6,6 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from hmapdev.base.network import is_url
 from hmapdev.bot.messages.events import QQ, Speaker
 from hmapdev.bot.messages.requests import Request, context_of
 from hmapdev.bot.outbound.outbox import Outbox
@@ -86,7 +87,6 @@ async def _segment(kind: str, payload: str) -> Json:
     if kind == "text":
         return messages.text(payload)
     # The QQ client fetches it, and a stranger may have told the model what to send.
-    is_link = payload.startswith(("http://", "https://"))
-    if kind == "image" and is_link and await addresses.is_public_url(payload):
+    if kind == "image" and is_url(payload) and await addresses.is_public_url(payload):
         return messages.segment("image", file=payload)
     raise CallError("this channel takes text, or an image by its public http(s) URL")

@@ -15,7 +15,7 @@ from hmapdev.bot.links.simulated.transcript import Transcript, any_simulated, is
 from hmapdev.bot.messages import trace
 from hmapdev.bot.messages.events import QQ
 from hmapdev.bot.messages.outgoing import ROUTE_KEYS, SEND_ACTIONS, Outgoing, failed, is_query
-from hmapdev.bot.messages.requests import OpenRequests, Request, context_of
+from hmapdev.bot.messages.requests import OpenRequests, Request, context_of, resume
 from hmapdev.bot.outbound import attachments, forms
 from hmapdev.bot.pipeline import Pipeline, wrapped
 from hmapdev.bot.plugins.directory import Owned
@@ -102,8 +102,7 @@ class Outbox:
     @method(x.SEND.name)
     async def send_for_plugin(self, caller: PluginProcess, params: x.Send) -> x.Sent:
         request_id = params.get("request_id", "")
-        request = self._requests.get(request_id)
-        trace.current.set(request.trace if request else None)
+        request = resume(self._requests, request_id)
         self._guard.require_for_action(caller.name, params["action"], params["params"])
         if request and caller.name in request.serving and not is_query(params["action"]):
             request.replies += 1

@@ -1,7 +1,7 @@
 """The `x.` methods that ask the runtime for something: to declare, use a model, or reload."""
 
 from hmapdev.bot.messages import trace
-from hmapdev.bot.messages.requests import OpenRequests
+from hmapdev.bot.messages.requests import OpenRequests, resume
 from hmapdev.bot.plugins import patterns
 from hmapdev.bot.plugins.cron import cron_trigger
 from hmapdev.bot.plugins.directory import Directory
@@ -35,8 +35,7 @@ class Hosting:
 
     @method(x.CALL_MODEL.name)
     async def call_model(self, caller: PluginProcess, params: x.ModelCall) -> x.ModelAnswer:
-        request = self._requests.get(params.get("request_id", ""))
-        trace.current.set(request.trace if request else None)
+        resume(self._requests, params.get("request_id", ""))
         with trace.step("model", plugin=caller.name, request=params["body"]) as facts:
             facts["answer"] = answer = await self._runtime.agent.models.call(caller.name, params)
         return answer

@@ -3,8 +3,7 @@
 import inspect
 from typing import Any
 
-from hmapdev.bot.messages import trace
-from hmapdev.bot.messages.requests import OpenRequests, Request, context_of
+from hmapdev.bot.messages.requests import OpenRequests, Request, context_of, resume
 from hmapdev.bot.plugins.directory import Directory, Owned
 from hmapdev.bot.plugins.invoker import Invoker
 from hmapdev.bot.plugins.state import SharedState
@@ -40,8 +39,7 @@ class Services:
     @method(x.CALL_SERVICE.name)
     async def call(self, caller: PluginProcess, params: x.ServiceCall) -> Any:
         name, plugin = params["name"], params.get("plugin")
-        request = self._requests.get(params.get("request_id", ""))
-        trace.current.set(request.trace if request else None)
+        request = resume(self._requests, params.get("request_id", ""))
         if not plugin and name in self._own:
             handler, right = self._own[name]
             self._guard.require(caller.name, name, right, params.get("request_id", ""))

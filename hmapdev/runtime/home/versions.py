@@ -6,9 +6,9 @@ from pathlib import Path
 
 import msgspec
 
-from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import draft_of, write_atomic
+from hmapdev.base.validation import parse_record
 from hmapdev.runtime.home import local_files, trees
 from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.home.trust import signer_of_folder
@@ -56,8 +56,8 @@ class Versions:
             placed = folder.stat().st_ctime_ns if folder.exists() else 0
             return PluginRecord(signer=signer_of_folder(folder), installed_ns=placed)
         try:
-            return msgspec.convert(parse_versioned(path.read_bytes(), path, FORMAT), PluginRecord)
-        except (HmapError, msgspec.ValidationError) as error:
+            return parse_record(path.read_bytes(), path, FORMAT, PluginRecord)
+        except HmapError as error:
             raise HmapError(
                 f"the home's record of {name} cannot be read: {error}",
                 hint=f"Delete {path} to go on without its previous version and its index.",
