@@ -16,6 +16,8 @@ BUILTIN = "bot_core"
 
 
 class BotConfig(Config, Struct):
+    PERMISSIONS = (*Config.PERMISSIONS, "grants")
+
     bot_name: str = ""
     bot_aliases: list[str] = []
     bot_account: int | str = ""

@@ -14,7 +14,7 @@ from tests.families.maibot import helpers as maibot
 from tests.napcat import message
 from tests.plugins import Service, project
 from tests.qq_account import GROUP, USER
-from tests.support import hmapdev
+from tests.support import hmapdev, write_tree
 
 ADMIN = 1
 FORBIDDEN = ["权限不足"]
@@ -288,3 +288,18 @@ def test_the_owner_sees_a_refusal_and_grants_from_the_command_line(tmp_path):
     assert granted() == {"my_plugin": ["gateway"]}
     plugins("revoke", "my_plugin", "gateway")
     assert (granted(), "mine" in (tmp_path / "config.json").read_text()) == ({}, True)
+
+
+def test_a_purge_leaves_no_permission_for_the_next_plugin_of_that_name(tmp_path):
+    given = {"grants": {"p": ["moderate"], "q": ["gateway"]}, "sandbox": {"p": False}}
+    home = write_tree(tmp_path / "home", {"config.json": json.dumps(given)})
+
+    def permissions():
+        config = json.loads((home / "config.json").read_bytes())
+        return {key: config[key] for key in given}
+
+    with Service(home, project(tmp_path, "p", "")) as service:
+        service.api.delete("/plugins/p").raise_for_status()
+        assert permissions() == given
+        service.api.delete("/plugins/p", params={"purge": "true"}).raise_for_status()
+        assert permissions() == {"grants": {"q": ["gateway"]}, "sandbox": {}}

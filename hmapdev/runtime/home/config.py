@@ -1,7 +1,7 @@
 """The keys of `config.json` and `secrets.json`. The bot adds its own."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -75,6 +75,9 @@ class Grant(Struct, forbid_unknown_fields=True):
 
 
 class Config(Struct):
+    # The keys under which a plugin is allowed something, by its name.
+    PERMISSIONS: ClassVar[tuple[str, ...]] = ("sandbox",)
+
     version: int = 1
     timezone: str = DEFAULT_ZONE
     disabled_plugins: list[str] = []

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,7 @@ from hmapdev.runtime.process.launcher import Launcher
 from hmapdev.runtime.settings.store import Settings
 from hmapdev.runtime.supervise.slot import Slot
 from hmapdev.runtime.tasks import finished_in_thread
+from homeagent.wire import dotted
 
 MAX_DATA_COPY = 256 << 20
 _TOO_MUCH_DATA = (
@@ -129,6 +131,7 @@ class Switcher:
                 await self._put_record(change, name, record)
 
     async def purge(self, slot: Slot) -> None:
+        self._revoke_permissions(slot.name)
         async with self._home.scratch_folder(wait=True) as scratch:
             change = Transaction(self._home, self._settings, slot.name, scratch)
             async with change.begun(copy_data=False):
@@ -139,6 +142,14 @@ class Switcher:
                 change.erase_settings()
         if (data := self._home.data / slot.name).exists():
             await finished_in_thread(trees.empty, data)
+
+    def _revoke_permissions(self, name: str) -> None:
+        """Its signer is about to be forgotten, so anyone's plugin of that name would get them."""
+        config = self._settings.config
+        for key in config.PERMISSIONS:
+            if name in getattr(config, key):
+                self._home.edit_config(partial(dotted.remove, path=[key, name]))
+                self._settings.reread("config")
 
     async def _put_record(self, change: Transaction, name: str, record: PluginRecord) -> None:
         change.put("record", None)
