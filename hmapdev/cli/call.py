@@ -1,10 +1,12 @@
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import quote
 
 import typer
 
 from hmapdev.cli import attaching, launching, output
+from homeagent.wire.records import is_failure
 
 if TYPE_CHECKING:
     from hmapdev.workbench.bench import Workbench
@@ -31,14 +33,20 @@ def command(
     home = attaching.home_of(plugin, home)
     start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
 
-    async def call(bench: "Workbench") -> Any:
+    async def call(bench: "Workbench") -> dict[str, Any]:
+        from hmapdev.runtime.agent.tools import outcome_of
+
         await launching.start(bench, [plugin, *(others or ())], overrides)
-        return await bench.runtime.call(tool, given)
+        return (await outcome_of(partial(bench.runtime.call, tool), given))._asdict()
 
     if client := attaching.running_runtime(plugin, to, home, start.given):
-        result = client.request("POST", f"/tools/{quote(tool, safe='')}", given)["result"]
+        outcome = client.request("POST", f"/tools/{quote(tool, safe='')}", given)
     else:
-        result = start.run(call, home, hidden=("status", "stage"))
-    output.result_json(result)
-    if isinstance(result, dict) and result.get("isError"):
+        outcome = start.run(call, home, hidden=("status", "stage"))
+    output.result_json(outcome["result"])
+    if outcome.get("blocks"):
+        from hmapdev.cli.pictures import PictureFolder
+
+        PictureFolder().note_blocks(outcome["blocks"])
+    if is_failure(outcome["result"]):
         raise typer.Exit(1)

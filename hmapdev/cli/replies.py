@@ -1,15 +1,14 @@
 """Print what the simulated chat was sent, with each picture written to a file."""
 
-import itertools
-import tempfile
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
-from hmapdev.bot.history.media import picture_type
-from hmapdev.bot.links.simulated.replies import inline_content, shown
+from hmapdev.bot.links.simulated.replies import shown
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.bot.messages.outgoing import is_query
 from hmapdev.cli import output
+from hmapdev.cli.pictures import PictureFolder
+from homeagent.onebot.pictures import inline_content
 from homeagent.wire.frames import Json
 
 
@@ -17,7 +16,7 @@ class ReplyPrinter:
     def __init__(self) -> None:
         # It has the pictures that were sent as files, where the management API does not serve it.
         self.transcript: Transcript | None = None
-        self._numbers = itertools.count(1)
+        self.pictures = PictureFolder()
 
     def print(self, action: Json) -> None:
         if not is_query(action["action"]):
@@ -25,13 +24,4 @@ class ReplyPrinter:
 
     def _save(self, action: Json, data: Json) -> Path | None:
         picture = self.transcript.picture(action, data) if self.transcript else inline_content(data)
-        if not picture:
-            return None
-        path = self._folder / f"{next(self._numbers)}.{picture_type(picture).partition('/')[2]}"
-        path.write_bytes(picture)
-        return path
-
-    @cached_property
-    def _folder(self) -> Path:
-        """It stays, for the user to open."""
-        return Path(tempfile.mkdtemp(prefix="hmapdev-pictures-"))
+        return self.pictures.save(picture) if picture else None

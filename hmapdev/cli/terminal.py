@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from functools import partial
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import DynamicCompleter, NestedCompleter, WordCompleter
@@ -18,6 +19,7 @@ from hmapdev.cli.keyboard import Keyboard
 from hmapdev.cli.replies import ReplyPrinter
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent.conversation import Input
+from hmapdev.runtime.agent.tools import outcome_of
 from hmapdev.runtime.settings.review import Change
 from hmapdev.workbench.bench import Workbench
 from homeagent.wire.commands import first_word
@@ -83,9 +85,10 @@ class Terminal:
     async def do_call(self, text: str) -> None:
         """TOOL [JSON]: call a tool; the word `call` can be left out"""
         tool, arguments = first_word(text)
-        output.result_json(
-            await self._runtime.call(tool, launching.parse_arguments(arguments or "{}"))
-        )
+        given = launching.parse_arguments(arguments or "{}")
+        outcome = await outcome_of(partial(self._runtime.call, tool), given)
+        output.result_json(outcome.result)
+        self._replies.pictures.note_blocks(outcome.blocks)
 
     async def do_input(self, text: str) -> None:
         """TEXT: give the agent some input"""

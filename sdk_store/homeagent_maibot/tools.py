@@ -9,6 +9,7 @@ from typing import Any
 
 from homeagent import PluginError
 from homeagent.onebot import inline, messages
+from homeagent.onebot.pictures import picture_blocks
 from homeagent.registry import Indexing
 from homeagent.wire import extensions as x
 from homeagent.wire import frames
@@ -22,7 +23,6 @@ CALLER = Address("homeagent", "", "", "", "1")
 
 _LONGEST_NAME = 64
 _OF_THE_CHAT = ("stream_id", "chat_id")
-_IMAGE_TYPES = {"/9j/": "jpeg", "R0lG": "gif", "UklG": "webp"}
 
 
 class Collector:
@@ -88,7 +88,7 @@ class Tools:
         finally:
             kept.streams.clear()
             collector.reset(token)
-        images += [block for sent in kept.sent for block in _images(sent)]
+        images += [block for sent in kept.sent for block in picture_blocks(sent)]
         if images:
             await self._host.plugin.set_tool_blocks(*images)
         texts = [shown(sent) for sent in kept.sent]
@@ -111,7 +111,7 @@ class Tools:
         value = plain(await self._host.invoke(component, arguments))
         pictures = [item for item in _content_items(value) if _kind(item) == "image"]
         encoded = (item.get("data") or item.get("base64") for item in pictures)
-        return _result(value), [_image_block(each) for each in encoded if each]
+        return _result(value), [inline.picture_block(each) for each in encoded if each]
 
 
 def _schema(component: Component) -> Json:
@@ -159,16 +159,3 @@ def shown(segments: x.Segments) -> str:
                 messages.plain_text([item]) if item["type"] == "text" else f"[{item['type']}]"
             )
     return "".join(parts).rstrip("\n")
-
-
-def _images(segments: x.Segments) -> list[Block]:
-    pictures = (inline.content(s["data"]) for s in segments if s["type"] in ("image", "emoji"))
-    return [_image_block(each) for each in pictures if each]
-
-
-def _image_block(image: str) -> Block:
-    return Block(type="image_url", image_url={"url": data_url(image)})
-
-
-def data_url(image: str) -> str:
-    return f"data:image/{_IMAGE_TYPES.get(image[:4], 'png')};base64,{image}"

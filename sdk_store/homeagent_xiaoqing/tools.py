@@ -3,10 +3,12 @@
 import os
 import re
 import time
+from itertools import chain
 from typing import Any
 
 from homeagent import PluginError
-from homeagent.onebot import messages
+from homeagent.onebot import inline, messages
+from homeagent.onebot.pictures import picture_blocks
 from homeagent.registry import Indexing
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
@@ -92,7 +94,9 @@ class _Tool:
             replies.append(await answer(context, reply))
         finally:
             context.replies = None
-        return {"content": "\n".join(map(_shown, filter(None, replies)))}
+        sent = [messages.segments_of(reply) for reply in replies if reply]
+        await self._host.plugin.set_tool_blocks(*chain.from_iterable(map(picture_blocks, sent)))
+        return {"content": "\n".join("".join(map(_shown, reply)) for reply in sent)}
 
     async def _continue_session(self, text: str, event: Json, context: PluginContext) -> Any:
         session = await context.get_session()
@@ -128,9 +132,8 @@ class _Tool:
         }
 
 
-def _shown(message: x.Segments) -> str:
-    """Text as it is, and anything else as a CQ code."""
-    return "".join(
-        messages.plain_text([item]) if item["type"] == "text" else messages.to_cq([item])
-        for item in messages.segments_of(message)
-    )
+def _shown(segment: Json) -> str:
+    """Text as it is, and anything else as a CQ code, unless its bytes would flood the model."""
+    if segment["type"] == "text":
+        return messages.plain_text([segment])
+    return f"[{segment['type']}]" if inline.content(segment["data"]) else messages.to_cq([segment])

@@ -17,11 +17,6 @@ MAX_CACHED = 64 << 20
 # Where QQ keeps pictures. Behind some proxies, every name resolves to a private address.
 _QQ_HOSTS = ("gchat.qpic.cn", "c2cpicdw.qpic.cn", "multimedia.nt.qq.com.cn", "gxh.vip.qq.com")
 _ON_QQ = tuple(f"{scheme}://{host}/" for scheme in ("http", "https") for host in _QQ_HOSTS)
-_TYPES = {b"\x89PNG": "image/png", b"GIF8": "image/gif", b"RIFF": "image/webp"}
-
-
-def picture_type(picture: bytes) -> str:
-    return _TYPES.get(picture[:4], "image/jpeg")
 
 
 class MediaCache:

@@ -1,20 +1,19 @@
 """Show the model what a member sees: names, the quote, pictures and what came before."""
 
 import asyncio
-import base64
 from contextlib import suppress
 
 from msgspec import Struct
 
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.history import wording
-from hmapdev.bot.history.media import MediaCache, picture_type
+from hmapdev.bot.history.media import MediaCache
 from hmapdev.bot.inbound.lookups import LOOKUP_SECONDS, Lookups, Said
 from hmapdev.bot.messages.addressing import without_address
 from hmapdev.bot.pipeline import Heard
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from homeagent.onebot import messages
+from homeagent.onebot import inline, messages
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
 from homeagent.wire.frames import Json
@@ -88,14 +87,13 @@ class Scene:
 
     async def _pictures(self, segments: x.Segments) -> list[Json]:
         wanted = [each["data"] for each in segments if each["type"] == "image"][:MAX_PICTURES]
-        urls = await asyncio.gather(*map(self._as_url, wanted))
-        return [{"type": "image_url", "image_url": {"url": url}} for url in urls if url]
+        return list(filter(None, await asyncio.gather(*map(self._picture, wanted))))
 
-    async def _as_url(self, data: Json) -> str:
+    async def _picture(self, data: Json) -> Json | None:
         """By content, since QQ's addresses expire and providers cannot always fetch them."""
         with suppress(CallError, TimeoutError, ValueError):
             async with asyncio.timeout(LOOKUP_SECONDS):
                 encoded = await self._media.content(data)
             if len(encoded) <= MAX_PICTURE:
-                return f"data:{picture_type(base64.b64decode(encoded[:8]))};base64,{encoded}"
-        return ""
+                return dict(inline.picture_block(encoded))
+        return None

@@ -74,14 +74,14 @@ def mended(definitions: list[Json]) -> list[Json]:
     """The last step before a request leaves, since hooks may have changed its tools."""
     by_name: dict[str, Json] = {}
     for definition in definitions:
-        function = _mended_function(definition["function"])
+        function = mended_function(definition["function"])
         by_name.setdefault(
             function["name"], definition | {"type": "function", "function": function}
         )
     return list(by_name.values())[:MAX_TOOLS]
 
 
-def _mended_function(function: Json) -> Json:
+def mended_function(function: Json) -> Json:
     given = function.get("parameters")
     schema = given if isinstance(given, dict) else {}
     parameters = _schema(schema | {"type": "object"}, MAX_SCHEMA_DEPTH)

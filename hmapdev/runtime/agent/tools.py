@@ -1,14 +1,23 @@
 """A tool as a turn sees it, and what its result means."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, NamedTuple
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime import codec
+from hmapdev.runtime.process.link import shown
 from hmapdev.runtime.process.registrations import Offer
 from homeagent.wire.frames import Json
+from homeagent.wire.records import is_failure
 
 MAX_RESULT_LENGTH = 64 << 10
+
+
+class Outcome(NamedTuple):
+    success: bool
+    result: Any
+    # The pictures and sounds that came with it.
+    blocks: Sequence[Json] = ()
 
 
 class Tool(NamedTuple):
@@ -16,24 +25,24 @@ class Tool(NamedTuple):
     plugin: str
     run: Callable[[Json], Awaitable[Any]]
 
-    async def attempt(self, arguments: Any) -> tuple[bool, Any]:
-        """Whether it succeeded, and the result or the reason."""
+    async def attempt(self, arguments: Any) -> Outcome:
+        """For a model, to which an error is one more result."""
         if not isinstance(arguments, dict):
-            return False, "The arguments must be a JSON object."
+            return Outcome(False, "The arguments must be a JSON object.")
         try:
-            result = await self.run(arguments)
+            return await outcome_of(self.run, arguments)
         except HmapError as error:
-            return False, f"Error: {error}"
-        return not is_failure(result), result
+            return Outcome(False, f"Error: {error}")
 
 
-def is_failure(result: Any) -> bool:
-    """The kernel's rule: an object with `isError`, or with an `error` that is not blank."""
-    if not isinstance(result, dict):
-        return False
-    error = result.get("error")
-    has_error = bool(error.strip()) if isinstance(error, str) else error is not None
-    return has_error or result.get("isError") is True
+async def outcome_of(run: Callable[[Json], Awaitable[Any]], arguments: Json) -> Outcome:
+    blocks: list[Json] = []
+    token = shown.set(blocks)
+    try:
+        result = await run(arguments)
+    finally:
+        shown.reset(token)
+    return Outcome(not is_failure(result), result, blocks)
 
 
 def result_text(result: Any) -> str:

@@ -2,13 +2,14 @@
 
 import itertools
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.agent import answers, progress, recollection
 from hmapdev.runtime.agent.answers import ModelError
+from hmapdev.runtime.agent.calls import call_guarded, result_record
 from hmapdev.runtime.agent.conversation import Conversation, Input
 from hmapdev.runtime.agent.menu import MAX_TOOLS, Menu, mended
 from hmapdev.runtime.agent.messages import as_called, sent_back, with_every_result
@@ -18,7 +19,6 @@ from hmapdev.runtime.agent.prompt import WITHHELD, Prompt, without_results
 from hmapdev.runtime.agent.stages import EVENT_SOURCE, run_stage
 from hmapdev.runtime.agent.tools import Tool, result_text
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.process.link import shown
 from hmapdev.runtime.services.texts import Texts
 from hmapdev.runtime.supervise.supervisor import Supervisor
 from homeagent.wire.extensions import ModelAnswer, ModelCall
@@ -253,28 +253,21 @@ class Turn:
         if answer["reasoning"]:
             self._publish("reasoning", content=answer["reasoning"], channel=self._channel)
 
-    async def _use_tool(self, menu: Menu, call: Json) -> list[Json]:
+    async def _use_tool(self, menu: Menu, call: Json) -> Sequence[Json]:
         """Add the tool's result to the messages, and give any media that came with it."""
         name, tool, began = call["name"], menu.tools.get(call["name"]), time.monotonic()
         plugin = tool.plugin if tool else ""
-        # Set here, so that an earlier stage cannot take a call out of its owner's sight.
-        call = call | {"plugin": plugin}
-        denial = await self._stage("before_toolcall", tool_calls=[call], tool_results=[])
-        if (name, call.get("arguments")) in self._withheld:
-            denial = WITHHELD
-        arguments = (self._fields.get("tool_calls") or [call])[0].get("arguments")
-        media: list[Json] = []
+        denial = WITHHELD if (name, call.get("arguments")) in self._withheld else None
         self._has_used_tools = True
-        record = {"call_id": call["id"], "name": name, "plugin": plugin}
-        if denial is None:
-            record = await self._run_tool(tool, arguments, record, media)
-        else:
-            record |= {"success": False, "result": denial.strip() or "The call was denied."}
-        text = result_text(record["result"])
+        arguments, outcome, is_denied = await call_guarded(tool, call, self._advance, denial)
+        record, text = (
+            result_record(call | {"plugin": plugin}, outcome),
+            result_text(outcome.result),
+        )
         kept = _kept_as(text, tool.offer.context_policy if tool else "")
         self._add({"role": "tool", "tool_call_id": call["id"], "content": text}, kept)
 
-        success, status = record["success"], "ok" if denial is None else "denied"
+        success, status = outcome.success, "denied" if is_denied else "ok"
         journal = self._context.supervisor.journal
         journal.record("tool", plugin, f"{name}: {text}", record | {"arguments": arguments})
         details = {"tool": name, "plugin": plugin, "args": arguments, "result": text}
@@ -282,23 +275,7 @@ class Turn:
         self._observe(progress.ToolUsed(name, plugin, arguments, text, success, _since(began)))
         if tool and success and not tool.offer.no_memory:
             await self._remember_use(tool, arguments, text)
-        return media
-
-    async def _run_tool(
-        self, tool: Tool | None, arguments: Any, record: Json, media: list[Json]
-    ) -> Json:
-        if tool:
-            token = shown.set(media)
-            try:
-                success, result = await tool.attempt(arguments)
-            finally:
-                shown.reset(token)
-        else:
-            success, result = False, f"There is no tool {record['name']}."
-        record = record | {"success": success, "result": result}
-        await self._stage("after_toolcall", tool_results=[record])
-        rewritten = (self._fields.get("tool_results") or [record])[0].get("result")
-        return record if rewritten is None else record | {"result": rewritten}
+        return outcome.blocks
 
     async def _remember_use(self, tool: Tool, arguments: Json, result: str) -> None:
         name = tool.offer.name
@@ -321,9 +298,14 @@ class Turn:
 
     async def _stage(self, stage: Stage, **fields: Any) -> str | None:
         """Run a stage over the turn's fields, and give the response if one was set."""
-        self._fields = await self._run_stage(stage, self._fields | fields)
-        response: str | None = self._fields.pop("response", None)
+        response: str | None = (await self._advance(stage, fields)).get("response")
         return response
+
+    async def _advance(self, stage: Stage, added: Json) -> Json:
+        """The turn keeps the fields that the stage leaves, all but its response."""
+        fields = await self._run_stage(stage, self._fields | added)
+        self._fields = {name: fields[name] for name in fields if name != "response"}
+        return fields
 
     async def _run_stage(self, stage: Stage, fields: Json) -> Json:
         return await run_stage(self._context.supervisor, stage, fields, self._conversation.excluded)

@@ -13,13 +13,13 @@ from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import CallError, NotFoundError, StartError, UnavailableError
 from hmapdev.runtime.manage.installing import InstallRoutes
 from hmapdev.runtime.manage.logs import LogRoutes
-from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.manage.replies import RefusalError
 from hmapdev.runtime.manage.settings import SettingRoutes
+from hmapdev.runtime.manage.tools import ToolRoutes
 from hmapdev.runtime.net.serving import json_response, keep_connection
 from hmapdev.runtime.process.memory import CALL_SHARE
 from hmapdev.runtime.services.usage import Grouping
 from homeagent.onebot import auth
-from homeagent.wire.frames import Json
 
 # Whoever adds routes may add checks of their own. A request that passes one needs no token.
 ADMISSIONS: web.AppKey[list[Callable[[web.Request], bool]]] = web.AppKey("admissions")
@@ -60,12 +60,11 @@ class Management:
                 web.post("/backup", self._back_up),
                 web.post("/reload", self._reload),
                 web.get("/usage", self._usage),
-                web.get("/tools", self._tools),
-                web.post("/tools/{name}", self._call),
             ]
         )
         app.add_routes(InstallRoutes(self._runtime).routes())
         app.add_routes(SettingRoutes(self._runtime.configurer).routes())
+        app.add_routes(ToolRoutes(self._runtime).routes())
         LogRoutes(self._runtime.home).add_to(app)
         return app
 
@@ -144,17 +143,3 @@ class Management:
             too_deep = await copy_home(self._runtime)
         self._supervisor.tasks.start(clear_when_packed(self._runtime.home, self._backing_up))
         return json_response({"too_deep": sorted(too_deep)})
-
-    async def _tools(self, _: web.Request) -> web.Response:
-        return json_response(
-            [
-                {"name": name, "plugin": plugin}
-                | {"description": offer.description, "parameters": offer.parameters}
-                for name, (offer, plugin, _) in self._runtime.agent.toolbox.everything().items()
-            ]
-        )
-
-    async def _call(self, request: web.Request) -> web.Response:
-        arguments = await json_body(request, Json)
-        result = await self._runtime.call(request.match_info["name"], arguments)
-        return json_response({"result": result})

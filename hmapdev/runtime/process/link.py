@@ -119,6 +119,12 @@ class ControlLink:
         for collector in collectors:
             collector[:] = blocks
 
+    def cancel_abandoned(self, method: str) -> None:
+        """Ask the plugin to give up those calls for which nobody waits any more."""
+        for request_id, pending in list(self._pending.items()):
+            if pending.method == method and pending.waiter.cancelled():
+                self._cancel(request_id, "the caller gave up")
+
     async def drained(self) -> None:
         while self._pending:
             self._idle = self._idle or asyncio.Event()
@@ -204,8 +210,11 @@ class ControlLink:
         pending.overdue, pending.timer = True, self._expire_after(self._grace, request_id)
         if not pending.waiter.done():
             pending.waiter.set_exception(CallTimeoutError(f"{pending.method} timed out"))
+        self._cancel(request_id, "the call timed out")
+
+    def _cancel(self, request_id: int, reason: str) -> None:
         if self.cancelling:
-            params = {self.cancelling.id_key: request_id, "reason": "the call timed out"}
+            params = {self.cancelling.id_key: request_id, "reason": reason}
             self.send({"method": self.cancelling.method, "params": params})
 
     def _strike(self, request_id: int, pending: _Pending) -> None:

@@ -27,6 +27,7 @@ from hmapdev.runtime.tasks import Tasks
 from homeagent.wire import REFERENCE_KEY, WireError
 from homeagent.wire.frames import FrameTooLargeError, Json
 from homeagent.wire.handshake import RELEASED
+from homeagent.wire.records import is_failure
 
 START_SECONDS = 30
 STOP_SECONDS = 5
@@ -250,7 +251,7 @@ class PluginProcess:
     def _tool_result(self, answer: Json) -> Any:
         data = self.memory.read(_reference(answer, "result_ref"))
         result = codec.loads(data)
-        if type(result) is dict and (result.get("isError") or result.get("error")):
+        if is_failure(result):
             self._explain_denial(codec.as_text(result.get("error") or result.get("content")))
         return result
 

@@ -5,9 +5,12 @@ import hashlib
 import re
 
 from homeagent.wire.frames import Json
+from homeagent.wire.records import Block
 
 PREFIX = "base64://"
 ANY_PREFIX = re.compile(r"base64://|data:[^,]{0,200};base64,", re.IGNORECASE)
+
+_PICTURE_TYPES = {b"\xff\xd8\xff": "jpeg", b"GIF": "gif", b"RIF": "webp"}
 
 
 def content(data: Json) -> str:
@@ -22,3 +25,13 @@ def digest(encoded: str) -> str:
         return hashlib.sha256(binascii.a2b_base64(encoded)).hexdigest()
     except ValueError:
         return ""
+
+
+def picture_type(picture: bytes) -> str:
+    return f"image/{_PICTURE_TYPES.get(picture[:3], 'png')}"
+
+
+def picture_block(encoded: str) -> Block:
+    """A picture's base64, as a model takes it."""
+    kind = picture_type(binascii.a2b_base64(f"{encoded[:4]}=="))
+    return Block(type="image_url", image_url={"url": f"data:{kind};base64,{encoded}"})

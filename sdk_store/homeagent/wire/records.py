@@ -14,6 +14,15 @@ OUTPUT_CAPS: dict[OutputKind, int] = {
 }
 
 
+def is_failure(result: Any) -> bool:
+    """The kernel's rule for a tool's result: `isError`, or an `error` that is not blank."""
+    if not isinstance(result, dict):
+        return False
+    error = result.get("error")
+    has_error = bool(error.strip()) if isinstance(error, str) else error is not None
+    return has_error or result.get("isError") is True
+
+
 def send_failure(result: Any) -> str:
     """Why an output channel's result says that it did not send; else nothing.
 

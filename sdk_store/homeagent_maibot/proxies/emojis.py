@@ -12,7 +12,6 @@ from homeagent.wire.frames import Json
 from homeagent_maibot.host import MaiBotHost
 from homeagent_maibot.proxies.models import complete
 from homeagent_maibot.proxies.registry import capability
-from homeagent_maibot.tools import data_url
 
 MAX_COUNT = 200
 MAX_SIZE = 5 << 20
@@ -117,7 +116,7 @@ async def _describe(host: MaiBotHost, image: str) -> tuple[str, list[str]]:
     routes = host.chat.state["routes"]
     if not any("image" in m["modalities"] for m in routes.get(_ROUTE) or routes.get("default", [])):
         return "", []
-    picture = {"type": "image_url", "image_url": {"url": data_url(image)}}
+    picture = inline.picture_block(image)
     prompt = [{"role": "user", "content": [{"type": "text", "text": _PROMPT}, picture]}]
     answer = await complete(host, prompt, {"task_name": _ROUTE, "modalities": ["image"]})
     moods = _words(answer["response"])

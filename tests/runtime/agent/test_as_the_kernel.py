@@ -7,9 +7,9 @@ import pytest
 
 from hmapdev.runtime.agent.conversation import Conversation, Input
 from hmapdev.runtime.agent.outputs import Channel
-from hmapdev.runtime.agent.tools import is_failure
 from hmapdev.runtime.agent.turn import Turn
 from hmapdev.runtime.process.registrations import Offer
+from homeagent.wire.records import is_failure
 from tests.plugins import bundle, project
 
 WITNESS = """

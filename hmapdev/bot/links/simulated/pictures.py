@@ -5,12 +5,12 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
-from hmapdev.bot.history.media import picture_type
-from hmapdev.bot.links.simulated.replies import inline_content, pictures_in
+from hmapdev.bot.links.simulated.replies import pictures_in
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.net.address import HostPort
 from homeagent.onebot import inline
+from homeagent.onebot.pictures import inline_content
 from homeagent.wire.frames import Json
 
 if TYPE_CHECKING:
@@ -65,5 +65,5 @@ class Pictures:
             for data in pictures_in(line["event"]["message"]):
                 if str(data.get("url")).endswith(request.path):
                     picture = inline_content(data)
-                    return web.Response(body=picture, content_type=picture_type(picture))
+                    return web.Response(body=picture, content_type=inline.picture_type(picture))
         return web.json_response({"error": "there is no such picture"}, status=404)

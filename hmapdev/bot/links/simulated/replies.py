@@ -1,12 +1,9 @@
 """An action as people and tests read it."""
 
-import base64
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from urllib.parse import unquote
 
-from homeagent.onebot import inline, messages
+from homeagent.onebot import messages
 from homeagent.wire.frames import Json
 
 _LONGEST_SHOWN_VALUE = 120
@@ -47,22 +44,3 @@ def pictures_in(message: object) -> list[Json]:
     """The data of each image segment."""
     segments = message if isinstance(message, list) else []
     return [item["data"] for item in segments if item["type"] == "image"]
-
-
-def inline_content(data: Json) -> bytes:
-    """Empty unless the segment carries its file as base64."""
-    file = str(data.get("file"))
-    with suppress(ValueError):
-        if prefix := inline.ANY_PREFIX.match(file):
-            return base64.b64decode(file[prefix.end() :])
-    return b""
-
-
-def local_content(data: Json) -> bytes:
-    """Empty unless the segment names a file here. The outbox has checked the right to it."""
-    file = str(data.get("file"))
-    path = Path(unquote(file.removeprefix("file://")) if file.startswith("file://") else file)
-    with suppress(OSError, ValueError):
-        if path.is_absolute():
-            return path.read_bytes()
-    return b""

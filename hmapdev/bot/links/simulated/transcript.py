@@ -11,8 +11,6 @@ from hmapdev.bot.config import QQ, BotSettings
 from hmapdev.bot.links.simulated.queries import Queries
 from hmapdev.bot.links.simulated.replies import (
     Reply,
-    inline_content,
-    local_content,
     pictures_in,
     shown,
 )
@@ -22,6 +20,7 @@ from hmapdev.bot.messages.simulated import FIRST_ID
 from hmapdev.runtime import clock, codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.logs.journal import Journal
+from homeagent.onebot.pictures import inline_content, local_content
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
