@@ -1,6 +1,7 @@
 """The user's typing, which a stopped plugin takes over from whoever was waiting for it."""
 
 import asyncio
+import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
@@ -63,22 +64,23 @@ class Keyboard:
 
     async def piped_line(self) -> str | None:
         """From a pipe or a file. None at its end."""
-        line = await self._piped.get()
-        if not line:
-            self._piped.put_nowait(line)
-            return None
-        return line.decode("utf-8-sig", "replace").rstrip("\r\n")
+        line = await self._piped.readline()
+        return line.decode("utf-8-sig", "replace").rstrip("\r\n") if line else None
 
     @cached_property
-    def _piped(self) -> asyncio.Queue[bytes]:
-        loop, lines = asyncio.get_running_loop(), asyncio.Queue[bytes]()
+    def _piped(self) -> asyncio.StreamReader:
+        return stdin_reader()
 
-        def read() -> None:
-            # Unbuffered, because a thread that holds stdin's lock would hang the exit.
-            with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stream:
-                for line in stream:
-                    loop.call_soon_threadsafe(lines.put_nowait, line)
-            loop.call_soon_threadsafe(lines.put_nowait, b"")
 
-        threading.Thread(target=read, daemon=True).start()
-        return lines
+def stdin_reader() -> asyncio.StreamReader:
+    """A thread feeds it, since stdin may be a file, which the loop cannot watch."""
+    loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(limit=sys.maxsize)
+
+    def feed() -> None:
+        # Not through sys.stdin, because a thread that holds its lock would hang the exit.
+        while data := os.read(sys.stdin.fileno(), 1 << 16):
+            loop.call_soon_threadsafe(reader.feed_data, data)
+        loop.call_soon_threadsafe(reader.feed_eof)
+
+    threading.Thread(target=feed, daemon=True).start()
+    return reader

@@ -164,19 +164,21 @@ async def debugging(bench: "Workbench", editor_port: int | None) -> AsyncIterato
         yield keyboard
 
 
-async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> None:
-    """For a command that ends soon, where a plugin that does not work yet never would."""
-    first, *others = plugins
-    if is_name(first) and (bench.runtime.home.plugins / first).is_dir():
-        if bench.debugger and bench.debugger.editor_port:
-            raise UsageError("--debug takes a project or a bundle, not an installed plugin")
-        names = [*await bench.load(others, {}), first.name]
-        await bench.start_installed(first.name, settings)
-    else:
-        names = await bench.load(plugins, settings)
+async def start(bench: "Workbench", plugins: list[Path], settings: dict[str, Any]) -> list[str]:
+    """For a command that cannot wait for a plugin that does not work yet. Gives their names."""
+    folder, first = bench.runtime.home.plugins, plugins[0]
+    installed = [plugin for plugin in plugins if is_name(plugin) and (folder / plugin).is_dir()]
+    if first in installed and bench.debugger and bench.debugger.editor_port:
+        raise UsageError("--debug takes a project or a bundle, not an installed plugin")
+    others = [plugin for plugin in plugins if plugin not in installed]
+    names = await bench.load(others, {} if first in installed else settings)
+    for plugin in installed:
+        await bench.start_installed(plugin.name, settings if plugin == first else {})
+        names.append(plugin.name)
     for name in names:
         if not (state := bench.runtime.supervisor.state(name)).works:
-            raise HmapError(state.reason, hint="`call` and `say` take settings as --set KEY=VALUE.")
+            raise HmapError(state.reason, hint="Give settings as --set KEY=VALUE.")
+    return names
 
 
 def print_link(url: str, link: Callable[[str], str], home: "Home") -> None:

@@ -20,7 +20,7 @@ PANELS = {
     "Write": ("init", "check", "call", "say", "dev"),
     "Depend": ("add", "remove", "update", "sync"),
     "Package": ("build", "pack", "inspect", "clean", "keygen", "sign", "verify"),
-    "Deploy": ("run", "install", "plugins", "usage", "backup", "restore"),
+    "Deploy": ("run", "mcp", "install", "plugins", "usage", "backup", "restore"),
     "Share": ("publish", "index", "search"),
     "Toolchain": ("sdk", "version"),
 }
@@ -33,7 +33,7 @@ _SHARED_MODULES = {
 ALIASES = {"debug": "dev"}
 
 _VERSION_OPTIONS = ("--version", "-v")
-_LONG_RUNNING = {"run", "dev", "debug"}
+_LONG_RUNNING = {"run", "dev", "debug", "mcp"}
 
 
 def _show_version(asked: bool) -> None:

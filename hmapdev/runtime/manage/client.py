@@ -48,7 +48,7 @@ class Client:
         # The home's token is for the home's runtime, and is never sent to another machine.
         if not token and (self.is_local or self.url == own):
             token = _home_token(home)
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.headers = {"Authorization": f"Bearer {token}"} if token else {}
         # Without the usual handlers, no redirect carries the token away, and no status raises.
         self._opener = urllib.request.OpenerDirector()
         self._opener.add_handler(urllib.request.HTTPHandler())
@@ -98,7 +98,7 @@ class Client:
         """The answer as a stream, whatever its status. A `query` that is None is left out."""
         given = {key: _as_text(value) for key, value in query.items() if value is not None}
         url = f"{self.url}{path}?{urlencode(given)}" if given else self.url + path
-        headers, data = dict(self._headers), None
+        headers, data = dict(self.headers), None
         if isinstance(body, Path):
             headers["Content-Type"], data = "application/zip", body.read_bytes()
         elif body is not None:
