@@ -68,13 +68,16 @@ class PythonBuilder(Builder):
         taken = () if self.code_root else (MANIFEST, BINARY, ".hmap")
         return [name for name in self.project.files if name.partition("/")[0] not in taken]
 
+    def entry_files(self) -> Sequence[str]:
+        return [self.entry_file]
+
     @cached_property
     def scan(self) -> Scan:
         return scan_code(
             self.project.root,
             self.project.files,
             self.report,
-            entry=self.entry_file,
+            entries=self.entry_files(),
             packages=self.own_packages,
             python=self.written_for(),
             copied=self.project.files.vendored,

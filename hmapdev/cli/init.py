@@ -27,6 +27,7 @@ def command(
     qq        HomeAgent's link to QQ through NapCat, also in Go
     xiaoqing  a plugin for XiaoQing
     maibot    a plugin for MaiBot
+    nonebot   a set of NoneBot 2 plugins
     """
     from hmapdev.project.scaffold import create
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hmapdev.base.errors import HmapError, UsageError
-from hmapdev.families import go, lua, maibot, python, xiaoqing
+from hmapdev.families import go, lua, maibot, nonebot, python, xiaoqing
 from hmapdev.families.family import Evidence, Family
 from hmapdev.project.manifest import PLG_JSON, read_settings
 from hmapdev.project.model import Project
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 FAMILIES: tuple[Family, ...] = (
     maibot.MaiBotFamily(),
     xiaoqing.XiaoQingFamily(),
+    nonebot.NoneBotFamily(),
     python.PythonFamily(),
     go.GoFamily(),
     lua.LuaFamily(),

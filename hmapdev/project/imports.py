@@ -37,7 +37,7 @@ def scan_code(
     files: Mapping[str, File],
     report: Report,
     *,
-    entry: str,
+    entries: Sequence[str],
     packages: Collection[str] = ("",),
     python: str | None = None,
     copied: Collection[str] = (),
@@ -67,14 +67,14 @@ def scan_code(
                     )
                     pending += graph.follow(name, parsed[name], reached=reached, possible=possible)
 
-        follow([entry], reached=True, possible=True)
+        follow([*entries], reached=True, possible=True)
         follow(graph.guarded, reached=False, possible=True)
         in_use = set(parsed)
         follow(
             [name for name in reversed(code) if name not in copied], reached=False, possible=False
         )
     _report_syntax(parsed, files, report, python)
-    if entry not in files:
+    for entry in set(entries) - files.keys():
         if (root / entry).exists():
             report.error("entry", "the entry file is left out", file=entry, hint=how_to_keep(entry))
         else:

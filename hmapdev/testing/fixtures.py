@@ -16,15 +16,16 @@ if TYPE_CHECKING:
 _MANIFESTS = ("plg.json", "plugin.json", "_manifest.json")
 
 
-def _project_above(path: Path) -> Path | None:
+def _project_above(path: Path, manifests: tuple[str, ...] = _MANIFESTS) -> Path | None:
     for folder in (path, *path.parents):
-        if any(os.path.isfile(folder / name) for name in _MANIFESTS):
+        if any(os.path.isfile(folder / name) for name in manifests):
             return folder
     return None
 
 
 def _project_of(test_file: Path) -> Path:
-    return _project_above(test_file) or pytest.fail(
+    # Any Python project has that file, so it counts only for a test that asks for its plugin.
+    return _project_above(test_file, (*_MANIFESTS, "pyproject.toml")) or pytest.fail(
         f"{test_file} is not inside a plugin project; use start_plugin(PATH)"
     )
 

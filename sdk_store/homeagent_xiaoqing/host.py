@@ -62,7 +62,7 @@ class XiaoQingHost:
         self.data_dir = await self.plugin.data_dir()
         self.data_dir.mkdir(parents=True, exist_ok=True)
         if (self.folder / "data").is_dir():
-            from homeagent_xiaoqing.seeding import seed
+            from homeagent.seeding import seed
 
             seed(self.folder / "data", self.data_dir)
 

@@ -13,7 +13,7 @@ from tests.support import write_tree
 def scanned(root, files, entry="plugin.py", **options):
     report = Report()
     listing = list_files(write_tree(root, files), report)
-    scan = scan_code(root, listing, report, entry=entry, **options)
+    scan = scan_code(root, listing, report, entries=[entry], **options)
     report_missing(scan, {"provided"}, report, lambda module: "")
     return scan, {(each.severity, each.code, each.file, each.line) for each in report}
 
@@ -98,7 +98,7 @@ def test_a_folder_imported_as_a_package_is_not_on_the_path(tmp_path):
 def test_bad_syntax_names_its_line_and_cause(tmp_path, source, line, why):
     report = Report()
     files = list_files(write_tree(tmp_path, {"plugin.py": source}), report)
-    scan_code(tmp_path, files, report, entry="plugin.py")
+    scan_code(tmp_path, files, report, entries=["plugin.py"])
     (problem,) = report
     assert (problem.code, problem.line) == ("syntax", line)
     assert why in problem.message

@@ -19,7 +19,7 @@ def check_code(unpacked: UnpackedBundle, report: Report) -> None:
         # An adapter decides what its plugins can import, so only their syntax is judged here.
         is_plain = launch.module == PythonBuilder.module
         entry = PythonBuilder.entry_file if is_plain else BINARY
-        scan = scan_code(root, files, report, entry=entry, python=python)
+        scan = scan_code(root, files, report, entries=[entry], python=python)
         if is_plain:
             names = [found[1] for found in map(_ON_THE_PATH.fullmatch, bundle.members) if found]
             has_pth = any(name.endswith(".pth") and "/" not in name for name in names)

@@ -1,0 +1,95 @@
+"""Build a set of NoneBot plugins: the folder as it is, the real NoneBot, and the adapter."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from hmapdev.build.builder import Options, Output
+from hmapdev.build.python import PythonBuilder
+from hmapdev.build.targets import Targets
+from hmapdev.bundle.entries import Entry
+from hmapdev.families.chat import ChatBuilder
+from hmapdev.families.nonebot.reader import (
+    FILE,
+    ONEBOT,
+    flattened,
+    members,
+    read_document,
+    read_table,
+)
+from hmapdev.project.imports import top_modules
+from hmapdev.project.model import Project
+
+ADAPTER = "homeagent_nonebot"
+# 2.2 is the first with `get_plugin_config`, and with pydantic 2.
+FRAMEWORK = ("nonebot2>=2.2,<3", "nonebot-adapter-onebot>=2.4,<3")
+
+
+class NoneBotBuilder(ChatBuilder):
+    targets = (*PythonBuilder.targets,)
+    module = f"{ADAPTER}.main"
+    sdk_packages = ("homeagent", ADAPTER)
+    framework_manifest = FILE
+    outline_format = 1
+    framework_packages = ("anyio", "loguru", "msgpack", "pydantic", "typing-extensions", "yarl")
+
+    def __init__(self, project: Project, options: Options) -> None:
+        super().__init__(project, options)
+        # Not by the bundle's name, so that plugins' paths outlast a change of that.
+        self.code_root = "plugins/nonebot"
+        self._members = members(project.root, project.manifest.name, project.files, self.report)
+
+    def outputs(self, targets: Targets) -> list[Output]:
+        self._check_project()
+        return super().outputs(targets)
+
+    def place_of(self, name: str) -> str:
+        """The project's `data/` is the data folder, which these files are copied to."""
+        return f"seed/{name}" if name.startswith("data/") else super().place_of(name)
+
+    def own_entries(self, folder: str = "") -> list[Entry]:
+        files = self.project.files
+        return [Entry(self.place_of(n), files[n], files[n].executable) for n in self.own_files()]
+
+    def generated_entries(self) -> Sequence[Entry]:
+        outline = {
+            "folder": self.code_root,
+            "import_from": ["", "src"],
+            "plugins": [member.module for member in self._members],
+        }
+        return [self.outline_entry(outline)]
+
+    def framework_requirements(self) -> Iterable[str]:
+        project = read_document(self.project.root).get("project", {})
+        return [*FRAMEWORK, *project.get("dependencies", ())]
+
+    def provided_modules(self) -> Iterable[str]:
+        in_src = (name[4:] for name in self.project.files if name.startswith("src/"))
+        return (*self.sdk_packages, *top_modules(in_src))
+
+    def missing_hint(self, module: str) -> str:
+        return "Run `hmapdev add PACKAGE`, with the package that has it."
+
+    def entry_files(self) -> Sequence[str]:
+        return [member.file for member in self._members if member.file]
+
+    def report_missing(self, provided: Collection[str], *, sure: bool) -> None:
+        super().report_missing(provided, sure=sure)
+        complain = self.report.error if sure else self.report.warning
+        for module, file in self._members:
+            if not file and (top := module.partition(".")[0]) not in provided:
+                near = [name for name in provided if name.lower() == top.lower()]
+                hint = f"Write it as {near[0]}." if near else self.missing_hint(top)
+                why = f"nothing provides the plugin {module}"
+                complain("import-missing", why, file=FILE, field="tool.nonebot.plugins", hint=hint)
+
+    def _check_project(self) -> None:
+        report, hint = self.report, "Only OneBot v11 is served here."
+        if not self._members:
+            how = "Run `hmapdev add nonebot-plugin-NAME`, or list yours under [tool.nonebot]."
+            report.error("entry", "the project has no plugins", file=FILE, hint=how)
+        for adapter in flattened(read_table(self.project.root).adapters):
+            if adapter.module_name != ONEBOT:
+                why = f"the adapter {adapter.module_name} is not used"
+                report.warning("adapter-unused", why, file=FILE, hint=hint)
+        if "bot.py" in self.project.files:
+            how = "List its plugins under [tool.nonebot], and add it to .hmapignore."
+            report.warning("entry-unused", "is not run", file="bot.py", hint=how)

@@ -1,0 +1,134 @@
+"""NoneBot's config, made from the set's settings, and its plugins' models as their definitions."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import nonebot
+from nonebot.compat import model_dump, type_validate_python
+from nonebot.config import Config, Env
+from pydantic import BaseModel, ValidationError
+
+from homeagent import PluginError
+from homeagent.chatlink import ChatLink
+from homeagent.settings import registration
+from homeagent.wire import extensions as x
+from homeagent.wire.frames import Json
+from homeagent.wire.settings.definition import Definition
+from homeagent.wire.settings.resolver import resolve
+from homeagent_nonebot.fields import definitions_of, plain
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_DOTENV = ".env"
+_CLIENTS = ("~httpx", "~aiohttp", "~websockets")
+_OF_NONEBOT = ("command_start", "command_sep", "nickname", "session_expire_timeout", "log_level")
+
+log = logging.getLogger(__name__)
+
+
+class Settings:
+    def __init__(self, chat: ChatLink, data: Path) -> None:
+        self._chat = chat
+        self._models: dict[type[BaseModel], str] = {Config: "NoneBot"}
+        self._missing: set[str] = set()
+        self._own = _read_dotenv()
+        bot = chat.state["bot"]
+        # Those of NoneBot and of its official plugins that would not suit this host.
+        self._defaults: Json = {
+            "command_start": bot["command_prefixes"],
+            "nickname": [name for name in (bot["bot_name"], *bot["bot_aliases"]) if name],
+            "apscheduler_config": {"apscheduler.timezone": bot["timezone"]},
+            "localstore_data_dir": str(data),
+            "localstore_config_dir": str(data / ".config"),
+        }
+        if browser := shutil.which("chromium") or shutil.which("chromium-browser"):
+            self._defaults["htmlrender_browser_executable_path"] = browser
+        self.values = self._resolved(chat.state["settings"])
+        if self.values.pop("superusers", None):
+            log.warning("superusers is not used: they are admin_user_ids in secrets.json")
+        clients = [name for name in _CLIENTS if name in self.values.get("driver", "")]
+        self.values["driver"] = "+".join(["~none", *clients])
+        # Most plugins name their model only in this call.
+        self._get_plugin_config = nonebot.get_plugin_config
+        nonebot.get_plugin_config = nonebot.plugin.get_plugin_config = self._config_for
+
+    def note_missing(self, error: ValidationError) -> list[str]:
+        keys = [str(each["loc"][0]).lower() for each in error.errors() if "missing" in each["type"]]
+        self._missing.update(keys)
+        return keys
+
+    async def register(self, *, may_wait: bool) -> None:
+        """Unless `may_wait`, no setting is required: the whole set would wait for it."""
+        for loaded in nonebot.get_loaded_plugins():
+            if loaded.metadata and isinstance(loaded.metadata.config, type):
+                self._models[loaded.metadata.config] = loaded.metadata.name
+        plugin = self._chat.plugin
+        for key, definition in self._definitions().items():
+            definition.required = may_wait and key in self._missing
+            # Plugins also read the driver's config by any name.
+            definition.x_open = definition.x_checked = True
+            if (value := self._own.get(key)) is not None:
+                definition.x_value, definition.x_origin = value, _DOTENV
+            plugin.registry.add_setting(registration(definition))
+        plugin.kernel.serve_extension(x.CHECK_SETTINGS.name, self._check)
+        await plugin.register()
+
+    def _definitions(self) -> dict[str, Definition]:
+        found = {key: Definition(key) for key in self._missing}
+        found |= {key: Definition.like(key, value) for key, value in self._own.items()}
+        for model, title in self._models.items():
+            for definition in definitions_of(model, title):
+                if definition.key in _OF_NONEBOT or model is not Config:
+                    found[definition.key] = definition
+        for key in self._defaults.keys() & found.keys():
+            found[key].default = self._defaults[key]
+        return found
+
+    def _resolved(self, layers: dict[str, Json], *models: type[BaseModel]) -> Json:
+        """Names have no case in NoneBot, and its documents write them in capitals."""
+        lowered = {
+            origin: {key.lower(): value for key, value in layer.items()}
+            for origin, layer in layers.items()
+        }
+        definitions = {each.key: each for model in models for each in definitions_of(model, "")}
+        given = resolve(lowered | {_DOTENV: self._own}, definitions, keys=definitions).document
+        return self._defaults | {key: value for key, value in given.items() if value is not None}
+
+    def _config_for(self, config: type[Model]) -> Model:
+        self._models.setdefault(config, config.__module__.partition(".")[0])
+        typed = self._resolved(self._chat.state["settings"], config)
+        for definition in definitions_of(config, ""):
+            if definition.key in typed and definition.key not in Config.__annotations__:
+                setattr(nonebot.get_driver().config, definition.key, typed[definition.key])
+        return self._get_plugin_config(config)
+
+    async def _check(self, layers: dict[str, Json]) -> dict[str, str]:
+        return dict(self._faults(layers))
+
+    def _faults(self, layers: dict[str, Json]) -> Iterator[tuple[str, str]]:
+        for model in self._models:
+            try:
+                type_validate_python(model, self._resolved(layers, model))
+            except ValidationError as error:
+                yield from problems(error).items()
+
+
+def problems(error: ValidationError) -> dict[str, str]:
+    """By key. pydantic's own text quotes the values, which may be secret."""
+    return {".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}
+
+
+def _read_dotenv() -> dict[str, Any]:
+    """A run from the project's folder has its files. No bundle does."""
+    try:
+        config = Config(_env_file=(_DOTENV, f"{_DOTENV}.{Env().environment}"))
+    except ValidationError as error:
+        raise PluginError(f"{_DOTENV}: {problems(error)}") from None
+    except UnicodeDecodeError:
+        raise PluginError(f"{_DOTENV}: this is not UTF-8; save it as UTF-8") from None
+    given = model_dump(config, exclude_unset=True)
+    public = {key: value for key, value in given.items() if not key.startswith("_")}
+    return dict(plain(public))
