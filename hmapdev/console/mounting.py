@@ -6,6 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from hmapdev.console.index_routes import IndexRoutes
+from hmapdev.console.live import Live
 from hmapdev.console.logins import Logins
 from hmapdev.console.masking import masked
 from hmapdev.runtime import codec
@@ -58,6 +59,7 @@ class Console:
         app[ADMISSIONS].append(self._admits)
         # Ahead of the guard, which is where failures become answers.
         app.middlewares.insert(0, self._mask_for_page)
+        Live(self._bench.bot.transcript, self._bench.runtime.home.logs).add_to(app)
         app.on_response_prepare.append(_add_headers)
 
     def _admits(self, request: web.Request) -> bool:

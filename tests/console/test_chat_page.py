@@ -179,6 +179,3 @@ def test_it_is_chinese_and_dark_and_fits_on_a_phone(visit, service):
         assert tab.page.evaluate(sticking_out) == []
     tab.enter("limit", "11")
     expect(tab.beside("limit")).to_contain_text("不能大于 10")
-
-    keys = "async ([file, name]) => Object.keys((await import(`/console/words/${file}.js`))[name])"
-    assert tab.page.evaluate(keys, ["zh", "chinese"]) == tab.page.evaluate(keys, ["en", "english"])

@@ -189,7 +189,7 @@ def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, s
         tab.go(f"plugins/{name}")
         tab.press("Roll back to 1.0.0")
         tab.shows(f"hmapdev plugins rollback {name} --with-data")
-        tab.page.keyboard.press("Escape")
+        tab.press("Close", tab.page.locator(".toasts .warning"))
         expect(tab.page.locator(".heading small")).to_have_text("1.0.0")
         expect(tab.state).to_have_text("Running")
     tab.go("install")

@@ -12,7 +12,7 @@ function show(problem = "") {
   shown.abort();
   shown = new AbortController();
   document.body.replaceChildren(hasSession() ? shell(shown.signal) : loginPage(problem, show));
-  document.querySelector("[autofocus]")?.focus();
+  /** @type {HTMLElement} */ (document.querySelector("[autofocus]"))?.focus();
 }
 
 async function followLink() {
@@ -33,7 +33,7 @@ addEventListener("hashchange", () => {
   if (location.hash.startsWith(LOGIN)) followLink();
 });
 // A file that misses its target would otherwise be opened in place of the console.
-for (const type of ["dragover", "drop"]) {
+for (const type of /** @type {const} */ (["dragover", "drop"])) {
   addEventListener(type, (event) => {
     if (event.dataTransfer.types.includes("Files")) event.preventDefault();
   });

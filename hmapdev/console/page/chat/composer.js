@@ -1,7 +1,8 @@
 // Where a message is written: text with mentions, pictures and a quote.
 
+import { failure } from "../lib/action.js";
 import { request } from "../lib/api.js";
-import { showFailure } from "../lib/dialogs.js";
+import { announce } from "../lib/dialogs.js";
 import { fill, form, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { overview } from "../lib/overview.js";
@@ -53,7 +54,7 @@ export function composer(chat, onSend) {
       await request("POST", "chat/messages", { body });
     } catch (error) {
       if (!draft.text && !draft.pictures.length) change(sent);
-      showFailure(error);
+      announce("send", failure(error));
     }
   }
 

@@ -1,18 +1,18 @@
 // OneBot segments, drawn as QQ draws them. A plugin may have put anything in a segment's data.
 
+import { longText, valueBlock } from "../lib/content.js";
 import { showDialog } from "../lib/dialogs.js";
 import { h } from "../lib/dom.js";
-import { valueBlock } from "../lib/values.js";
+import { file, picture, video, voice } from "../lib/media.js";
 import { avatar } from "../lib/widgets.js";
 import { words } from "../words/index.js";
-import { file, picture, video, voice } from "./media.js";
 import { botName, nameOf } from "./people.js";
 import { messageWithId, segmentsIn } from "./transcript.js";
 
 const PREVIEWED_NODES = 3;
 
 const DRAWERS = new Map([
-  ["text", (data) => String(data.text ?? "")],
+  ["text", (data) => longText(String(data.text ?? ""))],
   ["at", (data) => h("span.mention", `@${nameOf(data.qq)}`)],
   ["reply", quote],
   ["image", picture],

@@ -1,9 +1,10 @@
 // A chat's messages. Only the latest are in the page, so a long chat is as quick as a short one.
 
+import { valueBlock } from "../lib/content.js";
 import { showDialog } from "../lib/dialogs.js";
 import { fill, followEnd, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { clockTime, duration, valueBlock } from "../lib/values.js";
+import { clockTime, duration } from "../lib/values.js";
 import { avatar, badge, iconAvatar, iconButton } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { authorOf, bubble } from "./segments.js";

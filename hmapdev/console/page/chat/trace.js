@@ -1,7 +1,8 @@
 // Why a message was answered as it was: each step that was taken for it.
 
+import { toolResult, valueBlock } from "../lib/content.js";
 import { fill, h } from "../lib/dom.js";
-import { duration, valueBlock } from "../lib/values.js";
+import { duration } from "../lib/values.js";
 import { badge, iconButton, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { quotation } from "./segments.js";
@@ -83,13 +84,13 @@ function stepDetails(step, total) {
     h("p.hint", words.beganAt(duration(step.at))),
     part(words.error, step.error),
     part(words.arguments, step.arguments),
-    part(words.result, step.result),
+    part(words.result, step.result, toolResult),
     part(words.modelAnswer, step.answer?.text || step.answer?.response),
     part(words.reasoning, step.answer?.reasoning || undefined),
     part(words.modelRequest, step.request),
   );
 }
 
-function part(title, value) {
-  return value !== undefined && [h("h3", title), valueBlock(value)];
+function part(title, value, show = valueBlock) {
+  return value !== undefined && [h("h3", title), show(value)];
 }

@@ -1,10 +1,8 @@
 // The runtime's transcript, sorted into chats. An entry is a message, or some other action.
 
 import { request } from "../lib/api.js";
-import { overview, watchWithSignal } from "../lib/overview.js";
-import { repeat } from "../lib/repeat.js";
+import { follow, overview, watchWithSignal } from "../lib/overview.js";
 
-const WAIT_SECONDS = 25;
 // As many as the runtime keeps lines.
 const KEPT_ENTRIES = 5000;
 
@@ -42,22 +40,25 @@ export function followTranscript(signal) {
     (signal, started) => {
       for (const table of [chats, byMessageId, byRequestId]) table.clear();
       oldestFirst.length = 0;
-      if (started) follow(signal);
+      if (started) followLines(signal);
     },
   );
 }
 
-function follow(signal) {
+function followLines(signal) {
   let after = 0;
   let isBacklog = true;
-  repeat(signal, async (signal) => {
-    const query = { after, wait: isBacklog ? 0 : WAIT_SECONDS };
-    const { lines } = await request("GET", "chat/messages", { query, signal });
-    after = lines.at(-1)?.number ?? after;
-    for (const line of lines) take(line, isBacklog);
-    isBacklog = false;
-    transcript.dispatchEvent(new Event("change"));
-  });
+  follow(
+    signal,
+    () => overview.said,
+    async () => {
+      const { lines } = await request("GET", "chat/messages", { query: { after }, signal });
+      after = lines.at(-1)?.number ?? after;
+      for (const line of lines) take(line, isBacklog);
+      isBacklog = false;
+      transcript.dispatchEvent(new Event("change"));
+    },
+  );
 }
 
 function take(line, isRead) {
@@ -75,7 +76,7 @@ function take(line, isRead) {
   entry.chat.entries.push(entry);
   if (!isRead) entry.chat.unread++;
   byMessageId.set(entry.id, entry);
-  if (entry.sender) byRequestId.set(entry.requestId, entry);
+  if (line.kind === "message") byRequestId.set(entry.requestId, entry);
   else if (questionOf(entry)) questionOf(entry).isAnswered = true;
   oldestFirst.push(entry);
   if (oldestFirst.length > KEPT_ENTRIES) forget(oldestFirst.shift());

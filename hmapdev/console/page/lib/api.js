@@ -2,12 +2,19 @@
 
 import { words } from "../words/index.js";
 import { parseJson } from "./json.js";
+import { nextChange, overview } from "./overview.js";
 import { recall, remember } from "./storage.js";
+
+const LATER = 202;
+const GONE = 410;
+const GATEWAY_FAILURES = [502, 503, 504];
 
 export const sessionEvents = new EventTarget();
 
-/** A `status` of 0 means that the runtime could not be reached. */
+/** A `status` of 0 means that no answer came, so the request may or may not have been done. */
 export class ApiError extends Error {
+  name = "ApiError";
+
   constructor(status, body) {
     super([body.error, body.details].filter(Boolean).join("\n"));
     this.status = status;
@@ -32,9 +39,29 @@ export function logOut() {
   sessionEvents.dispatchEvent(new Event("ended"));
 }
 
-/** Gives the JSON answer. `body` is JSON, or a file to upload. */
-export async function request(method, path, options) {
-  const response = await open(method, path, options);
+/**
+ * Gives the JSON answer. `options` are `query`, `signal` and `body`: JSON, or a file to upload.
+ * A slow call holds no connection: the runtime keeps its answer, which is then collected.
+ */
+export async function request(method, path, options = {}) {
+  let response = await open(method, path, { ...options, headers: { Prefer: "respond-async" } });
+  while (response.status === LATER) {
+    const { answer, ended } = await jsonOf(response);
+    while (overview.ended <= ended) {
+      await nextChange();
+      if (!overview.online) unreachable();
+    }
+    response = await open("GET", answer, { signal: options.signal });
+  }
+  return jsonOf(response);
+}
+
+/** A request that is meant to stay open. Only `live.js` makes one. */
+export async function poll(path, options) {
+  return jsonOf(await open("GET", path, options));
+}
+
+function jsonOf(response) {
   return response.text().then(parseJson).catch(unreachable);
 }
 
@@ -70,22 +97,28 @@ export function isDenied(error) {
   return error.status === 401 || error.status === 403;
 }
 
-async function send(method, path, { token, body, query, signal }) {
+async function send(method, path, options) {
+  const { token, body, query, signal, headers } = options;
   const isFile = body instanceof Blob;
   const response = await fetch(query ? `${path}?${new URLSearchParams(query)}` : path, {
     method,
     signal,
     body: isFile ? body : JSON.stringify(body),
     headers: {
+      ...headers,
       Authorization: `Bearer ${token}`,
       "Content-Type": isFile ? "application/zip" : "application/json",
     },
   }).catch(unreachable);
   if (response.ok) return response;
-  const refusal = await response.json().catch(() => ({ error: `HTTP ${response.status}` }));
-  throw new ApiError(response.status, refusal);
+  const refusal = await response.json().catch(() => null);
+  // Without JSON, it is a proxy that speaks.
+  if (refusal ? response.status === GONE : GATEWAY_FAILURES.includes(response.status))
+    unreachable();
+  throw new ApiError(response.status, refusal ?? { error: `HTTP ${response.status}` });
 }
 
+/** @returns {never} */
 function unreachable() {
   throw new ApiError(0, { error: words.unreachable });
 }

@@ -2,17 +2,31 @@
 
 import { words } from "../words/index.js";
 import { h } from "./dom.js";
-import { icon } from "./icons.js";
-import { iconButton } from "./widgets.js";
+import { iconButton, notice } from "./widgets.js";
 
-const TOAST_MILLISECONDS = 3000;
+const TOAST_MILLISECONDS = 4000;
 
-export const toasts = h("div.toasts", { role: "status" });
+/** @typedef {{tone: string, title: string, details?: string, link?: Element}} Outcome */
 
-export function toast(text) {
-  const element = h("div.toast", icon("good"), text);
-  toasts.replaceChildren(element);
-  setTimeout(() => element.remove(), TOAST_MILLISECONDS);
+/** Fixed to the window, so that an outcome is seen however far the page is scrolled. */
+export const toasts = h("div.toasts");
+const toastsByKey = new Map();
+
+/**
+ * Takes the place of the last outcome with this key. Only good news goes away by itself.
+ * @param {string} key
+ * @param {Outcome | null} outcome
+ */
+export function announce(key, outcome) {
+  toastsByKey.get(key)?.remove();
+  toastsByKey.delete(key);
+  if (!outcome) return;
+  const element = notice(outcome.tone, outcome.title, outcome.details);
+  const close = () => toastsByKey.get(key) === element && announce(key, null);
+  element.append(outcome.link ?? "", iconButton("close", words.close, close));
+  toastsByKey.set(key, element);
+  toasts.prepend(element);
+  if (outcome.tone === "good") setTimeout(close, TOAST_MILLISECONDS);
 }
 
 function openDialog(title, ...children) {
@@ -28,10 +42,6 @@ export function showDialog(title, ...content) {
   const dialog = openDialog(title, h("div.dialog-body", content));
   // Only the backdrop counts as the dialog itself.
   dialog.addEventListener("click", (event) => event.target === dialog && dialog.close());
-}
-
-export function showFailure(error) {
-  showDialog(words.failed, h("pre.value", { role: "alert" }, error.message));
 }
 
 /** Resolves to whether the user chose `action`. */

@@ -23,11 +23,14 @@ function present(children) {
   return children.flat(Infinity).filter(Boolean);
 }
 
-/** Replaces the children. The focus passes to the new element with the same `data-key`. */
+/** Replaces the children. The focus and the caret pass to the new element with that `data-key`. */
 export function fill(parent, ...children) {
-  const key = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focused = parent.querySelector("[data-key]:focus");
+  const { selectionStart, selectionEnd } = focused ?? {};
   parent.replaceChildren(...present(children));
-  if (key) parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus();
+  const heir = focused && parent.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
+  heir?.focus();
+  if (typeof selectionStart === "number") heir?.setSelectionRange?.(selectionStart, selectionEnd);
 }
 
 /** A form that is handled here, and never sent by the browser. */

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
 /** A row in a list of things to choose from. */
-export function listRow({ href, current, picture, title, subtitle, end }) {
+export function listRow({ href, current, picture = null, title, subtitle, end = null }) {
   const text = h("span.row-text", h("span.row-title", title), subtitle && h("small", subtitle));
   return h("a.row", { href, "data-key": href, "aria-current": current }, picture, text, end);
 }

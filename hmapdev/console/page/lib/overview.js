@@ -1,40 +1,35 @@
-// The state of the runtime that all views share, kept fresh by asking every second.
+// The state of the runtime that all views share. `live.js` keeps it fresh.
 
-import { ApiError, request } from "./api.js";
-import { repeat } from "./repeat.js";
-
-const PATHS = ["plugins", "status", "tools", "chat", "builds"];
-const PATIENCE_MILLISECONDS = 10_000;
-
-export const overview = { online: true, plugins: [], tools: [], builds: [], chat: null };
+export const overview = {
+  online: true,
+  plugins: [],
+  status: { plugins: [], warnings: [] },
+  tools: [],
+  builds: [],
+  chat: null,
+  // Marks, which change when the transcript or a log has grown, or a slow call has ended.
+  said: 0,
+  logged: "",
+  ended: 0,
+};
 
 const changes = new EventTarget();
-let latestAsking = 0;
+let manifests = [];
 
-export function keepFresh(signal) {
-  repeat(signal, refresh, 1000);
-}
-
-export async function refresh() {
-  const asking = ++latestAsking;
-  const state = await ask();
-  if (asking !== latestAsking) return;
-  Object.assign(overview, state);
+export function update({ plugins = manifests, ...others }) {
+  manifests = plugins;
+  Object.assign(overview, others);
+  const health = new Map(overview.status.plugins.map((plugin) => [plugin.name, plugin]));
+  overview.plugins = manifests.map((manifest) => ({ ...manifest, ...health.get(manifest.name) }));
   changes.dispatchEvent(new Event("change"));
 }
 
-async function ask() {
-  const signal = AbortSignal.timeout(PATIENCE_MILLISECONDS);
-  try {
-    const answers = await Promise.all(PATHS.map((path) => request("GET", path, { signal })));
-    const [manifests, status, tools, chat, builds] = answers;
-    const health = new Map(status.plugins.map((plugin) => [plugin.name, plugin]));
-    const plugins = manifests.map((manifest) => ({ ...manifest, ...health.get(manifest.name) }));
-    return { online: true, plugins, tools, chat, builds };
-  } catch (error) {
-    if (error instanceof ApiError) return { online: false };
-    throw error;
-  }
+export function pluginNamed(name) {
+  return overview.plugins.find((plugin) => plugin.name === name);
+}
+
+export function nextChange() {
+  return new Promise((resolve) => changes.addEventListener("change", resolve, { once: true }));
 }
 
 /** Calls `render` with what `select` gives: now, and again whenever that has changed. */
@@ -60,4 +55,23 @@ export function watchWithSignal(signal, select, render) {
     current = new AbortController();
     render(current.signal, selected);
   });
+}
+
+/**
+ * For fetching news: awaits `load` now, and whenever what `select` gives has changed, but never
+ * twice at once. After a failure, it tries again at the next word from the runtime.
+ */
+export async function follow(signal, select, load) {
+  let loaded = null;
+  while (!signal.aborted) {
+    const selected = JSON.stringify([select()]);
+    try {
+      if (selected === loaded) await nextChange();
+      else await load();
+      loaded = selected;
+    } catch (error) {
+      if (error.name !== "ApiError") reportError(error);
+      await nextChange();
+    }
+  }
 }

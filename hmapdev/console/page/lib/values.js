@@ -1,20 +1,7 @@
-// Values and times, for people to read.
+// Times, for people to read.
 
 import { words } from "../words/index.js";
 import { h } from "./dom.js";
-
-const LONGEST_STRING = 20_000;
-
-/** Text as it is, and anything else as JSON. */
-export function valueBlock(value) {
-  const text = typeof value === "string" ? value : JSON.stringify(value ?? null, shortened, 2);
-  return h("pre.value", { tabIndex: 0 }, text);
-}
-
-function shortened(_key, value) {
-  const isLong = typeof value === "string" && value.length > LONGEST_STRING;
-  return isLong ? `${value.slice(0, 200)}… ${words.characters(value.length)}` : value;
-}
 
 export function duration(seconds) {
   if (seconds >= 1) return `${seconds.toFixed(2)} s`;

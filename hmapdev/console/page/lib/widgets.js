@@ -13,23 +13,6 @@ export function iconButton(name, label, onclick) {
   );
 }
 
-/** Ignores the button until `work` is done. It is not disabled, which would lose the focus. */
-export async function whileBusy(button, work) {
-  if (button.hasAttribute("aria-busy")) return;
-  button.setAttribute("aria-busy", "true");
-  try {
-    await work();
-  } finally {
-    button.removeAttribute("aria-busy");
-  }
-}
-
-export function actionButton(selector, key, work, ...label) {
-  const onclick = () => whileBusy(button, work);
-  const button = h(selector, { type: "button", "data-key": key, onclick }, label);
-  return button;
-}
-
 export function emptyState(iconName, title, ...more) {
   return h("div.empty", h("div.emblem", icon(iconName)), h("h2", title), more);
 }

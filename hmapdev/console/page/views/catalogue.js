@@ -1,20 +1,13 @@
 // The home's indexes, and the plugins that they offer.
 
+import { act, actionButton, actionForm } from "../lib/action.js";
 import { request } from "../lib/api.js";
-import { confirm, showFailure } from "../lib/dialogs.js";
-import { fill, form, h } from "../lib/dom.js";
+import { confirm } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
 import { field } from "../lib/fields.js";
 import { icon } from "../lib/icons.js";
 import { overview, watch } from "../lib/overview.js";
-import {
-  actionButton,
-  avatar,
-  badge,
-  emptyState,
-  iconButton,
-  notice,
-  whileBusy,
-} from "../lib/widgets.js";
+import { avatar, badge, emptyState, iconButton, notice } from "../lib/widgets.js";
 import { titleOf, words } from "../words/index.js";
 
 /** `install` takes the route, `install` or `upgrade`, and its body. */
@@ -25,7 +18,7 @@ export function catalogue(signal, install) {
     "aria-label": words.search,
   });
   const searchButton = h("button", icon("search"), words.search);
-  const searchForm = form("form.inline", () => whileBusy(searchButton, load), query, searchButton);
+  const searchForm = actionForm("form.inline", "search", load, query, searchButton);
   const offers = h("div.offers");
   const sources = h("div");
   let latestLoad = null;
@@ -156,7 +149,8 @@ function offerRow(listed, install) {
 }
 
 function indexRow(index, changed) {
-  const remove = () => request("DELETE", "indexes", { body: { index } }).then(changed, showFailure);
+  const remove = () =>
+    act(index, () => request("DELETE", "indexes", { body: { index } }).then(changed));
   return h("div.row", h("code.row-text", index), iconButton("remove", words.removeIndex, remove));
 }
 
@@ -179,5 +173,5 @@ function indexAdder(changed) {
     }
   }
 
-  return form("form", () => whileBusy(button, add), address.element, h("footer", button));
+  return actionForm("form", "add-index", add, address.element, h("footer", button));
 }

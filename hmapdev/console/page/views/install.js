@@ -1,12 +1,13 @@
 // Install from a dropped file or an index, and upgrade.
 
+import { act, standFor } from "../lib/action.js";
 import { request } from "../lib/api.js";
 import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { route } from "../lib/navigation.js";
-import { refresh } from "../lib/overview.js";
-import { notice, whileBusy } from "../lib/widgets.js";
+import { refresh } from "../lib/live.js";
+import { notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { catalogue } from "./catalogue.js";
 
@@ -73,7 +74,7 @@ function installedNotice({ name, version, waiting_for: lacking, reason, warnings
 }
 
 function dropZone(installFiles) {
-  const take = (files) => whileBusy(zone, () => installFiles([...files]));
+  const take = (files) => act("drop", () => installFiles([...files]));
   const picker = h("input", { type: "file", accept: ".hmap", multiple: true, hidden: true });
   picker.addEventListener("change", () => take(picker.files).then(() => (picker.value = "")));
   const zone = h(
@@ -91,5 +92,5 @@ function dropZone(installFiles) {
     h("strong", words.dropHere),
     h("small", words.orChoose),
   );
-  return [zone, picker];
+  return [standFor("drop", zone), picker];
 }

@@ -2,7 +2,7 @@
 
 import { streamLines } from "../lib/api.js";
 import { followEnd, h } from "../lib/dom.js";
-import { repeat } from "../lib/repeat.js";
+import { follow, overview } from "../lib/overview.js";
 import { clockTime } from "../lib/values.js";
 import { emptyState } from "../lib/widgets.js";
 import { words } from "../words/index.js";
@@ -29,8 +29,8 @@ export function logPanel(signal, plugin) {
   filter.addEventListener("input", () => lines.childNodes.forEach(applyFilter));
   const end = followEnd(box, lines);
 
-  async function follow(signal) {
-    const query = { follow: true, lines: KEPT_LINES / 2, ...(plugin && { plugin }) };
+  async function load() {
+    const query = { lines: KEPT_LINES / 2, ...(plugin && { plugin }) };
     let isBacklog = true;
     for await (const batch of streamLines("logs", { query, signal })) {
       if (isBacklog) lines.replaceChildren();
@@ -45,7 +45,7 @@ export function logPanel(signal, plugin) {
     }
   }
 
-  repeat(signal, follow, 1000);
+  follow(signal, () => overview.logged, load);
   return h("div.log-panel", filter, box);
 }
 
@@ -66,5 +66,5 @@ function logRow(line, previous, isNamed) {
 function continues(line, previous) {
   if (line.level !== "error" || previous?.level !== "error" || previous.plugin !== line.plugin)
     return false;
-  return new Date(line.time) - new Date(previous.time) < SAME_MOMENT_MILLISECONDS;
+  return Date.parse(line.time) - Date.parse(previous.time) < SAME_MOMENT_MILLISECONDS;
 }

@@ -1,7 +1,7 @@
+import { actionForm } from "../lib/action.js";
 import { isDenied, logIn } from "../lib/api.js";
-import { form, h } from "../lib/dom.js";
+import { h } from "../lib/dom.js";
 import { field } from "../lib/fields.js";
-import { whileBusy } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 export function loginPage(problem, done) {
@@ -20,9 +20,10 @@ export function loginPage(problem, done) {
     }
   }
 
-  const card = form(
+  const card = actionForm(
     "form.card",
-    () => whileBusy(button, submit),
+    "login",
+    submit,
     h("img", { src: "console/logo.svg", alt: "", width: 48, height: 48 }),
     h("h1", words.loginTitle),
     h("p.hint", words.loginHint),

@@ -1,12 +1,14 @@
 // The installed plugins: each one's state, what can be done to it, its settings and its log.
 
+import { actionButton, answered } from "../lib/action.js";
 import { pluginPath, request } from "../lib/api.js";
-import { confirm, showDialog, showFailure, toast } from "../lib/dialogs.js";
+import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { backLink, listRow, route, split } from "../lib/navigation.js";
-import { overview, refresh, watch, watchWithSignal } from "../lib/overview.js";
-import { actionButton, avatar, badge, emptyState, notice } from "../lib/widgets.js";
+import { refresh } from "../lib/live.js";
+import { overview, watch, watchWithSignal } from "../lib/overview.js";
+import { avatar, badge, emptyState, notice } from "../lib/widgets.js";
 import { titleOf, words } from "../words/index.js";
 import { logPanel } from "./log.js";
 import { settingsPanel } from "./settings.js";
@@ -110,7 +112,7 @@ function actions({ name, disabled, previous_version: previous }) {
 
   async function remove() {
     if (await confirm(words.removeQuestion(name), words.remove, h("p", words.removeHint))) {
-      await change("DELETE", pluginPath(name), words.removed);
+      return change("DELETE", pluginPath(name), words.removed);
     }
   }
 
@@ -125,10 +127,8 @@ function actions({ name, disabled, previous_version: previous }) {
 }
 
 async function change(method, path, done) {
-  const tell = ({ warnings }) =>
-    warnings?.length ? showDialog(done, warnings.map((text) => h("pre.value", text))) : toast(done);
-  await request(method, path).then(tell, showFailure);
-  await refresh();
+  const answer = await request(method, path).finally(refresh);
+  return answered(done, answer, path.endsWith("disable") ? "disabled" : "running");
 }
 
 function aboutPanel(signal, name) {

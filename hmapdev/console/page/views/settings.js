@@ -1,11 +1,12 @@
 // A plugin's settings, as a form made from its definitions. Only what was changed is sent.
 
+import { actionButton, actionForm, answered } from "../lib/action.js";
 import { pluginPath, request } from "../lib/api.js";
-import { toast } from "../lib/dialogs.js";
-import { fill, form, h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { field, readFields } from "../lib/fields.js";
-import { overview, refresh, watch } from "../lib/overview.js";
-import { actionButton, emptyState, notice, whileBusy } from "../lib/widgets.js";
+import { refresh } from "../lib/live.js";
+import { overview, watch } from "../lib/overview.js";
+import { emptyState, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 const TYPES = ["string", "int", "float", "bool", "list", "object"];
@@ -30,7 +31,7 @@ export function settingsPanel(signal, name) {
     fill(
       panel,
       !settings.length && empty,
-      form("form.card", () => whileBusy(button, submit), rows),
+      actionForm("form.card", `save:${name}`, submit, rows),
       failure,
     );
   }
@@ -42,15 +43,15 @@ export function settingsPanel(signal, name) {
     if (!values) return;
     const added = adder?.read();
     if (added) values.push([added.key, added.value]);
-    if (!values.length) return toast(words.nothingChanged);
-    await save(Object.fromEntries(values), added?.extras);
+    if (!values.length) return { tone: "good", title: words.nothingChanged };
+    return save(Object.fromEntries(values), added?.extras);
   }
 
   async function save(values, extras) {
     try {
       const answer = await request("PUT", path, { body: { values, ...extras, typed: true } });
       show(answer);
-      toast(answer.running ? words.saved : words.savedButNotRunning);
+      return answered(words.saved, answer);
     } catch (error) {
       const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
       for (const [key, problem] of faults) fields.get(key).setProblem(words.problem(problem));

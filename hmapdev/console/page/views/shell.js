@@ -4,11 +4,12 @@
 import { followTranscript } from "../chat/transcript.js";
 import { chatView } from "../chat/view.js";
 import { logOut } from "../lib/api.js";
-import { toast, toasts } from "../lib/dialogs.js";
+import { announce, toasts } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
+import { keepFresh } from "../lib/live.js";
 import { currentPath, route } from "../lib/navigation.js";
-import { keepFresh, overview, watch } from "../lib/overview.js";
+import { overview, watch } from "../lib/overview.js";
 import { iconButton, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 import { installView } from "./install.js";
@@ -96,7 +97,8 @@ function announceReloads(signal) {
   const select = () => overview.builds;
   watch(signal, select, (builds) => {
     for (const { folder, time, plugin, waiting } of builds) {
-      if (plugin && !waiting && time > lastTimes.get(folder)) toast(words.reloaded(plugin));
+      if (plugin && !waiting && time > lastTimes.get(folder))
+        announce(folder, { tone: "good", title: words.reloaded(plugin) });
       lastTimes.set(folder, time);
     }
   });

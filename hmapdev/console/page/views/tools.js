@@ -1,12 +1,14 @@
 // Call any tool by hand, through a form made from its schema.
 
+import { actionForm } from "../lib/action.js";
 import { request } from "../lib/api.js";
-import { fill, form, h } from "../lib/dom.js";
+import { toolResult } from "../lib/content.js";
+import { fill, h } from "../lib/dom.js";
 import { field, readFields } from "../lib/fields.js";
 import { backLink, listRow, route, split } from "../lib/navigation.js";
 import { overview, watch } from "../lib/overview.js";
-import { duration, valueBlock } from "../lib/values.js";
-import { badge, emptyState, notice, whileBusy } from "../lib/widgets.js";
+import { duration } from "../lib/values.js";
+import { badge, emptyState, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 const KINDS = new Map([
@@ -68,11 +70,12 @@ function toolPage({ name, plugin, description, parameters }) {
       badge("plain", plugin || words.builtIn),
     ),
     h("p.lead", description),
-    form(
+    actionForm(
       "form.card",
-      () => whileBusy(button, run),
+      `tool:${name}`,
+      run,
       fields.length
-        ? fields.map(([, each]) => each.element)
+        ? [...new Map(/** @type {any} */ (fields)).values()].map((each) => each.element)
         : h("p.hint.padded", words.noArguments),
       h("footer", button),
     ),
@@ -112,11 +115,7 @@ async function call(name, body) {
     const { result } = await request("POST", `tools/${encodeURIComponent(name)}`, { body });
     const time = h("small", duration((performance.now() - began) / 1000));
     const state = result?.isError ? badge("bad", words.failed) : badge("good", words.succeeded);
-    const isOnlyText = typeof result?.content === "string" && Object.keys(result).length === 1;
-    return [
-      h("header.heading", h("h2", words.result), state, time),
-      valueBlock(isOnlyText ? result.content : result),
-    ];
+    return [h("header.heading", h("h2", words.result), state, time), toolResult(result)];
   } catch (error) {
     return notice("bad", words.failed, error.message);
   }

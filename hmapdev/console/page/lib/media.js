@@ -1,9 +1,9 @@
 // Pictures, voice, video and files in a message.
 
-import { showDialog } from "../lib/dialogs.js";
-import { h } from "../lib/dom.js";
-import { icon } from "../lib/icons.js";
-import { recall, remember } from "../lib/storage.js";
+import { showDialog } from "./dialogs.js";
+import { h } from "./dom.js";
+import { icon } from "./icons.js";
+import { recall, remember } from "./storage.js";
 import { words } from "../words/index.js";
 
 const INLINE = "base64://";
