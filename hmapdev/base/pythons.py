@@ -1,6 +1,7 @@
 """Versions of Python 3, and the interpreters that this machine has of them."""
 
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Collection, Iterable
@@ -9,6 +10,8 @@ from functools import cache
 # The versions that a bundle can be meant for.
 OLDEST_MINOR, NEWEST_MINOR = 10, 20
 ALL_MINORS = frozenset(range(OLDEST_MINOR, NEWEST_MINOR + 1))
+# The PATH of a system service, and Homebrew's folder.
+SERVICE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/homebrew/bin"
 
 
 def minor_of(version: str) -> int:
@@ -49,6 +52,22 @@ def find_python(minors: Collection[int]) -> str | None:
         if (answer := _ask(program)) and answer[0] in minors:
             return answer[1]
     return None
+
+
+def service_has_python(minors: Collection[int]) -> bool:
+    """Whether a bundle that a service starts finds one: by `python3`, and then `python3.X`."""
+
+    def minor(name: str) -> int | None:
+        program = shutil.which(name, path=SERVICE_PATH)
+        # A hardened service sees no home folder, where a version manager's link would lead.
+        if not program or os.path.realpath(program).startswith(("/home/", "/root/")):
+            return None
+        return answer[0] if (answer := _ask(program)) else None
+
+    first = minor("python3")
+    return first is not None and (
+        first in minors or any(minor(f"python3.{n}") == n for n in minors)
+    )
 
 
 @cache

@@ -28,12 +28,9 @@ def _row(record: dict[str, Any]) -> tuple[object, ...]:
     return record.get("name"), version, _state(record), ": ".join(about)
 
 
-def _post(
-    to: str | None, home: Path | None, name: str, action: str, hint: str = "Use its WebUI."
-) -> dict[str, Any]:
-    """`hint` says what to do with a real kernel, which has no such route."""
+def _switch(to: str | None, home: Path | None, name: str, action: str) -> dict[str, Any]:
     client = connect(to, home)
-    client.require_runtime(f"{action} route", hint)
+    client.require_switches()
     return dict(client.request("POST", f"{plugin_path(name)}/{action}"))
 
 
@@ -83,10 +80,8 @@ def reload(
     to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Load new plugins, and reload those whose entry file changed."""
-    client = connect(to, home)
-    client.require_runtime("reload route", "Ask its agent to run plgreload, or use its WebUI.")
-    answer = client.request("POST", "/reload")
-    output.report(answer, answer["result"], as_json)
+    answer = connect(to, home).reload()
+    output.report(answer, answer.get("result", "reloaded"), as_json)
 
 
 @command.command()
@@ -94,8 +89,9 @@ def restart(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Restart a plugin, changed or not."""
-    hint = "Ask its agent to run plugin_restart, or use its WebUI."
-    answer = _post(to, home, name, "restart", hint)
+    client = connect(to, home)
+    client.require_runtime("restart route", "Ask its agent to run plugin_restart.")
+    answer = client.request("POST", f"{plugin_path(name)}/restart")
     verb = "restarted" if answer["status"] == "restarted" else "did not restart"
     output.report(answer, f"{verb} {name}", as_json)
     destination.show_notes(answer["runtime"])
@@ -106,7 +102,7 @@ def enable(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Start a plugin, now and whenever the runtime starts."""
-    answer = _post(to, home, name, "enable")
+    answer = _switch(to, home, name, "enable")
     output.report(answer, f"enabled {name}", as_json)
     destination.show_notes(answer)
 
@@ -116,7 +112,7 @@ def disable(
     name: Name, to: ToOption = None, home: HomeOption = None, as_json: output.JsonOption = False
 ) -> None:
     """Stop a plugin until it is enabled."""
-    answer = _post(to, home, name, "disable")
+    answer = _switch(to, home, name, "disable")
     output.report(answer, f"disabled {name}", as_json)
     destination.show_warnings(answer)
 
@@ -174,7 +170,9 @@ def rollback(
 @command.command()
 def remove(
     name: Name,
-    purge: Annotated[bool, typer.Option("--purge", help="Erase its settings and data.")] = False,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Erase its settings and, but in a kernel, its data.")
+    ] = False,
     to: ToOption = None,
     home: HomeOption = None,
     as_json: output.JsonOption = False,
@@ -187,6 +185,9 @@ def remove(
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
     answer = client.request("DELETE", plugin_path(name), purge=purge)
+    if client.is_kernel:
+        left = f"the kernel does not erase plugin_data/{name} in its data folder"
+        answer["warnings"] = [f"{left}\nDelete that yourself, on its machine."]
     output.report(answer, f"removed {name}", as_json)
     destination.show_warnings(answer)
 

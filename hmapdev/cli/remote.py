@@ -18,7 +18,7 @@ KERNEL_ADDRESS = "127.0.0.1", 9876
 Name = Annotated[str, typer.Argument(help="The plugin.")]
 ToOption = Annotated[
     str | None,
-    typer.Option("--to", metavar="URL", help="A runtime, or a kernel's plugin manager."),
+    typer.Option("--to", metavar="URL", help="A runtime, or a kernel's plugin manager or WebUI."),
 ]
 HomeOption = Annotated[Path | None, typer.Option(help="The runtime's home, running or stopped.")]
 

@@ -9,12 +9,15 @@ from typing import Any, Protocol
 from hmapdev.base.digests import split_checksum
 from hmapdev.base.errors import HmapError
 from hmapdev.base.network import is_url, redact, require_url
+from hmapdev.base.pythons import in_prose, minors_in, service_has_python
 from hmapdev.bundle.needs import HostNeeds, unmet_by_kernel, unmet_need
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.index.choosing import Choice, Chooser
 from hmapdev.index.delivering import Delivery, Downloading, Record
 from hmapdev.index.fetching import fetch_bundle
 from hmapdev.index.subscriptions import Origin, Subscriptions
+
+_STANDALONE = "A bundle from `hmapdev build --standalone` brings its own."
 
 
 class Host(Protocol):
@@ -28,6 +31,7 @@ class Host(Protocol):
     def request(self, method: str, path: str, body: Any = None) -> Any: ...
     def plugins(self) -> list[Record]: ...
     def install(self, bundle: Path, url: str = "", **options: object) -> Record: ...
+    def start_in_kernel(self, installed: Record) -> Record: ...
     def roll_back(self, name: str, **options: bool) -> Record: ...
 
 
@@ -71,56 +75,71 @@ class Destination:
         if bundle.is_dir():
             hint = "Run `hmapdev build` in it, and give a .hmap from dist/."
             raise HmapError(f"{bundle} is a folder, not a bundle", hint=hint)
-        if self.host.is_kernel and (self.host.is_local or self.target or self.python):
-            with open_bundle(bundle) as opened:
-                if unmet := self._unmet(opened.needs, str(bundle)):
-                    raise unmet
-        return self.host.install(bundle, url, **self.options)
+        if not self.host.is_kernel:
+            return self.host.install(bundle, url, **self.options)
+        with open_bundle(bundle) as opened:
+            needs = opened.needs
+        is_known = self.host.is_local or self.target or self.python
+        if is_known and (unmet := self._unmet(needs, str(bundle))):
+            raise unmet
+        return self._start(self.host.install(bundle, url), needs)
 
     def install_url(self, url: str) -> Record:
         address, sha256 = split_checksum(url)
         require_url(address)
         if not (sha256 and self.host.is_kernel):
             source = {"url": url, "overwrite": True, **self.options}
-            return dict(self.host.request("POST", "/plugins", source))
+            answer = dict(self.host.request("POST", "/plugins", source))
+            return self._start(answer, HostNeeds()) if self.host.is_kernel else answer
         with TemporaryDirectory() as folder:
             with self.downloading(redact(address)) as progress:
                 fetch_bundle(address, bundle := Path(folder, "bundle.hmap"), sha256, progress)
-            return _with_checksum(self.install_file(_shared(bundle), address), sha256)
+            return self.install_file(bundle, address)
 
     def _put(self, choice: Choice, bundle: Path) -> Record:
         name, release, index, pin = choice
         url = index.locate(release.file) if is_url(index.address) else ""
-        answer = self.host.install(
-            _shared(bundle), url, **self.options, index=index.address, pin=pin
-        )
-        if self.host.is_kernel:
-            origin = Origin(index.address, release.signer, release.version if pin else "")
-            self.subscriptions.set_origin(self.host.url, name, origin)
-            if release.deprecated:
-                answer["warnings"] = [f"{name} is deprecated"]
-        return _with_checksum(answer, release.sha256)
+        answer = self.host.install(bundle, url, **self.options, index=index.address, pin=pin)
+        if not self.host.is_kernel:
+            return answer
+        origin = Origin(index.address, release.signer, release.version if pin else "")
+        self.subscriptions.set_origin(self.host.url, name, origin)
+        if release.deprecated:
+            answer["warnings"] = [f"{name} is deprecated"]
+        return self._start(answer, release.needs())
+
+    def _start(self, installed: Record, needs: HostNeeds) -> Record:
+        """Of a kernel elsewhere, only a start shows that it has the Python."""
+        doubt = ""
+        if needs.python and not (self.host.is_local or self.python):
+            doubt = f"{_needs_python(needs, installed['name'])}, which the kernel may not have"
+        try:
+            answer = self.host.start_in_kernel(installed)
+        except HmapError as error:
+            error.hint += f"\n{doubt}. {_STANDALONE}" if doubt else ""
+            raise
+        if doubt and not answer.get("running_restored"):
+            answer["warnings"] = [*answer.get("warnings", ()), f"{doubt}\n{_STANDALONE}"]
+        return answer
 
     def _unmet(self, needs: HostNeeds, subject: str) -> HmapError | None:
         if not self.host.is_kernel:
             answer = self.host.request("POST", "/fit", needs._asdict() | {"subject": subject})
             return None if answer["fits"] else HmapError(answer["reason"], hint=answer["hint"])
-        if self.host.is_local and not (self.target or self.python):
-            return unmet_need(needs, subject)
-        return unmet_by_kernel(needs, subject, self.target, self.python)
+        if self.target or not self.host.is_local:
+            return unmet_by_kernel(needs, subject, self.target, self.python)
+        if unmet := unmet_need(needs._replace(python=()), subject):
+            return unmet
+        if self.python:
+            return unmet_by_kernel(needs._replace(platforms=()), subject, None, self.python)
+        if needs.python and not service_has_python(minors_in(needs.python)):
+            return HmapError(
+                f"{_needs_python(needs, subject)}, which a kernel that runs as a service "
+                "would not find here",
+                hint=f"{_STANDALONE} If the kernel has another PATH, say --python 3.X.",
+            )
+        return None
 
 
-def _shared(bundle: Path) -> Path:
-    """A kernel on this machine reads the file itself, perhaps as another user."""
-    bundle.parent.chmod(0o711)
-    return bundle
-
-
-def _with_checksum(answer: Record, sha256: str) -> Record:
-    """A kernel on another machine downloads an upgrade for itself."""
-    if answer.get("checksum", sha256) != sha256:
-        raise HmapError(
-            f"the kernel installed other bytes as {answer.get('name')} than were checked",
-            hint="The file changed between two downloads. Remove the plugin, or install it again.",
-        )
-    return answer
+def _needs_python(needs: HostNeeds, subject: str) -> str:
+    return f"{subject} needs Python {in_prose(needs.python)}"

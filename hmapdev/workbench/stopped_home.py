@@ -28,7 +28,7 @@ class StoppedHome(Client):
     So the home is not held during a download or a prompt, and no port or token is needed.
     """
 
-    is_kernel = False
+    kind = "runtime"
 
     def __init__(self, home: Path) -> None:
         _require_owner(home)

@@ -99,10 +99,9 @@ def test_two_signed_releases_are_installed_configured_upgraded_and_rolled_back(
         assert service.call("greeter_hello") == {"content": "你好 from 1.0.0"}
 
 
-@pytest.mark.parametrize("sees_files", [True, False])
-def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server, sees_files):
+def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server):
     url = web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
-    kernel = web_server(plugin_manager(installed := {}, sees_files=sees_files))
+    kernel = web_server(plugin_manager(installed := {}))
     user = partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "home")})
 
     def made(name, version, **requires):

@@ -1,4 +1,4 @@
-"""Talk to hmapdev's runtime, or to the plugin manager of a real kernel.
+"""Talk to hmapdev's runtime, or to a real kernel's plugin manager or WebUI.
 
 This uses urllib, because importing httpx takes longer than the rest of `plugins list`.
 """
@@ -6,12 +6,14 @@ This uses urllib, because importing httpx takes longer than the rest of `plugins
 import json
 import os
 import urllib.request
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from http.client import HTTPException, HTTPResponse
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote, urlencode
 
+from hmapdev.base.digests import sha256_of
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import ADDRESS_FILE, SECRETS_FILE
 from hmapdev.base.network import is_local_url, require_url
@@ -20,6 +22,7 @@ from hmapdev.runtime.home.turns import is_occupied
 
 TOKEN_VARIABLE = "HMAPDEV_TOKEN"
 _TIMEOUT_SECONDS = 600
+_ADDRESS_HINT = "A kernel's WebUI is reached as http://HOST:8080/api/v1."
 
 Record = dict[str, Any]
 
@@ -59,13 +62,33 @@ class Client:
             self._opener.add_handler(urllib.request.ProxyHandler())
 
     @cached_property
+    def kind(self) -> Literal["runtime", "plugin manager", "webui"]:
+        """Our runtime is known by what it says. The other two are a kernel's."""
+        try:
+            status = self.request("GET", "/status")
+        except RefusedError as error:
+            if error.status != 404:
+                raise
+            return "plugin manager"
+        match status:
+            case {"plugins": list(), "total": int(), "unhealthy": int()}:
+                return "runtime"
+            case {"status": str(), "uptime": _}:
+                return "webui"
+        raise HmapError(f"{self.url} is neither a runtime nor a kernel", hint=_ADDRESS_HINT)
+
+    @property
     def is_kernel(self) -> bool:
-        with self.open("GET", "/status") as response:
-            return response.status == 404
+        return self.kind != "runtime"
 
     def require_runtime(self, what: str, hint: str = "Use its WebUI.") -> None:
         if self.is_kernel:
             raise HmapError(f"{self.url} is a HomeAgent kernel, which has no {what}", hint=hint)
+
+    def require_switches(self) -> None:
+        if self.kind == "plugin manager":
+            why = f"{self.url} is a kernel's plugin manager, which cannot start or stop plugins"
+            raise HmapError(why, hint=f"Use --to with its WebUI. {_ADDRESS_HINT}")
 
     def require_snapshots(self) -> None:
         """An earlier runtime would ignore `with_data`, and has no route for a backup."""
@@ -87,6 +110,8 @@ class Client:
         except ValueError:
             text = data[:200].decode(errors="replace").strip()
             answer = {"error": f"HTTP {response.status}: {text}"}
+            if path in ("/status", "/plugins") and method == "GET":
+                answer["details"] = _ADDRESS_HINT
         # The kernel reports most failures as an `error` key under HTTP 200.
         if isinstance(answer, dict) and answer.get("error"):
             raise RefusedError(response.status, answer)
@@ -117,7 +142,7 @@ class Client:
             raise HmapError(
                 f"{self.url} did not accept the token",
                 hint=f"Give the runtime's --home, or set {TOKEN_VARIABLE} to the manage_token "
-                "in its secrets.json.",
+                "in its secrets.json. For a kernel's WebUI, set it to the api_key.",
             )
         return response
 
@@ -147,34 +172,78 @@ class Client:
         """Install or upgrade. `url` is where a kernel on another machine can get the same file."""
         if not self.is_kernel:
             return dict(self.request("POST", "/plugins", bundle, overwrite=True, **options))
-        if self.is_local:
-            try:
-                return self._kernel_install({"path": str(bundle.absolute()), "overwrite": True})
-            except RefusedError as error:
-                # A kernel in a container cannot read our files, but can still take an upload.
-                if error.status != 500:
-                    raise
         try:
-            return self._kernel_install(bundle)
+            answer = dict(self.request("POST", "/plugins", bundle))
         except RefusedError as error:
             if error.body.get("action") != "remove_first":
                 raise
-            if url:
-                return self._kernel_install({"url": url, "overwrite": True})
+            answer = self._replace_in_kernel(bundle, url, error.body)
+        if "checksum" in answer and answer["checksum"] != sha256_of(bundle):
             raise HmapError(
-                f"{error.body.get('name')} {error.body.get('current')} is already installed",
-                hint="A kernel replaces a plugin only from a path on its own machine or a URL: "
-                "hmapdev install https://… --to URL",
-            ) from None
+                f"the kernel installed other bytes as {answer.get('name')} than were checked",
+                hint="The file changed on its way. Remove the plugin, or install it again.",
+            )
+        return answer
+
+    def _replace_in_kernel(self, bundle: Path, url: str, refusal: Record) -> Record:
+        """A path will not do: the packaged kernel sees neither home folders nor our /tmp."""
+        from hmapdev.runtime.manage.offering import offering
+
+        sources: list[AbstractContextManager[str]] = [nullcontext(url)] if url else []
+        if self.is_local:
+            sources.insert(0, offering(bundle, self.url))
+        elif self.url.startswith("http:"):  # Our offer must not undo the owner's choice of TLS.
+            sources.append(offering(bundle, self.url))
+        why = "hmapdev offers no file in plain HTTP to a kernel that it reaches by https"
+        for source in sources:
+            try:
+                with source as address:
+                    return dict(
+                        self.request("POST", "/plugins", {"url": address, "overwrite": True})
+                    )
+            except RefusedError as error:
+                if error.status != 500:
+                    raise
+                why = error.message
+            except OSError as error:
+                why = str(error)
+        raise HmapError(
+            f"{refusal.get('name')} stays at {refusal.get('current')}: "
+            f"a kernel has to download an upgrade, and could not ({why})",
+            hint="Put the bundle where it can fetch it within 30 s, and install that URL. "
+            "Or run this command on its machine.",
+        )
+
+    def start_in_kernel(self, installed: Record) -> Record:
+        """Load what was just installed, if there is a route to. Raise if it did not start."""
+        name = installed["name"]
+        if installed.get("running_restored"):
+            return installed
+        if not installed.get("was_running"):
+            if self.kind != "webui":
+                return installed
+            self.reload()
+            (record,) = self.status(name)
+            if record.get("loaded"):
+                return installed | {"running_restored": True}
+            is_held = record.get("disabled") or record.get("runtime_stopped")
+            if is_held or record.get("auto_start") is False:
+                reason = f"{name} is not running: it is disabled, stopped or started on demand"
+                return installed | {"reason": reason, "hint": "Start it in the WebUI."}
+        raise HmapError(
+            f"{name} {installed['version']} is installed, but did not start",
+            hint="The kernel's log says why. It keeps no earlier version: install one to go back.",
+        )
+
+    def reload(self) -> Record:
+        self.require_switches()
+        return dict(self.request("POST", "/plugins/reload" if self.is_kernel else "/reload"))
 
     def roll_back(self, name: str, **options: bool) -> Record:
         self.require_runtime("rollback route")
         if options.get("with_data"):
             self.require_snapshots()
         return dict(self.request("POST", f"{plugin_path(name)}/rollback", **options))
-
-    def _kernel_install(self, source: Record | Path) -> Record:
-        return dict(self.request("POST", "/plugins", source))
 
 
 def _address_of(home: Path) -> str | None:

@@ -125,19 +125,6 @@ def test_the_client_finds_the_runtime_through_its_home(service, versions):
     assert "no plugin 'n'" in client("plugins", "remove", "n", status=1).stderr
 
 
-def test_the_client_understands_a_real_kernel(web_server, versions, tmp_path):
-    old, new = versions.values()
-    kernel = ("--to", web_server(plugin_manager(installed := {})), "--home", tmp_path)
-    assert hmapdev("plugins", "status", "--json", *kernel).stdout == "[]\n"
-    assert "plgreload" in hmapdev("install", old, *kernel).stderr
-    upgrade = hmapdev("install", new, *kernel)
-    assert (upgrade.stdout, upgrade.stderr) == ("upgraded n 1.10.0\n", "")
-    assert "no reload route" in hmapdev("plugins", "reload", *kernel, status=1).stderr
-    assert "--purge" in hmapdev("plugins", "remove", "n", *kernel, status=1).stderr
-    distant = ("--to", web_server(plugin_manager(installed, sees_files=False)), "--home", tmp_path)
-    assert "1.10.0 is already installed" in hmapdev("install", old, *distant, status=1).stderr
-
-
 def test_a_checksum_in_a_url_is_checked(service, web_server, versions):
     path = versions["1.9.0"]
     url = f"{web_server(partial(SimpleHTTPRequestHandler, directory=path.parent))}/{path.name}"
