@@ -11,6 +11,7 @@ from hmapdev.base.platforms import Platform
 from hmapdev.build.targets import ALL, Targets, refuse_windows
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.needs import HostNeeds
+from hmapdev.project.dates import Dates
 from hmapdev.project.manifest import PLG_JSON, PYTHON_PATTERN
 from hmapdev.project.model import Project
 from hmapdev.sdk import store
@@ -28,6 +29,10 @@ class Options(NamedTuple):
     sdk_path: Path | None = None
     replaces: Sequence[str] = ()
     """Go modules, each as `MODULE=PATH`."""
+    dates: Dates | None = None
+    """Packages are chosen as of these, over the project's own."""
+    checkout: Path | None = None
+    """See `Project.checkout`."""
     checking: bool = False
     """The outputs will only be examined, and the project must not be written to."""
     notify: Callable[[str], None] = lambda _: None
@@ -115,6 +120,8 @@ class Builder(ABC):
         if not folder and manifest.sdk_path:
             folder = self.project.root / Path(manifest.sdk_path).expanduser()
         with self.report.catching("sdk", file=PLG_JSON, field="sdk_path" if folder else "sdk"):
+            if folder and self.project.checkout:
+                self.project.require_own(folder, str(folder))
             if folder:
                 return _part_at(folder.resolve(), language)
             return store.resolve(manifest.sdk, language)

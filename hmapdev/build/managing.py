@@ -1,7 +1,7 @@
 """Add, remove and update packages. Nothing is written until a new lock has been found."""
 
-from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -11,11 +11,13 @@ from hmapdev.base.platforms import host_platform
 from hmapdev.base.pythons import NEWEST_MINOR, OLDEST_MINOR
 from hmapdev.base.versions import version_order
 from hmapdev.build import targets
+from hmapdev.build.dependencies.declared import located
 from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
-from hmapdev.build.dependencies.listing import Listed, Listing
+from hmapdev.build.dependencies.listing import Listing
 from hmapdev.build.dependencies.lists import DependencyList
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, changes, write_lock
-from hmapdev.build.dependencies.locking import flaw_in, new_lock
+from hmapdev.build.dependencies.locking import new_lock
+from hmapdev.build.dependencies.requirements import Listed, flaw_in
 from hmapdev.build.python import PythonBuilder
 from hmapdev.project.packages import package_name
 from hmapdev.project.stdlib import span_of_module
@@ -24,31 +26,23 @@ from hmapdev.project.stdlib import span_of_module
 class Dependencies:
     """A project's packages. Each method returns a line for each version that it changed."""
 
-    def __init__(self, builder: PythonBuilder, lists: Iterable[DependencyList]) -> None:
+    def __init__(self, builder: PythonBuilder) -> None:
         self._builder, self._project = builder, builder.project
-        declared, self._old = Counter(builder.requirements()), builder.saved_lock()
-        builder.report.stop_on_errors()
+        self._declared, self._old = builder.declared(), builder.saved_lock()
         self.has_changed = False
-        self._listing = Listing(self._project.root, lists)
-        listed = Counter(self._listing.requirements)
-        # What the adapter needs, and what included files list.
-        self._unlisted = list(declared - listed)
-        # Lines that builds pass over, such as a module of Python's own.
-        self._unused = set(listed) - {each.strip() for each in declared}
+        self._listing = Listing(self._project.root, self._declared.lists)
 
     def add(self, requirements: Sequence[str]) -> list[str]:
         """A package that has no versions yet gets the one that was chosen as its lower bound."""
-        for requirement in requirements:
-            self._require_addable(requirement)
-        known = set(map(package_name, self._listing.requirements))
         added: dict[tuple[str, str], Listed] = {}
-        for given in map(Listed.parse, requirements):
-            if package_name(given.name) not in known or given != Listed(given.name):
+        for given in [self._addable(requirement) for requirement in requirements]:
+            lists = self._lists_with(given.name)
+            if not lists or given != Listed(given.name):
                 added[given.identity] = entry = self._listing.merged(given)
-                self._listing.put(entry)
+                self._listing.put(entry, lists)
         lock = self._solve()
         for entry in added.values():
-            self._listing.put(_bounded(entry, lock))
+            self._listing.put(_bounded(entry, lock), self._lists_with(entry.name))
         wanted = replace(lock.wanted, dependencies=self._wanted().dependencies)
         return self._save(replace(lock, wanted=wanted))
 
@@ -72,10 +66,16 @@ class Dependencies:
     def _locked(self) -> set[str]:
         return {package.name for package in self._old.packages} if self._old else set()
 
-    def _require_addable(self, requirement: str) -> None:
-        if flaw := flaw_in(requirement):
+    def _lists_with(self, name: str) -> list[DependencyList]:
+        return [form for form, names in self._declared.names.items() if package_name(name) in names]
+
+    def _addable(self, requirement: str) -> Listed:
+        entry = Listed.parse(requirement)
+        if entry.path:
+            entry = located(entry, Path.cwd(), self._project.root)
+        if flaw := flaw_in(str(entry) if entry.path else requirement):
             raise UsageError(f"{requirement!r} is not a requirement", hint=flaw)
-        entry, name = Listed.parse(requirement), package_name(requirement)
+        name = package_name(entry.name)
         if span_of_module(name) == (OLDEST_MINOR, NEWEST_MINOR):
             why = f"{name} is part of Python, and needs no package"
             raise UsageError(why, hint="A package of that name is a stranger's, or obsolete.")
@@ -85,18 +85,18 @@ class Dependencies:
             hint = 'Take it off "exclude_dependencies" in plg.json first.'
             raise UsageError(f"{name} is excluded", hint=hint)
         packages = KNOWN_IMPORTS.get(entry.name, [name])
-        if name not in packages and not entry.has_address:
+        if name not in packages and not entry.address:
             why = f"{entry.name} is a module, and its package has another name"
             raise UsageError(why, hint=f"Run `hmapdev add {packages[0]}`.")
-        if entry.has_address and _holds_login(entry.versions.removeprefix("@").strip()):
+        if _holds_login(entry.address):
             raise UsageError(
                 f"the address of {name} holds a login, which would be committed with the project",
                 hint="Leave it out, and put it in ~/.netrc or give it to git's credential helper.",
             )
+        return entry
 
     def _wanted(self) -> Wanted:
-        used = [each for each in self._listing.requirements if each not in self._unused]
-        return self._builder.wanted([*self._unlisted, *used], self._old)
+        return self._builder.wanted(self._old, self._listing.edits)
 
     def _solve(self, renewed: Collection[str] = ()) -> Lock:
         builder, manifest = self._builder, self._project.manifest
@@ -120,8 +120,8 @@ class Dependencies:
         return list(changes(self._old, lock))
 
     def _not_listed(self, name: str) -> HmapError:
-        if name in map(package_name, self._unlisted):
-            hint = "The framework needs it, or a file that requirements.txt includes lists it."
+        if name in map(package_name, self._wanted().dependencies):
+            hint = "The framework or a folder needs it, or a file that requirements.txt includes."
         elif name in self._locked:
             hint = f'To leave it out, put "exclude_dependencies": ["{name}"] in plg.json.'
         else:

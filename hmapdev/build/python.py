@@ -10,16 +10,20 @@ from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
 from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Builder, Output
+from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.host_needs import host_needs
+from hmapdev.build.dependencies.lists import DependencyList, JsonList
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
+from hmapdev.build.dependencies.pyproject import dates_in
 from hmapdev.build.dependencies.sets import Layout, Vendored
 from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import Launch, launcher_entries, package_entries
 from hmapdev.bundle.manifest import BINARY, MANIFEST
+from hmapdev.project.dates import Dates
 from hmapdev.project.imports import Scan, report_missing, scan_code
 from hmapdev.project.packages import package_name
 
@@ -28,7 +32,7 @@ def how_to_declare(module: str) -> str:
     from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
 
     package = KNOWN_IMPORTS.get(module, ["PACKAGE"])[0]
-    return f'Run `hmapdev add {package}`, which adds it to "dependencies" in plg.json.'
+    return f"Run `hmapdev add {package}`."
 
 
 class PythonBuilder(Builder):
@@ -40,13 +44,15 @@ class PythonBuilder(Builder):
     """The names under which the author's folder can be imported; "" puts it on `sys.path`."""
     sdk_aliases: ClassVar[Sequence[tuple[str, str]]] = ()
     """Packages that the adapter offers under another name: that name, and its folder in the SDK."""
+    lists: ClassVar[Sequence[DependencyList]] = (JsonList(),)
+    """The family's own places for packages, besides the usual ones of Python projects."""
 
     def missing_hint(self, module: str) -> str:
         return how_to_declare(module)
 
-    def requirements(self) -> Sequence[str]:
-        """What the project declares, and what its adapter needs."""
-        return self.project.manifest.dependencies
+    def framework_requirements(self) -> Iterable[str]:
+        """The packages that its adapter needs."""
+        return ()
 
     def inferred(self, covered: Collection[str]) -> tuple[Collection[str], Collection[str]]:
         """The packages that it needs without saying so, and those that it would use if there."""
@@ -98,15 +104,33 @@ class PythonBuilder(Builder):
         self.report.stop_on_errors()
         return None
 
-    def wanted(self, declared: Sequence[str], old: Lock | None) -> Wanted:
-        excluded = set(map(package_name, self.project.manifest.exclude_dependencies))
-        required, optional = self.inferred({*map(package_name, declared), *excluded})
+    def declared(self, edits: Mapping[str, str] = {}) -> Declared:
+        """`edits` are unsaved texts, by the names of their files."""
+
+        def imports(module: str) -> bool:
+            return any(u.top == module and u.required and u.reached for u in self.scan.imports)
+
+        supplied = self.sdk_packages
+        return Declared(self.project, self.lists, supplied=supplied, imports=imports, edits=edits)
+
+    def wanted(self, old: Lock | None, edits: Mapping[str, str] = {}) -> Wanted:
+        declared = self.declared(edits)
+        listed = [*declared.requirements, *self.framework_requirements()]
+        excluded = {
+            *map(package_name, self.project.manifest.exclude_dependencies),
+            *declared.omitted,
+        }
+        covered = {*map(package_name, listed), *declared.folders, *excluded}
+        required, optional = self.inferred(covered)
         default = old.wanted.python if old else [f"3.{max(sys.version_info[1], self.scan.minor)}"]
+        dates = dates_in(self.project.root).overridden_by(self.options.dates or Dates())
         return Wanted(
             python=tuple(self.chosen_pythons or default),
-            dependencies=tuple(sorted({each.strip() for each in (*declared, *required)})),
+            dependencies=tuple(sorted({each.strip() for each in (*listed, *required)})),
             optional=tuple(sorted(optional)),
             excluded=tuple(sorted(excluded)),
+            folders=dict(sorted(declared.folders.items())),
+            dates=dates if dates != Dates() else None,
         )
 
     def outputs(self, targets: Targets) -> list[Output]:
@@ -147,7 +171,7 @@ class PythonBuilder(Builder):
         vendored: dict[Environment, Vendored] = {}
         with self.report.catching("dependency"):
             old = self.saved_lock()
-            wanted = self.wanted(self.requirements(), old)
+            wanted = self.wanted(old)
             if platforms:
                 lock = current_lock(self.project, old, wanted, platforms, self.options)
                 if lock != old and not self.options.checking:
@@ -156,7 +180,7 @@ class PythonBuilder(Builder):
                 # A source archive has no packages, but its imports are checked against some.
                 platforms = [host_platform()]
                 lock = unsaved_lock(self.project, old, wanted, self.options)
-            if lock and lock.packages:
+            if lock and lock.has_packages:
                 minors = map(minor_of, lock.wanted.python)
                 environments = [Environment(p, minor) for minor in minors for p in platforms]
                 vendored = vendor(lock, environments, self.project, self.options)

@@ -36,10 +36,10 @@ class Importables(NamedTuple):
 def importables(builder: PythonBuilder, minor: int) -> Importables:
     """What the plugin can import under Python 3.`minor` on this machine."""
     vendored, lock = None, _lock(builder)
-    if lock and lock.packages:
+    if lock and lock.has_packages:
         vendored = _packages(builder, lock, minor)
     part = builder.sdk("python")
-    if not part or (lock and lock.packages and not vendored):
+    if not part or (lock and lock.has_packages and not vendored):
         builder.report.stop_on_errors()
     folders = {name: name for name in builder.sdk_packages} | dict(builder.sdk_aliases)
     sdk = {name: part.folder / folder for name, folder in folders.items()} if part else {}
@@ -48,7 +48,7 @@ def importables(builder: PythonBuilder, minor: int) -> Importables:
 
 def _lock(builder: PythonBuilder) -> Lock | None:
     old = builder.saved_lock()
-    wanted = builder.wanted(builder.requirements(), old)
+    wanted = builder.wanted(old)
     return current_lock(builder.project, old, wanted, [host_platform()], builder.options)
 
 

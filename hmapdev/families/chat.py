@@ -1,12 +1,12 @@
 """What XiaoQing and MaiBot plugins share: a source archive, and loosely declared packages."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import ClassVar
 
 from hmapdev.build.builder import Output
 from hmapdev.build.dependencies.inference import known_name, packages_for, report_inferred
-from hmapdev.build.dependencies.requirements import REQUIREMENTS, read_requirements
+from hmapdev.build.dependencies.lists import DependencyList, JsonList, RequirementsFile
 from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import SOURCE, Targets, split
 from hmapdev.bundle.entries import Entry
@@ -17,6 +17,7 @@ from hmapdev.project.memo import T, remembering
 
 class ChatBuilder(PythonBuilder):
     targets = (*PythonBuilder.targets, SOURCE)
+    lists: ClassVar[Sequence[DependencyList]] = (RequirementsFile(), JsonList())
     framework_manifest: ClassVar[str]
     outline_format: ClassVar[int]
     """Of the outline. Raise it, here and in the adapter, when an old one would be misread."""
@@ -58,18 +59,7 @@ class ChatBuilder(PythonBuilder):
             return f"The plugin's folder is a package, so write: from . import {module}"
         if module == "src":
             return "That is the bot's own code, which a plugin in its own process cannot import."
-        return f"Run `hmapdev add PACKAGE`, or add the package that has it to {REQUIREMENTS}."
-
-    def framework_requirements(self) -> Iterable[str]:
-        """The packages that the framework's own manifest names, and those its adapter needs."""
-        return ()
-
-    def requirements(self) -> Sequence[str]:
-        return [
-            *super().requirements(),
-            *read_requirements(self.project.root, self.report),
-            *self.framework_requirements(),
-        ]
+        return super().missing_hint(module)
 
     def written_for(self) -> str | None:
         targets = set(split(self.options.targets or self.project.manifest.targets))

@@ -10,7 +10,7 @@ from hmapdev.build import workspace
 from hmapdev.build.builder import Options
 from hmapdev.build.managing import Dependencies
 from hmapdev.build.python import PythonBuilder
-from hmapdev.families.registry import family_of, open_builder, project_root
+from hmapdev.families.registry import open_builder, project_root
 from hmapdev.project.problems import Report
 
 
@@ -29,7 +29,7 @@ def editing(folder: Path, options: Options, report: Report) -> Iterator[Dependen
     root = project_root(folder)
     with locked(root):
         builder = open_python_builder(root, options, report)
-        dependencies = Dependencies(builder, family_of(root).dependency_lists())
+        dependencies = Dependencies(builder)
         yield dependencies
         if dependencies.has_changed and workspace.is_synced(root):
             try:

@@ -14,7 +14,6 @@ from hmapdev.project.problems import Report
 if TYPE_CHECKING:
     from hmapdev.build.audit import UnpackedBundle
     from hmapdev.build.builder import Builder, Options
-    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -58,10 +57,6 @@ class Family(Protocol):
 
     def builder(self, project: Project, options: Options) -> Builder:
         """What checks the project's code and lists the files of its bundles."""
-
-    def dependency_lists(self) -> Sequence[DependencyList]:
-        """Where its projects list Python packages. `add` prefers the first."""
-        return ()
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         """A new project, from one of `templates`. `sdk` is the pin that was asked for."""

@@ -4,8 +4,12 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from hmapdev.base.errors import HmapError
 from hmapdev.base.found import stamp_at, stamp_of
 from hmapdev.build.builder import Options
+from hmapdev.build.dependencies.lock import LOCK, read_lock
+from hmapdev.build.dependencies.pyproject import PYPROJECT
+from hmapdev.build.dependencies.requirements import REQUIREMENTS
 from hmapdev.build.pipeline import plan, prepare
 from hmapdev.bundle.writer import Writer
 from hmapdev.families.registry import FAMILIES, open_builder
@@ -65,7 +69,22 @@ def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     report = Report()
     walk = Walk(root, project_selection(root, report), report)
     stamps = {name: stamp_of(file.status) for name, file in walk.files.items()}
-    settings = [PLG_JSON, "plg.lock", *(name for each in FAMILIES for name in each.setting_files)]
+    folders = list(walk.folders)
+    for sibling in _dependency_folders(root):
+        its = Walk(sibling, project_selection(sibling, report), report)
+        stamps |= {file.path: stamp_of(file.status) for file in its.files.values()}
+        folders += its.folders
+    settings = [PLG_JSON, LOCK, PYPROJECT, REQUIREMENTS]
+    settings += [name for each in FAMILIES for name in each.setting_files]
     for path in (*(root / name for name in settings), *also):
         stamps[str(path)] = stamp_at(path)
-    return Snapshot([Path(name) for name in walk.folders], stamps)
+    return Snapshot([Path(name) for name in folders], stamps)
+
+
+def _dependency_folders(root: Path) -> list[Path]:
+    try:
+        lock = read_lock(root)
+    except HmapError:
+        return []
+    paths = lock.wanted.folders.values() if lock else ()
+    return [(root / path).resolve() for path in paths if (root / path).is_dir()]

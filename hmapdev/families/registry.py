@@ -89,7 +89,7 @@ def open_project(folder: Path, report: Report) -> Project:
 def open_builder(folder: Path, options: Options, report: Report) -> Builder:
     """The project in `folder`, ready for the functions of `build.pipeline`."""
     options.validate()
-    family, project = _open(folder, report)
+    family, project = _open(folder, report, options.checkout)
     if options.replaces and family.language != "go":
         language = family.language.title()
         raise UsageError(f"--replace is for Go modules, and this plugin is in {language}")
@@ -103,9 +103,9 @@ def project_root(folder: Path) -> Path:
     return root
 
 
-def _open(folder: Path, report: Report) -> tuple[Family, Project]:
+def _open(folder: Path, report: Report, checkout: Path | None = None) -> tuple[Family, Project]:
     root = project_root(folder)
     family = family_of(root)
     return family, Project(
-        root, family.name, family.read(root, report), report, family.private_files
+        root, family.name, family.read(root, report), report, family.private_files, checkout
     )

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from hmapdev.base.errors import HmapError
 from hmapdev.project.files import Listing, list_files
 from hmapdev.project.manifest import ProjectManifest
 from hmapdev.project.privacy import PrivateFiles
 from hmapdev.project.problems import Report
+from hmapdev.project.repository import top_of
 
 
 class Project:
@@ -21,6 +23,7 @@ class Project:
         manifest: ProjectManifest,
         report: Report,
         private_files: Sequence[PrivateFiles] = (),
+        checkout: Path | None = None,
     ) -> None:
         self.root = root
         self.kind = kind
@@ -28,6 +31,15 @@ class Project:
         self.manifest = manifest
         self.report = report
         self._private_files = private_files
+        self.checkout = checkout
+        """For a stranger's project, the folder that it came in."""
+
+    def require_own(self, path: Path, name: str) -> None:
+        """Refuse what lies outside the repository: a clone must not reach the user's files."""
+        top = self.checkout or top_of(self.root)
+        if top and not path.resolve().is_relative_to(top.resolve()):
+            hint = "Move it into the repository, or depend on a release or a git address."
+            raise HmapError(f"{name} is outside the project's repository", hint=hint)
 
     @cached_property
     def files(self) -> Listing:

@@ -49,11 +49,14 @@ class Report:
     def warnings(self) -> list[Problem]:
         return [problem for problem in self if problem.severity == "warning"]
 
+    def add(self, problem: Problem) -> None:
+        self._found[problem] = None
+
     def error(self, code: str, message: str, **details: Unpack[_Details]) -> None:
-        self._found[Problem("error", code, message, **details)] = None
+        self.add(Problem("error", code, message, **details))
 
     def warning(self, code: str, message: str, **details: Unpack[_Details]) -> None:
-        self._found[Problem("warning", code, message, **details)] = None
+        self.add(Problem("warning", code, message, **details))
 
     @contextmanager
     def catching(self, code: str, *, file: str = "", field: str = "") -> Iterator[None]:

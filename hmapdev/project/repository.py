@@ -18,12 +18,17 @@ _GIT_TIMEOUT = 30
 _SHA1_DIGITS = 40
 
 
+def top_of(folder: Path) -> Path | None:
+    """That of the repository which holds it."""
+    return next((up for up in (folder, *folder.parents) if (up / ".git").exists()), None)
+
+
 class Repository:
     """`root` is the project's folder, to which names are relative. It may be in no repository."""
 
     def __init__(self, root: Path, report: Report) -> None:
         self._root, self._report = root, report
-        self._top = next((up for up in (root, *root.parents) if (up / ".git").exists()), None)
+        self._top = top_of(root)
 
     def rules_from(self, path: Path, name: str, *, above: str = "", below: str = "") -> Rules:
         lines = []

@@ -21,7 +21,7 @@ import msgspec
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir, default_home, scratch_for_programs
 from hmapdev.build.dependencies.build_python import PACKAGES_VARIABLE, RUN_VARIABLE, build_python
-from hmapdev.build.dependencies.locking import flaw_in
+from hmapdev.build.dependencies.requirements import Listed, flaw_in
 from hmapdev.build.dependencies.uv import Run, Uv
 from hmapdev.confinement import system
 from hmapdev.confinement.landlock import Rule
@@ -112,6 +112,8 @@ class Build:
         for requirement in requirements:
             if flaw_in(requirement):
                 raise HmapError(f"its build needs {requirement!r}, which is not a requirement")
+            if Listed.parse(requirement).address:  # It could lead to the user's own files.
+                raise HmapError(f"its build needs {requirement!r}, which is not from an index")
         if requirements:
             command = ["install", "-r", "-", "--link-mode=copy", "--target", str(self._packages)]
             # A package that needs itself, even through others, would wait for its own build.

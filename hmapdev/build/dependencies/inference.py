@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 
-from hmapdev.build.dependencies.requirements import REQUIREMENTS
 from hmapdev.project.imports import Import
 from hmapdev.project.problems import Report
 
@@ -58,5 +57,5 @@ def packages_for(uses: Iterable[Import], covered: Collection[str]) -> dict[str, 
 
 def report_inferred(package: str, use: Import, report: Report) -> None:
     why = f"no package is declared for {known_name(use)}, so {package} is used"
-    hint = f"Run `hmapdev add {package}`, or add that line to {REQUIREMENTS}."
+    hint = f"Run `hmapdev add {package}`."
     report.warning("dependency-inferred", why, file=use.file, line=use.line, hint=hint)

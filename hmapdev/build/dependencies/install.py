@@ -13,6 +13,7 @@ from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked
 from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.folders import copy_to
 from hmapdev.build.dependencies.lock import LOCK, RESOLVE_AGAIN, Lock, Package
 from hmapdev.build.dependencies.sets import FILES, INDEX, load
 from hmapdev.build.dependencies.uv import (
@@ -23,33 +24,47 @@ from hmapdev.build.dependencies.uv import (
     pin,
 )
 from hmapdev.build.dependencies.verify import examine
+from hmapdev.project.files import Listing
 from hmapdev.project.model import Project
 
 
 def install_all(
-    lock: Lock, folders: Mapping[Environment, Path], project: Project, *, offline: bool
+    lock: Lock,
+    sources: Mapping[str, Listing],
+    folders: Mapping[Environment, Path],
+    project: Project,
+    *,
+    offline: bool,
 ) -> list[HmapError]:
     """Fill each environment's folder, whole or not at all, and return the failures."""
     uv = Uv(project.root, project.report, offline=offline)
 
     def attempt(environment: Environment) -> HmapError | None:
         try:
-            _install(uv, lock, environment, folders[environment])
+            _install(uv, lock, copies, environment, folders[environment])
         except HmapError as error:
             return error
         return None
 
-    with ThreadPoolExecutor() as pool, uv.stopping_on_failure():
+    with TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool, uv.stopping_on_failure():
+        copies = [f"{name} @ {copy_to(sources[name], Path(scratch, name))}" for name in sources]
         return [failure for failure in pool.map(attempt, folders) if failure]
 
 
-def _install(uv: Uv, lock: Lock, environment: Environment, folder: Path) -> None:
+def _install(
+    uv: Uv, lock: Lock, copies: Sequence[str], environment: Environment, folder: Path
+) -> None:
     packages = [package for package in lock.packages if environment.matches(package.marker)]
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
         (draft / FILES).mkdir(parents=True)
-        _download(uv, lock, packages, environment, draft / FILES)
+        if packages:
+            _download(uv, lock, packages, environment, draft / FILES)
+        if copies:
+            command = ["install", "-r", "-", "--no-deps", "--no-sources", "--link-mode=copy"]
+            command += ["--target", str(draft / FILES), *environment.uv_options]
+            uv.run(command, copies, f"cannot build {', '.join(lock.wanted.folders.values())}")
         vendored, size = examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):
@@ -95,5 +110,8 @@ def _download(
         except TooMuchToDownloadError as error:
             from hmapdev.build.dependencies.solver import Solver
 
-            solver, direct = Solver(uv, lock.wanted.excluded), lock.requirements_among(packages)
+            solver, direct = (
+                Solver(uv, lock.wanted.not_from_indexes),
+                lock.requirements_among(packages),
+            )
             raise solver.too_large(direct, environment, packages, error.sizes) from None

@@ -1,50 +1,15 @@
 """Edit all of a project's lists of packages in memory, and save them together or not at all."""
 
-import re
 import stat
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import NamedTuple, Self
 
 from hmapdev.base.files import write_atomic
 from hmapdev.base.text import decode_as_saved, encode_like
 from hmapdev.build.dependencies.lists import DependencyList
+from hmapdev.build.dependencies.requirements import Listed
 from hmapdev.project.packages import package_name
-
-_PARTS = re.compile(r"([\w.-]*)\s*(?:\[([^]]*)\])?\s*(.*?)(\s*;.*)?\Z", re.DOTALL)
-
-
-class Listed(NamedTuple):
-    """A requirement's parts, each as its author wrote it."""
-
-    name: str
-    extras: tuple[str, ...] = ()
-    versions: str = ""
-    """Bounds, or `@` and an address."""
-    marker: str = ""
-    """With its semicolon."""
-
-    @classmethod
-    def parse(cls, requirement: str) -> Self:
-        name, extras, versions, marker = _PARTS.findall(requirement.strip())[0]
-        if versions.startswith("("):  # An old spelling, which not every list can hold.
-            versions = versions.strip("()")
-        return cls(name, tuple(extras.replace(",", " ").split()), versions, marker)
-
-    def __str__(self) -> str:
-        extras = f"[{','.join(self.extras)}]" if self.extras else ""
-        space = " " if self.has_address else ""
-        return f"{self.name}{extras}{space}{self.versions}{self.marker}"
-
-    @property
-    def has_address(self) -> bool:
-        return self.versions.startswith("@")
-
-    @property
-    def identity(self) -> tuple[str, str]:
-        """A package may be listed once for each marker."""
-        return package_name(self.name), "".join(self.marker.replace('"', "'").split())
 
 
 class _Draft:
@@ -77,8 +42,8 @@ class _Draft:
             self._text = self.form.without_entry(self._text, index)
 
     @property
-    def is_edited(self) -> bool:
-        return self._text != self._original
+    def edit(self) -> dict[str, str]:
+        return {self.form.file: self._text} if self._text != self._original else {}
 
     def save(self) -> None:
         self._write(encode_like(self._text, self._saved))
@@ -110,6 +75,11 @@ class Listing:
     def requirements(self) -> list[str]:
         return [entry for draft in self._drafts for entry in draft.entries if entry]
 
+    @property
+    def edits(self) -> dict[str, str]:
+        """The text of each file that has changed."""
+        return {file: text for draft in self._drafts for file, text in draft.edit.items()}
+
     def merged(self, new: Listed) -> Listed:
         """`new`, with the extras that are listed, and the versions too unless it has its own."""
         for old in map(Listed.parse, self.requirements):
@@ -119,18 +89,17 @@ class Listing:
                 new = old._replace(extras=extras, versions=versions)
         return new
 
-    def put(self, entry: Listed) -> None:
-        """Where the package is listed already, or else in the first list that can hold it."""
+    def put(self, entry: Listed, lists: Collection[DependencyList]) -> None:
+        """In those `lists`, which have the package, or else in the first that can hold it."""
         able = [draft for draft in self._drafts if draft.form.can_hold(str(entry))]
-        home = next((draft for draft in able if draft.find(entry)), able[0])
-        home.put(entry)
-        is_plain = not entry.marker and not entry.has_address
+        homes = [draft for draft in able if draft.form in lists and draft.find(entry)] or able[:1]
+        is_plain = not entry.marker and not entry.address
         for draft in self._drafts:
-            if draft in able and draft is not home:
-                draft.drop(draft.find(entry))
-            elif draft not in able and (is_plain or draft.find(entry)):
+            if draft in homes:
+                draft.put(entry)
+            elif draft not in able and draft.form.is_the_hosts and (is_plain or draft.find(entry)):
                 # A framework installs from its own manifest, which gets what it can hold.
-                draft.put(Listed(entry.name, versions="" if entry.has_address else entry.versions))
+                draft.put(Listed(entry.name, versions="" if entry.address else entry.versions))
 
     def remove(self, name: str) -> None:
         for draft in self._drafts:
@@ -142,7 +111,7 @@ class Listing:
         """Write the edits, and take them back if the block fails."""
         with ExitStack() as undoing:
             for draft in self._drafts:
-                if draft.is_edited:
+                if draft.edit:
                     draft.save()
                     undoing.callback(draft.restore)
             yield

@@ -1,10 +1,12 @@
 """The places where an author lists packages, and how to edit each without disturbing it."""
 
 import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from hmapdev.base import json_edits
-from hmapdev.build.dependencies.requirements import COMMENT, REQUIREMENTS, logical_lines
+from hmapdev.build.dependencies.requirements import COMMENT, REQUIREMENTS, Listed, logical_lines
 from hmapdev.project.manifest import PLG_JSON
 
 
@@ -12,12 +14,19 @@ class DependencyList(Protocol):
     """Works on the text of a file, which is empty if the file does not exist."""
 
     file: str
+    is_the_hosts: bool = False
+    """Whether the framework's own host installs from it."""
 
     def entries(self, text: str) -> list[str]:
         """Each as a requirement, or as nothing if it is not about a package."""
 
+    def read(self, text: str, folder: Path, extras: Sequence[str]) -> Iterable[str]:
+        """What is required by the package in `folder`, with those extras of its own."""
+        return filter(None, self.entries(text))
+
     def can_hold(self, requirement: str) -> bool:
-        return True
+        """Other tools read the file too, and most take no relative path after a name."""
+        return not Listed.parse(requirement).is_relative
 
     def with_entry(self, text: str, requirement: str, index: int | None) -> str:
         """In place of the entry at `index`, or else at the end."""
@@ -31,6 +40,9 @@ class JsonList(DependencyList):
     file = PLG_JSON
     key = "dependencies"
 
+    def can_hold(self, requirement: str) -> bool:
+        return True
+
     def to_item(self, requirement: str) -> object:
         return requirement
 
@@ -39,7 +51,8 @@ class JsonList(DependencyList):
 
     def entries(self, text: str) -> list[str]:
         document = {key.lower(): value for key, value in json.loads(text or "{}").items()}
-        return [self.to_requirement(item) for item in document.get(self.key) or ()]
+        items = document.get(self.key)
+        return list(map(self.to_requirement, items)) if isinstance(items, list) else []
 
     def with_entry(self, text: str, requirement: str, index: int | None) -> str:
         return json_edits.with_item(text or "{}\n", self.key, self.to_item(requirement), index)

@@ -12,11 +12,12 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.files import write_atomic
 from hmapdev.base.versions import version_order
 from hmapdev.build.targets import ALL
+from hmapdev.project.dates import Dates
 from hmapdev.project.manifest import PYTHON_PATTERN, read_object
 from hmapdev.project.packages import package_name
 
 LOCK = "plg.lock"
-FORMAT = 2
+FORMAT = 3
 RESOLVE_AGAIN = "`hmapdev update` chooses the versions again."
 
 _Python = Annotated[str, Meta(pattern=PYTHON_PATTERN)]
@@ -44,10 +45,17 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     optional: tuple[str, ...] = ()
     """Taken wherever they can be had."""
     excluded: tuple[str, ...] = ()
+    folders: dict[str, str] = {}
+    """The path of each package that is built from a folder. What it needs is in `dependencies`."""
+    dates: Dates | None = None
 
     @property
     def has_packages(self) -> bool:
-        return bool(self.dependencies or self.optional)
+        return bool(self.dependencies or self.optional or self.folders)
+
+    @property
+    def not_from_indexes(self) -> list[str]:
+        return [*self.excluded, *self.folders]
 
 
 class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -58,6 +66,10 @@ class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     skipped: dict[str, str] = {}
     """Why each optional package is missing, on one platform or on all."""
     packages: tuple[Package, ...]
+
+    @property
+    def has_packages(self) -> bool:
+        return bool(self.packages or self.wanted.folders)
 
     def requirements_among(self, packages: Iterable[Package]) -> list[str]:
         """The project's own requirements, with the optional ones that are among `packages`."""
@@ -105,4 +117,5 @@ def _releases(lock: Lock | None) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for package in sorted(lock.packages if lock else (), key=lambda p: version_order(p.version)):
         found.setdefault(package.name, []).append(package.release)
-    return {name: ", ".join(releases) for name, releases in found.items()}
+    folders = lock.wanted.folders if lock else {}
+    return {name: ", ".join(releases) for name, releases in found.items()} | folders

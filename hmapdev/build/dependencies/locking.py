@@ -26,6 +26,12 @@ def current_lock(
     if not why:
         return old
     report, hint = project.report, "Run `hmapdev build`, and commit the file."
+    # Before format 3 a project's dates were not read, and its bundle must not change unasked.
+    is_undated = old and old.format < 3 and not options.dates
+    if is_undated and not _staleness(old, replace(wanted, dates=None), platforms):
+        why, hint = "was made without `exclude-newer`", "`hmapdev update` applies it."
+        report.warning("lock-undated", why, file=LOCK, hint=hint)
+        return old
     if options.frozen and not _staleness(old, _without_optional(wanted, old), platforms):
         report.warning("lock-stale", "lacks the optional packages", file=LOCK, hint=hint)
         return old
@@ -59,7 +65,7 @@ def _staleness(old: Lock | None, wanted: Wanted, platforms: Iterable[Platform]) 
     if not old:
         return "is missing" if wanted.has_packages else ""
     if old.wanted != wanted:
-        return "does not match the dependencies and the Python version"
+        return "does not match the dependencies, their dates and the Python version"
     lacking = [str(platform) for platform in platforms if str(platform) not in old.targets]
     return f"has no packages for {', '.join(lacking)}" if lacking else ""
 
@@ -74,12 +80,12 @@ def new_lock(
     renewed: Collection[str] = (),
 ) -> Lock:
     """Versions stay as in `old` where they fit, but for the packages named in `renewed`."""
-    if not wanted.has_packages:
+    _require_valid(wanted, project)
+    if not wanted.dependencies and not wanted.optional:
         return Lock(format=FORMAT, wanted=wanted, targets=tuple(sorted(map(str, ALL))), packages=())
     from hmapdev.build.dependencies.resolve import resolve
     from hmapdev.build.dependencies.uv import UnsatisfiableError, Uv
 
-    _require_valid(wanted, project)
     uv = Uv(project.root, project.report, offline=offline)
     try:
         return resolve(uv, wanted, platforms, old, renewed)
@@ -97,11 +103,7 @@ def new_lock(
 
 
 def _require_valid(wanted: Wanted, project: Project) -> None:
-    flaws = {text: flaw for text in wanted.dependencies if (flaw := flaw_in(text))}
-    for text, flaw in flaws.items():
-        why, field = f"{text!r} is not a requirement", "dependencies"
-        project.report.error("dependency-invalid", why, file=PLG_JSON, field=field, hint=flaw)
-    if flaws:
+    if any(problem.code == "dependency-invalid" for problem in project.report.errors):
         project.report.stop_on_errors()
     if both := set(wanted.excluded).intersection(map(package_name, wanted.dependencies)):
         name = min(both)
@@ -110,20 +112,3 @@ def _require_valid(wanted: Wanted, project: Project) -> None:
             file=PLG_JSON,
             hint=f"Take it off that list, or run `hmapdev remove {name}`.",
         )
-
-
-def flaw_in(requirement: str) -> str:
-    """How a text that is no requirement should be written, or nothing if it is one."""
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    try:
-        Requirement(requirement)
-    except InvalidRequirement:
-        if "://" in requirement:
-            return f'Put the package\'s name before an address: "NAME @ {requirement}".'
-        if "/" in requirement:
-            return 'Give a file by its whole address: "NAME @ file:///PATH/FILE.whl".'
-    else:
-        if requirement.isprintable():
-            return ""
-    return 'Write it as pip does: "httpx>=0.28".'

@@ -1,39 +1,92 @@
-"""Read requirements.txt as pip does."""
+"""One requirement, and the lines of a requirements file."""
 
-import os
 import re
-import sys
 from collections.abc import Iterator
-from pathlib import Path
+from typing import NamedTuple, Self
+from urllib.parse import quote, unquote, urlsplit
 
-from hmapdev.base.text import decode_as_saved
-from hmapdev.project.problems import Report
+from hmapdev.project.packages import package_name
 
 REQUIREMENTS = "requirements.txt"
 
 COMMENT = re.compile(r"(^|\s)#.*")
 _HASHES = re.compile(r"\s--hash[= ]\s*\S+")
-_INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
-_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-f", "--find-links")
+_PARTS = re.compile(r"([\w.-]*)\s*(?:\[([^]]*)\])?\s*(.*?)(\s*;.*)?\Z", re.DOTALL)
+_PATH = re.compile(r"((?:\.|/|file:|[\w.-]+/).*?)(?:\[([^]]*)\])?(\s*;.*)?")
+# Most are this plain, and importing `packaging` would take a fifth of a small build's time.
+_PLAIN = re.compile(
+    r"[a-zA-Z\d]+([._-][a-zA-Z\d]+)*((>=|==|<)\d+(\.\d+)*(,<\d+(\.\d+)*)?)?", re.ASCII
+)
 
 
-def read_requirements(root: Path, report: Report) -> Iterator[str]:
-    """What requirements.txt lists, with the files that it includes."""
-    files = [REQUIREMENTS] if (root / REQUIREMENTS).is_file() else []
-    for name in files:
-        # Only comments can hold anything but ASCII, so their encoding does not matter.
-        text = decode_as_saved((root / name).read_bytes(), name, "replace")
-        for numbers, line in logical_lines(text):
-            if include := _INCLUDE.fullmatch(line):
-                other = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
-                if not (root / other).is_file():
-                    report.error(
-                        "dependency-invalid", f"{other} is missing", file=name, line=numbers.start
-                    )
-                elif other not in files:
-                    files.append(other)
-            elif _is_package(line, name, numbers.start, report):
-                yield line
+class Listed(NamedTuple):
+    """A requirement's parts, each as its author wrote it."""
+
+    name: str
+    extras: tuple[str, ...] = ()
+    versions: str = ""
+    """Bounds, or `@` and an address."""
+    marker: str = ""
+    """With its semicolon."""
+
+    @classmethod
+    def parse(cls, requirement: str) -> Self:
+        """A bare path, which pip takes too, has no name."""
+        if bare := _PATH.fullmatch(requirement.strip()):
+            name, (place, extras, marker) = "", bare.groups("")
+            versions = f"@ {place if place.startswith('file:') else quote(place)}"
+        else:
+            name, extras, versions, marker = _PARTS.findall(requirement.strip())[0]
+        if versions.startswith("("):  # An old spelling, which not every list can hold.
+            versions = versions.strip("()")
+        return cls(name, tuple(extras.replace(",", " ").split()), versions, marker)
+
+    def __str__(self) -> str:
+        extras = f"[{','.join(self.extras)}]" if self.extras else ""
+        space = " " if self.address else ""
+        return f"{self.name}{extras}{space}{self.versions}{self.marker}"
+
+    @property
+    def address(self) -> str:
+        return self.versions[1:].strip() if self.versions.startswith("@") else ""
+
+    @property
+    def path(self) -> str:
+        """Where on this machine its address leads, if it does."""
+        scheme, colon, rest = self.address.partition(":")
+        if colon and "/" not in scheme:
+            is_local = scheme.lower().removeprefix("git+") == "file"
+            return unquote(urlsplit(f"file:{rest}").path) if is_local else ""
+        return unquote(self.address)
+
+    @property
+    def is_relative(self) -> bool:
+        return bool(self.path) and not self.path.startswith("/")
+
+    def at(self, path: str) -> Self:
+        return self._replace(versions=f"@ {quote(path if path[0] in './' else f'./{path}')}")
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        """A package may be listed once for each marker."""
+        return package_name(self.name), "".join(self.marker.replace('"', "'").split())
+
+
+def flaw_in(requirement: str) -> str:
+    """How a text that is no requirement should be written, or nothing if it is one."""
+    if _PLAIN.fullmatch(requirement):
+        return ""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    try:
+        Requirement(requirement)
+    except InvalidRequirement:
+        if "://" in requirement:
+            return f'Put the package\'s name before an address: "NAME @ {requirement}".'
+    else:
+        if requirement.isprintable():
+            return ""
+    return 'Write it as pip does: "httpx>=0.28".'
 
 
 def logical_lines(text: str) -> Iterator[tuple[range, str]]:
@@ -47,23 +100,3 @@ def logical_lines(text: str) -> Iterator[tuple[range, str]]:
         if pending:
             yield range(first, number + 1), _HASHES.sub("", pending).strip()
         pending, first = "", number + 1
-
-
-def _is_package(line: str, file: str, number: int, report: Report) -> bool:
-    from packaging.requirements import InvalidRequirement, Requirement
-
-    if line.startswith(_INDEX_OPTIONS):
-        why, hint = "an index named here is not used", "Set it in pip.conf or uv.toml."
-        report.warning("dependency-skipped", why, file=file, line=number, hint=hint)
-        return False
-    try:
-        name = Requirement(line).name
-    except InvalidRequirement:
-        why, hint = f"{line!r} is not a requirement", "Write one on each line, as in httpx>=0.28."
-        report.error("dependency-invalid", why, file=file, line=number, hint=hint)
-        return False
-    if name in sys.stdlib_module_names:
-        why = f"{name} is part of Python, so no package of that name is used"
-        report.warning("dependency-skipped", why, file=file, line=number, hint="Remove the line.")
-        return False
-    return True

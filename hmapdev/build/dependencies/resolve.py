@@ -18,13 +18,13 @@ from hmapdev.base.pythons import minor_of
 from hmapdev.base.versions import version_order
 from hmapdev.build.dependencies.environments import Environment, marker_for
 from hmapdev.build.dependencies.lock import FORMAT, Lock, Package, Wanted
+from hmapdev.build.dependencies.requirements import Listed
 from hmapdev.build.dependencies.solver import Candidate, Solver, TooLargeError
 from hmapdev.build.dependencies.uv import (
     ANY_INDEX,
     HOPELESS_SIZE,
     UnsatisfiableError,
     Uv,
-    address_in,
     at_commit,
 )
 from hmapdev.build.targets import ALL
@@ -80,7 +80,8 @@ class _Resolver:
     def __init__(self, uv: Uv, wanted: Wanted, old: Lock | None, renewed: Collection[str]) -> None:
         self._uv, self._wanted = uv, wanted
         refreshing = [] if uv.offline else [f"--refresh-package={name}" for name in renewed]
-        self._solver = Solver(uv, wanted.excluded, refreshing)
+        dates = wanted.dates.uv_options if wanted.dates else []
+        self._solver = Solver(uv, wanted.not_from_indexes, [*refreshing, *dates])
         self._kept = [p for p in old.packages if p.name not in renewed] if old else []
         self._kept.sort(key=lambda package: version_order(package.version))
         unchanged = old.wanted.dependencies if old else ()
@@ -92,7 +93,7 @@ class _Resolver:
         self.skipped: dict[str, str] = {}
 
     def _at_kept_commit(self, requirement: str) -> str:
-        address = address_in(requirement)
+        address = Listed.parse(requirement).address
         for package in self._kept:
             if address and package.name == package_name(requirement):
                 return requirement.replace(address, at_commit(address, package.commit))
@@ -135,7 +136,7 @@ class _Resolver:
         self, environment: Environment, some: Iterable[str], start: list[Candidate] | None = None
     ) -> list[Candidate]:
         answer = self._complete(environment, [*self._required, *some], start)
-        addressed = {package_name(each) for each in self._required if address_in(each)}
+        addressed = {package_name(each) for each in self._required if Listed.parse(each).address}
         for candidate in answer:
             if candidate.size_for(environment) is None and candidate.package.name not in addressed:
                 self._require_pure(candidate, environment)

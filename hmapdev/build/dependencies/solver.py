@@ -113,8 +113,8 @@ class Solver:
 def _candidate(table: dict[str, Any]) -> Candidate:
     if "directory" in table or "version" not in table:
         raise HmapError(
-            f"{table['name']} is a folder, which has no hash or commit to lock",
-            hint="Depend on a release, a wheel file or a git repository.",
+            f"{table['name']} is a folder, which only another package asks for",
+            hint="If it is yours, name it yourself: `hmapdev add FOLDER`.",
         )
     wheels = table.get("wheels", [])
     sources = [table[kind] for kind in ("sdist", "archive", "vcs") if kind in table]

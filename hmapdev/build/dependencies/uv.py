@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from uv import find_uv_bin
 
@@ -22,6 +23,7 @@ from hmapdev.build.dependencies.build_python import (
 from hmapdev.build.dependencies.environments import MACOS_FLOOR
 from hmapdev.build.dependencies.indexes import index_settings
 from hmapdev.build.dependencies.lock import Package
+from hmapdev.build.dependencies.requirements import Listed
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, human_size
 from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
@@ -35,7 +37,8 @@ HOPELESS_SIZE = 4 * MAX_BUNDLE_SIZE
 _PROGRAM = find_uv_bin()
 _DOWNLOADING = re.compile(r"\s*Downloading (\S+) \(([\d.]+) ?([MG])iB\)")
 _PROGRESS = re.compile(r"\s*(Using|Resolved|Download\w+|Building|Built|Updat\w+|Prepared) ")
-_URL = re.compile(r"[^;]*?@\s*(\S+)")
+_RELATIVE = re.compile(r"(?<= @ )\.[^\s;]*")
+_UNDATED = "is missing an upload date"
 _GIT_URL = re.compile(r"(git\+\w+://[^/]*/[^@#]*)(?:@[^#]*)?(#.*)?")
 
 
@@ -98,7 +101,8 @@ class Uv:
         may_build: bool = True,
     ) -> None:
         """Run `uv pip ARGUMENTS`, whose standard input is a requirements file."""
-        offline, requirements = offline or self.offline, list(requirements)
+        offline = offline or self.offline
+        requirements = [_RELATIVE.sub(self._whole_address, each) for each in requirements]
         # uv would fill it in, and so send the user's secret to an address of a stranger's choice.
         if named := re.search(r"\$\{\w+\}", "\n".join(requirements)):
             hint = "Give a login in ~/.netrc, or by git's credential helper."
@@ -120,11 +124,20 @@ class Uv:
                 self._report.warning("dependency-unconfined", message, hint=hint)
         if status:
             lines = [line.strip().removeprefix("error: ") for line in lines]
+            if any(_UNDATED in line for line in lines):
+                lines = [line for line in lines if _UNDATED not in line]
+                lines.append(
+                    "An index gives no upload times, so `exclude-newer` rules out all its files. "
+                    "Make the lock with one that does: it then works with any."
+                )
             if offline:
                 lines.append("With --offline only the cache is used: build once without it.")
             hint = "\n".join(filter(None, lines))
             is_final = "No solution found" in hint and not offline
             raise (UnsatisfiableError if is_final else HmapError)(failure, hint=hint)
+
+    def _whole_address(self, relative: re.Match[str]) -> str:
+        return (self._root / unquote(relative[0])).resolve().as_uri()
 
     def _watch(self, command: Sequence[str], given: Path, run: Run) -> tuple[int, list[str]]:
         """Many mirrors do not list sizes, which then show only as each download begins."""
@@ -170,12 +183,6 @@ def _ended_on_failure(process: subprocess.Popen[str]) -> Iterator[None]:
         raise
 
 
-def address_in(requirement: str) -> str:
-    """The URL of `name @ URL`, or nothing."""
-    found = _URL.match(requirement)
-    return found[1] if found else ""
-
-
 def at_commit(address: str, commit: str) -> str:
     found = _GIT_URL.fullmatch(address)
     return f"{found[1]}@{commit}{found[2] or ''}" if found and commit else address
@@ -184,6 +191,8 @@ def at_commit(address: str, commit: str) -> str:
 def pin(package: Package, requirements: Iterable[str]) -> str:
     """The requirement for just this package. An address comes from the project, not the lock."""
     for requirement in requirements:
-        if package_name(requirement) == package.name and (address := address_in(requirement)):
+        if package_name(requirement) == package.name and (
+            address := Listed.parse(requirement).address
+        ):
             return f"{package.name} @ {at_commit(address, package.commit)}"
     return f"{package.name}=={package.version}"

@@ -1,6 +1,6 @@
 """Verify that the packages in a folder are what a lock lists, and find where they work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from packaging.utils import canonicalize_version
@@ -28,9 +28,10 @@ def examine(
                 hint="Depend on a version that has one, or build for other targets or another "
                 f"--python. For a lock that is old, {RESOLVE_AGAIN}",
             )
-    installed, direct = list(wheels.values()), lock.requirements_among(packages)
+    installed, folders = list(wheels.values()), lock.wanted.folders
+    direct = [*lock.requirements_among(packages), *folders]
     needed_by = follow(installed, direct, lock.wanted.excluded, environment).needed_by
-    _compare(installed, packages, needed_by)
+    _compare(installed, packages, needed_by, folders)
 
     def works_in(other: Environment) -> bool:
         fits = all(runs_in(wheel, other) for wheel in installed)
@@ -45,9 +46,16 @@ def examine(
 
 
 def _compare(
-    installed: Sequence[Wheel], packages: Sequence[Package], needed_by: Mapping[str, set[str]]
+    installed: Sequence[Wheel],
+    packages: Sequence[Package],
+    needed_by: Mapping[str, set[str]],
+    folders: Collection[str],
 ) -> None:
-    found = {(wheel.name, canonicalize_version(wheel.version)) for wheel in installed}
+    found = {
+        (wheel.name, canonicalize_version(wheel.version))
+        for wheel in installed
+        if wheel.name not in folders
+    }
     listed = {(package_name(p.name), canonicalize_version(p.version)) for p in packages}
     if found != listed:
         names = ", ".join(sorted({name for name, _ in found ^ listed}))
@@ -55,4 +63,5 @@ def _compare(
     if lacking := needed_by.keys() - {wheel.name for wheel in installed}:
         name = min(lacking)
         parents = " and ".join(sorted(needed_by[name]))
-        raise HmapError(f"{LOCK} lacks {name}, which {parents} needs", hint=RESOLVE_AGAIN)
+        hint = f"Run `hmapdev add {name}`." if parents in folders else RESOLVE_AGAIN
+        raise HmapError(f"{LOCK} lacks {name}, which {parents} needs", hint=hint)

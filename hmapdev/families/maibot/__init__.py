@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,6 @@ from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
     from hmapdev.build.builder import Builder, Options
-    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -66,12 +65,6 @@ class MaiBotFamily(Family):
         from hmapdev.families.maibot.builder import MaiBotBuilder
 
         return MaiBotBuilder(project, options)
-
-    def dependency_lists(self) -> Sequence[DependencyList]:
-        from hmapdev.build.dependencies.lists import JsonList, RequirementsFile
-        from hmapdev.families.maibot.packages import ManifestPackages
-
-        return [ManifestPackages(), RequirementsFile(), JsonList()]
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.families.maibot.reader import bundle_name

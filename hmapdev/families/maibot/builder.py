@@ -16,6 +16,7 @@ from hmapdev.families.maibot.code import CONFIG, GUIDES_CAPABILITY, check_code
 from hmapdev.families.maibot.facts import Fact, read_facts
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE
+from hmapdev.families.maibot.packages import ManifestPackages
 from hmapdev.families.maibot.reader import bundle_name, read_plugin
 from hmapdev.project.imports import Scan
 from hmapdev.project.model import Project
@@ -35,6 +36,7 @@ class MaiBotBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
+    lists = (ManifestPackages(), *ChatBuilder.lists)
     outline_format = 1
     framework_packages = ("msgpack", "pydantic")
     host_python = "3.12"
@@ -105,7 +107,7 @@ class MaiBotBuilder(ChatBuilder):
             versions = (
                 f">={max(span.min_version, OLDEST_SDK, key=version_order)},<={span.max_version}"
             )
-        return [f"maibot-plugin-sdk{versions}", "tomli-w", *self._plugin.packages]
+        return [f"maibot-plugin-sdk{versions}", "tomli-w"]
 
     def manifest_extras(self) -> Mapping[str, object]:
         return {"requires": {bundle_name(key): spec for key, spec in self._needs.items()}}

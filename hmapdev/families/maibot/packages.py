@@ -3,6 +3,7 @@
 import re
 
 from hmapdev.build.dependencies.lists import JsonList
+from hmapdev.build.dependencies.requirements import flaw_in
 from hmapdev.families.maibot.model import FILE
 
 _NAME_AND_VERSIONS = re.compile(r"([\w.-]+)\s*([<>=!~][^;@]*)?")
@@ -10,6 +11,7 @@ _NAME_AND_VERSIONS = re.compile(r"([\w.-]+)\s*([<>=!~][^;@]*)?")
 
 class ManifestPackages(JsonList):
     file = FILE
+    is_the_hosts = True
 
     def can_hold(self, requirement: str) -> bool:
         """The manifest has no place for extras, markers or addresses."""
@@ -22,5 +24,7 @@ class ManifestPackages(JsonList):
     def to_requirement(self, item: object) -> str:
         match item:
             case {"type": "python_package", "name": str(name), "version_spec": str(versions)}:
-                return name.strip() + versions.strip()
+                # A wrong one is reported with the rest of the manifest.
+                text = f"{name.strip()} {versions.strip()}"
+                return "" if flaw_in(text) else name.strip() + versions.strip()
         return ""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,7 +13,6 @@ from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
     from hmapdev.build.builder import Builder, Options
-    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -53,11 +52,6 @@ class NoneBotFamily(Family):
         from hmapdev.families.nonebot.builder import NoneBotBuilder
 
         return NoneBotBuilder(project, options)
-
-    def dependency_lists(self) -> Sequence[DependencyList]:
-        from hmapdev.build.dependencies.lists import JsonList, RequirementsFile
-
-        return [RequirementsFile(), JsonList()]
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.project.scaffold import Skeleton, pin

@@ -12,7 +12,6 @@ from hmapdev.families.nonebot.reader import (
     ONEBOT,
     flattened,
     members,
-    read_document,
     read_table,
 )
 from hmapdev.project.imports import top_modules
@@ -28,6 +27,7 @@ class NoneBotBuilder(ChatBuilder):
     module = f"{ADAPTER}.main"
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
+    lists = PythonBuilder.lists
     outline_format = 1
     framework_packages = ("anyio", "loguru", "msgpack", "pydantic", "typing-extensions", "yarl")
 
@@ -58,15 +58,11 @@ class NoneBotBuilder(ChatBuilder):
         return [self.outline_entry(outline)]
 
     def framework_requirements(self) -> Iterable[str]:
-        project = read_document(self.project.root).get("project", {})
-        return [*FRAMEWORK, *project.get("dependencies", ())]
+        return FRAMEWORK
 
     def provided_modules(self) -> Iterable[str]:
         in_src = (name[4:] for name in self.project.files if name.startswith("src/"))
         return (*self.sdk_packages, *top_modules(in_src))
-
-    def missing_hint(self, module: str) -> str:
-        return "Run `hmapdev add PACKAGE`, with the package that has it."
 
     def entry_files(self) -> Sequence[str]:
         return [member.file for member in self._members if member.file]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from hmapdev.families.family import Family
@@ -11,7 +10,6 @@ from hmapdev.project.problems import Report
 if TYPE_CHECKING:
     from hmapdev.build.audit import UnpackedBundle
     from hmapdev.build.builder import Builder, Options
-    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -26,11 +24,6 @@ class PythonFamily(Family):
         from hmapdev.build.python import PythonBuilder
 
         return PythonBuilder(project, options)
-
-    def dependency_lists(self) -> Sequence[DependencyList]:
-        from hmapdev.build.dependencies.lists import JsonList
-
-        return [JsonList()]
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.project.scaffold import Skeleton, pin

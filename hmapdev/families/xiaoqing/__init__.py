@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from hmapdev.project.problems import Report
 
 if TYPE_CHECKING:
     from hmapdev.build.builder import Builder, Options
-    from hmapdev.build.dependencies.lists import DependencyList
     from hmapdev.project.model import Project
     from hmapdev.project.scaffold import Skeleton
 
@@ -54,11 +53,6 @@ class XiaoQingFamily(Family):
         from hmapdev.families.xiaoqing.builder import XiaoQingBuilder
 
         return XiaoQingBuilder(project, options)
-
-    def dependency_lists(self) -> Sequence[DependencyList]:
-        from hmapdev.build.dependencies.lists import JsonList, RequirementsFile
-
-        return [RequirementsFile(), JsonList()]
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.families.xiaoqing.model import NAME_PATTERN, NAME_RULE

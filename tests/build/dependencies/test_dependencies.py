@@ -145,7 +145,7 @@ def test_a_wheel_that_differs_from_the_lock_is_refused(tmp_path, wheels, needing
 @pytest.mark.parametrize(
     ("edit", "why"),
     [
-        (lambda text: text.replace('"format": 1', '"format": 3'), "Upgrade hmapdev"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), "Upgrade hmapdev"),
         (lambda text: text.replace('"name": "a"', '"name": "--no-index"'), "is damaged"),
         (lambda text: f"<<<<<<< HEAD\n{text}", "Delete it"),
     ],

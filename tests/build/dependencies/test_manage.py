@@ -8,7 +8,7 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.build.builder import Options
 from hmapdev.build.managing import Dependencies
-from hmapdev.families.registry import family_of, open_builder
+from hmapdev.families.registry import open_builder
 from hmapdev.project.problems import Report
 from tests.build.dependencies.bundles import locked
 from tests.build.dependencies.wheels import source_of, write_wheel
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("wheels")
 
 
 def managing(root):
-    return Dependencies(open_builder(root, Options(), Report()), family_of(root).dependency_lists())
+    return Dependencies(open_builder(root, Options(), Report()))
 
 
 def test_the_commands_print_what_changed(wheels, needing):
@@ -58,7 +58,7 @@ def test_a_failure_changes_nothing(wheels, needing):
         (lambda them: them.add(["asyncio"]), "part of Python"),
         (lambda them: them.add(["homeagent"]), "in every bundle"),
         (lambda them: them.add(["PIL"]), "hmapdev add pillow"),
-        (lambda them: them.add(["./c-1-py3-none-any.whl"]), "NAME @ file"),
+        (lambda them: them.add(["./c-1-py3-none-any.whl"]), "is missing"),
         (lambda them: them.add([f"c @ http://me:{'x' * 8}@127.0.0.1/c.whl"]), "holds a login"),
         (lambda them: them.add(["c @ file:///${HOME}/c-1-py3-none-any.whl"]), "the variable"),
         (lambda them: them.remove(["a", "b"]), "exclude_dependencies"),

@@ -14,7 +14,7 @@ from tests.support import hmapdev, run_pytest, write_tree
 def requirements(root):
     project = open_project(root, Report())
     builder = XiaoQingBuilder(project, Options())
-    return list(builder.wanted(builder.requirements(), None).dependencies), list(project.report)
+    return list(builder.wanted(None).dependencies), list(project.report)
 
 
 def names_in(path):
@@ -158,7 +158,7 @@ def test_requirements_as_people_save_them(tmp_path, encoding):
 
 
 def test_lines_that_are_no_requirement(tmp_path):
-    text = "asyncio\n-i http://127.0.0.1:9/simple\n-e .\n-r gone.txt\n"
+    text = "asyncio\n-i http://127.0.0.1:9/simple\n--pre\n-r gone.txt\n"
     found, said = requirements(folder(tmp_path, files={"requirements.txt": text}))
     assert found == []
     assert [each.severity for each in said] == ["warning", "warning", "error", "error"]

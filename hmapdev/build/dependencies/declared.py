@@ -1,0 +1,176 @@
+"""Where a project's packages come from. Every family and command asks here."""
+
+import os
+import re
+import sys
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.text import decode_as_saved
+from hmapdev.build.dependencies.lists import DependencyList, JsonList, RequirementsFile
+from hmapdev.build.dependencies.pyproject import PYPROJECT, read_pyproject
+from hmapdev.build.dependencies.requirements import Listed, flaw_in, logical_lines
+from hmapdev.build.dependencies.toml_lists import pyproject_lists
+from hmapdev.project.model import Project
+from hmapdev.project.packages import package_name
+
+_INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
+_EDITABLE = re.compile(r"(?:-e|--editable[= ])\s*")
+_INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-f", "--find-links")
+_DEVELOPMENT_TOOL = re.compile(
+    r"hmapdev|nb-cli|(pytest|flake8|mypy|pylint|tox|sphinx|mkdocs)(-.+)?|types-.+|.+-stubs"
+    r"|ruff|black|isort|(based)?pyright|ty|bandit|pre-commit|nox|coverage|debugpy|ipython"
+    r"|hypothesis|freezegun|respx|nonebug|build|twine|uv|poetry|hatch|pdm"
+)
+
+
+class Declared:
+    """What a project's lists hold, with the files in `edits` read as those texts.
+
+    The family's `own` lists are taken whole. The usual files of Python projects add the packages
+    that those do not name, but for development tools that the plugin does not import.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        own: Sequence[DependencyList],
+        *,
+        supplied: Collection[str],
+        imports: Callable[[str], bool],
+        edits: Mapping[str, str],
+    ) -> None:
+        self.requirements: list[str] = []
+        self.folders: dict[str, str] = {}
+        """The packages that are built from folders: each one's path from the project."""
+        self.omitted: set[str] = set()
+        """What those folders ask for in vain, since bundles have it or it is excluded."""
+        self._project, self._own, self._imports, self._edits = project, own, imports, edits
+        self._unwanted = {*map(package_name, (*supplied, *project.manifest.exclude_dependencies))}
+        self._followed: set[tuple[Path, tuple[str, ...]]] = set()
+        usual = [*pyproject_lists(self._text(PYPROJECT)), RequirementsFile()]
+        usual = [form for form in usual if form.file not in [each.file for each in own]]
+        self.names: dict[DependencyList, set[str]] = {form: set() for form in (*own, *usual)}
+        """Every list, and the packages in it that ship."""
+        taken: list[Listed] = []
+        for form, names in self.names.items():
+            earlier = [] if form in own else list(taken)
+            for entry, text in self._read(form, project.root):
+                names.add(package_name(entry.name))
+                if not any(_covers(each, entry) for each in earlier):
+                    taken.append(entry)
+                    self._take(entry, text)
+        self.requirements = [r for r in self.requirements if package_name(r) not in self.folders]
+
+    @property
+    def lists(self) -> list[DependencyList]:
+        """In the order in which `add` prefers them."""
+        return sorted(self.names, key=lambda form: (not form.is_the_hosts, not self.names[form]))
+
+    def _text(self, file: str) -> str:
+        path = self._project.root / file
+        if file in self._edits or not path.is_file():
+            return self._edits.get(file, "")
+        self._project.require_own(path, file)
+        # Only comments can hold anything but ASCII, so their encoding does not matter.
+        return decode_as_saved(path.read_bytes(), file, "replace")
+
+    def _read(
+        self, form: DependencyList, folder: Path, extras: Sequence[str] = ()
+    ) -> Iterator[tuple[Listed, str]]:
+        """Each requirement that ships, and its text. A path in it starts from the project."""
+        root, report = self._project.root, self._project.report
+        file = os.path.relpath(folder / form.file, root)
+        if isinstance(form, RequirementsFile):
+            lines = self._lines_of(file)
+        else:
+            lines = ((file, None, each) for each in form.read(self._text(file), folder, extras))
+        is_shared = folder == root and form not in self._own
+        field = form.key if isinstance(form, JsonList) else ""
+        for name, number, text in lines:
+            entry = Listed.parse(text)
+            is_itself = entry.path and (folder / entry.path).resolve() == folder
+            if is_itself or (is_shared and self._is_for_development(entry)):
+                continue
+            with report.catching("dependency-invalid", file=name, field=field):
+                if entry.path:
+                    entry = located(entry, folder, root)
+                    text = str(entry)
+                why, hint = f"{text!r} is not a requirement", flaw_in(text)
+                if hint and not is_shared:
+                    raise HmapError(why, hint=hint, line=number)
+                if entry.name in sys.stdlib_module_names and not field:
+                    why = f"{entry.name} is part of Python, so no package of that name is used"
+                    hint = "Remove the line."
+                if hint:
+                    report.warning("dependency-skipped", why, file=name, line=number, hint=hint)
+                else:
+                    yield entry, text
+
+    def _is_for_development(self, entry: Listed) -> bool:
+        name = package_name(entry.name or Path(entry.path).name)
+        is_tool = _DEVELOPMENT_TOOL.fullmatch(name) and not self._imports(name.replace("-", "_"))
+        return bool(is_tool) or name in self._unwanted
+
+    def _lines_of(self, file: str) -> Iterator[tuple[str, int | None, str]]:
+        """Those of a requirements file and of the files that it includes, each with its place."""
+        files, report = [file], self._project.report
+        for name in files:
+            for numbers, line in logical_lines(self._text(name)):
+                if include := _INCLUDE.fullmatch(line):
+                    other = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
+                    if not (self._project.root / other).is_file():
+                        why = f"{other} is missing"
+                        report.error("dependency-invalid", why, file=name, line=numbers.start)
+                    elif other not in files:
+                        files.append(other)
+                elif line.startswith(_INDEX_OPTIONS):
+                    why, hint = "an index named here is not used", "Set it in pip.conf or uv.toml."
+                    report.warning(
+                        "dependency-skipped", why, file=name, line=numbers.start, hint=hint
+                    )
+                else:
+                    editable = _EDITABLE.match(line)
+                    yield name, numbers.start, line[editable.end() if editable else 0 :]
+
+    def _take(self, entry: Listed, text: str) -> None:
+        root = self._project.root
+        place = (root / entry.path).resolve()
+        if not entry.path or entry.address.startswith("git+") or not place.is_dir():
+            # A build has always taken an author's file by its whole address.
+            if entry.path and (entry.is_relative or self._project.checkout):
+                self._project.require_own(place, entry.path)
+            self.requirements.append(text)
+            return
+        self._project.require_own(place, entry.path)
+        self.folders.setdefault(package_name(entry.name), os.path.relpath(place, root))
+        if (place, entry.extras) in self._followed:
+            return
+        self._followed.add((place, entry.extras))
+        for form in pyproject_lists(self._text(os.path.relpath(place / PYPROJECT, root))):
+            for each, its_text in self._read(form, place, entry.extras):
+                if package_name(each.name) in self._unwanted:
+                    self.omitted.add(package_name(each.name))
+                else:
+                    self._take(each, its_text)
+
+
+def located(entry: Listed, folder: Path, root: Path) -> Listed:
+    """A requirement with a path from `folder`, named, and with its path from `root`."""
+    place = folder / entry.path
+    if entry.is_relative and not place.exists():
+        raise HmapError(f"{entry.path} is missing", hint="Check out the whole repository.")
+    name = entry.name or read_pyproject(place).name
+    if not name and place.suffix == ".whl":
+        name = place.name.partition("-")[0]
+    if not name:
+        hint = f'Put the package\'s name first: "NAME @ {entry.address}".'
+        raise HmapError(f"{entry.path} has no {PYPROJECT} that names a package", hint=hint)
+    entry = entry._replace(name=name)
+    return entry.at(os.path.relpath(place, root)) if entry.is_relative else entry
+
+
+def _covers(earlier: Listed, entry: Listed) -> bool:
+    is_same = earlier.identity == entry.identity and set(entry.extras) <= set(earlier.extras)
+    return is_same and bool(earlier.address or not entry.address)

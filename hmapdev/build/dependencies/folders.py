@@ -1,0 +1,37 @@
+"""Packages that are built from a folder, such as a monorepo's sibling of the plugin."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from hmapdev.project.files import Listing, list_files
+from hmapdev.project.model import Project
+from hmapdev.project.problems import Report
+
+
+def files_of(folders: Mapping[str, str], project: Project) -> dict[str, Listing]:
+    """What each package's build may see. It is chosen and screened as a project's files are."""
+    found = {}
+    for name, path in folders.items():
+        report = Report()
+        found[name] = list_files((project.root / path).resolve(), report)
+        for problem in report:
+            project.report.add(problem._replace(file=os.path.join(path, problem.file)))
+        if report.errors:
+            project.report.stop_on_errors()
+    return found
+
+
+def digest_of(files: Listing) -> str:
+    rows = [(n, f.executable, hashlib.sha256(f.read()).digest()) for n, f in sorted(files.items())]
+    return hashlib.sha256(ascii(rows).encode()).hexdigest()
+
+
+def copy_to(files: Listing, folder: Path) -> str:
+    """Returns the copy's address."""
+    for name, file in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(file.read())
+        (folder / name).chmod(0o755 if file.executable else 0o644)
+    return folder.as_uri()

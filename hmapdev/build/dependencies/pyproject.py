@@ -1,0 +1,204 @@
+"""What pyproject.toml says of packages: the standard's list, Poetry's, and uv's additions."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hmapdev.base.errors import HmapError
+from hmapdev.base.text import decode_text
+from hmapdev.build.dependencies.requirements import Listed
+from hmapdev.project.dates import Dates
+from hmapdev.project.packages import package_name
+
+PYPROJECT = "pyproject.toml"
+
+# How PDM and Hatch write the project's own folder.
+_OWN_FOLDER = ("file:///${PROJECT_ROOT}", "{root:uri}")
+
+
+class Source(msgspec.Struct):
+    """Where a package comes from, in the keys that uv and Poetry share."""
+
+    path: str = ""
+    url: str = ""
+    git: str = ""
+    rev: str = ""
+    tag: str = ""
+    branch: str = ""
+    subdirectory: str = ""
+
+    def applied_to(self, entry: Listed, folder: str = "") -> Listed:
+        if self.path:
+            return entry.at(os.path.join(folder, self.path))
+        address, reference = self.url, self.rev or self.tag or self.branch
+        if self.git:
+            address = self.git if "://" in self.git else f"ssh://{self.git.replace(':', '/', 1)}"
+            address = f"git+{address.removeprefix('git+')}" + (reference and f"@{reference}")
+        part = self.subdirectory and f"#subdirectory={self.subdirectory}"
+        return entry._replace(versions=f"@ {address}{part}") if address else entry
+
+
+class _UvSource(Source):
+    workspace: bool = False
+    index: str = ""
+    marker: str = ""
+
+
+class PoetryPackage(Source):
+    version: str = "*"
+    extras: tuple[str, ...] = ()
+    markers: str = ""
+    python: str = ""
+    platform: str = ""
+    optional: bool = False
+    source: str = ""
+
+
+class _Poetry(msgspec.Struct):
+    name: str = ""
+    dependencies: dict[str, str | PoetryPackage | list[PoetryPackage]] | None = None
+    extras: dict[str, list[str]] = {}
+
+
+class _Workspace(msgspec.Struct):
+    members: list[str] = []
+
+
+class _Index(msgspec.Struct):
+    name: str = ""
+    explicit: bool = False
+
+
+class _Uv(msgspec.Struct, rename="kebab"):
+    sources: dict[str, _UvSource | list[_UvSource]] = {}
+    workspace: _Workspace | None = None
+    index: list[_Index] = []
+    exclude_newer: Any = ""
+    exclude_newer_package: dict[str, Any] = {}
+
+
+class _Tools(msgspec.Struct):
+    uv: _Uv = msgspec.field(default_factory=_Uv)
+    poetry: _Poetry = msgspec.field(default_factory=_Poetry)
+
+
+class _Project(msgspec.Struct, rename="kebab"):
+    name: str = ""
+    dependencies: list[str] | None = None
+    optional_dependencies: dict[str, list[str]] = {}
+
+
+class Pyproject(msgspec.Struct):
+    project: _Project = msgspec.field(default_factory=_Project)
+    tool: _Tools = msgspec.field(default_factory=_Tools)
+
+    @property
+    def name(self) -> str:
+        return self.project.name or self.tool.poetry.name
+
+    @property
+    def uses_poetry(self) -> bool:
+        return not self.project.dependencies and self.tool.poetry.dependencies is not None
+
+
+def parse_pyproject(text: str, file: object = PYPROJECT) -> Pyproject:
+    if not text:
+        return Pyproject()
+    import tomllib
+
+    try:
+        return msgspec.convert(tomllib.loads(text), Pyproject)
+    except tomllib.TOMLDecodeError as error:
+        raise HmapError(f"not valid TOML: {error}", file=file) from None
+    except msgspec.ValidationError as error:
+        raise HmapError(str(error), file=file) from None
+
+
+def read_pyproject(folder: Path) -> Pyproject:
+    path = folder / PYPROJECT
+    return parse_pyproject(decode_text(path.read_bytes(), path) if path.is_file() else "", path)
+
+
+def standard_requirements(
+    document: Pyproject, folder: Path, extras: Sequence[str]
+) -> Iterator[str]:
+    """Those of `[project]`, each from the place that a tool's table gives it."""
+    project = document.project
+    more = (each for extra in extras for each in project.optional_dependencies.get(extra, ()))
+    for text in (*(project.dependencies or ()), *more):
+        for spelling in _OWN_FOLDER:
+            text = text.replace(spelling, ".")
+        yield from _with_source(text, document, folder)
+
+
+def _with_source(text: str, document: Pyproject, folder: Path) -> Iterator[str]:
+    """Without its source, a private package's name would be asked of the public index."""
+    entry, name = Listed.parse(text), package_name(text)
+    top, workspace = _workspace_of(document, folder)
+    for place, table in ((folder, document.tool.uv), (top, workspace)):
+        given = {package_name(key): value for key, value in table.sources.items()}.get(name)
+        for source in given if isinstance(given, list) else [given] if given else []:
+            if any(index.explicit and index.name == source.index for index in table.index):
+                raise own_index(name)
+            if source.workspace:
+                source.path = str(_member(name, top, workspace))
+            if source.path:
+                source = msgspec.structs.replace(
+                    source, path=os.path.relpath(place / source.path, folder)
+                )
+            yield str(with_markers(source.applied_to(entry), [source.marker]))
+        if given:
+            return
+    poetry = document.tool.poetry.dependencies or {}
+    more = {package_name(key): value for key, value in poetry.items()}.get(name)
+    yield str(more.applied_to(entry)) if isinstance(more, PoetryPackage) else text
+
+
+def own_index(name: str) -> HmapError:
+    return HmapError(
+        f"{name} is to come from an index of its own, and hmapdev asks every index alike",
+        file=PYPROJECT,
+        hint="Give the address of its wheel, or make that an extra index for all packages.",
+    )
+
+
+def with_markers(entry: Listed, markers: Sequence[str]) -> Listed:
+    parts = [each for each in (entry.marker.strip(" ;"), *markers) if each]
+    joined = " and ".join(f"({each})" if len(parts) > 1 else each for each in parts)
+    return entry._replace(marker=joined and f" ; {joined}")
+
+
+def _workspace_of(document: Pyproject, folder: Path) -> tuple[Path, _Uv]:
+    """The top of uv's workspace that `folder` belongs to, and its table."""
+    if document.tool.uv.workspace is None and document.name:
+        for top in folder.parents:
+            table = read_pyproject(top).tool.uv
+            if folder in _members(top, table):
+                return top, table
+    return folder, document.tool.uv
+
+
+def _members(top: Path, table: _Uv) -> list[Path]:
+    from glob import glob
+
+    patterns = table.workspace.members if table.workspace else ()
+    return [(top / name).resolve() for each in patterns for name in glob(each, root_dir=top)]
+
+
+def _member(name: str, top: Path, table: _Uv) -> Path:
+    for folder in (top, *_members(top, table)):
+        if package_name(read_pyproject(folder).name) == name:
+            return folder
+    hint = "Check out the whole repository, and see `members` in [tool.uv.workspace]."
+    raise HmapError(f"no member of the workspace is named {name}", file=PYPROJECT, hint=hint)
+
+
+def dates_in(folder: Path) -> Dates:
+    """uv's `exclude-newer`, which a workspace sets for all its members."""
+    document = read_pyproject(folder)
+    tables = (_workspace_of(document, folder)[1], document.tool.uv)
+    dates = (Dates(each.exclude_newer, each.exclude_newer_package) for each in tables)
+    return Dates().overridden_by(*dates)
