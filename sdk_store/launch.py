@@ -22,6 +22,13 @@ PRIVATE = os.path.dirname(HERE)
 IS_BUNDLED = os.path.basename(PRIVATE) == ".hmap"
 NEWEST_MINOR = 20
 CHECKSUM_SIZE = 8
+# Where Debian, Fedora, openSUSE and macOS keep their certificates.
+CERTIFICATES = (
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+)
 
 
 class ContentCachedLoader(machinery.SourceFileLoader):
@@ -95,6 +102,32 @@ def library_folders(parent: str = PRIVATE) -> "list[str]":
     return [os.path.realpath(folder) for folder in folders if os.path.isdir(folder)]
 
 
+def use_host_data() -> None:
+    """A Python that a bundle carries would look for these in the folder where it was compiled.
+
+    The host's are kept up to date, so the bundle's own come last.
+    """
+    if not os.path.isfile(os.path.join(sys.prefix, "licenses/standalone.txt")):
+        return
+    own = os.path.join(sys.prefix, "ssl/cacert.pem")
+    os.environ.setdefault("SSL_CERT_FILE", next(filter(os.path.isfile, CERTIFICATES), own))
+    os.environ.setdefault("SSL_CERT_DIR", "/etc/ssl/certs")
+    zones = ["/usr/share/zoneinfo", os.path.join(sys.prefix, "share/zoneinfo")]
+    os.environ.setdefault("PYTHONTZPATH", os.pathsep.join(zones))
+
+
+def restore_execute_bits() -> None:
+    """An unpacker may keep only that of plugin.bin."""
+    if os.access(os.path.join(PRIVATE, "bin/python"), os.X_OK):
+        return
+    from contextlib import suppress
+
+    with suppress(OSError), open(os.path.join(PRIVATE, "files.json"), encoding="utf-8") as file:
+        for name in json.load(file)["executables"]:
+            with suppress(OSError):
+                os.chmod(os.path.join(os.path.dirname(PRIVATE), name), 0o755)
+
+
 def enter_bundle() -> None:
     """Make this interpreter what a virtual environment of the bundle's packages would be."""
     sdk, libraries = os.path.realpath(HERE), library_folders()
@@ -103,6 +136,8 @@ def enter_bundle() -> None:
         sys.path.append(sdk)
     if not IS_BUNDLED:
         return
+    use_host_data()
+    restore_execute_bits()
     scripts = os.path.join(PRIVATE, "bin")
     if os.path.dirname(sys.executable) != scripts:
         os.environ["HOMEAGENT_PYTHON"] = sys.executable
@@ -121,7 +156,8 @@ def enter_bundle() -> None:
 def require_fit_host() -> None:
     with open(os.path.join(PRIVATE, "launch.json"), encoding="utf-8") as file:
         needs = json.load(file)
-    switch_python(needs["python"])
+    if needs["python"]:
+        switch_python(needs["python"])
     require_system(needs["glibc"], needs["macos"])
 
 
@@ -146,7 +182,7 @@ def require_system(glibc: str, macos: str) -> None:
 
 def require_version(system: str, needed: str, found: str) -> None:
     if tuple(map(int, found.split(".")[:2])) < tuple(map(int, needed.split("."))):
-        sys.exit(f"This plugin's packages need {system} {needed} or later, and this is {found}.")
+        sys.exit(f"This plugin needs {system} {needed} or later, and this is {found}.")
 
 
 def switch_python(versions: "list[str]") -> None:
@@ -172,7 +208,8 @@ def switch_python(versions: "list[str]") -> None:
                 os.execv(command[0], command + sys.argv)
     sys.exit(
         f"This plugin needs Python {' or '.join(versions)}, but {sys.executable} is "
-        f"3.{sys.version_info[1]} and there is no working python3.{minors[0]} on PATH."
+        f"3.{sys.version_info[1]} and there is no working python3.{minors[0]} on PATH. "
+        "A bundle that is built with --standalone carries its own Python."
     )
 
 

@@ -15,7 +15,16 @@ from hmapdev.base.locations import cache_dir
 
 MAX_SIZE = 2 << 30
 # Only these are ever deleted from, in case the cache is pointed at a folder with other files.
-SECTIONS = ("bytecode", "checks", "compressed", "vendor", "go", "rawfiles")
+SECTIONS = (
+    "bytecode",
+    "checks",
+    "compressed",
+    "vendor",
+    "go",
+    "rawfiles",
+    "interpreters",
+    "channels",
+)
 
 _HOUR = 3600
 _LONGEST_UNUSED = 30 * 24 * _HOUR

@@ -12,6 +12,7 @@ OLDEST_MINOR, NEWEST_MINOR = 10, 20
 ALL_MINORS = frozenset(range(OLDEST_MINOR, NEWEST_MINOR + 1))
 # The PATH of a system service, and Homebrew's folder.
 SERVICE_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin:/opt/homebrew/bin"
+CARRY_ONE = "A bundle that is built with --standalone carries its own Python."
 
 
 def minor_of(version: str) -> int:

@@ -33,6 +33,8 @@ def check_bundle(
     with report.catching("archive"), open_bundle(path) as bundle, TemporaryDirectory() as scratch:
         violations = bundle.violations()
         record(violations, report)
+        for code, _, message, hint in bundle.cautions():
+            report.warning(code, message, hint=hint)
         record(bundle.differences(bundle.digests()), report)
         refused = {violation.file for violation in violations}
         own = [name for name in bundle.members if not name.startswith(".hmap/")]

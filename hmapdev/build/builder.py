@@ -23,6 +23,8 @@ class Options(NamedTuple):
     targets: Sequence[str] = ()
     outdir: Path | None = None
     bundle: bool | None = None
+    standalone: bool | None = None
+    large: bool | None = None
     pythons: Sequence[str] = ()
     frozen: bool = False
     offline: bool = False
@@ -78,6 +80,11 @@ class Builder(ABC):
         self.report = project.report
         # The project's own files that this build has brought up to date, such as its lock.
         self.rewritten: list[Path] = []
+
+    @property
+    def is_large(self) -> bool:
+        chosen = self.options.large
+        return self.project.manifest.large if chosen is None else chosen
 
     @abstractmethod
     def outputs(self, targets: Targets) -> list[Output]:

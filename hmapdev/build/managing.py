@@ -19,6 +19,7 @@ from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, changes, write_l
 from hmapdev.build.dependencies.locking import new_lock
 from hmapdev.build.dependencies.requirements import Listed, flaw_in
 from hmapdev.build.python import PythonBuilder
+from hmapdev.build.standalone.locking import new_interpreter
 from hmapdev.project.packages import package_name
 from hmapdev.project.stdlib import span_of_module
 
@@ -55,11 +56,18 @@ class Dependencies:
         return self._save(self._solve())
 
     def update(self, names: Sequence[str], *, dry_run: bool) -> list[str]:
+        carried = self._old.interpreter if self._old else None
+        known = self._locked | ({"python"} if carried else set())
         for name in names:
-            if package_name(name) not in self._locked or Listed.parse(name) != Listed(name):
+            if package_name(name) not in known or Listed.parse(name) != Listed(name):
                 hint = 'It takes names. To choose a version: `hmapdev add "NAME==1.0"`.'
                 raise HmapError(f"{LOCK} has no package {name}", hint=hint)
-        lock = self._solve(set(map(package_name, names)) or self._locked)
+        renewed = set(map(package_name, names)) or known
+        lock = self._solve(renewed & self._locked)
+        if carried and "python" in renewed:
+            platforms = [each for each in targets.ALL if str(each) in carried.targets]
+            newest = new_interpreter(lock.wanted.carried_python, platforms, self._builder.options)
+            lock = replace(lock, interpreter=newest)
         return list(changes(self._old, lock)) if dry_run else self._save(lock)
 
     @property

@@ -118,10 +118,10 @@ def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
     prepared = prepare(builder)
     outputs = prepared.outputs
     if report.errors:
-        _check_sizes(project, outputs)
+        _check_sizes(builder, outputs)
     report.stop_on_errors()
     destination = outdir.locate(project, options.outdir)
-    writer = Writer(project.root, progress)
+    writer = Writer(project.root, progress, large=builder.is_large)
     with _reporting(report):
         plans = [plan(output, project, destination, writer) for output in outputs]
     host = host_platform()
@@ -153,7 +153,7 @@ def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
 def check(builder: Builder) -> None:
     """Report all that `build` would, and write nothing into the project."""
     builder.options = builder.options._replace(checking=True)
-    _check_sizes(builder.project, prepare(builder).outputs)
+    _check_sizes(builder, prepare(builder).outputs)
 
 
 def clean(project: Project, chosen_outdir: Path | None) -> list[Path]:
@@ -181,12 +181,13 @@ def _reporting(report: Report) -> Iterator[None]:
     report.stop_on_errors()
 
 
-def _check_sizes(project: Project, outputs: Iterable[Output]) -> None:
+def _check_sizes(builder: Builder, outputs: Iterable[Output]) -> None:
     """Only compression can tell whether a large bundle fits, so such a one is written out."""
+    project = builder.project
     for output in outputs:
         size = sum(entry.size() + _OVERHEAD_PER_FILE for entry in output.entries)
-        if size > rules.MAX_BUNDLE_SIZE:
-            writer = Writer(project.root)
+        if size > rules.size_limit(builder.is_large):
+            writer = Writer(project.root, large=builder.is_large)
             sound = [entry for entry in output.entries if not rules.name_violations([entry.name])]
             try:
                 with TemporaryDirectory() as scratch:

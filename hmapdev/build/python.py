@@ -14,11 +14,14 @@ from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.host_needs import host_needs
 from hmapdev.build.dependencies.lists import DependencyList, JsonList
-from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, read_lock
+from hmapdev.build.dependencies.lock import LOCK, Interpreter, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
 from hmapdev.build.dependencies.pyproject import dates_in
 from hmapdev.build.dependencies.sets import Layout, Vendored
 from hmapdev.build.dependencies.vendor import vendor
+from hmapdev.build.standalone.interpreters import interpreter_entries
+from hmapdev.build.standalone.locking import with_interpreter
+from hmapdev.build.standalone.needs import remaining_needs, report_left_out
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import Launch, launcher_entries, package_entries
@@ -146,19 +149,38 @@ class PythonBuilder(Builder):
             *sdk_files,
             *launcher_entries(),
         ]
-        vendored = self._vendor(targets.platforms)
+        vendored, interpreter = self._vendor(targets.platforms)
         outputs: list[Output] = []
         for target, platforms in targets.groups.items():
             sets = {each: found for each, found in vendored.items() if each.platform in platforms}
             layout = self._layout(sets)
             needs = host_needs(self.scan, sets, layout.per_python, self.chosen_pythons, self.report)
             launch = Launch(self.module, needs)
-            entries: Sequence[Entry] = [*common, *layout.entries, launch.record()]
+            carried: list[Entry] = []
+            if interpreter:
+                launch, carried = self._carrying(interpreter, platforms, launch)
+            entries: Sequence[Entry] = [*common, *layout.entries, *carried, launch.record()]
             if outputs and outputs[-1].entries == entries:
                 entries = outputs[-1].entries  # The pipeline checks a shared list once.
-            only_on = () if layout.portable else platforms
-            outputs.append(Output(target, entries, only_on, sdk_files, launch.script, needs))
+            only_on = () if layout.portable and not interpreter else platforms
+            outputs.append(Output(target, entries, only_on, sdk_files, launch.script, launch.needs))
         return outputs
+
+    @property
+    def is_standalone(self) -> bool:
+        chosen = self.options.standalone
+        return self.project.manifest.standalone if chosen is None else chosen
+
+    def _carrying(
+        self, interpreter: Interpreter, platforms: Sequence[Platform], launch: Launch
+    ) -> tuple[Launch, list[Entry]]:
+        report_left_out(self.scan, self.report)
+        needs = remaining_needs(launch.needs, interpreter, platforms, self.report)
+        entries: list[Entry] = []
+        with self.report.catching("dependency"):
+            for platform in platforms:
+                entries += interpreter_entries(interpreter, platform, self.options)
+        return Launch(launch.module, needs, interpreter.python), entries
 
     def _layout(self, sets: Mapping[Environment, Vendored]) -> Layout:
         if not sets:
@@ -167,13 +189,20 @@ class PythonBuilder(Builder):
 
         return lay_out(sets, self.project.root, self.report)
 
-    def _vendor(self, platforms: Sequence[Platform]) -> dict[Environment, Vendored]:
+    def _vendor(
+        self, platforms: Sequence[Platform]
+    ) -> tuple[dict[Environment, Vendored], Interpreter | None]:
+        """The packages, and the interpreter if the bundles are to carry one."""
         vendored: dict[Environment, Vendored] = {}
+        interpreter = None
         with self.report.catching("dependency"):
             old = self.saved_lock()
             wanted = self.wanted(old)
             if platforms:
                 lock = current_lock(self.project, old, wanted, platforms, self.options)
+                if self.is_standalone:
+                    lock = with_interpreter(lock, wanted, platforms, self.project, self.options)
+                    interpreter = lock.interpreter
                 if lock != old and not self.options.checking:
                     self.rewritten.append(self.project.root / LOCK)
             else:
@@ -181,13 +210,13 @@ class PythonBuilder(Builder):
                 platforms = [host_platform()]
                 lock = unsaved_lock(self.project, old, wanted, self.options)
             if lock and lock.has_packages:
-                minors = map(minor_of, lock.wanted.python)
+                minors = map(minor_of, [interpreter.python] if interpreter else lock.wanted.python)
                 environments = [Environment(p, minor) for minor in minors for p in platforms]
                 vendored = vendor(lock, environments, self.project, self.options)
                 if len(vendored) < len(environments):
-                    return vendored  # What the missing packages provide is unknown.
+                    return vendored, interpreter  # What the missing packages provide is unknown.
             self._check_imports(list(vendored.values()), lock.skipped if lock else {})
-        return vendored
+        return vendored, interpreter
 
     def report_missing(self, provided: Collection[str], *, sure: bool) -> None:
         report_missing(self.scan, provided, self.report, self.missing_hint, sure=sure)

@@ -35,7 +35,8 @@ _WORK_PER_FILE = 2 << 10
 class Blobs:
     """The compressed files of one run. `origin` is the folder or archive that they come from."""
 
-    def __init__(self, origin: Path) -> None:
+    def __init__(self, origin: Path, limit: int = MAX_BUNDLE_SIZE) -> None:
+        self._limit = limit
         key = hashlib.sha256(f"{_FORMAT} {RECIPE} {origin.absolute()!a}".encode()).hexdigest()
         self._path = cache.section("compressed") / key[:32]
         self._by_digest, self._cached_stamps = _load(self._path)
@@ -95,8 +96,8 @@ class Blobs:
             blob = self._by_digest[digest] = self._by_source[key] = compress(data, digest)
             self._work += len(data)
             held += len(blob.payload)
-            if held > 2 * MAX_BUNDLE_SIZE:  # Hopeless: stop before memory fills.
-                enforce(size_violations(self._payload_sizes(named)))
+            if held > 2 * self._limit:  # Hopeless: stop before memory fills.
+                enforce(size_violations(self._payload_sizes(named), self._limit))
 
         run_jobs(work, ((_size_of(source), key) for key, source in sources.items()), progress)
         for key, source in sources.items():

@@ -77,7 +77,7 @@ def unmet_need(
     if floor and not version and system == "glibc":
         return HmapError(
             f"{subject} needs glibc {floor} or later, and this machine has another C library",
-            hint="Its packages do not run on musl, as in Alpine. Use Debian, Ubuntu or the like.",
+            hint="It does not run on musl, as in Alpine. Use Debian, Ubuntu or the like.",
         )
     # A Python that was built for macOS 10 is told 10.16 by every later one.
     if floor and version not in ("", "10.16") and _numbers(version) < _numbers(floor):
@@ -103,7 +103,8 @@ def unmet_by_kernel(
     if needs.platforms and target not in needs.platforms:
         return HmapError(f"{subject} is built for {', '.join(needs.platforms)}, not {target}")
     if python and python not in (f"3.{minor}" for minor in minors):
-        return HmapError(f"{subject} needs Python {pythons.in_prose(needs.python)}")
+        why = f"{subject} needs Python {pythons.in_prose(needs.python)}"
+        return HmapError(why, hint=pythons.CARRY_ONE)
     return None
 
 
@@ -112,7 +113,8 @@ def missing_python(needs: HostNeeds, subject: object) -> HmapError:
     return HmapError(
         f"{subject} needs Python {pythons.in_prose(needs.python)}, "
         f"and there is no working {program} on PATH",
-        hint=f"Install it, or use a bundle that was built with --python 3.{sys.version_info[1]}.",
+        hint=f"Install it, or use a bundle that was built with --python 3.{sys.version_info[1]}.\n"
+        + pythons.CARRY_ONE,
     )
 
 

@@ -108,11 +108,11 @@ class Bundle:
         return next(filter(None, chunks), b"")
 
     def violations(self) -> list[Violation]:
-        """Every reason that the kernel would have to refuse it."""
+        """Every reason that any kernel would have to refuse it."""
         members = self.members.values()
         sizes = {member.name: member.packed_size for member in members}
         return [
-            *rules.size_violations(sizes, self.path.stat().st_size),
+            *rules.size_violations(sizes, rules.MAX_BUNDLE_SIZE, self.path.stat().st_size),
             *rules.content_violations(self.members, self._manifest_data),
             *(
                 Violation("compression", m.name, f"the kernel cannot read {m.method}", _REPAIR)
@@ -120,6 +120,10 @@ class Bundle:
                 if m.method not in ("Store", "Deflate")
             ),
         ]
+
+    def cautions(self) -> list[Violation]:
+        """What only some kernels refuse."""
+        return rules.size_cautions(self.path.stat().st_size)
 
     def digests(self, progress: Progress | None = None) -> dict[str, str]:
         """Read every file, and return its SHA-256."""

@@ -19,7 +19,8 @@ from hmapdev.bundle.manifest import (
 )
 from hmapdev.bundle.violations import Violation
 
-MAX_BUNDLE_SIZE = 100 << 20
+MAX_BUNDLE_SIZE = 512 << 20
+RELEASED_KERNELS_LIMIT = 100 << 20
 
 _RENAME = "Rename the file, or leave it out with .hmapignore."
 _SHRINK = "Leave files out with .hmapignore, or have the plugin download them to its data folder."
@@ -27,7 +28,11 @@ _SHRINK_PACKAGES = (
     'Leave out an indirect or optional package with "exclude_dependencies" in plg.json, or any '
     "file or folder with a line of .hmapignore, such as `.hmap/lib/**/tests/`."
 )
-_PACKAGE_FOLDER = re.compile(r"\.hmap/lib[\w-]*/[^/]+/")
+_ALLOW_LARGE = (
+    f'\nOr allow {MAX_BUNDLE_SIZE >> 20} MiB with --large, or "large": true in plg.json. '
+    "hmapdev's runtime and the kernel's main branch take that, and released kernels do not."
+)
+_PACKAGE_FOLDER = re.compile(r"\.hmap/(lib[\w-]*/[^/]+|python-[\w-]+)/")
 _NAME_RULES = {
     "name-dot-dot": (r"\.\.", "the kernel refuses any name that contains '..'"),
     "name-malformed": (r"(?:^|/)\.?(?:/|$)|^[A-Za-z]:/", "is not a plain relative path"),
@@ -164,9 +169,25 @@ def unpacked_violations(sizes: Mapping[str, int]) -> list[Violation]:
     return found
 
 
-def size_violations(sizes: Mapping[str, int], total: int | None = None) -> list[Violation]:
-    """The kernel's limit, given each file's compressed size and, if known, the archive's."""
-    return _over("bundle-too-large", "the bundle takes", sizes, MAX_BUNDLE_SIZE, total)
+def size_limit(is_large: bool) -> int:
+    return MAX_BUNDLE_SIZE if is_large else RELEASED_KERNELS_LIMIT
+
+
+def size_violations(
+    sizes: Mapping[str, int], limit: int, total: int | None = None
+) -> list[Violation]:
+    """Given each file's compressed size and, if known, the archive's."""
+    found = _over("bundle-too-large", "the bundle takes", sizes, limit, total)
+    more = _ALLOW_LARGE if limit < MAX_BUNDLE_SIZE else ""
+    return [each._replace(hint=each.hint + more) for each in found]
+
+
+def size_cautions(total: int) -> list[Violation]:
+    if not RELEASED_KERNELS_LIMIT < total <= MAX_BUNDLE_SIZE:
+        return []
+    message = f"released kernels refuse a bundle of over {RELEASED_KERNELS_LIMIT >> 20} MiB"
+    hint = "hmapdev's runtime and the kernel's main branch take it."
+    return [Violation("bundle-large", "", message, hint)]
 
 
 def _over(

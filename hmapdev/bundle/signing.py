@@ -113,7 +113,7 @@ def sign(path: Path, key: "Ed25519PrivateKey", progress: Progress | None = None)
     def signer(file_list: bytes) -> bytes:
         return _encode(public_half(key).raw, key.sign(_PURPOSE + file_list))
 
-    writer, real_path = Writer(path, progress), path.resolve()
+    writer, real_path = Writer(path, progress, large=True), path.resolve()
     with open_bundle(path) as bundle, locked(real_path.parent):
         entries = [
             Entry(name, bundle.read(name), member.executable)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from hmapdev.bundle.launcher import INTERPRETER
 from hmapdev.bundle.packages import packages_in
 from hmapdev.bundle.reader import Bundle
 from hmapdev.bundle.signing import signer_of
@@ -17,6 +18,8 @@ def summarise(bundle: Bundle) -> dict[str, Any]:
     listed, signer, packages = bundle.file_list, signer_of(bundle), packages_in(bundle)
     others = bundle.members.keys() - {name for package in packages for name in package.files}
     own = {name for name in others if not name.startswith(".hmap/")}
+    carried = {name for name in others if name.startswith(f"{INTERPRETER}-")}
+    version = bundle.launch.interpreter if bundle.launch else ""
     return {
         "path": bundle.path,
         "size": bundle.path.stat().st_size,
@@ -29,7 +32,8 @@ def summarise(bundle: Bundle) -> dict[str, Any]:
         "signed": bundle.signature_data is not None,
         "signer": signer and signer.fingerprint,
         "own_files": sizes(own),
-        "support_files": sizes(others - own),
+        "interpreter": {"version": version, **sizes(carried)} if version else None,
+        "support_files": sizes(others - own - (carried if version else set())),
         "packages": [
             {"name": name, "version": version, "needed_by": needed_by, **sizes(files)}
             for name, version, needed_by, files in packages

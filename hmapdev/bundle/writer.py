@@ -54,8 +54,11 @@ class Writer:
     read it, so every build needs a new one.
     """
 
-    def __init__(self, origin: Path, progress: Progress | None = None) -> None:
-        self._blobs = Blobs(origin)
+    def __init__(
+        self, origin: Path, progress: Progress | None = None, *, large: bool = False
+    ) -> None:
+        self._limit = rules.size_limit(large)
+        self._blobs = Blobs(origin, self._limit)
         self._progress = progress
 
     def digests(self, entries: Sequence[Entry]) -> dict[str, str]:
@@ -101,9 +104,9 @@ class Writer:
         files = [(e.name, e.executable, blob) for e, blob in zip(entries, blobs, strict=True)]
         pieces = zipformat.layout(files, moment)
         total = sum(map(len, pieces))
-        if total > rules.MAX_BUNDLE_SIZE:
+        if total > self._limit:
             sizes = {name: len(blob.payload) for name, _, blob in files}
-            enforce(rules.size_violations(sizes, total), heading)
+            enforce(rules.size_violations(sizes, self._limit, total), heading)
         return _Archive(plan.path, total, pieces)
 
 

@@ -4,7 +4,15 @@ from typing import Annotated
 import typer
 
 from hmapdev.cli import output
-from hmapdev.cli.building import FrozenOption, OfflineOption, PythonOption, TargetOption, reporting
+from hmapdev.cli.building import (
+    FrozenOption,
+    LargeOption,
+    OfflineOption,
+    PythonOption,
+    StandaloneOption,
+    TargetOption,
+    reporting,
+)
 from hmapdev.cli.progress import progress_bar
 
 
@@ -16,6 +24,8 @@ def command(
         bool | None, typer.Option("--bundle/--no-bundle", help="Put all targets in one file.")
     ] = None,
     python: PythonOption = None,
+    standalone: StandaloneOption = None,
+    large: LargeOption = None,
     frozen: FrozenOption = False,
     offline: OfflineOption = False,
     sdk_path: Annotated[
@@ -40,6 +50,8 @@ def command(
             outdir=outdir,
             bundle=bundle,
             pythons=python or (),
+            standalone=standalone,
+            large=large,
             frozen=frozen,
             offline=offline,
             sdk_path=sdk_path,

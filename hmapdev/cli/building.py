@@ -23,6 +23,16 @@ PythonOption = Annotated[
     list[str] | None,
     typer.Option(metavar="3.X", help="A Python to choose native wheels for. Repeatable."),
 ]
+StandaloneOption = Annotated[
+    bool | None,
+    typer.Option(
+        "--standalone/--no-standalone", help="Put a Python in each bundle that needs one."
+    ),
+]
+LargeOption = Annotated[
+    bool | None,
+    typer.Option("--large/--no-large", help="Allow 512 MiB, which released kernels do not take."),
+]
 FrozenOption = Annotated[bool, typer.Option("--frozen", help="Fail if plg.lock is stale.")]
 OfflineOption = Annotated[bool, typer.Option("--offline", help="Use only cached packages.")]
 

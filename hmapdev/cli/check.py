@@ -4,13 +4,23 @@ from typing import Annotated
 import typer
 
 from hmapdev.cli import output
-from hmapdev.cli.building import FrozenOption, OfflineOption, PythonOption, TargetOption, reporting
+from hmapdev.cli.building import (
+    FrozenOption,
+    LargeOption,
+    OfflineOption,
+    PythonOption,
+    StandaloneOption,
+    TargetOption,
+    reporting,
+)
 
 
 def command(
     plugin: Annotated[Path, typer.Argument(help="A project's folder, or a bundle.")] = Path(),
     targets: TargetOption = None,
     python: PythonOption = None,
+    standalone: StandaloneOption = None,
+    large: LargeOption = None,
     frozen: FrozenOption = False,
     offline: OfflineOption = False,
     as_json: output.JsonOption = False,
@@ -31,6 +41,8 @@ def command(
             options = Options(
                 targets or (),
                 pythons=python or (),
+                standalone=standalone,
+                large=large,
                 frozen=frozen,
                 offline=offline,
                 notify=output.note,

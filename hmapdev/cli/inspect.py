@@ -30,7 +30,7 @@ def command(
 
     with open_bundle(bundle) as opened:
         report = summarise(opened)
-        violations = opened.violations()
+        violations = [*opened.violations(), *opened.cautions()]
     if start:
         from uvloop import run
 
@@ -116,6 +116,8 @@ def _parts(report: dict[str, Any], *, shortened: bool) -> Iterator[str]:
     if rest := packages[shown:]:
         total = {key: sum(package[key] for package in rest) for key in ("size", "packed_size")}
         rows.append((total, f"{len(rest)} smaller packages, which --files lists"))
+    if carried := report["interpreter"]:
+        rows.append((carried, f"Python {carried['version']}"))
     rows.append((report["own_files"], "the plugin's own files"))
     if report["support_files"]["size"]:
         rows.append((report["support_files"], "what hmapdev adds"))

@@ -7,6 +7,7 @@ import typer
 
 from hmapdev.base.errors import UsageError
 from hmapdev.cli import output
+from hmapdev.cli.building import LargeOption
 from hmapdev.cli.progress import progress_bar
 
 
@@ -22,6 +23,7 @@ def command(
         str | None,
         typer.Option(metavar="NAME", help="Of names in the zip: gbk for Chinese Windows."),
     ] = None,
+    large: LargeOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
     """Bundle a built plugin folder, or repair a hand-made zip. Nothing is compiled."""
@@ -50,7 +52,7 @@ def command(
         if (root / SIGNATURE).exists():
             output.warning("the old signature was dropped", f"Run: hmapdev sign {path}")
         with progress_bar("Packing") as progress:
-            written = plugin.write(Writer(source, progress), path)
+            written = plugin.write(Writer(source, progress, large=bool(large)), path)
     for checksum in checksums_of(written.path):
         renew(checksum, written.sha256)
     text = f"Packed {written.path} ({human_size(written.size)})"

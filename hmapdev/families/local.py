@@ -40,7 +40,7 @@ def build_for_host(folder: Path, outdir: Path) -> LocalBuild:
     builder = open_builder(folder, Options(["native"], bundle=False), report)
     project, outputs = builder.project, prepare(builder).outputs
     report.stop_on_errors()
-    writer = Writer(project.root)
+    writer = Writer(project.root, large=builder.is_large)
     (written,) = writer.write_all([plan(outputs[0], project, outdir, writer)])
     name = project.manifest.name
     # This run has the files that bundles lack.

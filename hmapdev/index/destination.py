@@ -9,15 +9,13 @@ from typing import Any, Protocol
 from hmapdev.base.digests import split_checksum
 from hmapdev.base.errors import HmapError
 from hmapdev.base.network import is_url, redact, require_url
-from hmapdev.base.pythons import in_prose, minors_in, service_has_python
+from hmapdev.base.pythons import CARRY_ONE, in_prose, minors_in, service_has_python
 from hmapdev.bundle.needs import HostNeeds, unmet_by_kernel, unmet_need
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.index.choosing import Choice, Chooser
 from hmapdev.index.delivering import Delivery, Downloading, Record
 from hmapdev.index.fetching import fetch_bundle
 from hmapdev.index.subscriptions import Origin, Subscriptions
-
-_STANDALONE = "A bundle from `hmapdev build --standalone` brings its own."
 
 
 class Host(Protocol):
@@ -116,10 +114,10 @@ class Destination:
         try:
             answer = self.host.start_in_kernel(installed)
         except HmapError as error:
-            error.hint += f"\n{doubt}. {_STANDALONE}" if doubt else ""
+            error.hint += f"\n{doubt}. {CARRY_ONE}" if doubt else ""
             raise
         if doubt and not answer.get("running_restored"):
-            answer["warnings"] = [*answer.get("warnings", ()), f"{doubt}\n{_STANDALONE}"]
+            answer["warnings"] = [*answer.get("warnings", ()), f"{doubt}\n{CARRY_ONE}"]
         return answer
 
     def _unmet(self, needs: HostNeeds, subject: str) -> HmapError | None:
@@ -136,7 +134,7 @@ class Destination:
             return HmapError(
                 f"{_needs_python(needs, subject)}, which a kernel that runs as a service "
                 "would not find here",
-                hint=f"{_STANDALONE} If the kernel has another PATH, say --python 3.X.",
+                hint=f"{CARRY_ONE} If the kernel has another PATH, say --python 3.X.",
             )
         return None
 

@@ -30,6 +30,8 @@ class Scan(NamedTuple):
     minor: int
     """The oldest Python 3 that the code is seen to run on."""
     limits: Sequence[Limit] = ()
+    standard: Sequence[Import] = ()
+    """The imports of the standard library, which `imports` leaves out."""
 
 
 def scan_code(
@@ -84,7 +86,7 @@ def scan_code(
     floor = max((limit.first for limit in limits), default=OLDEST_MINOR)
     # A file that nothing imports, such as an old script, does not rule out later Pythons.
     limits = [each for each in limits if each.last == NEWEST_MINOR or each.file in in_use]
-    return Scan(graph.outside, floor, limits)
+    return Scan(graph.outside, floor, limits, graph.standard)
 
 
 def _limits(name: str, parsed: Parsed, python: str | None) -> Iterator[Limit]:

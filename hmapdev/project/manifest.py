@@ -74,6 +74,10 @@ class ProjectManifest(msgspec.Struct, frozen=True):
         Meta(description='What to build, such as "all" or "linux/amd64,darwin/arm64".'),
     ] = ""
     bundle: Annotated[bool, Meta(description="true puts all targets in one file.")] = False
+    standalone: Annotated[bool, Meta(description="true puts a Python in each bundle.")] = False
+    large: Annotated[
+        bool, Meta(description="true allows 512 MiB, which released kernels do not take.")
+    ] = False
     outdir: Annotated[str, Meta(description="The folder that bundles go to.")] = "dist"
 
     dependencies: Annotated[

@@ -14,7 +14,7 @@ from hmapdev.project.syntax import Parsed, Statement
 
 
 class Import(NamedTuple):
-    """An import of something that is neither the project's nor the standard library's."""
+    """An import of something that is not the project's."""
 
     module: str
     names: tuple[str, ...]
@@ -61,6 +61,7 @@ class ModuleGraph:
     ) -> None:
         self._python = python
         self.outside: list[Import] = []
+        self.standard: list[Import] = []
         self.guarded: list[str] = []
         """Own files that guarded imports lead to."""
         self.not_standard: set[str] = set()
@@ -82,12 +83,13 @@ class ModuleGraph:
         for statement in parsed.imports:
             module, names, required = statement.module, statement.names, statement.required
             top = module.partition(".")[0]
+            use = Import(module, names, name, statement.line, required, reached, possible)
             if self._is_standard(top):
+                self.standard.append(use)
                 continue
             self.not_standard.add(top)
             path = self._own_path(name, statement, top)
             if path is None:
-                use = Import(module, names, name, statement.line, required, reached, possible)
                 self.outside.append(use)
             else:
                 own = self._own_files(name, statement, path, reached and required)

@@ -134,12 +134,27 @@ def test_a_manifest_in_gbk_gets_a_plain_error(tmp_path):
 
 @pytest.mark.parametrize("action", [pipeline.build, pipeline.check])
 def test_an_oversized_build_keeps_the_previous_bundles(tmp_path, monkeypatch, action):
-    monkeypatch.setattr(rules, "MAX_BUNDLE_SIZE", 1 << 20)
+    monkeypatch.setattr(rules, "RELEASED_KERNELS_LIMIT", 1 << 20)
     build(make_project(tmp_path, {"zeros": bytes(2 << 20)}))
     before = tree(tmp_path / "dist"), tree(tmp_path / "build")
     write_tree(tmp_path, {"noise": random.Random(0).randbytes(1 << 20)})
     assert "noise" in problems(tmp_path, action=action)["bundle-too-large"]
     assert (tree(tmp_path / "dist"), tree(tmp_path / "build")) == before
+
+
+def test_a_large_bundle_is_built_on_request_and_then_taken_everywhere(tmp_path):
+    root = make_project(tmp_path / "demo", {"model": random.Random(0).randbytes(1 << 20) * 101})
+    assert "--large" in problems(root)["bundle-too-large"]
+    assert problems(root, action=pipeline.check, large=True) == {}
+    bundle = build_one(make_project(root, large=True))
+    assert "bundle-too-large" in problems(root, large=False)
+    hmapdev("keygen", tmp_path / "key")
+    hmapdev("sign", bundle, "--key", tmp_path / "key")
+    hmapdev("publish", bundle, "--to", tmp_path / "index")
+    assert "released kernels refuse" in hmapdev("check", bundle).stderr
+    assert "hi" in hmapdev("call", bundle, "demo_ask").stdout
+    assert "--large" in hmapdev("pack", root / "build", cwd=tmp_path, status=1).stderr
+    hmapdev("pack", root / "build", "--large", cwd=tmp_path)
 
 
 def test_builds_at_once_agree(tmp_path):

@@ -48,7 +48,7 @@ def test_any_set_of_versions_is_spelt_exactly():
 
 def test_an_old_bundles_needs_are_read_from_its_script():
     with open_bundle(STORED / "keeper.hmap") as bundle:
-        assert bundle.launch == ("homeagent.main", HostNeeds(python=("3.10+",)))
+        assert bundle.launch == ("homeagent.main", HostNeeds(python=("3.10+",)), "")
 
 
 def test_a_bundle_for_an_absent_python_is_not_unpacked(tmp_path, monkeypatch):

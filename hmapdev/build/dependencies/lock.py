@@ -21,6 +21,7 @@ FORMAT = 3
 RESOLVE_AGAIN = "`hmapdev update` chooses the versions again."
 
 _Python = Annotated[str, Meta(pattern=PYTHON_PATTERN)]
+_CondaFile = Annotated[str, Meta(pattern=r"\A[\w-]+/\w[\w.-]*(-[\w.!+]+){2}\.(conda|tar\.bz2)\Z")]
 
 
 # These go into a requirements file, where stray text could pass for an option.
@@ -57,6 +58,23 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     def not_from_indexes(self) -> list[str]:
         return [*self.excluded, *self.folders]
 
+    @property
+    def carried_python(self) -> str:
+        """The one that a standalone bundle has in it."""
+        return max(self.python)
+
+
+class CondaPackages(msgspec.Struct, frozen=True):
+    floor: Annotated[str, Meta(pattern=r"\A\d{1,4}\.\d{1,4}\Z")]
+    """The oldest glibc or macOS that they run on."""
+    packages: dict[_CondaFile, Annotated[str, Meta(pattern=r"\A[0-9a-f]{64}\Z")]]
+    """Each one's SHA-256, by its path in the channel."""
+
+
+class Interpreter(msgspec.Struct, frozen=True):
+    python: _Python
+    targets: dict[str, CondaPackages]
+
 
 class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     format: int
@@ -66,6 +84,8 @@ class Lock(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     skipped: dict[str, str] = {}
     """Why each optional package is missing, on one platform or on all."""
     packages: tuple[Package, ...]
+    interpreter: Interpreter | None = None
+    """What standalone bundles carry."""
 
     @property
     def has_packages(self) -> bool:
@@ -117,5 +137,15 @@ def _releases(lock: Lock | None) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for package in sorted(lock.packages if lock else (), key=lambda p: version_order(p.version)):
         found.setdefault(package.name, []).append(package.release)
+    targets = lock.interpreter.targets if lock and lock.interpreter else {}
+    carried = {conda_release(file) for each in targets.values() for file in each.packages}
+    for name, version in sorted(carried, key=lambda release: version_order(release[1])):
+        found.setdefault(name if name == "python" else f"python's {name}", []).append(version)
     folders = lock.wanted.folders if lock else {}
     return {name: ", ".join(releases) for name, releases in found.items()} | folders
+
+
+def conda_release(file: str) -> tuple[str, str]:
+    """The name and the version in `SUBDIR/NAME-VERSION-BUILD.conda`."""
+    name, version, _ = file.partition("/")[2].rsplit("-", 2)
+    return name, version

@@ -12,6 +12,9 @@ from hmapdev.build.targets import ALL
 from hmapdev.project.manifest import PLG_JSON
 from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name
+from hmapdev.project.problems import Report
+
+_COMMIT = "Run `{}`, and commit the file."
 
 
 def current_lock(
@@ -25,21 +28,17 @@ def current_lock(
     why = _staleness(old, wanted, platforms)
     if not why:
         return old
-    report, hint = project.report, "Run `hmapdev build`, and commit the file."
     # Before format 3 a project's dates were not read, and its bundle must not change unasked.
     is_undated = old and old.format < 3 and not options.dates
     if is_undated and not _staleness(old, replace(wanted, dates=None), platforms):
         why, hint = "was made without `exclude-newer`", "`hmapdev update` applies it."
-        report.warning("lock-undated", why, file=LOCK, hint=hint)
+        project.report.warning("lock-undated", why, file=LOCK, hint=hint)
         return old
     if options.frozen and not _staleness(old, _without_optional(wanted, old), platforms):
-        report.warning("lock-stale", "lacks the optional packages", file=LOCK, hint=hint)
+        hint = _COMMIT.format("hmapdev build")
+        project.report.warning("lock-stale", "lacks the optional packages", file=LOCK, hint=hint)
         return old
-    if options.frozen:
-        report.error("lock-stale", why, file=LOCK, hint=hint)
-        report.stop_on_errors()
-    if options.checking:
-        report.warning("lock-stale", why, file=LOCK, hint=hint)
+    report_stale(why, project.report, options)
     options.notify(f"Resolving dependencies for Python {', '.join(wanted.python)}")
     lock = new_lock(project, old, wanted, platforms, offline=options.offline)
     if not options.checking:
@@ -47,6 +46,15 @@ def current_lock(
         for line in changes(old, lock):
             options.notify(line)
     return lock
+
+
+def report_stale(why: str, report: Report, options: Options, cure: str = "hmapdev build") -> None:
+    """Raises `CheckError` if the lock may not change."""
+    if options.frozen:
+        report.error("lock-stale", why, file=LOCK, hint=_COMMIT.format(cure))
+        report.stop_on_errors()
+    if options.checking:
+        report.warning("lock-stale", why, file=LOCK, hint=_COMMIT.format(cure))
 
 
 def unsaved_lock(project: Project, old: Lock | None, wanted: Wanted, options: Options) -> Lock:
@@ -80,6 +88,20 @@ def new_lock(
     renewed: Collection[str] = (),
 ) -> Lock:
     """Versions stay as in `old` where they fit, but for the packages named in `renewed`."""
+    lock = _new_packages(project, old, wanted, platforms, offline, renewed)
+    kept = old.interpreter if old else None
+    is_of_use = kept and kept.python == wanted.carried_python
+    return replace(lock, interpreter=kept if is_of_use else None)
+
+
+def _new_packages(
+    project: Project,
+    old: Lock | None,
+    wanted: Wanted,
+    platforms: Collection[Platform],
+    offline: bool,
+    renewed: Collection[str],
+) -> Lock:
     _require_valid(wanted, project)
     if not wanted.dependencies and not wanted.optional:
         return Lock(format=FORMAT, wanted=wanted, targets=tuple(sorted(map(str, ALL))), packages=())

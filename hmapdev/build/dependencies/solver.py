@@ -105,7 +105,7 @@ class Solver:
         )
         return TooLargeError(
             f"the packages for {environment} take at least {human_size(sum(sizes.values()))}, "
-            f"and a bundle may take {MAX_BUNDLE_SIZE >> 20} MiB",
+            f"and even a large bundle may take {MAX_BUNDLE_SIZE >> 20} MiB",
             hint="\n".join(lines),
         )
 

@@ -30,8 +30,8 @@ from hmapdev.project.problems import Report
 
 # Only where hashes or upper bounds settle the versions: a wheel comes from whichever index has it.
 ANY_INDEX = "--index-strategy=unsafe-best-match"
-# No trimming brings wheels of this size within the kernel's limit.
-HOPELESS_SIZE = 4 * MAX_BUNDLE_SIZE
+# No trimming brings wheels of this size within even a large bundle's limit.
+HOPELESS_SIZE = MAX_BUNDLE_SIZE * 3 // 2
 
 # Found before any thread starts: on Python 3.11, the first use of `sysconfig` is not thread-safe.
 _PROGRAM = find_uv_bin()

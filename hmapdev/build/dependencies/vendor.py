@@ -40,5 +40,6 @@ def vendor(
 
 def _folder(lock: Lock, digests: Sequence[str], environment: Environment) -> Path:
     """Its name covers every input: no setting of uv's that could change the files reaches uv."""
-    inputs = msgspec.json.encode((__version__, _LAYOUT, lock, digests, environment))
+    packages = msgspec.structs.replace(lock, interpreter=None)
+    inputs = msgspec.json.encode((__version__, _LAYOUT, packages, digests, environment))
     return cache.section("vendor") / hashlib.sha256(inputs).hexdigest()[:32]

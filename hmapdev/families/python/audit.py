@@ -15,7 +15,7 @@ _ON_THE_PATH = re.compile(r"\.hmap/(?:sdk|lib[\w-]*)/(.+)")
 def check_code(unpacked: UnpackedBundle, report: Report) -> None:
     bundle, root, files = unpacked
     if launch := bundle.launch:
-        python = f"3.{min(minors_in(launch.needs.python))}"
+        python = launch.interpreter or f"3.{min(minors_in(launch.needs.python))}"
         # An adapter decides what its plugins can import, so only their syntax is judged here.
         is_plain = launch.module == PythonBuilder.module
         entry = PythonBuilder.entry_file if is_plain else BINARY

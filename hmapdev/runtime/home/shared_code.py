@@ -1,4 +1,4 @@
-"""Keep one copy of the SDKs and packages that a home's bundles carry.
+"""Keep one copy of the SDKs, packages and interpreters that a home's bundles carry.
 
 Each set of files is an item of the home's `packages` folder, named for its digest, and the plugin's
 folder has links to it. Plugins can read that folder's items, and never write to them. Items that
@@ -16,12 +16,11 @@ from pathlib import Path
 
 from hmapdev.base.files import draft_of
 from hmapdev.bundle.filelist import FILE_LIST, FileList, parse_file_list
-from hmapdev.bundle.launcher import LIBRARY, SDK_FOLDER
+from hmapdev.bundle.launcher import INTERPRETER, LIBRARY, SDK_FOLDER
 from hmapdev.runtime.home import trees
 from hmapdev.runtime.home.folder import Home
 
 _PRIVATE, _SDK = SDK_FOLDER.split("/")
-_LIBRARY = LIBRARY.split("/")[1]
 # From plugins/NAME/.hmap. Being relative, it still holds in a home that has been moved.
 _TO_PACKAGES = "../../../packages"
 
@@ -57,7 +56,8 @@ class SharedCode:
             return
         listed = parse_file_list((unpacked / FILE_LIST).read_bytes(), FILE_LIST)
         self._home.packages.mkdir(exist_ok=True)
-        for names in ([_SDK], library_names(unpacked)):
+        interpreters = [[name] for name in _names_like(unpacked, INTERPRETER)]
+        for names in ([_SDK], library_names(unpacked), *interpreters):
             # The SDK of a plugin that was migrated is shared already.
             parts = [name for name in names if trees.is_folder(private / name)]
             if not parts:
@@ -78,9 +78,13 @@ class SharedCode:
 
 
 def library_names(folder: Path) -> list[str]:
+    return _names_like(folder, LIBRARY)
+
+
+def _names_like(folder: Path, stem: str) -> list[str]:
     with suppress(OSError):  # A plugin may have made its folder unreadable.
         names = os.listdir(folder / _PRIVATE)
-        return sorted(name for name in names if name.partition("-")[0] == _LIBRARY)
+        return sorted(name for name in names if f"{_PRIVATE}/{name}".partition("-")[0] == stem)
     return []
 
 
@@ -94,7 +98,8 @@ def item_of(folder: Path, part: str) -> str | None:
 
 
 def items_of(folder: Path) -> set[str]:
-    found = (item_of(folder, part) for part in (_SDK, *library_names(folder)))
+    parts = (_SDK, *library_names(folder), *_names_like(folder, INTERPRETER))
+    found = (item_of(folder, part) for part in parts)
     return {item for item in found if item}
 
 

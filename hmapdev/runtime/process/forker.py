@@ -46,6 +46,10 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
         code = compile(file.read(), script, "exec", dont_inherit=True)
     launcher: dict[str, Any] = {"__name__": "launch", "__file__": script}
     exec(code, launcher)
+    if (
+        "use_host_data" in launcher
+    ):  # An earlier SDK has none. Packages read certificates at import.
+        launcher["use_host_data"]()
     path, hooks = sys.path[:], sys.path_hooks[:]
     folders = [sdk, *(launcher["library_folders"](libraries) if libraries else ())]
     launcher["use_loader_under"](folders)

@@ -112,9 +112,9 @@ class Parents:
         preload = key.preload
         # Only code with this digest ever writes here, so every home can trust what it finds.
         code = [Path(place).name for place in (Path(preload.sdk).parent, preload.libraries)]
-        bytecode = bytecode_folder("warm parent", *code, preload.module)
+        bytecode = bytecode_folder("warm parent", *code, preload.carried, preload.module)
         make_cache_folder(bytecode)
-        is_trusted = not preload.libraries and _is_our_own(preload.sdk)
+        is_trusted = not (preload.libraries or preload.carried) and _is_our_own(preload.sdk)
         room = 0 if is_trusted or not key.is_confined else LATER_PLUGINS
         in_home, in_cache = Reserve(self._scratch, 3 * room), Reserve(bytecode.parent, room)
         later = self._sandbox.all_plugins_rules() if is_trusted else in_home.rules + in_cache.rules

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hmapdev.base import pythons
 from hmapdev.base.locations import shipped
 from hmapdev.base.lupa import require_lupa
+from hmapdev.base.platforms import host_platform
 from hmapdev.bundle import launcher
 from hmapdev.bundle.manifest import BINARY, ENTRY_FILES, Manifest
 from hmapdev.bundle.needs import missing_python
@@ -53,16 +54,28 @@ def program_of(folder: Path, manifest: Manifest, packages: Path) -> Program:
     launch = launcher.read_launch(folder)
     if not launch:
         return Program([str(entry)], sys.executable, [*interpreter_rules(sys.executable), *shared])
-    python = pythons.find_python(pythons.minors_in(launch.needs.python))
-    if not python:
+    script = str(folder / launcher.LAUNCH_PY)
+    if launch.interpreter:
+        # Its files are the bundle's, so they earn no rights beyond those of the shared code.
+        python, preload = _carried_python(folder, launch, packages)
+        return Program([str(entry)], python, shared, preload, script)
+    found = pythons.find_python(pythons.minors_in(launch.needs.python))
+    if not found:
         raise missing_python(launch.needs, manifest.name)
-    return Program(
-        [str(entry)],
-        python,
-        [*interpreter_rules(python), *shared],
-        preload=_preload(folder, launch, python, packages),
-        script=str(folder / launcher.LAUNCH_PY),
-    )
+    preload = _preload(folder, launch, found, packages)
+    return Program([str(entry)], found, [*interpreter_rules(found), *shared], preload, script)
+
+
+def _carried_python(
+    folder: Path, launch: launcher.Launch, packages: Path
+) -> tuple[str, Preload | None]:
+    """Only the home's copy can be a warm parent, since a plugin can change its own folder."""
+    own = folder / launcher.interpreter_folder(host_platform())
+    item = shared_code.item_of(folder, own.name)
+    python = str((packages / item / own.name if item else own) / launcher.INTERPRETER_PROGRAM)
+    if item and os.access(python, os.X_OK) and (warm := _preload(folder, launch, python, packages)):
+        return python, warm._replace(carried=item)
+    return python, None
 
 
 def _preload(folder: Path, launch: launcher.Launch, python: str, packages: Path) -> Preload | None:

@@ -37,6 +37,8 @@ class Preload(NamedTuple):
     # The folder that holds the package folders, if the adapter has packages to preload.
     libraries: str
     module: str
+    # The home's item that holds the interpreter, if that came in a bundle.
+    carried: str = ""
 
 
 def can_fork() -> bool:

@@ -133,7 +133,7 @@ def test_inspect_fits_a_screen_and_says_who_needs_each_package(wheels, needing):
 
 
 def test_a_bundle_that_is_too_large_names_its_packages(wheels, needing, monkeypatch):
-    monkeypatch.setattr(rules, "MAX_BUNDLE_SIZE", 1 << 20)
+    monkeypatch.setattr(rules, "RELEASED_KERNELS_LIMIT", 1 << 20)
     noise = {f"a/tests/{n}": random.Random(n).randbytes(200_000).hex() for n in range(6)}
     write_wheel(wheels, "a", files=noise)
     error = problems(root := needing("a"))["bundle-too-large"]

@@ -1,0 +1,104 @@
+"""Make an interpreter that runs from any folder out of unpacked conda packages.
+
+Nothing is run, so any machine makes the same files. An installer would write its folder into some
+binaries. That would break their signatures on macOS, so the launcher sets variables instead.
+"""
+
+import json
+import os
+import re
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from hmapdev.base.errors import HmapError
+from hmapdev.build.standalone.needs import LEFT_OUT_MODULES
+from hmapdev.bundle.launcher import INTERPRETER_PROGRAM
+
+_LEFT_OUT = re.compile(
+    rf"(__pycache__/|lib-dynload/_?)?({'|'.join(LEFT_OUT_MODULES)})[./_].*"
+    r"|lib-dynload/(_test|_xxtest|_ctypes_test|xx).*"
+    r"|(site-packages|config-[^/]+|(.+/)?tests?)/.*|.*\.orig"
+)
+# As ELF's table of strings and Mach-O's load commands both spell one.
+_LIBRARY_NAME = re.compile(rb"lib[\w+.-]{1,60}\.(?:so[.\d]*|dylib)(?=\0)")
+_FOR_WHEELS = ("libgcc_s.so.1", "libstdc++.so.6")
+_UNCHECKED_HASH = struct.pack("<I8x", 1)
+
+
+def assemble(python: str, packages: Sequence[Path]) -> dict[str, bytes]:
+    """The content of each file, by its name in the interpreter's folder."""
+    found = {name: path for package in packages for name, path in _files_of(package)}
+    if f"bin/python{python}" not in found:
+        raise HmapError(f"the locked packages hold no Python {python}", hint="Delete plg.lock.")
+    sources = {INTERPRETER_PROGRAM: found[f"bin/python{python}"]}
+    sources |= {name: path for name, path in found.items() if _is_carried(name, python)}
+    files = {name: _content(name, path) for name, path in sources.items()}
+    binaries = [files[name] for name in files if name.endswith((INTERPRETER_PROGRAM, ".so"))]
+    for name, content in _libraries(binaries, found):
+        sources[name], files[name] = found[name], content
+    used = [each for each in packages if any(p.is_relative_to(each) for p in sources.values())]
+    return files | dict(_licences(used))
+
+
+def _files_of(package: Path) -> Iterator[tuple[str, Path]]:
+    """A link stands for the file that it leads to, if that is the package's own."""
+    for top, _, names in os.walk(package):
+        for path in (Path(top, name) for name in names):
+            is_own = not path.is_symlink() or path.resolve().is_relative_to(package.resolve())
+            if is_own and path.is_file():
+                yield str(path).removeprefix(f"{package}/"), path
+
+
+def _is_carried(name: str, python: str) -> bool:
+    if name.startswith(standard := f"lib/python{python}/"):
+        return not _LEFT_OUT.fullmatch(name.removeprefix(standard))
+    is_zone = name.startswith("share/zoneinfo/") and not name.startswith("share/zoneinfo/build/")
+    return is_zone or name == "ssl/cacert.pem"
+
+
+def _content(name: str, path: Path) -> bytes:
+    data = path.read_bytes()
+    if name.endswith(".pyc"):
+        # Unpacking gives the source a new time, and Python would compile it at every start.
+        return data[:4] + _UNCHECKED_HASH + data[16:]
+    return _stripped(data) if data.startswith(b"\x7fELF\x02\x01") else data
+
+
+def _stripped(elf: bytes) -> bytes:
+    """Only what the loader maps, of a 64-bit ELF file. Symbols for debuggers are most of it."""
+    table, size, count = struct.unpack_from("<Q14xHH", elf, 32)
+    segments = [struct.unpack_from("<8xQ16xQ", elf, table + size * n) for n in range(count)]
+    spans = [(0, 64), (table, size * count), *segments]
+    kept = bytearray(max(start + length for start, length in spans if length))
+    for start, length in spans:
+        kept[start : start + length] = elf[start : start + length]
+    kept[40:48], kept[60:64] = bytes(8), bytes(4)  # There are no sections any more.
+    return bytes(kept)
+
+
+def _libraries(binaries: Iterable[bytes], found: Mapping[str, Path]) -> Iterator[tuple[str, bytes]]:
+    """Each one that they load, under the name that they ask for, since a bundle has no links."""
+    pending = [*_FOR_WHEELS, *(name for binary in binaries for name in _named_in(binary))]
+    unseen = dict(found)
+    while pending:
+        if path := unseen.pop(name := f"lib/{pending.pop()}", None):
+            yield name, (content := _content(name, path))
+            pending += _named_in(content)
+
+
+def _named_in(binary: bytes) -> list[str]:
+    return [name.decode() for name in _LIBRARY_NAME.findall(binary)]
+
+
+def _licences(packages: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
+    lines = ["This Python is made of these packages from conda-forge:", ""]
+    for package in sorted(packages):
+        about = json.loads((package / "info/index.json").read_bytes())
+        licence = about.get("license", "no licence is named")
+        lines.append(f"{about['name']} {about['version']} ({about['build']}): {licence}")
+        for name, path in _files_of(package):
+            if name.startswith(("info/licenses/", "share/licenses/")):
+                yield f"licenses/{package.name}/{name.split('/', 2)[2]}", path.read_bytes()
+    # The launcher knows a carried Python by this file.
+    yield "licenses/standalone.txt", "\n".join([*lines, ""]).encode()
