@@ -24,6 +24,7 @@ SECTIONS = (
     "rawfiles",
     "interpreters",
     "channels",
+    "sources",
 )
 
 _HOUR = 3600

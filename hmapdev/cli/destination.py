@@ -41,10 +41,20 @@ def connect_to(
     makes_home: bool = False,
 ) -> "Destination":
     from hmapdev.index.destination import Destination
+    from hmapdev.workbench.confined_build import build_confined
 
     client = connect(url, home, makes_home=makes_home)
     options = {"accept_signer": accept_signer, "snapshot": not no_snapshot}
-    return Destination(client, subscriptions(home), progress_bar, options, target, python)
+    return Destination(
+        client,
+        subscriptions(home),
+        progress_bar,
+        options,
+        target,
+        python,
+        build_confined,
+        output.note,
+    )
 
 
 def show(answers: Iterable[Record], *, as_json: bool, single: bool = False) -> None:
@@ -75,7 +85,8 @@ def _outcome(answer: Record) -> str:
     name, version, previous = map(answer.get, ("name", "version", "previous_version"))
     if answer.get("status") == "planned":
         return f"{name} {previous or '(new)'} -> {version}"
-    return f"{answer.get('action') if previous else 'installed'} {name} {version}"
+    commit = f" ({answer['commit'][:7]})" if answer.get("commit") else ""
+    return f"{answer.get('action') if previous else 'installed'} {name} {version}{commit}"
 
 
 def show_warnings(answer: Record) -> None:

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 command = typer.Typer(help="Choose the indexes that a home installs from.", no_args_is_help=True)
 
-Address = Annotated[str, typer.Argument(metavar="URL|DIR", help="The index.")]
+Address = Annotated[str, typer.Argument(metavar="URL|PATH", help="An index, or a registry's file.")]
 HomeOption = Annotated[Path | None, typer.Option(help="The runtime's home.")]
 
 
@@ -19,6 +20,16 @@ def subscriptions(home: Path | None) -> "Subscriptions":
     from hmapdev.index.subscriptions import Subscriptions
 
     return Subscriptions(home or default_home())
+
+
+def ways_to_add(used: Collection[str] = ()) -> str:
+    from hmapdev.index.registries import KNOWN
+
+    return "\n".join(
+        f"For {name}'s plugins: hmapdev index add {url}"
+        for name, url in KNOWN.items()
+        if url not in used
+    )
 
 
 @command.command()
@@ -38,6 +49,7 @@ def list_indexes(home: HomeOption = None, as_json: output.JsonOption = False) ->
         output.result("\n".join(addresses))
     else:
         output.note("This home uses no index. Add one with `hmapdev index add URL`.")
+        output.note(ways_to_add())
 
 
 @command.command()

@@ -18,14 +18,18 @@ def command(
     sources: Annotated[
         list[str],
         typer.Argument(
-            metavar="BUNDLE|URL|NAME[==VERSION]...", help="A URL may end in #sha256=HEX."
+            metavar="SOURCE...",
+            help="A bundle, a folder, URL[#sha256=HEX], git+URL[@REF] or NAME[==VERSION].",
         ),
     ],
     index: Annotated[
         str | None, typer.Option(metavar="URL|DIR", help="Look for the names here.")
     ] = None,
     switch_index: Annotated[
-        bool, typer.Option("--switch-index", help="Take from --index what came from another.")
+        bool, typer.Option("--switch-index", help="Replace a plugin that came from elsewhere.")
+    ] = False,
+    apart: Annotated[
+        bool, typer.Option("--apart", help="Give a NoneBot plugin a process of its own.")
     ] = False,
     accept_signer: destination.AcceptSignerOption = False,
     no_snapshot: destination.NoSnapshotOption = False,
@@ -45,8 +49,9 @@ def command(
         python=python,
         makes_home=True,
     )
-    urls = [source for source in sources if "://" in source]
-    files = [source for source in sources if source not in urls and _is_file(source)]
+    others = [source for source in sources if not source.startswith("git+")]
+    urls = [source for source in others if "://" in source]
+    files = [source for source in others if source not in urls and _is_file(source)]
     names = [source for source in sources if source not in (*urls, *files)]
 
     def attempt(put: Callable[[Source], Record], source: Source) -> Record:
@@ -64,7 +69,11 @@ def command(
             from hmapdev.index.fetching import index_address
 
             only = index_address(index) if index else ""
-            yield from host.delivery(only, may_switch=switch_index).install(names)
+            delivery = host.delivery(only, may_switch=switch_index, apart=apart)
+            for answer in delivery.install(names):
+                if answer.get("status") == "failed" and os.path.isdir(answer["name"]):
+                    answer["details"] += f"\nFor the folder: hmapdev install ./{answer['name']}"
+                yield answer
         for path in _required_first(list(map(Path, files))):
             yield attempt(host.install_file, path)
 
@@ -75,7 +84,9 @@ def _is_file(source: str) -> bool:
     """A folder that happens to have a plugin's name does not hide the plugin."""
     if "==" in source and not os.path.exists(source):
         return False
-    return "/" in source or source == "." or source.endswith(".hmap") or os.path.isfile(source)
+    return (
+        "/" in source or source in (".", "..") or source.endswith(".hmap") or os.path.isfile(source)
+    )
 
 
 def _required_first(bundles: list[Path]) -> list[Path]:

@@ -1,12 +1,16 @@
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hmapdev.base.errors import HmapError
 from hmapdev.cli import config, destination, grants, logs, output
 from hmapdev.cli.remote import HomeOption, Name, ToOption, connect
-from hmapdev.runtime.manage.client import plugin_path
+from hmapdev.runtime.manage.client import Client, plugin_path
+
+if TYPE_CHECKING:
+    from hmapdev.index.sets import Sets
 
 command = typer.Typer(help="Manage the plugins of a runtime or kernel.", no_args_is_help=True)
 
@@ -22,10 +26,37 @@ def _state(record: dict[str, Any]) -> str:
     return str(record.get("state", kernels))
 
 
-def _row(record: dict[str, Any]) -> tuple[object, ...]:
+def _rows(record: dict[str, Any]) -> Iterator[tuple[object, ...]]:
+    """The plugin's, and one for each other member if it is a set."""
+    name, source = record.get("name"), record.get("source") or {}
+    members = source.get("members", {})
+    own = record | members.get(name, {}) | {"commit": source.get("commit", "")[:7]}
     about = filter(None, [record.get("name_zh"), record.get("description")])
-    version = " ".join([str(record.get("version")), *(f"({m})" for m in _MARKS if record.get(m))])
-    return record.get("name"), version, _state(record), ": ".join(about)
+    yield name, _version(own), _state(record), ": ".join(about)
+    for member in sorted(members.keys() - {name}):
+        yield member, _version(members[member]), _state(record), f"In the set {name}"
+
+
+def _version(record: dict[str, Any]) -> str:
+    marks = filter(None, [record.get("commit"), *filter(record.get, _MARKS)])
+    return " ".join([str(record.get("version")), *(f"({mark})" for mark in marks)])
+
+
+def _set_of(client: Client, name: str) -> str:
+    """The set that has a member of this name, unless that is the set's own name."""
+    holders = [
+        r["name"] for r in client.plugins() if name in (r.get("source") or {}).get("members", ())
+    ]
+    return holders[0] if holders and name not in holders else ""
+
+
+def _sets(to: str | None, home: Path | None, *, no_snapshot: bool = False) -> "Sets":
+    from hmapdev.index.sets import Sets
+
+    host = destination.connect_to(
+        to, home, accept_signer=False, no_snapshot=no_snapshot, target=None, python=None
+    )
+    return Sets(host.sources())
 
 
 def _switch(to: str | None, home: Path | None, name: str, action: str) -> dict[str, Any]:
@@ -43,7 +74,10 @@ def list_plugins(
     if as_json:
         output.result_json(records)
     elif records:
-        output.table(("Name", "Version", "State", "Description"), map(_row, records))
+        output.table(
+            ("Name", "Version", "State", "Description"),
+            (row for record in records for row in _rows(record)),
+        )
     else:
         output.note("No plugins are installed.")
 
@@ -134,7 +168,7 @@ def upgrade(
     home: HomeOption = None,
     as_json: output.JsonOption = False,
 ) -> None:
-    """Install newer versions from the indexes that plugins came from."""
+    """Install newer versions from the indexes and repositories that plugins came from."""
     host = destination.connect_to(
         to, home, accept_signer=accept_signer, no_snapshot=no_snapshot, target=target, python=python
     )
@@ -157,7 +191,14 @@ def rollback(
     as_json: output.JsonOption = False,
 ) -> None:
     """Return to a plugin's previous version."""
-    answer = connect(to, home).roll_back(name, with_data=with_data, snapshot=not no_snapshot)
+    client = connect(to, home)
+    if not (holder := _set_of(client, name)):
+        answer = client.roll_back(name, with_data=with_data, snapshot=not no_snapshot)
+    elif with_data:
+        hint = f"To return all of them: hmapdev plugins rollback {holder} --with-data"
+        raise HmapError(f"{name} shares its data with the plugins of the set {holder}", hint=hint)
+    else:
+        answer = _sets(to, home, no_snapshot=no_snapshot).roll_back(name)
     old, new = answer["previous_version"], answer["version"]
     direction = "forward" if answer["action"] == "upgraded" else "back"
     summary = f"rolled {name} {direction} from {old} to {new}"
@@ -184,7 +225,13 @@ def remove(
             "a HomeAgent kernel erases a plugin's settings when it removes the plugin",
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
-    answer = client.request("DELETE", plugin_path(name), purge=purge)
+    if not (holder := _set_of(client, name)):
+        answer = client.request("DELETE", plugin_path(name), purge=purge)
+    elif purge:
+        hint = f"Leave out --purge, or erase all of them: hmapdev plugins remove {holder} --purge"
+        raise HmapError(f"{name} shares its data with the plugins of the set {holder}", hint=hint)
+    else:
+        answer = _sets(to, home).remove(name)
     if client.is_kernel:
         left = f"the kernel does not erase plugin_data/{name} in its data folder"
         answer["warnings"] = [f"{left}\nDelete that yourself, on its machine."]

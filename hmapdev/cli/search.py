@@ -4,7 +4,7 @@ import typer
 
 from hmapdev.base.errors import HmapError
 from hmapdev.cli import output
-from hmapdev.cli.index import HomeOption, subscriptions
+from hmapdev.cli.index import HomeOption, subscriptions, ways_to_add
 
 
 def command(
@@ -23,8 +23,7 @@ def command(
 
     addresses = [index_address(index)] if index else subscriptions(home).addresses()
     if not addresses:
-        hint = "Add one with `hmapdev index add URL`, or give --index URL."
-        raise HmapError("this home has no index to search", hint=hint)
+        raise HmapError("this home has no index to search", hint=ways_to_add())
     found, failures = search(addresses, words or ())
     if as_json:
         output.result_json(found)
@@ -41,6 +40,8 @@ def command(
         output.table(("Name", "Version", "Title", "Description"), rows)
     elif not failures:
         output.note("No plugin matches.")
+        if not index and (ways := ways_to_add(addresses)):
+            output.note(ways)
     for failure in failures:
         output.error(failure.message, failure.hint)
     if failures:

@@ -75,6 +75,12 @@ def spawn_confined(spawn: Callable[[], int], rules: Iterable[Rule]) -> int:
         listener.cancel()
 
 
+def restrict_self(rules: Iterable[Rule]) -> None:
+    """For our own code, before it starts a thread. What it spawns can still be given a guard."""
+    libc.call("prctl", _NO_NEW_PRIVILEGES, 1, 0, 0, 0)
+    landlock.restrict_thread(rules)
+
+
 def _guard(listener: Future[int]) -> None:
     # What it does for a process must need no more than that process has.
     _drop_capabilities()

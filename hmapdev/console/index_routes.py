@@ -12,17 +12,20 @@ from aiohttp import web
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.needs import unmet_need
+from hmapdev.bundle.source import Built
 from hmapdev.index.choosing import Choice, Chooser
 from hmapdev.index.delivering import Delivery, OtherSignerError
 from hmapdev.index.fetching import index_address
 from hmapdev.index.searching import search
+from hmapdev.index.sources import Sources
 from hmapdev.index.subscriptions import Subscriptions
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.install.installer import Arrival
-from hmapdev.runtime.manage.installing import install, roll_back
+from hmapdev.runtime.manage.installing import host_facts, install, roll_back
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import Tasks
+from hmapdev.workbench.confined_build import build_confined
 from homeagent.wire.frames import Json
 
 
@@ -36,6 +39,7 @@ class _Wanted(msgspec.Struct):
     switch_index: bool = False
     accept_signer: bool = False
     dry_run: bool = False
+    apart: bool = False
     snapshot: bool = True
 
 
@@ -55,7 +59,7 @@ class IndexRoutes:
             web.post("/indexes", self._add),
             web.delete("/indexes", self._remove),
             web.get("/search", self._search),
-            web.post("/{action:install|upgrade}", self._install),
+            web.post("/{action:install|upgrade|remove|rollback}", self._install),
         ]
 
     async def _list(self, _: web.Request) -> web.Response:
@@ -109,6 +113,30 @@ class IndexRoutes:
             )
             return on_loop(lambda: install(runtime, arrival))
 
+        def put_built(built: Built) -> Json:
+            arrival = Arrival(
+                Path(built.path),
+                accept_signer=wanted.accept_signer,
+                snapshot=wanted.snapshot,
+                from_source=True,
+            )
+            return on_loop(lambda: install(runtime, arrival))
+
+        async def facts() -> Json:
+            return {"facts": host_facts(runtime)}
+
+        async def remove(name: str) -> Json:
+            return {"warnings": await runtime.installer.remove(name)}
+
+        sources = Sources(
+            build_confined,
+            lambda: on_loop(facts)["facts"],
+            put_built,
+            lambda name: on_loop(partial(remove, name)),
+            lambda name: on_loop(partial(roll_back, runtime, name, snapshot=wanted.snapshot)),
+            may_switch=wanted.switch_index,
+            dry_run=wanted.dry_run,
+        )
         delivery = Delivery(
             chooser,
             put,
@@ -117,8 +145,15 @@ class IndexRoutes:
             wanted.dry_run,
             scratch=runtime.home.scratch,
             roll_back=lambda name: on_loop(lambda: roll_back(runtime, name, with_data=True)),
+            sources=sources,
+            apart=wanted.apart,
         )
-        work = delivery.upgrade if request.match_info["action"] == "upgrade" else delivery.install
+        work = {
+            "install": delivery.install,
+            "upgrade": delivery.upgrade,
+            "remove": delivery.remove,
+            "rollback": delivery.return_to_previous,
+        }[request.match_info["action"]]
         try:
             results = await self._in_thread(lambda: list(work(wanted.names)))
         finally:

@@ -1,7 +1,7 @@
 """Decide which releases to install."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import msgspec
@@ -26,6 +26,12 @@ class Present(msgspec.Struct, frozen=True):
     requires: dict[str, str] = {}
     pinned: bool = False
     rejected: str = ""
+    source: dict[str, Any] | None = None
+    """If it was built to be installed. For a member of a set, that is the set's."""
+
+    @property
+    def members(self) -> dict[str, Any]:
+        return self.source["members"] if self.source else {}
 
 
 class Choice(NamedTuple):
@@ -55,6 +61,9 @@ class Chooser:
     ) -> None:
         """`records` are the host's plugins. `only` is an index to use in place of `addresses`."""
         self.installed = {record["name"]: msgspec.convert(record, Present) for record in records}
+        for holder in list(self.installed.values()):
+            for name, member in holder.members.items():
+                self.installed[name] = msgspec.convert(member | {"source": holder.source}, Present)
         # What the indexes say against the plugins that were looked at for an upgrade.
         self.warnings: list[str] = []
         self._addresses = addresses
@@ -71,6 +80,13 @@ class Chooser:
                 plan[name] = self._choose(name, self._named_source(name), exactly=version)
         return plan
 
+    def registry_of(self, name: str) -> Index | None:
+        """The index that the name is taken from, if that offers it as source."""
+        with suppress(HmapError):  # `for_install` reports it.
+            if name in (index := self._named_source(name)).offers:
+                return index
+        return None
+
     def for_upgrade(self, names: Sequence[str]) -> Plan:
         """The newer releases of these plugins or, given none, of all that are not held back."""
         plan: Plan = {}
@@ -83,7 +99,7 @@ class Chooser:
         # A plugin goes before those that it has required so far, in case it stays as it is.
         required = {other for name in best for other in self.installed[name].requires}
         for name in sorted(best, key=required.__contains__):
-            plan[name] = Choice(name, best[name], self._index(self._bound(name)))
+            plan[name] = Choice(name, best[name], self.index(self._bound(name)))
         return plan
 
     def with_required(self, wanted: Choice, plan: Plan) -> list[Choice]:
@@ -128,7 +144,8 @@ class Chooser:
                         )
 
     def _is_upgradable(self, name: str) -> bool:
-        return bool(self._bound(name)) and self._only in ("", self._bound(name))
+        bound = self._bound(name)
+        return bool(bound) and self._only in ("", bound) and not self.installed[name].source
 
     def _later(self, name: str) -> list[Release]:
         """Those that fit the host, the best first."""
@@ -140,7 +157,7 @@ class Chooser:
                 f"{name} did not come from an index",
                 hint=f"To take it from one from now on: hmapdev install {name}",
             )
-        if not (listed := self._index(address).plugins.get(name)):
+        if not (listed := self.index(address).plugins.get(name)):
             self.warnings.append(f"{name} is no longer in the index {address}")
             return []
         if any(each.yanked and each.version == version for each in listed.releases):
@@ -191,7 +208,7 @@ class Chooser:
             if planned:
                 raise planned
             if bound := self._bound(name):
-                index = self._index(bound)
+                index = self.index(bound)
             else:
                 index = by.source if name in by.source.plugins else self._only_source(name)
             return self._choose(name, index, specifier=specifier)
@@ -207,8 +224,14 @@ class Chooser:
                 f"{name} came from the index {bound}, and stays bound to it",
                 hint=f"To take it from {self._only} from now on, add --switch-index.",
             )
+        source = self.installed[name].source if name in self.installed else None
+        if source and source["address"] and not (bound or self._may_switch):
+            raise HmapError(
+                f"{name} came from {source['address']}, and stays bound to it",
+                hint=f"Run `hmapdev plugins upgrade {name}`, or add --switch-index.",
+            )
         address = self._only or bound
-        return self._index(address) if address else self._only_source(name)
+        return self.index(address) if address else self._only_source(name)
 
     def _only_source(self, name: str) -> Index:
         """Whoever gets a name into another index must not get their code installed by that."""
@@ -218,7 +241,7 @@ class Chooser:
                 hint="Add one with `hmapdev index add URL`, or give --index URL.",
             )
         try:
-            having = [each for each in self._addresses if name in self._index(each).plugins]
+            having = [each for each in self._addresses if name in self.index(each).plugins]
         except HmapError as error:
             choose = f"That index may have {name}. To take it from another, give --index URL."
             raise HmapError(error.message, hint=f"{error.hint}\n{choose}".strip()) from None
@@ -229,12 +252,15 @@ class Chooser:
                 f"{name} is in several indexes: {', '.join(having)}",
                 hint=f"Choose one: hmapdev install {name} --index {having[0]}",
             )
-        return self._index(having[0])
+        return self.index(having[0])
 
     def _choose(self, name: str, index: Index, exactly: str = "", specifier: str = "") -> Choice:
         """A `specifier` is another plugin's wish, which does not outweigh the owner's."""
         if not (listed := index.plugins.get(name)):
             raise HmapError(f"the index {index.address} has no plugin {name!r}")
+        if name in index.offers:
+            hint = f"To agree: hmapdev install {name}"
+            raise HmapError(f"{index.address} offers {name} only as unsigned source", hint=hint)
         if exactly:
             return Choice(name, self._best(name, listed.exactly(name, exactly)), index, pin=True)
         matching = [each for each in listed.offered() if satisfies(each.version, specifier)]
@@ -264,7 +290,7 @@ class Chooser:
     def _bound(self, name: str) -> str:
         return self.installed[name].index if name in self.installed else ""
 
-    def _index(self, address: str) -> Index:
+    def index(self, address: str) -> Index:
         return self._indexes.setdefault(address, Index(address))
 
 

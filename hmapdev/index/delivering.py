@@ -3,19 +3,25 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from msgspec.structs import replace
 
 from hmapdev.base.errors import HmapError, UsageError, explained
+from hmapdev.base.network import redact
 from hmapdev.base.progress import Progress
 from hmapdev.base.versions import satisfies
 from hmapdev.bundle.signing import SignerChangedError
 from hmapdev.index.choosing import Choice, Chooser, HeldBackError, Plan, Present
+from hmapdev.index.fetching import Index
+from hmapdev.index.listing import split_request
+from hmapdev.index.repositories import PREFIX, Repository
+from hmapdev.index.sets import Sets
+from hmapdev.index.sources import Record, Sources
 
-Record = dict[str, Any]
 Downloading = Callable[[str], AbstractContextManager[Progress | None]]
 
 
@@ -38,13 +44,87 @@ class Delivery:
     scratch: Path | None = None
     roll_back: Callable[[str], Record] | None = None
     """Returns a plugin to its previous version and data. A kernel cannot."""
+    sources: Sources | None = None
+    apart: bool = False
+    """A plugin that could join a set gets a bundle of its own."""
     failures: dict[str, HmapError] = field(default_factory=dict)
 
     def install(self, requests: Sequence[str]) -> Iterator[Record]:
-        return self._carry_out(self.chooser.for_install(requests), may_pass_over=False)
+        """Each is `NAME`, `NAME==VERSION` or `git+URL[@REF]`."""
+        builds = {request: build for request in requests if (build := self._build_for(request))}
+        plan = self.chooser.for_install([each for each in requests if each not in builds])
+        yield from self._carry_out(plan, may_pass_over=False)
+        for request, build in builds.items():
+            yield from self._attempt(redact(request), build)
 
     def upgrade(self, names: Sequence[str]) -> Iterator[Record]:
-        return self._carry_out(self.chooser.for_upgrade(names), may_pass_over=not names)
+        installed, named = self.chooser.installed, list[str]()
+        for name in names:  # A set's name stands for all its members.
+            named += installed[name].members if self._is_set(name) else [name]
+        built = [n for n in named or installed if n in installed and installed[n].source]
+        others = [name for name in named if name not in built]
+        plan = self.chooser.for_upgrade(others) if others or not names else {}
+        upgrades = (
+            self._attempt(
+                n, partial(self._rebuild, n, is_named=n in names), may_pass_over=n not in names
+            )
+            for n in built
+            if not self._is_set(n)
+        )
+        return chain(self._carry_out(plan, may_pass_over=not names), chain.from_iterable(upgrades))
+
+    def remove(self, members: Sequence[str]) -> Iterator[Record]:
+        for name in members:
+            yield from self._attempt(name, partial(self._sets.remove, name))
+
+    def return_to_previous(self, members: Sequence[str]) -> Iterator[Record]:
+        for name in members:
+            yield from self._attempt(name, partial(self._sets.roll_back, name))
+
+    @property
+    def _sets(self) -> Sets:
+        assert self.sources
+        return Sets(self.sources)
+
+    def _is_set(self, name: str) -> bool:
+        members = self.chooser.installed.get(name, Present()).members
+        return bool(members) and name not in members
+
+    def _build_for(self, request: str) -> Callable[[], Record] | None:
+        if not self.sources:
+            return None
+        if request.startswith(PREFIX):
+            return partial(self.sources.install_repository, Repository.parse(request))
+        name, version = split_request(request)
+        registry = self.chooser.registry_of(name)
+        return partial(self._take_offer, registry, name, version) if registry else None
+
+    def _take_offer(self, registry: Index, name: str, version: str) -> Record:
+        assert self.sources
+        offer = registry.offers[name]
+        if member := offer.member:
+            if version:
+                as_of = member.as_of if version == member.version else ""
+                member = replace(member, version=version, as_of=as_of, pinned=True)
+            return self._sets.install(member, apart=self.apart)
+        if version:
+            hint = f"Name a tag or a commit: hmapdev install {PREFIX}{offer.repository}@REF"
+            raise HmapError(f"{name} has no versions, only a repository", hint=hint)
+        return self.sources.install_repository(Repository(offer.repository), name, registry.address)
+
+    def _rebuild(self, name: str, *, is_named: bool) -> Record | None:
+        assert self.sources
+        if (present := self.chooser.installed[name]).members:
+            return self._sets.upgrade(name, self.chooser.index(present.index), is_named=is_named)
+        return self.sources.upgrade(name, is_named=is_named)
+
+    def _attempt(
+        self, name: str, work: Callable[[], Record | None], *, may_pass_over: bool = False
+    ) -> Iterator[Record]:
+        try:
+            yield from filter(None, [work()])
+        except (HmapError, OSError) as cause:
+            yield self._failure(name, explained(cause), may_pass_over=may_pass_over)
 
     def _carry_out(self, plan: Plan, *, may_pass_over: bool) -> Iterator[Record]:
         done = set()
@@ -55,16 +135,19 @@ class Delivery:
                 for record in self._deliver(self._group(name, plan), plan):
                     done.add(record["name"])
                     yield record
-            except UsageError:
-                raise
             except (HmapError, OSError) as cause:
                 plan[name] = error = explained(cause)
-                if may_pass_over and isinstance(error, HeldBackError):
-                    why = {"status": "passed_over", "reason": error.message, "hint": error.hint}
-                else:
-                    self.failures[name] = error
-                    why = {"status": "failed", "error": error.message, "details": error.hint}
-                yield {"name": name, **why}
+                yield self._failure(name, error, may_pass_over=may_pass_over)
+
+    def _failure(self, name: str, error: HmapError, *, may_pass_over: bool) -> Record:
+        if isinstance(error, UsageError):
+            raise error
+        if may_pass_over and isinstance(error, HeldBackError):
+            why = {"status": "passed_over", "reason": error.message, "hint": error.hint}
+        else:
+            self.failures[name] = error
+            why = {"status": "failed", "error": error.message, "details": error.hint}
+        return {"name": name, **why}
 
     def _group(self, name: str, plan: Plan) -> list[Choice]:
         if isinstance(wanted := plan[name], HmapError):

@@ -1,20 +1,29 @@
 """Install bundles in a runtime or a real kernel. For a kernel, do the checks that it leaves out."""
 
+import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
+import msgspec
+from msgspec.structs import replace
+
 from hmapdev.base.digests import split_checksum
-from hmapdev.base.errors import HmapError
+from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.network import is_url, redact, require_url
+from hmapdev.base.platforms import host_platform
 from hmapdev.base.pythons import CARRY_ONE, in_prose, minors_in, service_has_python
 from hmapdev.bundle.needs import HostNeeds, unmet_by_kernel, unmet_need
 from hmapdev.bundle.reader import open_bundle
+from hmapdev.bundle.source import Build, Built, HostFacts, Known
 from hmapdev.index.choosing import Choice, Chooser
-from hmapdev.index.delivering import Delivery, Downloading, Record
+from hmapdev.index.delivering import Delivery, Downloading
 from hmapdev.index.fetching import fetch_bundle
+from hmapdev.index.sources import Record, Sources
 from hmapdev.index.subscriptions import Origin, Subscriptions
 
 
@@ -43,9 +52,16 @@ class Destination:
     # What the user says that a kernel runs on.
     target: str | None
     python: str | None
+    build: Build
+    notify: Callable[[str], None]
 
     def delivery(
-        self, only: str = "", *, may_switch: bool = False, dry_run: bool = False
+        self,
+        only: str = "",
+        *,
+        may_switch: bool = False,
+        dry_run: bool = False,
+        apart: bool = False,
     ) -> Delivery:
         records = self.host.plugins()
         signers = {record["name"]: record.get("signer", "") for record in records}
@@ -55,6 +71,7 @@ class Destination:
             for record in records:
                 if origin := origins.get(record["name"]):
                     record |= {"index": origin.index, "pinned": origin.pinned == record["version"]}
+                    record["source"] = origin.source and origin.source.summary()
         addresses = self.subscriptions.addresses()
         chooser = Chooser(addresses, records, self._unmet, only=only, may_switch=may_switch)
         accept_signer = bool(self.options.get("accept_signer"))
@@ -67,12 +84,60 @@ class Destination:
             dry_run,
             self.downloading,
             roll_back=roll_back,
+            sources=self.sources(may_switch=may_switch, dry_run=dry_run),
+            apart=apart,
         )
+
+    def sources(self, *, may_switch: bool = False, dry_run: bool = False) -> Sources:
+        return Sources(
+            self.build,
+            self._facts,
+            self._put_built,
+            self._remove,
+            partial(self.host.roll_back, snapshot=bool(self.options["snapshot"])),
+            self.notify,
+            may_switch,
+            dry_run,
+        )
+
+    def _facts(self) -> HostFacts:
+        if not self.host.is_kernel:
+            try:
+                facts = msgspec.convert(self.host.request("GET", "/sources"), HostFacts)
+            except HmapError as error:
+                if getattr(error, "status", None) != HTTPStatus.NOT_FOUND:
+                    raise
+                why = f"the runtime at {self.host.url} is of an earlier release"
+                raise HmapError(why, hint="Restart it with this hmapdev first.") from None
+            return replace(facts, python=self.python or facts.python)
+        if not (self.host.is_local or (self.target and self.python)):
+            hint = "Say it, as in: --target linux/amd64 --python 3.11"
+            raise UsageError("a kernel does not say what it runs on", hint=hint)
+        origins = self.subscriptions.origins(self.host.url)
+        sources = {name: origin.source for name, origin in origins.items()}
+        plugins = {
+            r["name"]: Known(r["version"], sources.get(r["name"])) for r in self.host.plugins()
+        }
+        python = self.python or f"3.{sys.version_info.minor}"
+        return HostFacts(self.target or str(host_platform()), python, plugins)
+
+    def _put_built(self, built: Built) -> Record:
+        if not self.host.is_kernel:
+            return self.host.install(Path(built.path), **self.options, from_source=True)
+        answer = self.install_file(Path(built.path))
+        origin = Origin(built.source.index, signer="", source=built.source)
+        self.subscriptions.set_origin(self.host.url, built.name, origin)
+        return answer
+
+    def _remove(self, name: str) -> Record:
+        if self.host.is_kernel:
+            hint = f"To accept that: hmapdev plugins remove {name} --purge"
+            raise HmapError(f"a kernel would erase the settings of all of {name}", hint=hint)
+        return dict(self.host.request("DELETE", f"/plugins/{name}"))
 
     def install_file(self, bundle: Path, url: str = "") -> Record:
         if bundle.is_dir():
-            hint = "Run `hmapdev build` in it, and give a .hmap from dist/."
-            raise HmapError(f"{bundle} is a folder, not a bundle", hint=hint)
+            return self.sources().install_folder(bundle)
         if not self.host.is_kernel:
             return self.host.install(bundle, url, **self.options)
         with open_bundle(bundle) as opened:

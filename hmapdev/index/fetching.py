@@ -3,22 +3,27 @@
 import io
 import os
 import re
+import time
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import quote
 
 from hmapdev.base.digests import require_digest
-from hmapdev.base.downloads import download
+from hmapdev.base.downloads import TIMEOUT, download
 from hmapdev.base.errors import HmapError, UsageError
 from hmapdev.base.network import is_url, redact, require_url
 from hmapdev.base.progress import Progress
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
-from hmapdev.index.listing import LISTING, MAX_LISTING_SIZE, Listed, Listing, Release, parse_listing
+from hmapdev.index.listing import LISTING, MAX_LISTING_SIZE, Listed, Release, parse_listing
 from hmapdev.index.page import PAGE
+from hmapdev.index.registries import Offer, is_registry, parse_registry
+
+# Seconds for a server that sends a listing drop by drop.
+_SLOWEST_LISTING = 4 * TIMEOUT
 
 
 def index_address(text: str) -> str:
-    """The one spelling of an index's URL or folder, under which names are bound to it."""
+    """The one spelling of an index's URL or folder, or a registry's file. Names are bound to it."""
     text = text.strip()
     if not text.isprintable():
         raise UsageError(f"{redact(text)!r} is not an address or a path")
@@ -38,21 +43,37 @@ class Index:
     def __init__(self, address: str) -> None:
         self.address = address
         # Not a `cached_property`: on Python 3.11 all instances would wait for one that hangs.
-        self._listing: Listing | HmapError | None = None
+        self._plugins: dict[str, Listed] | HmapError | None = None
+        self._offers: dict[str, Offer] = {}
 
     @property
     def plugins(self) -> dict[str, Listed]:
         """A failure is kept too, so that an index that hangs is waited for once."""
-        self._listing = self._listing or self._read()
-        if isinstance(self._listing, HmapError):
-            raise self._listing
-        return self._listing.plugins
+        if self._plugins is None:
+            self._plugins = self._read()
+        if isinstance(self._plugins, HmapError):
+            raise self._plugins
+        return self._plugins
 
-    def _read(self) -> Listing | HmapError:
-        source = self.locate(LISTING)
+    @property
+    def offers(self) -> dict[str, Offer]:
+        """A registry's plugins, which are to be built. An index of bundles has none."""
+        return self._offers if self.plugins else {}
+
+    def _read(self) -> dict[str, Listed] | HmapError:
+        source = self.address if is_registry(self.address) else self.locate(LISTING)
+        deadline = time.monotonic() + _SLOWEST_LISTING
+
+        def watch(*_: int) -> None:
+            if time.monotonic() > deadline:
+                raise HmapError(f"{source} took over {_SLOWEST_LISTING} seconds")
+
         try:
-            _copy(source, data := io.BytesIO(), MAX_LISTING_SIZE)
-            return parse_listing(data.getvalue(), source)
+            _copy(source, data := io.BytesIO(), MAX_LISTING_SIZE, watch)
+            if source != self.address:
+                return parse_listing(data.getvalue(), source).plugins
+            self._offers = parse_registry(data.getvalue(), source)
+            return {name: offer.listed for name, offer in self._offers.items()}
         except HmapError as error:
             return error
 
@@ -90,7 +111,7 @@ def fetch_bundle(source: str, path: Path, sha256: str, progress: Progress | None
 
 def _copy(source: str, sink: BinaryIO, limit: int, progress: Progress | None = None) -> None:
     if is_url(source):
-        is_text = source.endswith(LISTING)
+        is_text = source.endswith(".json")
         download(source, sink, progress, limit=limit, is_text=is_text, logs_in=True)
         return
     try:

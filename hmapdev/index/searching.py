@@ -2,6 +2,8 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from threading import Thread
 from typing import Any, NamedTuple
 
 from hmapdev.base.errors import HmapError
@@ -22,9 +24,15 @@ def search(addresses: Iterable[str], words: Sequence[str]) -> Found:
     """
     wanted = _folded(" ".join(words)).split()
     found, failures = [], []
-    for address in addresses:
+    indexes = list(map(Index, addresses))
+    # All at once, so that those which hang are waited for together.
+    readers = [Thread(target=_read, args=[index], daemon=True) for index in indexes]
+    for reader in readers:
+        reader.start()
+    for index, reader in zip(indexes, readers, strict=True):
+        reader.join()
         try:
-            plugins = Index(address).plugins
+            plugins = index.plugins
         except HmapError as error:
             failures.append(error)
             continue
@@ -33,11 +41,17 @@ def search(addresses: Iterable[str], words: Sequence[str]) -> Found:
             text = names + _folded("\n".join(["", listed.description, listed.author, *listed.tags]))
             if all(word in text for word in wanted) and (latest := listed.latest()):
                 rank = wanted != [_folded(name)], sum(word not in names for word in wanted), name
-                found.append((rank, _record(name, listed, latest, address)))
+                found.append((rank, _record(name, listed, latest, index)))
     return Found([record for _, record in sorted(found, key=lambda each: each[0])], failures)
 
 
-def _record(name: str, listed: Listed, latest: Release, address: str) -> dict[str, Any]:
+def _read(index: Index) -> None:
+    with suppress(HmapError):  # The index keeps it.
+        _ = index.plugins
+
+
+def _record(name: str, listed: Listed, latest: Release, index: Index) -> dict[str, Any]:
+    offer = index.offers.get(name)
     return {
         "name": name,
         "version": latest.version,
@@ -47,7 +61,8 @@ def _record(name: str, listed: Listed, latest: Release, address: str) -> dict[st
         "author": listed.author,
         "signer": latest.signer,
         "deprecated": latest.deprecated,
-        "index": address,
+        "index": index.address,
+        "source": offer.origin if offer else "",
     }
 
 

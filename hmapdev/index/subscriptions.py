@@ -9,6 +9,7 @@ import msgspec
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, write_atomic
 from hmapdev.base.validation import parse_record
+from hmapdev.bundle.source import Source
 from hmapdev.index.fetching import Index, index_address
 
 FORMAT = 1
@@ -18,6 +19,7 @@ class Origin(msgspec.Struct):
     index: str
     signer: str
     pinned: str = ""
+    source: Source | None = None
 
 
 class _Document(msgspec.Struct):

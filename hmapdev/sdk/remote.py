@@ -1,16 +1,15 @@
 """The SDK's git repository: its releases, its archives and its clones."""
 
 import io
-import os
 import re
-import subprocess
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from hmapdev.base.downloads import TIMEOUT, download
+from hmapdev.base.downloads import download
 from hmapdev.base.errors import HmapError
+from hmapdev.base.git import git
 from hmapdev.base.network import is_url, redact
 from hmapdev.base.progress import Progress
 from hmapdev.base.versions import version_order
@@ -21,7 +20,6 @@ FORMER_UPSTREAM = "https://gitcode.com/JianFeeeee/homeagent-sdk.git"
 REMOTE_VARIABLE = "HMAPDEV_SDK_REMOTE"
 
 _PROBE_TIMEOUT = 5
-_GIT_TIMEOUT = 600
 
 Answer = TypeVar("Answer")
 
@@ -54,7 +52,7 @@ class Remote:
             download(self._refs_url, answer)
             refs = answer.getvalue().decode(errors="replace")
         else:
-            refs = _git("ls-remote", "--tags", "--", self._url)
+            refs = git("ls-remote", "--tags", "--", self._url)
         tags: list[str] = re.findall(r"[0-9a-f]{40}\s+refs/tags/(v\d+\.\d+\.\d+)(?![^\s\0])", refs)
         if not tags:
             raise HmapError(
@@ -79,8 +77,8 @@ class Remote:
     def clone(self, ref: str, folder: Path) -> str:
         """Check out a tag or branch, and return its commit."""
         options = ("--quiet", "--depth=1", f"--branch={ref}", "--config=core.autocrlf=false")
-        _git("clone", *options, "--", self._url, str(folder))
-        return _git("-C", str(folder), "rev-parse", "HEAD").strip()
+        git("clone", *options, "--", self._url, str(folder))
+        return git("-C", str(folder), "rev-parse", "HEAD").strip()
 
 
 class Remotes:
@@ -112,25 +110,3 @@ class Remotes:
         current, former = Remote(UPSTREAM), Remote(FORMER_UPSTREAM)
         # A blocked host takes minutes to fail every download and clone.
         return [current, former] if current.answers() else [former, current]
-
-
-def _git(*arguments: str) -> str:
-    when_stalled = {"GIT_HTTP_LOW_SPEED_LIMIT": "1", "GIT_HTTP_LOW_SPEED_TIME": str(TIMEOUT)}
-    try:
-        done = subprocess.run(
-            ["git", *arguments],
-            env={**when_stalled, **os.environ, "GIT_TERMINAL_PROMPT": "0"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=_GIT_TIMEOUT,
-        )
-    except FileNotFoundError:
-        raise HmapError("git is not installed") from None
-    except subprocess.TimeoutExpired:
-        raise HmapError(f"git did not finish in {_GIT_TIMEOUT} seconds") from None
-    if done.returncode:
-        causes = re.findall(r"^fatal: (.*)", done.stderr, re.MULTILINE) or [done.stderr.strip()]
-        raise HmapError(redact(f"git: {causes[0]}"))
-    return done.stdout

@@ -16,6 +16,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import version_order
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.signing import SignerChangedError
+from hmapdev.bundle.source import Known, Source, read_source
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime.errors import StartError, UndoneError
 from hmapdev.runtime.home import local_files, trees, trust
@@ -25,6 +26,7 @@ from hmapdev.runtime.home.room import require_room
 from hmapdev.runtime.home.shared_code import SharedCode
 from hmapdev.runtime.home.snapshots import Snapshot
 from hmapdev.runtime.home.versions import KeptVersion, PluginRecord, Versions
+from hmapdev.runtime.install.members import must_load
 from hmapdev.runtime.install.switcher import Switch, Switcher
 from hmapdev.runtime.supervise import ordering
 from hmapdev.runtime.supervise.slot import Slot
@@ -56,6 +58,8 @@ class Arrival(NamedTuple):
     pin: bool = False
     """The owner asked the index for this very version."""
     snapshot: bool = True
+    from_source: bool = False
+    """It was built just now, so what it says of its source is true."""
 
 
 class Installed(NamedTuple):
@@ -81,6 +85,7 @@ class _Unpacked(NamedTuple):
     signer: str
     requires: dict[str, str]
     arrived_ns: int
+    source: Source | None
 
 
 class Installer:
@@ -210,6 +215,16 @@ class Installer:
             warnings = await (self._switcher.purge if purge else self._switcher.remove)(slot)
         return (warnings or []) + self._supervisor.left_wanting(name, None)
 
+    def known(self) -> dict[str, Known]:
+        """Of each plugin, and each that was removed and left its data."""
+        found = {}
+        for name in (*os.listdir(self._home.removed), *self._supervisor.slots):
+            is_removed = name not in self._supervisor.slots
+            found[name] = Known("", is_removed=is_removed)
+            with suppress(HmapError):  # Changing that plugin will report the problem.
+                found[name] = self._versions.record(name).known(is_removed=is_removed)
+        return found
+
     async def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
         manifest = await finished_in_thread(unpack, arrival.bundle, folder)
         signer = await finished_in_thread(trust.signer_of_folder, folder)
@@ -218,7 +233,8 @@ class Installer:
         await self._migration.apply(manifest.name, folder)
         await finished_in_thread(self._shared_code.share, folder)
         requires = ordering.requirements(folder)
-        return _Unpacked(arrival, folder, manifest, signer, requires, time.time_ns())
+        source = read_source(folder) if arrival.from_source else None
+        return _Unpacked(arrival, folder, manifest, signer, requires, time.time_ns(), source)
 
     async def _install(self, new: _Unpacked) -> Installed:
         async with self._turns[name := new.manifest.name]:
@@ -228,7 +244,9 @@ class Installer:
                 return await self._switch(self._supervisor.add(name), new)
             except UndoneError:
                 with suppress(OSError):  # On a full disk, it is only tried again.
-                    record = self._versions.record(name).having_left(new.manifest.version)
+                    record = self._versions.record(name).having_left(
+                        new.manifest.version, new.source
+                    )
                     self._versions.save(name, record)
                 raise
 
@@ -237,8 +255,11 @@ class Installer:
         previous = slot.version() if slot.folder.exists() else None
         if previous is not None and not self._versions.record(name).current:
             await self._switcher.remember(slot)
-        keep = partial(self._versions.keep, name, new.folder, new.manifest.version, new.signer)
+        keep = partial(
+            self._versions.keep, name, new.folder, new.manifest.version, new.signer, new.source
+        )
         kept = await finished_in_thread(keep)
+        modules = must_load(slot, self._versions.record(name).source, new.source)
         async with (
             self._switcher.copies(slot, kept, snapshot=arrival.snapshot) as copies,
             self._changing(slot) as was_running,
@@ -248,7 +269,9 @@ class Installer:
             wanted = self._supervisor.should_run(name, new.manifest, asked=was_running)
             start, record = wanted or arrival.force_start, self._record_for(new, kept)
             starts_later = start and self._switcher.is_untried(slot, kept)
-            switch = Switch(new.folder, record, start, project_files=arrival.project_files)
+            switch = Switch(
+                new.folder, record, start, project_files=arrival.project_files, must_load=modules
+            )
             warnings = await self._switcher.switch(slot, switch, copies)
         if starts_later:
             async with slot.stopped():
@@ -268,6 +291,10 @@ class Installer:
                 f"{name} has the data of {last}, and the index offers only {offered}",
                 hint=f"To go back to that: hmapdev install {name}=={offered}",
             )
+        present = record.source or Source()
+        is_set = new.source and new.source.members and present.members
+        if new.source and is_set and new.source.follows_ns != present.built_ns:
+            raise HmapError(f"the set {name} was changed meanwhile", hint="Try again.")
         known = record.signer
         if known and known != new.signer and not new.arrival.accept_signer:
             raise SignerChangedError(name, known, new.signer)

@@ -1,7 +1,7 @@
 """Switch a stopped plugin to other code, keeping its files, data and settings."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,7 @@ from hmapdev.runtime.home.mirror import Mirror
 from hmapdev.runtime.home.snapshots import Notes, Phase, Snapshot, Snapshots
 from hmapdev.runtime.home.versions import KeptVersion, PluginRecord, Versions
 from hmapdev.runtime.install.copies import Copies, snapshot_of
+from hmapdev.runtime.install.members import require_loaded
 from hmapdev.runtime.install.transaction import Transaction, take_notes
 from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.process.launcher import Launcher
@@ -32,6 +33,7 @@ class Switch(NamedTuple):
     start: bool
     is_rollback: bool = False
     project_files: Mapping[str, Path] | None = None
+    must_load: Sequence[str] = ()
 
 
 class Switcher:
@@ -132,7 +134,7 @@ class Switcher:
                 if is_new and not to.start:
                     self._settings.expect_other_definitions(name)
                 if to.start and not is_untried:
-                    await _start_or_halt(slot, has_snapshot=copies.has_snapshot)
+                    await _start_or_halt(slot, to.must_load, has_snapshot=copies.has_snapshot)
         finally:
             self._switching.discard(name)
         notes += self._snapshots.retire(name, copies.scratch)
@@ -264,7 +266,8 @@ class Switcher:
 
     async def remove(self, slot: Slot) -> None:
         name = slot.name
-        record = PluginRecord(signer=self._versions.record(name).signer, removed=slot.version())
+        old = self._versions.record(name)
+        record = PluginRecord(signer=old.signer, removed=slot.version(), removed_source=old.source)
         async with self._home.scratch_folder() as scratch:
             (kept := scratch / "kept").mkdir()
             for source in (self._home.removed / name, slot.folder):
@@ -315,7 +318,9 @@ class Switcher:
 
     def _remember(self, slot: Slot) -> None:
         record = self._versions.record(slot.name)
-        kept = self._versions.keep(slot.name, slot.folder, slot.version(), record.signer)
+        version, old = slot.version(), record.current
+        source = old.source if old and old.version == version else None
+        kept = self._versions.keep(slot.name, slot.folder, version, record.signer, source)
         if kept != record.current:
             is_edit = record.current is not None and record.current.version == kept.version
             edited = replace(record, current=kept)
@@ -323,9 +328,10 @@ class Switcher:
             self._versions.prune(slot.name)
 
 
-async def _start_or_halt(slot: Slot, *, has_snapshot: bool) -> None:
+async def _start_or_halt(slot: Slot, must_load: Sequence[str], *, has_snapshot: bool) -> None:
     try:
         await slot.start()
+        require_loaded(slot, must_load)
     except StartError as error:
         await slot.halt()
         lost = "" if has_snapshot else "With no snapshot, what it wrote to its files stays."

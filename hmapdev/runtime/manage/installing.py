@@ -1,6 +1,7 @@
 """The routes that install, roll back and remove plugins."""
 
 import asyncio
+import sys
 import time
 from collections.abc import AsyncIterable
 from pathlib import Path
@@ -12,11 +13,14 @@ from hmapdev.base.digests import require_digest, sha256_of, split_checksum
 from hmapdev.base.downloads import TooLargeError, download
 from hmapdev.base.errors import HmapError
 from hmapdev.base.network import redact, require_url
+from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.needs import HostNeeds, unmet_need
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE
 from hmapdev.bundle.signing import SignerChangedError
+from hmapdev.bundle.source import HostFacts
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.home.trust import trusted_keys
 from hmapdev.runtime.install.copies import SnapshotError
 from hmapdev.runtime.install.installer import (
     AlreadyInstalledError,
@@ -40,6 +44,7 @@ class _Source(msgspec.Struct):
     index: str = ""
     pin: bool = False
     snapshot: bool = True
+    from_source: bool = False
 
 
 async def install(runtime: Runtime, arrival: Arrival) -> Json:
@@ -75,6 +80,13 @@ async def roll_back(runtime: Runtime, name: str, **terms: bool) -> Json:
     return _answer(runtime, await runtime.installer.roll_back(name, **terms))
 
 
+def host_facts(runtime: Runtime) -> HostFacts:
+    python, takes_unsigned = f"3.{sys.version_info.minor}", not trusted_keys(runtime.home)
+    return HostFacts(
+        str(host_platform()), python, runtime.installer.known(), takes_unsigned, takes_large=True
+    )
+
+
 def _answer(runtime: Runtime, installed: Installed) -> Json:
     manifest, slot = installed.manifest, runtime.supervisor.slot(installed.manifest.name)
     answer: Json = {"status": "installed", "action": installed.action, "reload_required": False}
@@ -97,6 +109,7 @@ class InstallRoutes:
             web.post("/plugins/{name}/rollback", self._roll_back),
             web.delete("/plugins/{name}", self._remove),
             web.post("/fit", self._fit),
+            web.get("/sources", self._sources),
         ]
 
     async def _remove(self, request: web.Request) -> web.Response:
@@ -109,6 +122,9 @@ class InstallRoutes:
     async def _roll_back(self, request: web.Request) -> web.Response:
         terms = {"with_data": flag(request, "with_data"), "snapshot": _wants_snapshot(request)}
         return json_response(await roll_back(self._runtime, request.match_info["name"], **terms))
+
+    async def _sources(self, _: web.Request) -> web.Response:
+        return json_response(msgspec.to_builtins(host_facts(self._runtime)))
 
     async def _fit(self, request: web.Request) -> web.Response:
         body = await json_body(request, Json)
@@ -124,6 +140,7 @@ class InstallRoutes:
             index=request.query.get("index", ""),
             pin=flag(request, "pin"),
             snapshot=_wants_snapshot(request),
+            from_source=flag(request, "from_source"),
         )
         async with self._runtime.home.scratch_folder() as scratch:
             bundle = scratch / "the bundle"
@@ -145,6 +162,7 @@ class InstallRoutes:
                 from_index=source.index,
                 pin=source.pin,
                 snapshot=source.snapshot,
+                from_source=source.from_source,
             )
             answer = await install(self._runtime, arrival)
         return json_response(answer | ({"source": "url"} if source.url else {}))

@@ -98,8 +98,10 @@ class Supervisor:
 
     def slot(self, name: str) -> Slot:
         if name not in self.slots:
-            known = ", ".join(self.slots) or "none"
-            raise NotFoundError(f"there is no plugin {name!r}", hint=f"Installed: {known}")
+            hint = f"Installed: {', '.join(self.slots) or 'none'}"
+            if holder := self._versions.set_with(name, self.slots):
+                hint = f"It is in the set {holder}, which runs as one. Give that name."
+            raise NotFoundError(f"there is no plugin {name!r}", hint=hint)
         return self.slots[name]
 
     def add(self, name: str) -> Slot:
@@ -369,6 +371,12 @@ class Supervisor:
             known = self._versions.record(name)
             record |= {"signer": known.signer, "index": known.index}
             record |= {"pinned": known.pinned == record["version"], "rejected": known.rejected}
+            if source := known.source:
+                record |= {
+                    "source": source.summary(),
+                    "index": source.index,
+                    "pinned": source.pinned,
+                }
             previous = None if self._home.is_temporary else known.previous
             record["previous_version"] = previous and previous.version
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}

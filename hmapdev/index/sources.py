@@ -1,0 +1,152 @@
+"""Install and upgrade plugins from their source: a folder, or a git repository."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from msgspec.structs import replace
+
+from hmapdev.base.errors import HmapError
+from hmapdev.bundle.source import Build, Built, HostFacts, Known, Order, Source
+from hmapdev.index.choosing import HeldBackError
+from hmapdev.index.repositories import PREFIX, Repository, Revision
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Sources:
+    build: Build
+    ask_host: Callable[[], HostFacts]
+    put: Callable[[Built], Record]
+    """Installs a bundle in the host, and gives the host's answer."""
+    remove: Callable[[str], Record]
+    roll_back: Callable[[str], Record]
+    notify: Callable[[str], None] = lambda _: None
+    may_switch: bool = False
+    dry_run: bool = False
+
+    @cached_property
+    def host(self) -> HostFacts:
+        return self.ask_host()
+
+    def install_folder(self, folder: Path) -> Record:
+        self.require_unsigned(str(folder))
+        with self.scratch() as scratch:
+            return self.deliver(self.make(folder.resolve(), Source(), scratch))
+
+    def install_repository(self, repository: Repository, name: str = "", index: str = "") -> Record:
+        """`name` is the one under which the registry `index` lists it."""
+        self.require_unsigned(name or repository.address)
+        if name:
+            self.require_own_name(name, repository.address)
+        return self._install(repository, repository.newest(), name, index)
+
+    def upgrade(self, name: str, *, is_named: bool) -> Record | None:
+        known = self.host.plugins[name]
+        assert known.source
+        address, ref = known.source.address, known.source.ref
+        if not address:
+            if not is_named:
+                return None
+            raise HmapError(f"{name} was built from a folder", hint="Install the folder again.")
+        if known.source.pinned:
+            hint = f"To follow its default branch: hmapdev install {PREFIX}{address}"
+            raise HeldBackError(f"{name} is pinned at {ref}", hint=hint)
+        repository = Repository(address, ref, is_owners_choice=not known.source.index)
+        if (newest := repository.newest()).commit == known.source.commit:
+            return None
+        if newest.commit in known.declined and not is_named:
+            hint = f"To upgrade it all the same: hmapdev plugins upgrade {name}"
+            raise HeldBackError(f"{name} was rolled back from {newest.commit[:7]}", hint=hint)
+        self.require_unsigned(name)
+        return self._install(repository, newest, name, known.source.index)
+
+    def _install(self, repository: Repository, wanted: Revision, name: str, index: str) -> Record:
+        address, plugins = repository.address, self.host.plugins
+        notice = f"{name or 'This plugin'} is unsigned code from {address}, at {wanted.commit[:7]}."
+        if self.dry_run:
+            earlier = plugins[name].source if name in plugins else None
+            previous = earlier.commit[:7] if earlier else None
+            return planned(name or address, previous, wanted.commit[:7], index, notice)
+        self.notify(notice)
+        sources = (known.source for known in plugins.values() if known.source)
+        lock = next((each.lock for each in sources if _is_same(each.address, address)), "")
+        with self.scratch() as scratch:
+            commit = repository.check_out(wanted.commit, folder := scratch / "source")
+            source = Source(address=address, ref=repository.ref, commit=commit, index=index)
+            built = self.make(folder, replace(source, pinned=wanted.is_pinned, lock=lock), scratch)
+            if name and built.name != name:
+                raise HmapError(
+                    f"{address} holds the plugin {built.name}, not {name}",
+                    hint=f"To install it all the same: hmapdev install {PREFIX}{address}",
+                )
+            self.require_own_name(built.name, address)
+            if repository.url != address:
+                hint = "For upgrades, give it in ~/.netrc or by git's credential helper."
+                built.warnings.append(f"the login in the address is not kept\n{hint}")
+            earlier = plugins[built.name].source if built.name in plugins else None
+            answer = self.deliver(built) | {"commit": commit}
+        if answer.get("action") == "reinstalled" and earlier and earlier.commit != commit:
+            answer["action"] = "upgraded"
+        return answer
+
+    def require_unsigned(self, subject: str) -> None:
+        if not self.host.takes_unsigned:
+            raise HmapError(
+                f"{subject} is not trusted: what is built from source is not signed",
+                hint="This home takes only bundles signed by a key in its trusted/ folder. "
+                "Build it, sign it with such a key, and install the bundle.",
+            )
+
+    def require_own_name(self, name: str, address: str) -> None:
+        """A name comes with data, settings and grants. `address` is empty for a set."""
+        if self.may_switch or not (known := self.host.plugins.get(name)):
+            return
+        source = known.source or Source()
+        if not (_is_same(source.address, address) if address else source.members):
+            what = "the data of a plugin" if known.is_removed else "a plugin"
+            raise HmapError(
+                f"this home has {what} {name} from {source.address or 'another source'}",
+                hint="To give its data, settings and grants to this one, add --switch-index.",
+            )
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with TemporaryDirectory(prefix="hmapdev-source-") as folder:
+            yield Path(folder).resolve()
+
+    def make(self, folder: Path, source: Source, scratch: Path, newcomer: str = "") -> Built:
+        host, source = self.host, replace(source, built_ns=time.time_ns())
+        self.notify(f"Building for {host.platform}")
+        order = Order(str(folder), host.platform, host.python, source, newcomer, host.takes_large)
+        return self.build(order, scratch)
+
+    def deliver(self, built: Built) -> Record:
+        try:
+            answer = self.put(built)
+        finally:
+            self.forget_host()
+        warnings = [*built.warnings, *answer.get("warnings", ())]
+        return answer | ({"warnings": warnings} if warnings else {})
+
+    def forget_host(self) -> None:
+        vars(self).pop("host", None)
+
+    def installed(self) -> dict[str, Known]:
+        return {name: each for name, each in self.host.plugins.items() if not each.is_removed}
+
+
+def planned(name: str, previous: str | None, version: str, index: str, notice: str) -> Record:
+    record = {"name": name, "status": "planned", "previous_version": previous, "version": version}
+    return record | {"index": index, "notice": notice}
+
+
+def _is_same(address: str, other: str) -> bool:
+    first, second = (each.rstrip("/").removesuffix(".git") for each in (address, other))
+    return first == second

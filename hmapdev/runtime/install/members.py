@@ -1,0 +1,32 @@
+"""A set runs on without a member that fails to load, so a change to one is judged here."""
+
+import re
+from collections.abc import Collection
+
+from hmapdev.bundle.source import Source
+from hmapdev.runtime.errors import StartError
+from hmapdev.runtime.supervise.slot import Slot
+
+
+def must_load(slot: Slot, old: Source | None, new: Source | None) -> list[str]:
+    """The modules of the members that are new or changed, and of those that work now."""
+    unchanged = old.revisions if old else ()
+    return [
+        member.module
+        for member in (new.members.values() if new else ())
+        if member.requirement not in unchanged
+        or (slot.live_process and not _is_broken(slot, member.module))
+    ]
+
+
+def require_loaded(slot: Slot, modules: Collection[str]) -> None:
+    if slot.live_process and any(_is_broken(slot, module) for module in modules):
+        raise StartError(slot.live_process.health.trouble)
+
+
+def _is_broken(slot: Slot, module: str) -> bool:
+    """One that only waits for a setting is not."""
+    trouble = slot.live_process.health.trouble if slot.live_process else ""
+    return bool(
+        re.search(rf"(^|; ){re.escape(module)} failed: (?!(it lacks )?the setting)", trouble)
+    )
