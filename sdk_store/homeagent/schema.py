@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, NamedTuple
 
 from homeagent.errors import PluginError
-from homeagent.wire.frames import Json, dumps
+from homeagent.wire.frames import Json, dumps, shortened
 
 
 class Shape(NamedTuple):
@@ -107,8 +107,7 @@ def _class(hint: Any) -> Shape:
 
 
 def _mismatch(path: str, expected: str, value: Any) -> PluginError:
-    shown = dumps(value).decode()
-    shown = shown if len(shown) <= 60 else f"{shown[:60]}…"
+    shown = shortened(dumps(value).decode(), 60)
     return PluginError(f"{path or 'the arguments'}: expected {expected}, got {shown}")
 
 

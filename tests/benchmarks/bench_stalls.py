@@ -4,7 +4,10 @@ import asyncio
 import os
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+from hmapdev.runtime.logs.files import LogLine, append
+from hmapdev.runtime.logs.search import LogReader, Search
 from tests.benchmarks.deployed import deployed
 from tests.benchmarks.measure import Row, duration, medians
 from tests.plugins import KERNEL_TOOL, bundle
@@ -67,6 +70,12 @@ def rows(scratch):
             home.install(large)
             fill(places.data / "large")
 
+        def search_logs():
+            with closing(LogReader(places.logs, Search(text="line of none"))) as reader:
+                reader.last(200)
+
+        lines = (LogLine(n, "info", f"p{n % 50}", f"line {n}") for n in range(2 * MANY))
+        append(places.logs, lines)
         words = [f"word{number}" for number in range(50)]
         work = {
             f"a restart with {MANY:,} files in `TMPDIR`": (
@@ -86,6 +95,7 @@ def rows(scratch):
                 lambda: home.install(large),
                 install_with_data,
             ),
+            f"a search that must read each of {2 * MANY:,} log lines": (search_logs,),
             "`remove --purge` of that": (
                 lambda: home.run(installer.remove("large", purge=True)),
                 install_with_data,

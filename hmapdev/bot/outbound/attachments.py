@@ -10,6 +10,7 @@ from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.sandbox.access import Access
 from homeagent.onebot import inline, media
 from homeagent.onebot.places import CONTENT_KEYS, places
+from homeagent.wire.frames import shortened
 
 # As base64, this much still fits in the largest frame, for a client that takes no pieces.
 MAX_ATTACHED = 37 << 20
@@ -53,7 +54,7 @@ def _local_path(source: str) -> str:
         return unquote(source.removeprefix("file:").removeprefix("//"))
     if source.startswith(_NOT_LOCAL):
         if media.leads_out(source):
-            raise CallError(f"cannot send {source[:80]!r}, which has .. in it")
+            raise CallError(f"cannot send {shortened(source)!r}, which has .. in it")
         return ""
     return source if "/" in source or "\\" in source else ""
 

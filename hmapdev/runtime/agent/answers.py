@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
-from homeagent.wire.frames import Json
+from homeagent.wire.frames import Json, shortened
 
 if TYPE_CHECKING:
     import httpx
@@ -149,7 +149,7 @@ def _quote(body: str) -> str:
         return f"a web page{named}. Check api_base, which usually ends in /v1"
     with suppress(ValueError, RecursionError):  # Chinese often comes escaped.
         start = codec.as_text(codec.loads(start))
-    return " ".join(start.split())[:_LONGEST_QUOTE]
+    return shortened(" ".join(start.split()), _LONGEST_QUOTE)
 
 
 def _retry_after(response: "httpx.Response") -> float:

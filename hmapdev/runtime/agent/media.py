@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from hmapdev.runtime.agent.answers import ModelError
-from homeagent.wire.frames import Json
+from homeagent.wire.frames import Json, shortened
 
 _MODALITIES = {"image_url": "image", "audio_url": "audio", "input_audio": "audio"}
 # Beside those that end in `url`, the keys under which servers take an address or a path.
@@ -53,5 +53,5 @@ def refuse_local_files(value: Any, key: str = "") -> None:
     elif isinstance(value, str) and (key in _MEDIA_KEYS or key.endswith("url")):
         source = value[:_LONGEST_PATH].strip()
         if source.lower().startswith("file:") or os.path.isfile(source):
-            detail = f"{source[:80]} is a local file; give its content as a data: URL"
+            detail = f"{shortened(source)} is a local file; give its content as a data: URL"
             raise ModelError("invalid_request", detail)

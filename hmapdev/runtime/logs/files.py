@@ -10,12 +10,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
+
+from hmapdev.runtime.logs.journal import LEVELS
 
 FORMAT = 1
 MAX_FILE_SIZE = 2 << 20
-DEFAULT_LINES = 200
-POLL_SECONDS = 0.2
 
 
 class LogLine(NamedTuple):
@@ -38,7 +38,8 @@ def decode_lines(lines: Iterable[bytes]) -> list[LogLine]:
         with suppress(ValueError, KeyError, TypeError):
             document = json.loads(line)
             time = datetime.fromisoformat(document["time"]).timestamp()
-            found.append(LogLine(time, *(str(document[key]) for key in LogLine._fields[1:])))
+            if document["level"] in LEVELS:
+                found.append(LogLine(time, *(str(document[key]) for key in LogLine._fields[1:])))
     return found
 
 
@@ -54,7 +55,7 @@ def is_known(plugin: str, folder: Path, installed: Path) -> bool:
     return any(map(os.path.exists, places))
 
 
-def _earlier(path: Path) -> Path:
+def earlier_file(path: Path) -> Path:
     return path.with_name(f"{path.name}.1")
 
 
@@ -68,65 +69,9 @@ def append(folder: Path, lines: Iterable[LogLine]) -> None:
         path = log_file(folder, plugin)
         with suppress(FileNotFoundError):
             if path.stat().st_size >= MAX_FILE_SIZE:
-                path.replace(_earlier(path))
+                path.replace(earlier_file(path))
         with open(path, "a+b") as file:
             size = file.tell()
             if size and os.pread(file.fileno(), 1, size - 1) != b"\n":
                 file.write(b"\n")
             file.writelines(encoded)
-
-
-class LogReader:
-    """Reads one plugin's log, or all logs. It needs no running runtime."""
-
-    def __init__(self, folder: Path, plugin: str | None) -> None:
-        self._folder = folder
-        self._plugin = plugin
-        self._open: dict[Path, BinaryIO] = {}
-
-    def close(self) -> None:
-        for file in self._open.values():
-            file.close()
-
-    def last(self, count: int) -> list[LogLine]:
-        found = []
-        for path in self._paths():
-            lines = self._unread(path)
-            if len(lines) < count:
-                with suppress(FileNotFoundError):
-                    lines = _earlier(path).read_bytes().splitlines() + lines
-            found += decode_lines(lines[max(0, len(lines) - count) :])
-        found.sort(key=lambda line: line.time)
-        return found[max(0, len(found) - count) :]
-
-    def new(self) -> list[LogLine]:
-        """What has been written since the last read."""
-        found = decode_lines(line for path in self._paths() for line in self._unread(path))
-        return sorted(found, key=lambda line: line.time)
-
-    def _paths(self) -> list[Path]:
-        if self._plugin is not None:
-            return [log_file(self._folder, self._plugin)]
-        return [log_file(self._folder, ""), *self._folder.glob("plugins/*.log")]
-
-    def _unread(self, path: Path) -> list[bytes]:
-        try:
-            current = path.stat()
-        except FileNotFoundError:
-            return []
-        lines = []
-        file = self._open.get(path)
-        if file and not os.path.samestat(current, os.fstat(file.fileno())):
-            with self._open.pop(path):
-                lines = _whole_lines(file)
-        with suppress(FileNotFoundError):
-            if path not in self._open:
-                self._open[path] = path.open("rb")
-            lines += _whole_lines(self._open[path])
-        return lines
-
-
-def _whole_lines(file: BinaryIO) -> list[bytes]:
-    *lines, unfinished = file.read().split(b"\n")
-    file.seek(-len(unfinished), os.SEEK_CUR)
-    return lines

@@ -1,19 +1,25 @@
 """What happens in the runtime, for whoever is watching: a console, a log or a test."""
 
+import re
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from hmapdev.runtime.logs.masks import HIDDEN as HIDDEN
 from hmapdev.runtime.logs.masks import Masks
-from homeagent.onebot import inline
 
 Kind = Literal[
     "log", "status", "warning", "error", "input", "stage", "tool", "output", "reply", "send"
 ]
 Level = Literal["debug", "info", "warning", "error"]
+LEVELS: tuple[str, ...] = get_args(Level)
 
 _LEVELS: dict[Kind, Level] = {"warning": "warning", "error": "error"}
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]")
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 class JournalEntry(NamedTuple):
@@ -53,7 +59,6 @@ class Journal:
         if isinstance(value, dict):
             return {self.redact(str(key)): self.redact_json(item) for key, item in value.items()}
         if isinstance(value, str):
-            # A short secret turns up in a picture's base64 by chance.
-            return value if value.startswith(inline.PREFIX) else self.redact(value)
+            return self.redact(value)
         is_secret = isinstance(value, int | float) and self.redact(str(value)) == HIDDEN
         return HIDDEN if is_secret else value

@@ -7,13 +7,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import unquote, unquote_plus
 
+from homeagent.onebot import inline
+
 HIDDEN = "********"
 # A plugin may go on using, and printing, a value for a while after it is replaced.
 EARLIER_VALUES = 4
 
 # Hiding anything shorter would garble ordinary words and numbers.
 _SHORTEST_SECRET = 4
+# So much of a longer secret, or half of a shorter one, gives it away.
+_TELLING_PART = 8
+# In this much base64, a shorter secret turns up by chance.
+_SHORTEST_FILE = 1000
 _WORD = re.compile(r"\S+")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
+_ELLIPSIS = re.compile(r"(…|\.\.\.)")
 
 
 class Masks:
@@ -31,20 +39,46 @@ class Masks:
         self._longest_first = None
 
     def apply(self, text: str) -> str:
+        if not self._all() or self._is_harmless_file(text):
+            return text
         text = self._mask(text)
         # No two libraries escape the same characters in a URL, so it is decoded instead.
-        if self._longest_first and ("%" in text or "+" in text):
+        if "%" in text or "+" in text:
             text = _WORD.sub(self._mask_decoded, text)
-        return text
+        return self._mask_cut(text) if "…" in text or "..." in text else text
 
-    def _mask(self, text: str) -> str:
+    def _all(self) -> list[str]:
         if self._longest_first is None:
             sets = (spellings for history in self._spellings.values() for spellings in history)
             self._longest_first = sorted(frozenset().union(*sets), key=len, reverse=True)
-        for spelling in self._longest_first:
+        return self._longest_first
+
+    def _mask(self, text: str) -> str:
+        for spelling in self._all():
             if spelling in text:
                 text = text.replace(spelling, HIDDEN)
         return text
+
+    def _is_harmless_file(self, text: str) -> bool:
+        prefix = len(text) >= _SHORTEST_FILE and inline.ANY_PREFIX.match(text)
+        if not prefix or "%" in text or "." in text[prefix.end() :] or "…" in text:
+            return False
+        found = [spelling for spelling in self._all() if spelling in text]
+        is_chance = all(len(each) < _TELLING_PART and each not in prefix[0] for each in found)
+        return not found or (is_chance and bool(_BASE64.fullmatch(text, prefix.end())))
+
+    def _mask_cut(self, text: str) -> str:
+        """What is left of a secret on either side of an ellipsis, as an error quotes a value."""
+        parts = _ELLIPSIS.split(text)
+        for spelling in self._all():
+            least = max(_SHORTEST_SECRET, min(_TELLING_PART, len(spelling) // 2))
+            if spelling[:least] in text:
+                for n in range(0, len(parts) - 1, 2):
+                    parts[n] = _mask_ending(parts[n], spelling, least)
+            if spelling[-least:] in text:
+                for n in range(2, len(parts), 2):
+                    parts[n] = _mask_ending(parts[n][::-1], spelling[::-1], least)[::-1]
+        return "".join(parts)
 
     def _mask_decoded(self, match: re.Match[str]) -> str:
         word = match[0]
@@ -53,6 +87,14 @@ class Masks:
             if masked != decoded:
                 return masked
         return word
+
+
+def _mask_ending(text: str, secret: str, least: int) -> str:
+    """Mask the start of `secret`, if the text ends with at least so much of it."""
+    start = text.find(secret[:least], max(0, len(text) - len(secret)))
+    while start >= 0 and not secret.startswith(text[start:]):
+        start = text.find(secret[:least], start + 1)
+    return text if start < 0 else text[:start] + HIDDEN
 
 
 def _lines(value: Any) -> Iterator[str]:

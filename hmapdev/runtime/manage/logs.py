@@ -1,22 +1,44 @@
-"""`GET /logs`: the home's log lines, a JSON object on each line."""
+"""`GET /logs`: the entries of the home's logs, a JSON object on each line."""
 
 import asyncio
+import math
 from contextlib import closing, suppress
+from datetime import datetime
+from typing import Annotated
 
 from aiohttp import web
+from msgspec import Meta, Struct
 
 from hmapdev.runtime.home.folder import Home
-from hmapdev.runtime.logs.files import DEFAULT_LINES, POLL_SECONDS, LogLine, LogReader, is_known
-from hmapdev.runtime.manage.replies import RefusalError
+from hmapdev.runtime.logs.files import LogLine, is_known
+from hmapdev.runtime.logs.journal import Level
+from hmapdev.runtime.logs.search import DEFAULT_ENTRIES, POLL_SECONDS, LogReader, Search
+from hmapdev.runtime.manage.replies import RefusalError, flag, query_of
 
 # An empty line now and then keeps a proxy or a client from giving up on a quiet log.
 _POLLS_PER_HEARTBEAT = 100
+
+
+class _Query(Struct):
+    plugin: str | None = None
+    text: str = ""
+    level: Level = "debug"
+    since: Annotated[datetime, Meta(tz=True)] | None = None
+    until: Annotated[datetime, Meta(tz=True)] | None = None
+    lines: Annotated[int, Meta(ge=0, lt=10**9)] = DEFAULT_ENTRIES
+
+    def search(self) -> Search:
+        since = self.since.timestamp() if self.since else 0
+        until = self.until.timestamp() if self.until else math.inf
+        return Search(self.plugin, self.text, self.level, since, until)
 
 
 class LogRoutes:
     def __init__(self, home: Home) -> None:
         self._home = home
         self._is_stopping = False
+        # Threads take turns with the loop, so several searches at once would slow it down.
+        self._searching = asyncio.Lock()
 
     def add_to(self, app: web.Application) -> None:
         app.router.add_get("/logs", self._read)
@@ -26,17 +48,17 @@ class LogRoutes:
         self._is_stopping = True
 
     async def _read(self, request: web.Request) -> web.StreamResponse:
-        plugin, count = request.query.get("plugin"), request.query.get("lines", str(DEFAULT_LINES))
-        if not (count.isdecimal() and len(count) < 10):
-            raise RefusalError(400, "lines must be a whole number")
-        if plugin and not is_known(plugin, self._home.logs, self._home.plugins):
-            raise RefusalError(404, f"there is no plugin {plugin!r}")
+        query = query_of(request, _Query)
+        if query.plugin and not is_known(query.plugin, self._home.logs, self._home.plugins):
+            raise RefusalError(404, f"there is no plugin {query.plugin!r}")
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-        with closing(LogReader(self._home.logs, plugin)) as reader, suppress(ConnectionError):
-            backlog = await asyncio.to_thread(lambda: _encoded(reader.last(int(count))))
+        reader = LogReader(self._home.logs, query.search())
+        with closing(reader), suppress(ConnectionError):
+            async with self._searching:
+                backlog = await asyncio.to_thread(lambda: _encoded(reader.last(query.lines)))
             await response.prepare(request)
             await response.write(backlog)
-            if request.query.get("follow") == "true":
+            if flag(request, "follow"):
                 await self._follow(request, reader, response)
         return response
 

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from hmapdev.runtime.logs.journal import Journal, Level
+from hmapdev.runtime.logs.journal import Journal, Level, without_colours
 
 BURST_LINES = 2000
 LINES_PER_SECOND = 200
@@ -89,7 +89,7 @@ class Printed:
 
     def _text(self, line: bytes) -> str:
         text = line[:_LONGEST_MASKED].decode("utf-8", "replace").rstrip("\r")
-        return self._journal.redact(text)[:LONGEST_LINE]
+        return self._journal.redact(without_colours(text))[:LONGEST_LINE]
 
     def _level_of(self, text: str) -> Level:
         """A traceback's indented lines, and the one that ends them, keep its level."""

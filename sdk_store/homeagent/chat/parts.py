@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from homeagent.onebot import inline, messages
 from homeagent.wire.extensions import Id, Segments
-from homeagent.wire.frames import Json
+from homeagent.wire.frames import Json, shortened
 
 # Text is always sent as text, whatever codes it holds. Anything else is a OneBot segment.
 Part = str | Json
@@ -20,7 +20,8 @@ def image(source: "bytes | os.PathLike[str] | str") -> Json:
     """
     if isinstance(source, str):
         if not source.lower().startswith(("http://", "https://")):
-            raise ValueError(f"{source[:80]!r} is not an http address; for a file, pass a Path")
+            problem = "is not an http address; for a file, pass a Path"
+            raise ValueError(f"{shortened(source)!r} {problem}")
         return messages.segment("image", file=source)
     if isinstance(source, os.PathLike):
         with open(source, "rb") as file:

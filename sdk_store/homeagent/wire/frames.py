@@ -59,6 +59,11 @@ def encode_answer(request_id: int, result: Any) -> bytes:
     return encode(answer(request_id, result))
 
 
+def shortened(text: str, length: int = 80) -> str:
+    """For quoting in an error. By the ellipsis, the runtime finds what is left of a secret."""
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
 def failure(request_id: int, message: str) -> Json:
     # An empty error would read as success, and a huge one would not fit the line.
     return {"id": request_id, "error": message[:65536] or "failed"}

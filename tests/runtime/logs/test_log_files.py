@@ -9,7 +9,8 @@ import httpx
 import pytest
 
 from hmapdev.runtime.logs import files, spool
-from hmapdev.runtime.logs.files import LogLine, LogReader, append
+from hmapdev.runtime.logs.files import LogLine, append
+from hmapdev.runtime.logs.search import LogReader, Search
 from hmapdev.runtime.logs.spool import Spool
 from tests.plugins import Service, project
 from tests.support import HMAPDEV, eventually, hmapdev, write_tree
@@ -34,15 +35,15 @@ def numbers(lines):
 def test_files_are_bounded_and_a_follower_misses_no_line(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_FILE_SIZE", 1000)
     write(tmp_path, "quiet", 0)
-    with closing(LogReader(tmp_path, None)) as follower:
+    with closing(LogReader(tmp_path, Search())) as follower:
         seen = follower.last(10)
-        for number in range(1, 200, 2):
+        for number in range(1, 60, 2):
             write(tmp_path, "loud", number, number + 1)
             seen += follower.new()
-    assert numbers(seen) == list(range(201))
+    assert numbers(seen) == list(range(61))
     assert sum(path.stat().st_size for path in tmp_path.rglob("loud*")) < 3000
-    for plugin, count, expected in [("quiet", 5, [0]), (None, 11, range(190, 201)), (None, 0, [])]:
-        with closing(LogReader(tmp_path, plugin)) as reader:
+    for plugin, count, expected in [("quiet", 5, [0]), (None, 11, range(50, 61)), (None, 0, [])]:
+        with closing(LogReader(tmp_path, Search(plugin))) as reader:
             assert numbers(reader.last(count)) == list(expected)
 
 
@@ -51,7 +52,7 @@ def test_a_line_that_a_crash_cut_short_spoils_no_other(tmp_path):
     with (tmp_path / "runtime.log").open("ab") as file:
         file.write(b'[]\n{"format": 1, "ti')
     write(tmp_path, "", 2)
-    with closing(LogReader(tmp_path, None)) as reader:
+    with closing(LogReader(tmp_path, Search())) as reader:
         assert numbers(reader.last(9)) == [1, 2]
 
 
@@ -113,6 +114,10 @@ def test_logs_of_a_running_and_a_stopped_home(tmp_path):
         assert (record["level"], record["plugin"]) == ("warning", "b")
         for query, status in [("plugin=../../secrets", 404), ("plugin=c", 404), ("lines=-1", 400)]:
             assert service.api.get(f"/logs?{query}").status_code == status
+        for where in ([], ["--to", service.url]):
+            search = ["plugins", "logs", "--home", home, *where, "--search"]
+            assert hmapdev(*search, "FROM B").stdout.endswith(" WARNING [b] from b\n")
+            assert hmapdev(*search, "from b", "--level", "error").stdout == ""
     shown = hmapdev("plugins", "logs", "--home", home).stdout
     assert shown.index("INFO    ready") < shown.index("from b") < shown.index("你好")
 

@@ -57,3 +57,21 @@ def test_rotation_takes_flat_memory_and_forgets_only_its_own_old_values():
     assert used < 200_000
     for text in ("never rotated", "token-199-" * 500, f"token-{199 - EARLIER_VALUES}-" * 500):
         assert masks.apply(text) == HIDDEN
+
+
+@pytest.mark.parametrize("secret", ["sk-0123456789abcdefghijklmnopqrstuvwxyz", "hunter2!"])
+def test_what_a_cut_leaves_of_a_secret_is_masked(secret):
+    masks = masks_of(secret)
+    for kept in range(min(8, len(secret) // 2), len(secret)):
+        assert masks.apply(f'got "{secret[:kept]}…') == f'got "{HIDDEN}…'
+        assert masks.apply(f"'{secret[:kept]}...{secret[-kept:]}'") == f"'{HIDDEN}...{HIDDEN}'"
+    for harmless in (f"{secret[:3]}…", "and so on... and on", f"{secret[:7]} and…"):
+        assert masks.apply(harmless) == harmless
+
+
+@pytest.mark.parametrize("prefix", ["base64://", "data:image/png;base64,"])
+def test_only_a_short_secret_in_a_real_file_is_put_down_to_chance(prefix):
+    masks, picture = masks_of("demo", "longsecret"), "A" * 2000
+    assert masks.apply(file := f"{prefix}{picture}demo{picture}") == file
+    for text in ("demo", f"{picture} demo", f"{picture}longsecret"):
+        assert masks.apply(prefix + text).endswith(HIDDEN)

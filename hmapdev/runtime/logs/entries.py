@@ -1,0 +1,66 @@
+"""An entry is a line of a log, with those that go on from it, such as a traceback's."""
+
+import re
+from collections.abc import Callable
+
+from hmapdev.runtime.logs.files import LogLine, decode_lines
+from hmapdev.runtime.logs.journal import LEVELS, without_colours
+
+# How far an entry reaches each way, so that endless indented output is not one entry.
+_REACH = 300
+_SAME_MOMENT_SECONDS = 1
+# What stands unindented in the middle of a traceback of Python, Lua or Go.
+_INSIDE_TRACEBACK = re.compile(
+    r"$|During handling of the above|The above exception was|stack traceback:"
+    r"|goroutine \d+ \[|\[signal |created by \S+\.|(panic|[\w/-]+\.\S+)\(.*\)$"
+)
+_NOTHING = LogLine(0, "debug", "", "")
+
+
+def entry_around(stored: list[bytes], index: int, end: int) -> tuple[int, LogLine | None]:
+    """The entry that has this line and stops short of `end`, and the index of its first line."""
+    decoded: dict[int, LogLine] = {}
+
+    def line(n: int) -> LogLine:
+        if n not in decoded:
+            found = decode_lines([stored[n]]) if n >= 0 else []
+            decoded[n] = _tidied(found[0]) if found else _NOTHING
+        return decoded[n]
+
+    if line(index) is _NOTHING:
+        return index, None
+    first, stop = index, index + 1
+    while index - first < _REACH and _goes_on(line, first):
+        first -= 1
+    while stop < min(end, index + _REACH) and _goes_on(line, stop):
+        stop += 1
+    lines = list(map(line, range(first, stop)))
+    level = max((each.level for each in lines), key=LEVELS.index)
+    return first, lines[0]._replace(level=level, text="\n".join(each.text for each in lines))
+
+
+def _tidied(line: LogLine) -> LogLine:
+    """The SDK begins each line with its level. Up to 0.2.0, colours were stored."""
+    text = without_colours(line.text).removeprefix(f"{line.level.upper()} ")
+    return line._replace(text=text.rstrip())
+
+
+def _goes_on(line: Callable[[int], LogLine], n: int) -> bool:
+    this, last = line(n), line(n - 1)
+    # The runtime's own messages are stored whole.
+    if not this.plugin or abs(this.time - last.time) > _SAME_MOMENT_SECONDS or "\n" in this.text:
+        return False
+    if this.text.startswith("Traceback "):
+        # It belongs to the message that announces it, and not to the traceback before.
+        return not last.text or (this.level == last.level and not _is_indented(line(n - 2)))
+    if _is_indented(this):
+        return this.level == last.level
+    if _is_indented(last) and this.level == last.level and this.level in ("warning", "error"):
+        return True
+    may_be_inside = last.level == "error" or not last.text or _is_indented(last)
+    is_go = last.text.startswith("goroutine ") or not this.text
+    return (may_be_inside or is_go) and bool(_INSIDE_TRACEBACK.match(this.text))
+
+
+def _is_indented(line: LogLine) -> bool:
+    return line.text[:1].isspace()
