@@ -31,6 +31,12 @@ def qualified(name: x.Id, platform: str = QQ) -> x.Id:
     return int(number[0]) if number else name
 
 
+def unqualified(name: x.Id) -> tuple[str, x.Id]:
+    """Its platform, and its id there."""
+    platform, colon, rest = str(name).partition(":")
+    return (platform, rest) if colon else (QQ, name)
+
+
 def ids_in(given: Iterable[x.Id]) -> list[x.Id]:
     """One string may hold several."""
     names = (name for each in given for name in re.findall(r"[^\s,;、]+", _plain(each)))
@@ -60,6 +66,12 @@ class AccessRules(Groups):
     blocked_users: set[x.Id] = set()
     private: Literal["anyone", "friends", "admins"] = "anyone"
     plugins: dict[str, PluginGroups] = {}
+
+    def named_groups(self) -> Iterator[x.Id]:
+        for rules in (self, *self.plugins.values()):
+            yield from (*(rules.groups or ()), *rules.blocked_groups)
+        for own in self.plugins.values():
+            yield from own.opted_out
 
 
 class BotConfig(Config, Struct):

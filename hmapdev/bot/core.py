@@ -3,6 +3,7 @@
 from hmapdev.bot.config import with_bot_keys
 from hmapdev.bot.history.media import MediaCache
 from hmapdev.bot.history.store import History
+from hmapdev.bot.history.traffic import Traffic
 from hmapdev.bot.inbound import persona
 from hmapdev.bot.inbound.brakes import Brakes
 from hmapdev.bot.inbound.builtin import BuiltinCommands
@@ -111,6 +112,7 @@ class Bot:
         spending = Spending(runtime.agent.models, directory, replier, requests)
         self.media = media = MediaCache(runtime.clients)
         self.history = history = History(pipeline, runtime.database, media)
+        self.traffic = traffic = Traffic(runtime.database, runtime.usage)
         lookups = Lookups(history, accounts, transcript)
         scene = Scene(settings, lookups, media)
         self.talk = talk = Talk(
@@ -128,6 +130,7 @@ class Bot:
         pipeline.rules += [accounts.refuses_own, access.refuses_event]
         pipeline.observers += [
             accounts.observe,
+            traffic.observe,
             spending.observe,
             listeners.show_to_observers,
         ]
@@ -158,6 +161,7 @@ class Bot:
             accounts.refresh,
             self.scheduler.refresh,
         ]
+        outbox.counters.append(traffic.count_sent)
         links.watchers += [state.changed, accounts.refresh]
         pictures.watchers.append(state.changed)
         admins.watchers.append(state.changed)
@@ -167,6 +171,7 @@ class Bot:
         self.scheduler.stop()
         await self.tasks.wait(STOP_SECONDS)
         await self.tasks.cancel()
+        self.traffic.store()
 
     def _shared(self) -> x.State:
         return x.State(
@@ -180,6 +185,7 @@ class Bot:
     def _status(self, plugin: str) -> Json:
         return {
             "grants": self.settings.config.grants.get(plugin, []),
+            "wanted_grants": self.guard.wanted(plugin),
             "refused": self.guard.refusals(plugin),
             "trigger_problems": self.triggers.problems(plugin),
         }

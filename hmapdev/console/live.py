@@ -12,14 +12,14 @@ from aiohttp import web
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.console.slow_calls import SlowCalls
 from hmapdev.runtime import codec
-from hmapdev.runtime.manage.replies import RefusalError
+from hmapdev.runtime.manage.replies import query_of
 from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import Tasks
 
 LOOK_SECONDS = 1
 
 # The answer of each of these routes is a part of the state.
-_ROUTES = ("plugins", "status", "tools", "chat", "builds")
+_ROUTES = ("plugins", "status", "tools", "chat", "builds", "access", "limits")
 
 
 class _Asking(msgspec.Struct):
@@ -53,10 +53,7 @@ class Live:
         self._wake()
 
     async def _answer(self, request: web.Request) -> web.Response:
-        try:
-            asking = msgspec.convert(dict(request.query), _Asking, strict=False)
-        except msgspec.ValidationError as error:
-            raise RefusalError(400, f"bad query: {error}") from None
+        asking = query_of(request, _Asking)
         deadline = time.monotonic() + asking.wait
         if not asking.wait:
             self._stale_at = 0

@@ -8,7 +8,7 @@ from hmapdev.runtime.logs.journal import Journal
 # which would stop working if a secret happened to be part of one.
 _FREE_TEXT = frozenset(
     (
-        *("result", "params", "event", "steps", "parameters", "description", "help"),
+        *("result", "blocks", "params", "event", "steps", "parameters", "description", "help"),
         *("error", "details", "fields", "warnings", "problem", "setting_problems"),
         *("last_error", "stderr", "trouble", "reason", "waiting"),
     )

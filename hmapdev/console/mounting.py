@@ -5,6 +5,7 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from hmapdev.console.backups import Backups
 from hmapdev.console.index_routes import IndexRoutes
 from hmapdev.console.live import Live
 from hmapdev.console.logins import Logins
@@ -13,6 +14,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.manage.server import ADMISSIONS
 from hmapdev.runtime.net.serving import json_response, keep_connection
 from hmapdev.workbench.bench import Workbench
+from homeagent.onebot import auth
 
 _FILES = Path(__file__).with_name("page")
 
@@ -44,7 +46,7 @@ _HEADERS = {
 class Console:
     def __init__(self, bench: Workbench) -> None:
         self._bench = bench
-        self._logins = Logins(lambda: bench.runtime.settings.secrets.manage_token)
+        self._logins = Logins(self._token, bench.runtime.home.path / ".logouts")
 
     def link(self, url: str) -> str:
         """Logs in once. A browser sends what follows the `#` to no server or proxy."""
@@ -54,23 +56,31 @@ class Console:
         app.router.add_get("/", self._page, name="page")
         app.router.add_static("/console", _FILES, name="files")
         app.router.add_post("/sessions", self._log_in, name="login")
+        app.router.add_get("/sessions/terms", self._terms, name="terms")
+        app.router.add_delete("/sessions/current", self._log_out)
         app.router.add_get("/builds", self._builds)
         app.add_routes(IndexRoutes(self._bench.runtime).routes())
+        Backups(self._bench.runtime).add_to(app)
         app[ADMISSIONS].append(self._admits)
         # Ahead of the guard, which is where failures become answers.
         app.middlewares.insert(0, self._mask_for_page)
         Live(self._bench.bot.transcript, self._bench.runtime.home.logs).add_to(app)
         app.on_response_prepare.append(_add_headers)
 
+    def _token(self) -> str:
+        return self._bench.runtime.settings.secrets.manage_token
+
     def _admits(self, request: web.Request) -> bool:
         route = request.match_info.route.name
         if route == "login":
-            return self._logins.redeem(_bearer(request))
+            # Under `--no-auth` nothing else checks the token.
+            has_token = auth.bears_token(request.headers.get("Authorization", ""), self._token())
+            return has_token or self._logins.redeem(_bearer(request))
         if self._logins.is_session(_bearer(request)):
             keep_connection(request)
             return True
         # The files hold no data, and show only a login form until the API answers them.
-        return route in ("page", "files")
+        return route in ("page", "files", "terms")
 
     @web.middleware
     async def _mask_for_page(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -90,6 +100,13 @@ class Console:
 
     async def _log_in(self, _: web.Request) -> web.Response:
         return json_response({"session": self._logins.new_session()})
+
+    async def _terms(self, _: web.Request) -> web.Response:
+        return json_response({"takes_token": bool(self._token())})
+
+    async def _log_out(self, request: web.Request) -> web.Response:
+        self._logins.end(_bearer(request))
+        return json_response({})
 
     async def _builds(self, _: web.Request) -> web.Response:
         builds = self._bench.builds.items()

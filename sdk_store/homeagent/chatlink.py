@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import cast
 
 from homeagent.errors import KernelError, PluginError
+from homeagent.handlers import place_of, report
 from homeagent.plugin import Plugin
 from homeagent.wire import extensions as x
 from homeagent.wire.extensions import Params, Result
@@ -65,4 +66,9 @@ class ChatLink:
         if invocation["handler"] not in self.handlers:
             raise PluginError(f"unknown handler: {invocation['handler']}")
         handler = self.handlers[invocation["handler"]]
-        return await handler(invocation["context"], invocation["arguments"])
+        try:
+            return await handler(invocation["context"], invocation["arguments"])
+        except PluginError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise PluginError(report(error) + place_of(error)) from None

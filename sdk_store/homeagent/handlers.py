@@ -5,8 +5,10 @@ import contextvars
 import inspect
 import logging
 import os
+import re
+import sys
 from collections.abc import Awaitable, Callable, Hashable
-from traceback import format_exception
+from traceback import extract_tb, format_exception
 from typing import Any
 
 from homeagent.errors import PluginError
@@ -15,6 +17,8 @@ from homeagent.wire.stage import OVER_LIMIT
 AsyncHandler = Callable[..., Awaitable[Any]]
 
 _SDK_FOLDER = os.path.dirname(os.path.dirname(__file__))
+# Where a bundle, a home and an environment keep packages.
+_LIBRARIES = re.compile(r"/\.hmap/|/packages/\w+/lib[^/]*$|/site-packages$")
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +72,20 @@ def report(error: BaseException) -> str:
         trace = trace.tb_next
     log.error("%s", "".join(format_exception(type(error), error, trace)).rstrip())
     return f"{type(error).__name__}: {error}"
+
+
+def place_of(error: BaseException) -> str:
+    """The last line of the author's own that it passed, to go after its summary."""
+    libraries = tuple(f"{path}/" for path in sys.path if _LIBRARIES.search(path))
+    frames = [
+        frame
+        for frame in extract_tb(error.__traceback__)
+        if _is_authors(frame.filename) and not frame.filename.startswith((*libraries, "<"))
+    ]
+    if not frames:
+        return ""
+    file = os.path.relpath(frames[-1].filename, os.path.dirname(frames[0].filename))
+    return f" ({file}, line {frames[-1].lineno})"
 
 
 def _is_authors(filename: str) -> bool:

@@ -2,10 +2,9 @@
 
 import re
 from functools import cache
-from traceback import extract_tb
 
 from homeagent import PluginError
-from homeagent.handlers import report
+from homeagent.handlers import place_of, report
 from homeagent.wire import commands
 from homeagent.wire import extensions as x
 from homeagent.wire.chats import Address
@@ -58,7 +57,7 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
     try:
         result = await host.invoke(component, arguments)
     except Exception as error:  # As in MaiBot, the chat is not told, and the message goes on.
-        problem = report(error) + _place_of(host, error)
+        problem = report(error) + place_of(error)
         return {"declined": not stops, "value": {"error": str(error), "report": problem}}
     if isinstance(result, tuple | list) and len(result) >= 3:
         text, intercept = result[1:3]
@@ -66,17 +65,6 @@ async def run(host: MaiBotHost, component: Component, context: x.Context, given:
         text, intercept = result, stops
     # As in MaiBot, hooks see the text, and the chat does not.
     return {"declined": not intercept, "value": None if text is None else str(text)}
-
-
-def _place_of(host: MaiBotHost, error: Exception) -> str:
-    """The last line of the plugin's own that it passed. No apology points its author to the log."""
-    root = f"{host.folder}/"
-    places = [
-        f" ({frame.filename.removeprefix(root)}, line {frame.lineno})"
-        for frame in extract_tb(error.__traceback__)
-        if frame.filename.startswith(root)
-    ]
-    return places[-1] if places else ""
 
 
 @cache

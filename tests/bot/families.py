@@ -96,6 +96,9 @@ async def wipe(self, stream_id, **_): return await self.answer("wiped", stream_i
 async def echo(self, stream_id, matched_groups, **_):
     return await self.answer(matched_groups["words"], stream_id)
 
+@Command("boom", pattern="^/boom")
+async def boom(self, **_): raise ValueError("a secret detail")
+
 @Command("do", pattern="^/do (?P<source>.+)")
 async def do(self, stream_id, matched_groups, **_):
     def act(action, **params):

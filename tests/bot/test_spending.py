@@ -58,6 +58,9 @@ def test_the_home_s_limit_holds_for_admins_too(bot):
     chat = willing(bot({"limits": {"model_tokens_per_day": 10}} | AGENT, p={}))
     assert [post(chat, "hi", user=1) for _ in range(3)] == [["ok"], [HOME_LIMIT], []]
     assert [post(chat, "hi") for _ in range(2)] == [[HOME_LIMIT], []]
+    assert chat.say("hi") == [HOME_LIMIT]
+    [stop] = [s for s in chat.bot.transcript.after(0)[-1]["steps"] if s["kind"] == "stop"]
+    assert (stop["cause"], "model_tokens_per_day" in stop["name"]) == ("limit", True)
 
 
 def test_a_task_that_outlives_its_request_still_spends_for_the_user(bot):

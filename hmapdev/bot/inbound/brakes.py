@@ -71,7 +71,7 @@ class Brakes:
         ):
             return
         request.braked = f"the user {speaker.user_id} is over limits.user_per_minute"
-        trace.stopped("", request.braked)
+        trace.stopped("limit", request.braked)
         if self._warnings.is_first(speaker[:2]):
             self._journal.record("warning", "", request.braked)
             exempt = replace(request, braked="", is_counted=True)

@@ -16,6 +16,12 @@ from homeagent.wire import extensions as x
 from homeagent.wire.commands import first_word, resolve
 from homeagent.wire.frames import Json
 
+_REFUSALS = {
+    phrases.FORBIDDEN: "is only for bot admins",
+    phrases.NOT_GROUP_ADMIN: "is only for a group's admins",
+    phrases.WRONG_CHAT: "is not for this kind of chat",
+}
+
 
 class Commands:
     def __init__(
@@ -59,7 +65,8 @@ class Commands:
         word, _ = await self._trigger(heard)
         listed = [command for command in self._triggers.patterns if command.triggers]
         for command in (*self._triggers.by_trigger.get(word, ()), *listed):
-            if await self._arguments(heard, command) is not None:
+            is_on = command.plugin not in heard.off
+            if is_on and await self._arguments(heard, command) is not None:
                 return True
         return False
 
@@ -67,7 +74,14 @@ class Commands:
         for command in commands:
             if heard.is_answered:
                 break
+            is_off = command.plugin in heard.off
+            # Where it is off, it is matched only so that a trace can say so.
+            if is_off and not heard.request.trace:
+                continue
             if (arguments := await self._arguments(heard, command)) is None:
+                continue
+            if is_off:
+                trace.stopped("rule", f"{command.plugin} is off in this group", command.plugin)
                 continue
             call = CommandCall(command.plugin, command.item["name"], arguments)
             if await self._refuse(heard, command, call):
@@ -83,7 +97,7 @@ class Commands:
     async def _arguments(self, heard: Heard, command: Command) -> Json | None:
         """None if it is a pattern that does not match, or is not for this message."""
         wording = heard.wording
-        if command.plugin in heard.off or (wording.is_for_another and command.triggers):
+        if wording.is_for_another and command.triggers:
             return None
         word, args = await self._trigger(heard)
         if not command.is_pattern:
@@ -143,7 +157,7 @@ class Commands:
     async def _refuse(self, heard: Heard, command: Command, call: CommandCall) -> bool:
         refusal = _refusal(command, heard.request.context, call.arguments.get("args", ""))
         if refusal:
-            trace.stopped(command.plugin, f"{call.name}: {refusal}")
+            trace.stopped("right", f"{call.name} {_REFUSALS[refusal]}", command.plugin)
             if editor := heard.request.rewritten_by:
                 what = "keeping the speaker's rights in a message that it rewrote"
                 self._guard.refusal(editor, what, [GATEWAY])

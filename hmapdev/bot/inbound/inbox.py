@@ -26,6 +26,8 @@ from homeagent.wire.frames import Json
 
 REMEMBERED_IDS = 20_000
 
+_UNADDRESSED = "it does not address the bot, and no pattern or listener took it"
+
 
 class _Admitted(NamedTuple):
     event: Event
@@ -146,7 +148,7 @@ class Inbox:
         """The steps that do not wait for the speaker's earlier messages to be answered."""
         for rule in self._pipeline.rules:
             if reason := rule(request, event):
-                trace.stopped("", reason)
+                trace.stopped("rule", reason)
                 return None
         passed = await self._pass_hooks(request, event) if self._pipeline.hooks else event
         if passed:
@@ -176,7 +178,9 @@ class Inbox:
                 return
             off = self._access.off_for(event.payload)
             heard = Heard(request, event, wording_of(event, self._settings.config), off)
-            await wrapped(pipeline.offer, pipeline.brakes)(heard)
+            is_taken = await wrapped(pipeline.offer, pipeline.brakes)(heard)
+            if not (is_taken or heard.is_for_bot or heard.is_answered):
+                trace.stopped("unaddressed", _UNADDRESSED)
         finally:
             self._sessions.dismiss(event.speaker)
 

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hmapdev.bot.messages import trace
 from hmapdev.bot.messages.events import Event, NoticeEvent
 from hmapdev.bot.messages.requests import Request
 from hmapdev.bot.outbound.replier import Replier
@@ -34,6 +35,9 @@ class Listeners:
         for listener in _wanting(heard.message, self._directory.listeners):
             if heard.is_answered:
                 break
+            if (name := listener.slot.name) in heard.off:
+                trace.stopped("rule", f"{name} is off in this group", name)
+                continue
             replies = heard.request.replies
             if await self._offer(heard.request, heard.message, listener):
                 return True

@@ -1,7 +1,7 @@
 """Give a message to the plugin that has a session with its speaker."""
 
 from hmapdev.bot.inbound.commands import Commands
-from hmapdev.bot.messages import phrases
+from hmapdev.bot.messages import phrases, trace
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.bot.pipeline import Heard
 from hmapdev.bot.plugins.directory import Directory
@@ -56,6 +56,7 @@ class SessionHandler:
         if heard.wording.text.lower() in EXIT_WORDS:
             return SESSION_ENDED
         if declaration.get("admin_sessions") and not heard.request.context["is_admin"]:
+            trace.stopped("right", "its sessions are only for bot admins", plugin)
             return phrases.FORBIDDEN
         if not self._directory.playing(plugin, "session"):
             return phrases.SESSION_UNAVAILABLE

@@ -92,6 +92,7 @@ class Spending:
         """Nothing more is sent in answer to the request."""
         if request.braked or not (speaker := request.speaker):
             return
+        trace.stopped("limit", str(error))
         # The error names the limit and the day.
         if request.is_simulated or self._told.is_first((speaker.user_id, str(error))):
             words = USER_LIMIT if error.user else HOME_LIMIT

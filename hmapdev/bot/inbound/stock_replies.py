@@ -4,7 +4,7 @@ import random
 
 from hmapdev.bot.config import BUILTIN, BotSettings
 from hmapdev.bot.inbound.triggers import Triggers
-from hmapdev.bot.messages import phrases
+from hmapdev.bot.messages import phrases, trace
 from hmapdev.bot.outbound.replier import Replier
 from hmapdev.bot.pipeline import Heard
 from homeagent.wire.commands import first_word
@@ -23,7 +23,10 @@ class StockReplies:
         word, _ = heard.trigger or first_word(heard.wording.clean_text)
         # What is off in a group has been turned off for the sake of quiet.
         is_off = any(each.plugin in heard.off for each in triggers.by_trigger.get(word, ()))
-        if config.unknown_commands and not (heard.is_command or heard.is_answered or is_off):
+        if heard.is_command or heard.is_answered or is_off:
+            return True
+        trace.stopped("unmatched", f"no command takes {config.prefix}{word}")
+        if config.unknown_commands:
             words = phrases.unknown_command(
                 word, config.prefix, "" if BUILTIN in heard.off else triggers.help
             )

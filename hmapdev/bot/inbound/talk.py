@@ -38,6 +38,12 @@ from homeagent.wire.frames import Json
 
 MAX_CONVERSATIONS = 1000
 
+_HELD_BACK = "a plugin kept the model from answering"
+_NOT_CHOSEN = (
+    "no plugin took it, and the model answers only if it has a tool for chat, "
+    f'or plugins.smalltalk_provider is "{MODEL}"'
+)
+
 
 class Talk:
     """Each user in each chat has a history of their own, and none reaches the agent's memory."""
@@ -123,11 +129,14 @@ class Talk:
     def _plan(
         self, request: Request, speaker: Speaker, wanted: bool, plugin: str = ""
     ) -> TalkPlan | None:
-        if not self._runtime.agent.models.configured or self._mutes.silences(speaker.group_id):
+        if self._mutes.silences(speaker.group_id):
+            return None
+        if not self._runtime.agent.models.configured:
+            trace.stopped("unmatched", "no plugin took it, and config.json has no model under ai")
             return None
         address = Address.of(request.context["event"])
         if MODEL in (off := self._access.off_for(request.context["event"])):
-            trace.stopped("", "the model is off in this group")
+            trace.stopped("rule", "the model is off in this group")
             return None
         conversation = replace(
             self._conversation(address, speaker.user_id),
@@ -139,6 +148,8 @@ class Talk:
         plan = TalkPlan(address, request, wanted, conversation)
         for hook in self._pipeline.talk_hooks:
             plan = hook(plan)
+        if not plan.wanted:
+            trace.stopped("hook" if wanted else "unmatched", _HELD_BACK if wanted else _NOT_CHOSEN)
         return plan if plan.wanted else None
 
     async def _take_turn(self, plan: TalkPlan, speaker: Speaker, seen: Seen) -> None:

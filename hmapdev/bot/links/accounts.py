@@ -1,5 +1,6 @@
 """The bot's accounts, and which of them knows a chat."""
 
+from collections.abc import Collection
 from functools import partial
 
 from cachetools import FIFOCache, TTLCache
@@ -40,6 +41,7 @@ class Accounts:
         self._stored: FIFOCache[tuple[str, str], None] = FIFOCache(_CACHED)
         # Each that has been connected or has heard an event in this run, with its platform.
         self._own: set[tuple[str, str]] = set()
+        self._ever_connected: set[str] = set()
         self._friends: TTLCache[str, list[str]] = TTLCache(_CACHED, _FRIENDS_SECONDS)
         database.ensure(_SCHEMA)
 
@@ -48,7 +50,22 @@ class Accounts:
         names = [f"{QQ}:{account}" for account in self._links.accounts]
         return sorted({*names, *self._gateways.accounts()})
 
+    def states(self, logged_out: Collection[str]) -> list[Json]:
+        """Of each real account that this run has met."""
+        connected, states = self.connected(), []
+        for platform, account in sorted(self._own | {(QQ, each) for each in logged_out}):
+            name = f"{platform}:{account}"
+            if platform == QQ and account in logged_out:
+                state = "logged_out"
+            elif name in connected:
+                state = "connected"
+            else:
+                state = "disconnected" if name in self._ever_connected else "posting"
+            states.append({"platform": platform, "id": account, "state": state})
+        return states
+
     def refresh(self) -> None:
+        self._ever_connected.update(self.connected())
         names = (name.partition(":") for name in self.connected())
         self._own |= {(platform, account) for platform, _, account in names}
 
@@ -56,7 +73,8 @@ class Accounts:
         """Two of them in one group would answer each other for ever."""
         platform, user_id, _ = event.speaker
         user, account = str(user_id), str(event.payload.get("self_id"))
-        self._own.add((platform, account))
+        if event.payload.get("self_id") and not request.is_simulated:
+            self._own.add((platform, account))
         is_own = user != account and (platform, user) in self._own
         return "it comes from another of the home's accounts" if is_own else ""
 
@@ -119,11 +137,14 @@ class Accounts:
         gateway = self._gateways.find({"self_id": account})
         return gateway if gateway and "actions" in gateway.item else None
 
-    async def _listed(self, account: str, key: str) -> list[str]:
-        """The ids of an account's groups or friends."""
+    async def listing(self, account: str, key: str) -> list[Json]:
+        """An account's groups or friends, as its client gives them."""
         listed = await self.ask(account, _LISTS[key], {})
         listed = listed if isinstance(listed, list) else []
-        return [str(each.get(key)) for each in listed if isinstance(each, dict)]
+        return [each for each in listed if isinstance(each, dict) and key in each]
+
+    async def _listed(self, account: str, key: str) -> list[str]:
+        return [str(each[key]) for each in await self.listing(account, key)]
 
     def _remember(self, chat: str, account: str) -> None:
         if chat and account and (chat, account) not in self._stored:

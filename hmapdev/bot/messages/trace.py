@@ -4,12 +4,14 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Literal
 
 from hmapdev.runtime.agent.progress import ModelAsked, Step, ToolUsed
 from homeagent.wire.frames import Json
 
 MAX_STEPS = 200
+
+Cause = Literal["rule", "limit", "right", "mute", "hook", "unaddressed", "unmatched"]
 
 
 class Trace:
@@ -19,7 +21,9 @@ class Trace:
 
     def add(self, kind: str, seconds: float, facts: Json) -> None:
         """Add a step that has just ended. `at` is when it began, from the message's arrival."""
-        if len(self.steps) < MAX_STEPS:
+        # However long it grows, the last step may be the one that explains it.
+        if len(self.steps) < MAX_STEPS or kind in ("stop", "failure"):
+            del self.steps[MAX_STEPS - 1 :]
             at = max(0, time.monotonic() - self._began - seconds)
             self.steps.append({"kind": kind, "at": at, "seconds": seconds, **facts})
 
@@ -50,8 +54,8 @@ def note(kind: str, **facts: Any) -> None:
         trace.add(kind, 0, facts)
 
 
-def stopped(plugin: str, reason: str) -> None:
-    note("stop", plugin=plugin, name=reason)
+def stopped(cause: Cause, reason: str, plugin: str = "") -> None:
+    note("stop", plugin=plugin, cause=cause, name=reason)
 
 
 def observe_turn(taken: Step) -> None:

@@ -101,6 +101,8 @@ class Outbox:
     ) -> None:
         # Given a plugin's name, and each confirmed message that it sent of its own accord.
         self.watchers: list[Callable[[str, Outgoing], None]] = []
+        # Told of each message that has left for a real chat.
+        self.counters: list[Callable[[], None]] = []
         self._pipeline = pipeline
         self._supervisor = supervisor
         self._guard = guard
@@ -192,7 +194,8 @@ class Outbox:
     async def _refusal(self, sending: Sending) -> x.Sent | None:
         for rule in self._pipeline.send_rules:
             if reason := await rule(sending):
-                trace.stopped(sending.plugin, reason)
+                is_braked = sending.request and reason == sending.request.braked
+                trace.stopped("limit" if is_braked else "rule", reason, sending.plugin)
                 return failed(reason)
         return None
 
@@ -269,6 +272,8 @@ class Outbox:
         if sent["status"] != "failed":
             given = _message_id(sent)
             sent["data"] = {"message_id": outgoing.message_id if given is None else given}
+            for count in () if way.is_simulated else self.counters:
+                count()
         return sent
 
     async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:

@@ -58,7 +58,7 @@ class Hooks:
                 current = outcome["arguments"]
                 editors.append(hook.slot.name)
             if outcome.get("stop"):
-                trace.stopped(hook.slot.name, f"its hook on {name} stopped it")
+                trace.stopped("hook", f"its hook on {name} stopped it", hook.slot.name)
                 return Fired(True, arguments | current, editors)
         return Fired(False, arguments | current, editors)
 
@@ -80,4 +80,5 @@ class Hooks:
             return await self._invoker.at_once(slot, item["handler"], context, arguments, timeout)
         except CallError as error:
             self._journal.record("error", slot.name, f"hook {item['name']} failed: {error}")
+            trace.note("failure", plugin=slot.name, error=str(error))
             return {"stop": item.get("stop_on_error", False)}

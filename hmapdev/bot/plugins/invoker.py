@@ -109,13 +109,16 @@ class Invoker:
         self._state.catch_up(process)
         invocation = {"handler": handler, "context": context, "arguments": arguments}
         try:
-            with trace.step("handler", plugin=process.name, name=handler):
-                outcome = await process.call_extension(x.INVOKE.name, invocation, wait)
+            with trace.step("handler", plugin=process.name, name=handler) as facts:
+                answer = await process.call_extension(x.INVOKE.name, invocation, wait)
+                load.timeouts = 0
+                outcome = codec.checked(answer or {}, x.Outcome, f"the outcome of {handler}")
+                if outcome.get("declined"):
+                    facts["declined"] = True
         except CallTimeoutError:
             # Exceptions do not count: anyone could pause a plugin with three bad messages.
             load.timeouts += 1
             if load.timeouts >= process.limits.failure_threshold:
                 load.paused_until = time.monotonic() + process.limits.cooldown_seconds
             raise CallTimeoutError(f"{handler} of {process.name} timed out") from None
-        load.timeouts = 0
-        return codec.checked(outcome or {}, x.Outcome, f"the outcome of {handler}")
+        return outcome

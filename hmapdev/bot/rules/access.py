@@ -26,13 +26,13 @@ class Access:
         self._admins = admins
         # Each is asked several times for every message.
         self.off_in = lru_cache(_CACHED_GROUPS)(self._off_in)
-        self._refuses_group = lru_cache(_CACHED_GROUPS)(self._why_not_served)
-        settings.watchers[:0] = [self.off_in.cache_clear, self._refuses_group.cache_clear]
+        self.refuses_group = lru_cache(_CACHED_GROUPS)(self._why_not_served)
+        settings.watchers[:0] = [self.off_in.cache_clear, self.refuses_group.cache_clear]
 
     def refuses_event(self, request: Request, event: Event) -> str:
         speaker, payload = event.speaker, event.payload
         if speaker.group_id is not None:
-            reason = self._refuses_group(speaker.platform, speaker.group_id)
+            reason = self.refuses_group(speaker.platform, speaker.group_id)
             # An admin who gets no answer will look for the cause in the log.
             if reason and speaker in self._admins and self._explained.is_first(reason):
                 self._journal.record("warning", "", f"{reason}: see access.groups in config.json")
@@ -57,7 +57,7 @@ class Access:
         if to.group_id is not None:
             if plugin in self.off_in(to.platform, to.group_id):
                 return f"{plugin} is off in the group {to.group_id}"
-            if reason := self._refuses_group(to.platform, to.group_id):
+            if reason := self.refuses_group(to.platform, to.group_id):
                 return reason
         return self._refuses_private(to) if to.user_id else ""
 

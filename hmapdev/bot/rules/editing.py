@@ -1,4 +1,4 @@
-"""Change `access` in config.json, for the API and for the commands in chat."""
+"""Change `access` and `limits` in config.json, for the API and for the commands in chat."""
 
 from collections.abc import Callable
 
@@ -7,6 +7,7 @@ import msgspec
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.config import AccessRules, BotSettings, ids_in
 from hmapdev.runtime.errors import CallError
+from hmapdev.runtime.home.config import Limits
 from hmapdev.runtime.home.folder import Home
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -21,6 +22,10 @@ class AccessEditor:
         """As a JSON merge patch. A list is replaced whole, and null removes a key."""
         self._edit(lambda rules: _merge(rules, changes))
 
+    def set_limits(self, limits: Json) -> None:
+        """Here null is a value, which lifts a limit."""
+        self._edit(lambda stored: stored.update(limits), "limits", Limits)
+
     def block(self, users: list[x.Id], is_blocked: bool) -> None:
         def edit(rules: Json) -> None:
             for user in users:
@@ -29,29 +34,34 @@ class AccessEditor:
         self._edit(edit)
 
     def switch(self, plugin: str, group: x.Id, is_on: bool, *, by_owner: bool) -> None:
-        """A group's own admins have a list of their own, so they cannot undo the owner's word."""
+        """A group's own admins have a list of their own, so they cannot undo the owner's word.
+
+        With no `plugin`, the owner switches the whole bot.
+        """
 
         def edit(rules: Json) -> None:
-            own = rules.setdefault("plugins", {}).setdefault(plugin, {})
+            own = rules.setdefault("plugins", {}).setdefault(plugin, {}) if plugin else rules
             if is_on or not by_owner:
                 _mark(own, "opted_out", group, not is_on)
             if by_owner:
                 _mark(own, "blocked_groups", group, not is_on)
                 if is_on and own.get("groups") is not None:
                     _mark(own, "groups", group, True)
-            if not own:
+            if plugin and not own:
                 del rules["plugins"][plugin]
 
         self._edit(edit)
 
-    def _edit(self, edit: Callable[[Json], None]) -> None:
+    def _edit(
+        self, edit: Callable[[Json], None], key: str = "access", kind: type = AccessRules
+    ) -> None:
         def edit_config(config: Json) -> None:
-            config["access"] = rules = config.get("access") or {}
+            config[key] = rules = config.get(key) or {}
             edit(rules)
             try:
-                msgspec.convert(rules, AccessRules, strict=False)
+                msgspec.convert(rules, kind, strict=False)
             except msgspec.ValidationError as error:
-                raise CallError(f"access: {error}") from None
+                raise CallError(f"{key}: {error}") from None
 
         # The owner may be halfway through an edit, which must not be built upon.
         try:

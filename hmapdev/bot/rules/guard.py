@@ -34,7 +34,13 @@ class Guard:
     def require_for_method(self, caller: PluginProcess, method: str, params: Json) -> None:
         if method not in rights.METHODS:
             raise CallError(f"no plugin may call {method}")
-        self.require(caller.name, method, rights.METHODS[method], str(params.get("request_id")))
+        request = self._requests.get(request_id := str(params.get("request_id")))
+        # The request's trace is to have a refusal, and not all that the method goes on to do.
+        before = trace.current.set(request.trace if request else None)
+        try:
+            self.require(caller.name, method, rights.METHODS[method], request_id)
+        finally:
+            trace.current.reset(before)
 
     def require_for_action(self, plugin: str, action: str, params: Json) -> None:
         name = rights.plain_name(action)
@@ -48,9 +54,12 @@ class Guard:
             return
         request = self._requests.get(request_id)
         if not (request and plugin in request.serving and request.context.get("is_admin")):
-            raise CallError(f"{what} works only while the plugin answers a bot admin")
-        if right.in_private and request.context["event"]["group_id"] is not None:
-            raise CallError(f"{what} works only in a private chat")
+            refusal = f"{what} works only while the plugin answers a bot admin"
+        elif right.in_private and request.context["event"]["group_id"] is not None:
+            refusal = f"{what} works only in a private chat"
+        if refusal:
+            trace.stopped("right", refusal, plugin)
+            raise CallError(refusal)
 
     def refusal(self, plugin: str, what: str, grants: Iterable[str]) -> str:
         """Empty if the plugin has these grants. If not, the owner is told."""
@@ -61,17 +70,20 @@ class Guard:
         if not refused.keys() >= set(lacking):
             self._journal.record("warning", plugin, refusal)
         refused |= dict.fromkeys(lacking, what)
-        trace.stopped(plugin, refusal)
+        trace.stopped("right", refusal, plugin)
         return refusal
 
     def refusals(self, plugin: str) -> list[str]:
         """Those of this run for grants that the plugin still lacks, and any misspelt grant."""
         held = self._settings.config.grants.get(plugin, ())
         return [f"there is no grant {grant!r}" for grant in held if grant not in GRANTS] + [
-            _explained(plugin, what, [grant])
-            for grant, what in self._refused.get(plugin, {}).items()
-            if not self.has(plugin, grant)
+            _explained(plugin, what, [grant]) for grant, what in self.wanted(plugin).items()
         ]
+
+    def wanted(self, plugin: str) -> dict[str, str]:
+        """Each grant that it was refused and still lacks, with what it last needed it for."""
+        refused = self._refused.get(plugin, {})
+        return {grant: what for grant, what in refused.items() if not self.has(plugin, grant)}
 
     def note_rewrite(self, request: Request, plugins: Iterable[str]) -> None:
         """What a hook has put in someone's mouth counts as any member's words."""

@@ -27,7 +27,7 @@ class Mutes:
     def silences(self, group_id: x.Id | None) -> bool:
         """For a step that would otherwise speak, so that the trace says why it did not."""
         if is_muted := group_id in self:
-            trace.stopped("", "the group is muted")
+            trace.stopped("mute", "the group is muted")
         return is_muted
 
     def ends(self) -> dict[str, float]:

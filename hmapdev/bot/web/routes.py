@@ -1,19 +1,18 @@
-"""The management API's routes for the simulated chat, for grants and for access."""
+"""The management API's routes for the bot: the simulated chat, and the count of messages."""
 
 import time
 from collections.abc import Iterator
 from typing import Annotated
 
-import msgspec
 from aiohttp import web
 from msgspec import Meta, Struct
 
 from hmapdev.bot.core import Bot
 from hmapdev.bot.links.simulated.chat import Utterance
 from hmapdev.bot.links.simulated.transcript import BOT_ID
-from hmapdev.bot.rules.grants import change_grants
+from hmapdev.bot.web.rule_routes import RuleRoutes
 from hmapdev.runtime.errors import CallError
-from hmapdev.runtime.manage.replies import RefusalError, json_body
+from hmapdev.runtime.manage.replies import RefusalError, json_body, query_of
 from hmapdev.runtime.manage.server import ADMISSIONS
 from hmapdev.runtime.net.address import HostPort
 from hmapdev.runtime.net.serving import json_response
@@ -26,9 +25,8 @@ class _Reading(Struct):
     wait: Annotated[float, Meta(ge=0, le=60)] = 0
 
 
-class _GrantChange(Struct, forbid_unknown_fields=True):
-    add: list[str] = []
-    remove: list[str] = []
+class _Period(Struct):
+    days: int = 7
 
 
 class BotRoutes:
@@ -44,9 +42,8 @@ class BotRoutes:
         app.router.add_get("/chat", self._about)
         app.router.add_get("/chat/messages", self._read)
         app.router.add_post("/chat/messages", self._say)
-        app.router.add_post("/plugins/{name}/grants", self._change_grants)
-        app.router.add_get("/access", self._access)
-        app.router.add_patch("/access", self._change_access)
+        app.router.add_get("/traffic", self._traffic)
+        app.add_routes(RuleRoutes(self._bot).routes())
         self._bot.pictures.add_to(app)
         # A plugin has no token.
         app[ADMISSIONS].append(lambda request: request.match_info.route.name == "picture")
@@ -58,6 +55,7 @@ class BotRoutes:
         about = {
             "started": self._started,
             "connected_accounts": [link.account for link in self._bot.links.open if link.confirms],
+            "accounts": self._bot.accounts.states(self._bot.habits.logins.logged_out),
             "logged_out": list(self._bot.habits.logins.logged_out),
             "sends_by_http": bool(config.onebot_http_base) and not self._transcript.takes_all,
             "first_id": first_id,
@@ -77,10 +75,7 @@ class BotRoutes:
                 yield {"text": text, "plugin": command.plugin, "help": node["help"] if node else ""}
 
     async def _read(self, request: web.Request) -> web.Response:
-        try:
-            reading = msgspec.convert(dict(request.query), _Reading, strict=False)
-        except msgspec.ValidationError as error:
-            raise RefusalError(400, f"bad query: {error}") from None
+        reading = query_of(request, _Reading)
         await self._waits.start(self._transcript.wait_beyond(reading.after, reading.wait))
         return json_response({"lines": self._transcript.after(reading.after)})
 
@@ -92,15 +87,5 @@ class BotRoutes:
         except CallError as error:
             raise RefusalError(400, error.message) from None
 
-    async def _access(self, _: web.Request) -> web.Response:
-        return json_response(msgspec.to_builtins(self._settings.config.access))
-
-    async def _change_access(self, request: web.Request) -> web.Response:
-        self._bot.access_editor.patch(await json_body(request, Json))
-        return await self._access(request)
-
-    async def _change_grants(self, request: web.Request) -> web.Response:
-        name, change = request.match_info["name"], await json_body(request, _GrantChange)
-        grants = change_grants(self._bot.runtime.home, name, add=change.add, remove=change.remove)
-        self._settings.reread("config")
-        return json_response({"name": name, "grants": grants})
+    async def _traffic(self, request: web.Request) -> web.Response:
+        return json_response(await self._bot.traffic.report(query_of(request, _Period).days))

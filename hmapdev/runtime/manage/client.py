@@ -123,7 +123,9 @@ class Client:
         """The answer as a stream, whatever its status. A `query` that is None is left out."""
         given = {key: _as_text(value) for key, value in query.items() if value is not None}
         url = f"{self.url}{path}?{urlencode(given)}" if given else self.url + path
-        headers, data = dict(self.headers), None
+        # In UTF-8, since a token may have Chinese in it.
+        headers = {name: text.encode().decode("latin-1") for name, text in self.headers.items()}
+        data = None
         if isinstance(body, Path):
             headers["Content-Type"], data = "application/zip", body.read_bytes()
         elif body is not None:

@@ -86,6 +86,11 @@ class Usage:
     def today(self) -> str:
         return self._day_of(clock.now())
 
+    def first_of(self, days: int) -> str:
+        if not 0 < days <= DAYS_KEPT:
+            raise HmapError(f"days must be from 1 to {DAYS_KEPT}")
+        return (date.fromisoformat(self.today()) - timedelta(days - 1)).isoformat()
+
     def add(self, spender: Spender, spent: Spent) -> None:
         day = self.today()
         row: Json = spender._asdict() | spent._asdict() | {"day": day, "timestamp": clock.now()}
@@ -98,9 +103,7 @@ class Usage:
 
     async def report(self, days: int, by: Grouping) -> Json:
         """Of today and the days before it. Days come in order, and the rest by their tokens."""
-        if not 0 < days <= DAYS_KEPT:
-            raise HmapError(f"days must be from 1 to {DAYS_KEPT}")
-        since = self._first_of(days)
+        since = self.first_of(days)
         order = "day" if by == "day" else "sum(input_tokens + output_tokens) DESC, 1"
         recent = f"{_SUMS} FROM usage WHERE day >= ?"
 
@@ -116,9 +119,6 @@ class Usage:
     def _day_of(self, timestamp: float) -> str:
         return datetime.fromtimestamp(timestamp, ZoneInfo(self._timezone())).date().isoformat()
 
-    def _first_of(self, days: int) -> str:
-        return (date.fromisoformat(self.today()) - timedelta(days - 1)).isoformat()
-
     def _insert(self, row: Json) -> None:
         cost = row.pop("cost")
         row |= {"known_cost": cost or 0, "unpriced_calls": cost is None}
@@ -132,7 +132,7 @@ class Usage:
             sums = f"SELECT {_KEYS}, {_SUMS} {singles} AND day < ? GROUP BY {_KEYS}"
             run(f"INSERT INTO usage ({_KEYS}, {_AMOUNTS}) {sums}", edge)
             run(f"DELETE {singles} AND day < ?", edge)
-            run("DELETE FROM usage WHERE day < ? AND timestamp IS NULL", self._first_of(DAYS_KEPT))
+            run("DELETE FROM usage WHERE day < ? AND timestamp IS NULL", self.first_of(DAYS_KEPT))
 
     def _migrate(self) -> None:
         """Up to 0.2.0, only a plugin's statistics had a record. 0.1.0's has fewer columns."""
