@@ -10,6 +10,7 @@ from hmapdev.build.pipeline import record
 from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.reader import Bundle, open_bundle
+from hmapdev.project.built_ins import check_name
 from hmapdev.project.memo import Memo
 from hmapdev.project.privacy import FindPrivateFiles, PrivateFiles, Screen
 from hmapdev.project.problems import Report
@@ -31,6 +32,7 @@ def check_bundle(
     path: Path, code_checks: Iterable[CodeCheck], private_files: FindPrivateFiles, report: Report
 ) -> None:
     with report.catching("archive"), open_bundle(path) as bundle, TemporaryDirectory() as scratch:
+        report.trusts_author = bundle.file_list is not None
         violations = bundle.violations()
         record(violations, report)
         for code, _, message, hint in bundle.cautions():
@@ -42,6 +44,7 @@ def check_bundle(
         _check_privacy(bundle, files, private_files(bundle.members.__contains__), report)
         if MANIFEST in files:
             _check_pin(bundle, report)
+            check_name(bundle.manifest.name, report)
             for check_code in code_checks:
                 check_code(UnpackedBundle(bundle, Path(scratch), files), report)
 

@@ -14,7 +14,6 @@ from hmapdev.build import targets
 from hmapdev.build.dependencies.declared import located
 from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
 from hmapdev.build.dependencies.listing import Listing
-from hmapdev.build.dependencies.lists import DependencyList
 from hmapdev.build.dependencies.lock import LOCK, Lock, Wanted, changes, write_lock
 from hmapdev.build.dependencies.locking import new_lock
 from hmapdev.build.dependencies.requirements import Listed, flaw_in
@@ -37,13 +36,12 @@ class Dependencies:
         """A package that has no versions yet gets the one that was chosen as its lower bound."""
         added: dict[tuple[str, str], Listed] = {}
         for given in [self._addable(requirement) for requirement in requirements]:
-            lists = self._lists_with(given.name)
-            if not lists or given != Listed(given.name):
+            if not self._declared.lists_with(given.name) or given != Listed(given.name):
                 added[given.identity] = entry = self._listing.merged(given)
-                self._listing.put(entry, lists)
+                self._listing.put(entry, self._declared.lists_for(entry.name))
         lock = self._solve()
         for entry in added.values():
-            self._listing.put(_bounded(entry, lock), self._lists_with(entry.name))
+            self._listing.put(_bounded(entry, lock), self._declared.lists_for(entry.name))
         wanted = replace(lock.wanted, dependencies=self._wanted().dependencies)
         return self._save(replace(lock, wanted=wanted))
 
@@ -73,9 +71,6 @@ class Dependencies:
     @property
     def _locked(self) -> set[str]:
         return {package.name for package in self._old.packages} if self._old else set()
-
-    def _lists_with(self, name: str) -> list[DependencyList]:
-        return [form for form, names in self._declared.names.items() if package_name(name) in names]
 
     def _addable(self, requirement: str) -> Listed:
         entry = Listed.parse(requirement)

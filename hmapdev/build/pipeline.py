@@ -18,6 +18,7 @@ from hmapdev.bundle.filelist import Record
 from hmapdev.bundle.manifest import MANIFEST
 from hmapdev.bundle.violations import BundleError, Violation
 from hmapdev.bundle.writer import Plan, Writer
+from hmapdev.project.built_ins import check_name
 from hmapdev.project.files import BUILD_FOLDER
 from hmapdev.project.ignore import RAW_FOLDER
 from hmapdev.project.manifest import PLG_JSON, read_settings
@@ -63,6 +64,8 @@ def prepare(builder: Builder) -> Prepared:
         prepared = _with_rawfiles(prepared, builder, wanted)
     _check_contents(prepared, report)
     _check_on_demand(project)
+    if outputs:
+        check_name(project.manifest.name, report)
     return prepared
 
 

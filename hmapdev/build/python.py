@@ -13,6 +13,7 @@ from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.host_needs import host_needs
+from hmapdev.build.dependencies.inference import KNOWN_IMPORTS, packages_of
 from hmapdev.build.dependencies.lists import DependencyList, JsonList
 from hmapdev.build.dependencies.lock import LOCK, Interpreter, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
@@ -27,13 +28,11 @@ from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import Launch, launcher_entries, package_entries
 from hmapdev.bundle.manifest import BINARY, MANIFEST
 from hmapdev.project.dates import Dates
-from hmapdev.project.imports import Scan, report_missing, scan_code
+from hmapdev.project.imports import Scan, report_missing, report_optional, scan_code, top_modules
 from hmapdev.project.packages import package_name
 
 
 def how_to_declare(module: str) -> str:
-    from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
-
     package = KNOWN_IMPORTS.get(module, ["PACKAGE"])[0]
     return f"Run `hmapdev add {package}`."
 
@@ -110,11 +109,16 @@ class PythonBuilder(Builder):
     def declared(self, edits: Mapping[str, str] = {}) -> Declared:
         """`edits` are unsaved texts, by the names of their files."""
 
-        def imports(module: str) -> bool:
-            return any(u.top == module and u.required and u.reached for u in self.scan.imports)
+        def used() -> dict[str, bool]:
+            uses = [use for use in self.scan.imports if use.possible]
+            vital = [use for use in uses if use.required and use.reached]
+            found = {package_name(each): False for each in self.framework_requirements()}
+            found |= {name: False for use in uses for name in packages_of(use)}
+            return found | {name: True for use in vital for name in packages_of(use)}
 
-        supplied = self.sdk_packages
-        return Declared(self.project, self.lists, supplied=supplied, imports=imports, edits=edits)
+        return Declared(
+            self.project, self.lists, supplied=self.sdk_packages, used=used, edits=edits
+        )
 
     def wanted(self, old: Lock | None, edits: Mapping[str, str] = {}) -> Wanted:
         declared = self.declared(edits)
@@ -226,6 +230,11 @@ class PythonBuilder(Builder):
         provided = {*self.provided_modules(), *set.intersection(*each)}
         may_be_hooked = any(d.has_hook for found in sets for d in found.distributions)
         self.report_missing(provided, sure=not may_be_hooked)
+        # These are spoken of below, or were left out on purpose.
+        absent = {*skipped, *map(package_name, self.project.manifest.exclude_dependencies)}
+        known = (use.top for use in self.scan.imports if packages_of(use) & absent)
+        own = top_modules(self.project.files)
+        report_optional(self.scan, {*provided, *known, *own}, self.report, how_to_declare)
         for name, why in skipped.items():
             if not sets or any(name not in [d.name for d in s.distributions] for s in sets):
                 self.report.warning(

@@ -5,7 +5,9 @@ import typer
 
 from hmapdev.base.errors import UsageError
 from hmapdev.cli import output
-from hmapdev.families.registry import FAMILIES, family_with
+from hmapdev.families.registry import FAMILIES, family_with, open_project
+from hmapdev.project.built_ins import check_name
+from hmapdev.project.problems import Report
 
 _TEMPLATES = sorted({template for family in FAMILIES for template in family.templates})
 
@@ -35,6 +37,10 @@ def command(
         raise UsageError("--go and --lua exclude each other")
     language = "go" if go else "lua" if lua else "python"
     skeleton = create(Path.cwd(), name, family_with(template, language), template, sdk)
+    report = Report()
+    check_name(open_project(Path(name), Report()).manifest.name, report)
+    for problem in report:
+        output.warning(problem.headline, problem.hint)
     if as_json:
         path = Path.cwd() / name
         output.result_json({"name": name, "path": path, "language": language, "template": template})

@@ -6,6 +6,7 @@ from typing import cast
 
 from hmapdev.base.archives.members import with_parents
 from hmapdev.base.found import File
+from hmapdev.project.checkout import report_pointers, report_submodules
 from hmapdev.project.ignore import HMAPIGNORE, ignored_in_project
 from hmapdev.project.memo import remembering
 from hmapdev.project.privacy import Objection, PrivateFiles, Screen, report_refused
@@ -91,6 +92,8 @@ def select_files(
             file = listing.pop(name)
             if objection.rule or any(rule.covers(name) for rule in private):
                 listing.withheld[name] = file
+    report_pointers(listing, report)
+    report_submodules(root, walk.empty_folders, repository, report)
     return listing
 
 

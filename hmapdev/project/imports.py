@@ -75,7 +75,7 @@ def scan_code(
         follow(
             [name for name in reversed(code) if name not in copied], reached=False, possible=False
         )
-    _report_syntax(parsed, files, report, python)
+    _report_syntax(parsed, in_use, files, report, python)
     for entry in set(entries) - files.keys():
         if (root / entry).exists():
             report.error("entry", "the entry file is left out", file=entry, hint=how_to_keep(entry))
@@ -83,6 +83,11 @@ def scan_code(
             report.error("entry", "the entry file is missing", file=entry, hint="Create it.")
     limits = [limit for name in parsed for limit in _limits(name, parsed[name], python)]
     limits = [limit for limit in limits if limit.what.partition(".")[0] not in graph.not_standard]
+    limits = [
+        each
+        for each in limits
+        if not (each.line and report.ignores("python-version", each.what, each.file))
+    ]
     floor = max((limit.first for limit in limits), default=OLDEST_MINOR)
     # A file that nothing imports, such as an old script, does not rule out later Pythons.
     limits = [each for each in limits if each.last == NEWEST_MINOR or each.file in in_use]
@@ -106,16 +111,22 @@ def _cure(syntax_error: str) -> str:
 
 
 def _report_syntax(
-    parsed: Mapping[str, Parsed], files: Mapping[str, File], report: Report, python: str | None
+    parsed: Mapping[str, Parsed],
+    in_use: Collection[str],
+    files: Mapping[str, File],
+    report: Report,
+    python: str | None,
 ) -> None:
     running = sys.version_info.minor
     for name, file in parsed.items():
         if not file.error:
             continue
+        # One that nothing imports may be a template, and never be run.
+        refuse = report.error if name in in_use else report.guess
         if not python or minor_of(python) <= running:
-            report.error("syntax", file.error, file=name, line=file.line, hint=_cure(file.error))
+            refuse("syntax", file.error, file=name, line=file.line, hint=_cure(file.error))
         elif flaw := flaw_under(minor_of(python), files[name].path):
-            report.error("syntax", flaw[0], file=name, line=flaw[1])
+            refuse("syntax", flaw[0], file=name, line=flaw[1])
         else:
             why = f"Python 3.{running} cannot read this code for {python}, so it is not checked"
             hint = f"Run hmapdev on {python} to have it checked."
@@ -138,9 +149,34 @@ def report_missing(
     for use in scan.imports:
         if use.required and use.top not in seen:
             seen.add(use.top)
-            complain = report.error if use.reached and sure else report.warning
-            why = f"nothing provides the module {use.top}"
-            complain("import-missing", why, file=use.file, line=use.line, hint=hint(use.top))
+            report.guess(
+                "import-missing",
+                f"nothing provides the module {use.top}",
+                subject=use.top,
+                is_error=use.reached and sure,
+                file=use.file,
+                line=use.line,
+                hint=hint(use.top),
+            )
+
+
+def report_optional(
+    scan: Scan, provided: Collection[str], report: Report, hint: Callable[[str], str]
+) -> None:
+    """Report, once each, the modules that the plugin tries to import and will not get."""
+    seen = {*provided, *(use.top for use in scan.imports if use.required and use.possible)}
+    for use in scan.imports:
+        if use.tried and use.possible and use.top not in seen:
+            seen.add(use.top)
+            report.guess(
+                "import-optional",
+                f"nothing provides the module {use.top}, so the plugin runs without it",
+                subject=use.top,
+                is_error=False,
+                file=use.file,
+                line=use.line,
+                hint=hint(use.top),
+            )
 
 
 def top_modules(names: Iterable[str]) -> frozenset[str]:

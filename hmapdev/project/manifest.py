@@ -79,6 +79,10 @@ class ProjectManifest(msgspec.Struct, frozen=True):
         bool, Meta(description="true allows 512 MiB, which released kernels do not take.")
     ] = False
     outdir: Annotated[str, Meta(description="The folder that bundles go to.")] = "dist"
+    ignore_checks: Annotated[
+        tuple[str, ...],
+        Meta(description='Findings to overrule: a list such as ["import-missing:helper"].'),
+    ] = ()
 
     dependencies: Annotated[
         tuple[str, ...], Meta(description='Python packages to vendor, such as ["httpx>=0.28"].')

@@ -30,6 +30,7 @@ class Project:
         """The name of its family."""
         self.manifest = manifest
         self.report = report
+        report.ignored = manifest.ignore_checks
         self._private_files = private_files
         self.checkout = checkout
         """For a stranger's project, the folder that it came in."""

@@ -2,9 +2,12 @@
 
 import os
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+import msgspec
 
 from hmapdev.base.pythons import minor_of
 from hmapdev.project.ignore import HMAPIGNORE
@@ -27,6 +30,8 @@ class Import(NamedTuple):
     """Whether the entry file leads to `file` through imports that are required."""
     possible: bool = True
     """Whether it leads there at all."""
+    tried: bool = False
+    """Whether every host attempts it, and the code goes on if that fails."""
 
     @property
     def top(self) -> str:
@@ -60,8 +65,9 @@ class ModuleGraph:
         report: Report,
     ) -> None:
         self._python = python
-        self.outside: list[Import] = []
         self.standard: list[Import] = []
+        self._outside: list[tuple[Import, Statement]] = []
+        self._search_path: list[str] = []
         self.guarded: list[str] = []
         """Own files that guarded imports lead to."""
         self.not_standard: set[str] = set()
@@ -77,27 +83,40 @@ class ModuleGraph:
                 self._folders.add(folder)
         self._native = {name.partition(".")[0] for name in files if name.endswith(".so")}
 
+    @property
+    def outside(self) -> list[Import]:
+        return [use for use, _ in self._outside]
+
     def follow(self, name: str, parsed: Parsed, *, reached: bool, possible: bool) -> list[str]:
         """Take in one file's imports, and return the own files that they are sure to run."""
-        runs: list[str] = []
+        pending = []
+        if self._extend_search_path(name, parsed.search_path):
+            # A file that was read earlier may count on this one, but not on a stray script.
+            pending = [each for each in self._outside if each[0].possible == possible]
+            self._outside = [each for each in self._outside if each[0].possible != possible]
         for statement in parsed.imports:
-            module, names, required = statement.module, statement.names, statement.required
-            top = module.partition(".")[0]
-            use = Import(module, names, name, statement.line, required, reached, possible)
-            if self._is_standard(top):
+            module, names, line, required, tried = msgspec.structs.astuple(statement)
+            use = Import(module, names, name, line, required, reached, possible, tried)
+            if self._is_standard(use.top):
                 self.standard.append(use)
-                continue
-            self.not_standard.add(top)
-            path = self._own_path(name, statement, top)
-            if path is None:
-                self.outside.append(use)
             else:
-                own = self._own_files(name, statement, path, reached and required)
-                if required:
-                    runs += own
-                else:
-                    self.guarded += own
+                self.not_standard.add(use.top)
+                pending.append((use, statement))
+        runs: list[str] = []
+        for use, statement in pending:
+            path = self._own_path(use.file, statement, use.top)
+            if path is None:
+                self._outside.append((use, statement))
+            else:
+                own = self._own_files(use.file, statement, path, use.reached and use.required)
+                (runs if use.required else self.guarded).extend(own)
         return runs
+
+    def _extend_search_path(self, name: str, added: Iterable[str]) -> bool:
+        folders = (os.path.normpath(name + each) for each in added)
+        inside = [each for each in folders if each.partition("/")[0] != ".."]
+        self._search_path += ["" if each == "." else f"{each}/" for each in inside]
+        return bool(inside)
 
     def _is_standard(self, top: str) -> bool:
         span = span_of_module(top)
@@ -127,31 +146,41 @@ class ModuleGraph:
         for package in self._packages:
             if f"{module}.".startswith(package):
                 return module[len(package) :].replace(".", "/")
+        path = module.replace(".", "/")
+        for folder in self._search_path:
+            if self._has_code(folder + path, statement.names):
+                return folder + path
         if not self._on_path or self._find(top) == _ABSENT:
             return None
-        path = module.replace(".", "/")
         # A plain folder such as test/ yields to a package of its name, unless it has the module.
         wanted = (top, path, *(f"{path}/{member}" for member in statement.names))
         found = map(self._find, wanted)
         return path if any(each.exists or each.dropped.endswith(".py") for each in found) else None
 
+    def _has_code(self, path: str, members: Iterable[str]) -> bool:
+        """Whether it, or one of its `members`, is a file. A plain folder's name proves nothing."""
+        paths = (path, *(f"{path}/{member}" for member in members))
+        files = {*(f"{each}.py" for each in paths), *(f"{each}/__init__.py" for each in paths)}
+        found = [self._find(each) for each in paths]
+        return path in self._native or any(files & {*each.runs, each.dropped} for each in found)
+
     def _own_files(self, name: str, statement: Statement, path: str, vital: bool) -> Iterator[str]:
         found = self._find(path)
         members = [self._find(f"{path}/{member}".lstrip("/")) for member in statement.names]
-        complain = self._report.error if vital else self._report.warning
+        complain = partial(self._report.guess, is_error=vital, file=name, line=statement.line)
         for each in (found, *members):
             yield from each.runs
             if each.dropped:
                 why = f"imports {each.dropped}, which is left out of the bundle"
                 hint = how_to_keep(each.dropped)
-                complain("import-ignored", why, file=name, line=statement.line, hint=hint)
+                complain("import-ignored", why, subject=each.dropped, hint=hint)
         if vital and found == _ABSENT:
             why = f"the project has no module {statement.module}"
             hint = "Correct the name, or create the file."
             if path.startswith("/"):
                 why = "this relative import reaches above the top package"
                 hint = "Import it by its full name, without the dots."
-            complain("import-missing", why, file=name, line=statement.line, hint=hint)
+            complain("import-missing", why, subject=statement.module, hint=hint)
 
     def _find(self, path: str) -> _Found:
         if path not in self._found:

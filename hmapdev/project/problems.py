@@ -1,10 +1,13 @@
 """What checks find. Nothing stops at the first problem: all go into one `Report`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, Self, TypedDict, Unpack
 
 from hmapdev.base.errors import HmapError, UsageError
+
+# A project has no say in these, which concern whoever builds it.
+_FOR_THE_USER = ("dependency-unconfined",)
 
 
 class Problem(NamedTuple):
@@ -36,10 +39,22 @@ class Report:
     """Problems in the order found, each once. A code never changes its meaning."""
 
     def __init__(self) -> None:
-        self._found: dict[Problem, None] = {}
+        # Each with what it is about, or with None if it cannot be overruled.
+        self._found: dict[Problem, str | None] = {}
+        self.ignored: Collection[str] | None = None
+        """A project's `ignore_checks`, once one is open."""
+        self.trusts_author = False
+        """For a finished bundle, whose author may have overruled any guess."""
 
     def __iter__(self) -> Iterator[Problem]:
-        return iter(self._found)
+        for problem, subject in self._found.items():
+            if subject is None or not self.ignores(problem.code, subject, problem.file):
+                yield problem
+
+    def ignores(self, code: str, *subjects: str) -> bool:
+        return any(
+            each in (self.ignored or ()) for each in (code, *(f"{code}:{s}" for s in subjects))
+        )
 
     @property
     def errors(self) -> list[Problem]:
@@ -49,14 +64,35 @@ class Report:
     def warnings(self) -> list[Problem]:
         return [problem for problem in self if problem.severity == "warning"]
 
-    def add(self, problem: Problem) -> None:
-        self._found[problem] = None
-
     def error(self, code: str, message: str, **details: Unpack[_Details]) -> None:
-        self.add(Problem("error", code, message, **details))
+        self._found[Problem("error", code, message, **details)] = None
 
     def warning(self, code: str, message: str, **details: Unpack[_Details]) -> None:
-        self.add(Problem("warning", code, message, **details))
+        subject = None if code in _FOR_THE_USER else ""
+        self._found[Problem("warning", code, message, **details)] = subject
+
+    def guess(
+        self,
+        code: str,
+        message: str,
+        *,
+        subject: str = "",
+        is_error: bool = True,
+        **details: Unpack[_Details],
+    ) -> None:
+        """A finding that the author may know better than, such as a module that seems missing."""
+        is_error = is_error and not self.trusts_author
+        problem = Problem("error" if is_error else "warning", code, message, **details)
+        if self.ignored is not None:
+            entry = ":".join(filter(None, [code, subject or problem.file]))
+            way_out = f'If it is as it should be, add "{entry}" to "ignore_checks" in plg.json.'
+            problem = problem._replace(hint=f"{problem.hint}\n{way_out}".strip())
+        self._found[problem] = subject
+
+    def include(self, other: Self, folder: str) -> None:
+        """Take in the problems of the files in another folder."""
+        for problem, subject in other._found.items():
+            self._found[problem._replace(file=f"{folder}/{problem.file}")] = subject
 
     @contextmanager
     def catching(self, code: str, *, file: str = "", field: str = "") -> Iterator[None]:

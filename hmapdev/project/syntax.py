@@ -9,14 +9,17 @@ import sys
 import tokenize
 import warnings
 from collections.abc import Iterable, Iterator
+from enum import IntEnum, auto
 from pathlib import Path
 
 import msgspec
 
 from hmapdev.base.pythons import OLDEST_MINOR, find_python
+from hmapdev.project.search_path import added_folders
 from hmapdev.project.stdlib import Use, is_guard, limiting_uses, words_in
 
 _FSTRING = re.compile(rb"[fF][rR]?[\"']")
+_SEARCH_PATH = re.compile(rb"sys\.path|addsitedir")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _CATCH_IMPORT_ERROR = {"ImportError", "ModuleNotFoundError", "Exception", "BaseException"}
 # An `if` on one of these holds code for some hosts only, or for running the file as a script.
@@ -32,6 +35,12 @@ except SyntaxError as error:
 _ImportNode = ast.Import | ast.ImportFrom
 
 
+class _Need(IntEnum):
+    CONDITIONAL = auto()
+    TRIED = auto()
+    REQUIRED = auto()
+
+
 class Statement(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """An import. A relative `module` starts with its dots; `names` follow `from ... import`."""
 
@@ -39,6 +48,8 @@ class Statement(msgspec.Struct, array_like=True, frozen=True, gc=False):
     names: tuple[str, ...]
     line: int
     required: bool
+    tried: bool
+    """Whether every host attempts it, and the code goes on if that fails."""
 
 
 class Parsed(msgspec.Struct, array_like=True, frozen=True):
@@ -49,6 +60,8 @@ class Parsed(msgspec.Struct, array_like=True, frozen=True):
     uses: tuple[Use, ...] = ()
     error: str = ""
     line: int | None = None
+    search_path: tuple[str, ...] = ()
+    """What it puts on `sys.path`."""
 
 
 def parse_file(path: str, last: Parsed | None) -> Parsed:
@@ -72,10 +85,11 @@ def parse(source: bytes, digest: bytes) -> Parsed:
         return Parsed(digest, error=why, line=error.lineno)
     except (ValueError, RecursionError, MemoryError) as error:
         return Parsed(digest, error=str(error) or "too deeply nested")
-    imports = list(_imports(tree.body, required=True))
+    imports = list(_imports(tree.body, _Need.REQUIRED))
     statements = tuple(each for found in imports for each in _statements(*found))
-    uses = limiting_uses(tree, (node for node, required in imports if required))
-    return Parsed(digest, statements, minor, uses)
+    uses = limiting_uses(tree, (node for node, need in imports if need is _Need.REQUIRED))
+    search_path = added_folders(tree) if _SEARCH_PATH.search(source) else ()
+    return Parsed(digest, statements, minor, uses, search_path=search_path)
 
 
 def flaw_under(minor: int, path: str) -> tuple[str, int | None] | None:
@@ -129,23 +143,26 @@ def _nests_freely(source: bytes) -> bool:
     return False
 
 
-def _imports(nodes: Iterable[ast.AST], *, required: bool) -> Iterator[tuple[_ImportNode, bool]]:
+def _imports(nodes: Iterable[ast.AST], need: _Need) -> Iterator[tuple[_ImportNode, _Need]]:
     for node in nodes:
         match node:
             case ast.Import() | ast.ImportFrom():
-                yield node, required
+                yield node, need
             case ast.If() if "TYPE_CHECKING" in words_in(node.test):
                 negated = isinstance(node.test, ast.UnaryOp)
-                yield from _imports(node.body if negated else node.orelse, required=required)
+                yield from _imports(node.body if negated else node.orelse, need)
+            case _ if is_guard(node, _CATCH_IMPORT_ERROR, _CONDITIONS):
+                for block in _BLOCKS:
+                    is_tried = block != "handlers" and not isinstance(node, ast.If)
+                    inner = min(need, _Need.TRIED if is_tried else _Need.CONDITIONAL)
+                    yield from _imports(getattr(node, block, ()), inner)
             case _:
-                inner = [child for block in _BLOCKS for child in getattr(node, block, ())]
-                if inner:
-                    is_guarded = is_guard(node, _CATCH_IMPORT_ERROR, _CONDITIONS)
-                    yield from _imports(inner, required=required and not is_guarded)
+                yield from _imports((n for b in _BLOCKS for n in getattr(node, b, ())), need)
 
 
-def _statements(node: _ImportNode, required: bool) -> list[Statement]:
+def _statements(node: _ImportNode, need: _Need) -> list[Statement]:
     names = tuple(alias.name for alias in node.names)
+    rest = node.lineno, need is _Need.REQUIRED, need is _Need.TRIED
     if isinstance(node, ast.Import):
-        return [Statement(name, (), node.lineno, required) for name in names]
-    return [Statement("." * node.level + (node.module or ""), names, node.lineno, required)]
+        return [Statement(name, (), *rest) for name in names]
+    return [Statement("." * node.level + (node.module or ""), names, *rest)]

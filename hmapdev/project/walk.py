@@ -37,6 +37,7 @@ class Walk:
     def __init__(self, root: Path, selection: Selection, report: Report) -> None:
         self.files: dict[str, File] = {}
         self.folders: list[str] = []
+        self.empty_folders: list[str] = []
         self.link_targets: dict[str, str] = {}
         """For a file that was reached through a link, its real name."""
         self.named: set[str] = set()
@@ -59,6 +60,8 @@ class Walk:
         if not (is_wanted or _GENERATED.isdisjoint(entries)):
             return
         self.folders.append(folder)
+        if entries.keys() <= VERSION_CONTROL:
+            self.empty_folders.append(name)
         scope = self._with_ignore_files(entries, scope._replace(parents=(*scope.parents, folder)))
         for base in sorted(entries):
             try:

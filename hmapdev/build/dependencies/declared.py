@@ -29,7 +29,8 @@ class Declared:
     """What a project's lists hold, with the files in `edits` read as those texts.
 
     The family's `own` lists are taken whole. The usual files of Python projects add the packages
-    that those do not name, but for development tools that the plugin does not import.
+    that those do not name, but for what serves development only. To tell that, `used` gives the
+    packages that the plugin is seen to use, and whether it requires each.
     """
 
     def __init__(
@@ -38,7 +39,7 @@ class Declared:
         own: Sequence[DependencyList],
         *,
         supplied: Collection[str],
-        imports: Callable[[str], bool],
+        used: Callable[[], Mapping[str, bool]],
         edits: Mapping[str, str],
     ) -> None:
         self.requirements: list[str] = []
@@ -46,27 +47,38 @@ class Declared:
         """The packages that are built from folders: each one's path from the project."""
         self.omitted: set[str] = set()
         """What those folders ask for in vain, since bundles have it or it is excluded."""
-        self._project, self._own, self._imports, self._edits = project, own, imports, edits
+        self._project, self._own, self._used, self._edits = project, own, used, edits
         self._unwanted = {*map(package_name, (*supplied, *project.manifest.exclude_dependencies))}
         self._followed: set[tuple[Path, tuple[str, ...]]] = set()
+        self._with_tools: set[DependencyList] = set()
         usual = [*pyproject_lists(self._text(PYPROJECT)), RequirementsFile()]
         usual = [form for form in usual if form.file not in [each.file for each in own]]
         self.names: dict[DependencyList, set[str]] = {form: set() for form in (*own, *usual)}
         """Every list, and the packages in it that ship."""
         taken: list[Listed] = []
         for form, names in self.names.items():
-            earlier = [] if form in own else list(taken)
-            for entry, text in self._read(form, project.root):
-                names.add(package_name(entry.name))
-                if not any(_covers(each, entry) for each in earlier):
-                    taken.append(entry)
-                    self._take(entry, text)
+            entries = dict(self._read(form, project.root))
+            new = [e for e in entries if form in own or not any(_covers(t, e) for t in taken)]
+            if not self._is_for_development(form, new):
+                names.update(package_name(entry.name) for entry in entries)
+                taken += new
+                for entry in new:
+                    self._take(entry, entries[entry])
         self.requirements = [r for r in self.requirements if package_name(r) not in self.folders]
 
     @property
     def lists(self) -> list[DependencyList]:
         """In the order in which `add` prefers them."""
         return sorted(self.names, key=lambda form: (not form.is_the_hosts, not self.names[form]))
+
+    def lists_with(self, name: str) -> list[DependencyList]:
+        return [form for form, names in self.names.items() if package_name(name) in names]
+
+    def lists_for(self, name: str) -> list[DependencyList]:
+        """Those that have the package, or else those from which it would ship."""
+        is_tool = _DEVELOPMENT_TOOL.fullmatch(package_name(name))
+        in_use = (form for form, names in self.names.items() if names and not is_tool)
+        return self.lists_with(name) or [*self._own, *in_use]
 
     def _text(self, file: str) -> str:
         path = self._project.root / file
@@ -91,7 +103,7 @@ class Declared:
         for name, number, text in lines:
             entry = Listed.parse(text)
             is_itself = entry.path and (folder / entry.path).resolve() == folder
-            if is_itself or (is_shared and self._is_for_development(entry)):
+            if is_itself or (is_shared and self._is_passed_over(entry, form)):
                 continue
             with report.catching("dependency-invalid", file=name, field=field):
                 if entry.path:
@@ -108,10 +120,22 @@ class Declared:
                 else:
                     yield entry, text
 
-    def _is_for_development(self, entry: Listed) -> bool:
+    def _is_passed_over(self, entry: Listed, form: DependencyList) -> bool:
         name = package_name(entry.name or Path(entry.path).name)
-        is_tool = _DEVELOPMENT_TOOL.fullmatch(name) and not self._imports(name.replace("-", "_"))
-        return bool(is_tool) or name in self._unwanted
+        if _DEVELOPMENT_TOOL.fullmatch(name) and not self._used().get(name):
+            self._with_tools.add(form)
+            return True
+        return name in self._unwanted
+
+    def _is_for_development(self, form: DependencyList, entries: Sequence[Listed]) -> bool:
+        """Whether it names development tools, and nothing that the plugin is seen to use."""
+        names = [package_name(entry.name) for entry in entries]
+        if not names or form not in self._with_tools or self._used().keys() & names:
+            return False
+        why = f"seems to be for development, so the bundle does not get {', '.join(names)}"
+        hint = "If the plugin needs one, run `hmapdev add NAME`."
+        self._project.report.warning("dependency-skipped", why, file=form.file, hint=hint)
+        return True
 
     def _lines_of(self, file: str) -> Iterator[tuple[str, int | None, str]]:
         """Those of a requirements file and of the files that it includes, each with its place."""

@@ -1,7 +1,6 @@
 """Packages that are built from a folder, such as a monorepo's sibling of the plugin."""
 
 import hashlib
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,8 +15,7 @@ def files_of(folders: Mapping[str, str], project: Project) -> dict[str, Listing]
     for name, path in folders.items():
         report = Report()
         found[name] = list_files((project.root / path).resolve(), report)
-        for problem in report:
-            project.report.add(problem._replace(file=os.path.join(path, problem.file)))
+        project.report.include(report, path)
         if report.errors:
             project.report.stop_on_errors()
     return found

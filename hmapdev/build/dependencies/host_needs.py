@@ -1,6 +1,7 @@
 """Work out what a bundle needs of its host, from its code and its packages."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 
 from hmapdev.base.pythons import ALL_MINORS, NEWEST_MINOR, minor_of, spell
 from hmapdev.build.dependencies.environments import Environment
@@ -52,6 +53,8 @@ def _explain(limit: Limit, minor: int, report: Report, *, is_fatal: bool) -> Non
     else:
         why, fitting = f"{limit.what} is gone after Python 3.{limit.last}", limit.last
     complain = report.error if is_fatal else report.warning
+    if limit.line:  # A name's use may be guarded in a way that is not seen.
+        complain = partial(report.guess, subject=limit.what, is_error=is_fatal)
     complain(
         "python-version",
         f"{why}, so the bundle cannot run on 3.{minor}",

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 
 from hmapdev.project.imports import Import
+from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
 
 _SAME_NAME = (
@@ -43,6 +44,11 @@ def known_name(use: Import) -> str:
     members = (f"{use.module}.{name}" for name in use.names)
     names = [".".join(name.split(".")[:2]) for name in (use.module, *members)]
     return next((name for name in (use.top, *names) if name in KNOWN_IMPORTS), "")
+
+
+def packages_of(use: Import) -> set[str]:
+    """Those that it may be of."""
+    return {package_name(use.top), *KNOWN_IMPORTS.get(known_name(use), ())}
 
 
 def packages_for(uses: Iterable[Import], covered: Collection[str]) -> dict[str, Import]:

@@ -90,9 +90,10 @@ class Listing:
         return new
 
     def put(self, entry: Listed, lists: Collection[DependencyList]) -> None:
-        """In those `lists`, which have the package, or else in the first that can hold it."""
+        """In each of `lists` that has the package, or else in the first that can hold it."""
         able = [draft for draft in self._drafts if draft.form.can_hold(str(entry))]
-        homes = [draft for draft in able if draft.form in lists and draft.find(entry)] or able[:1]
+        chosen = [draft for draft in able if draft.form in lists] or able
+        homes = [draft for draft in chosen if draft.find(entry)] or chosen[:1]
         is_plain = not entry.marker and not entry.address
         for draft in self._drafts:
             if draft in homes:

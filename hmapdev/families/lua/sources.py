@@ -73,12 +73,13 @@ def check_sources(sources: Mapping[str, str], report: Report) -> None:
 
 def _check_requires(name: str, text: str, known: set[str], report: Report) -> None:
     # A library may name modules that it loads only on request.
-    tell = report.error if name == MAIN else report.warning
     for token in _TOKEN.finditer(text):
         if (module := token["module"]) and module not in known:
-            tell(
+            report.guess(
                 "import-missing",
                 f"the project has no module {module}",
+                subject=module,
+                is_error=name == MAIN,
                 file=name,
                 line=text.count("\n", 0, token.start()) + 1,
                 hint="Copy it into thirdpart/, and see that no rule ignores it. "

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from hmapdev.base.versions import version_order
@@ -86,7 +86,7 @@ class MaiBotBuilder(ChatBuilder):
             names = [use.module, *(f"{use.module}.{name}" for name in use.names)]
             if use.top == _HOST_PACKAGE and _HOST_LOGGER not in names:
                 is_fatal = use.required and use.reached
-                complain = self.report.error if is_fatal else self.report.warning
+                complain = partial(self.report.guess, subject=use.module, is_error=is_fatal)
                 why = (
                     f"{use.module} is MaiBot's own code, of which a bundle has only {_HOST_LOGGER}"
                 )

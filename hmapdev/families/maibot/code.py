@@ -45,7 +45,7 @@ def check_code(project: Project, by_file: dict[str, list[Fact]], granted: list[s
         elif fact.kind == "unreadable":
             is_whole = False  # It has been reported, and may define anything.
         elif finding := _judge(fact, text, granted):
-            complain = report.error if finding.code in _ERRORS else report.warning
+            complain = report.guess if finding.code in _ERRORS else report.warning
             complain(finding.code, finding.why, file=file, line=fact.line, hint=finding.hint)
     if is_whole:
         _check_definitions(defined, report)
@@ -112,7 +112,9 @@ def _judge_pattern(pattern: str) -> Finding | None:
 def _check_definitions(defined: dict[str, tuple[str, int]], report: Report) -> None:
     for name in LIFECYCLE:
         if name not in defined:
-            report.error("entry", f"MaiBot refuses a plugin without {name}()", file="plugin.py")
+            report.guess(
+                "entry", f"MaiBot refuses a plugin without {name}()", subject=name, file="plugin.py"
+            )
     if "config_model" in defined and "config_version" not in defined:
         why = "MaiBot parks a plugin whose config has no plugin.config_version; here it runs"
         hint = "Give the model a section `plugin` with a field `config_version`."

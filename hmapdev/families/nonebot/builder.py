@@ -69,7 +69,7 @@ class NoneBotBuilder(ChatBuilder):
 
     def report_missing(self, provided: Collection[str], *, sure: bool) -> None:
         super().report_missing(provided, sure=sure)
-        complain = self.report.error if sure else self.report.warning
+        complain = self.report.guess if sure else self.report.warning
         for module, file in self._members:
             if not file and (top := module.partition(".")[0]) not in provided:
                 near = [name for name in provided if name.lower() == top.lower()]

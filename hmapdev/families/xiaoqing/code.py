@@ -33,7 +33,7 @@ class Calls(NamedTuple):
 
 def check_imports(imports: Iterable[Import], adapter: Path, report: Report) -> None:
     for use in imports:
-        complain = report.error if use.required and use.reached else report.warning
+        complain = report.guess if use.required and use.reached else report.warning
         if use.top == "plugins" and use.required:
             why = f"{use.module} is not this plugin, and each runs in its own process"
             hint = "Guard the import with `try`."
@@ -77,7 +77,8 @@ def check_entry(file: str, facts: Facts, calls: Calls, report: Report) -> None:
     for name, reason in needed.items():
         if facts.names is not None and name not in facts.names:
             why = f"the function {name} is missing, and {model.FILE} {reason}"
-            report.error("entry-point", why, file=file, hint="Define it, or import it here.")
+            hint = "Define it, or import it here."
+            report.guess("entry-point", why, subject=name, file=file, hint=hint)
     for name, parameters in _called(calls).items():
         found, count = facts.signatures.get(name), len(parameters.split(", "))
         if found and not found.fewest <= count <= found.most:

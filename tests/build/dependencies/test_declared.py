@@ -70,7 +70,7 @@ def test_files_for_development_leave_the_bundle_as_it_was(wheels, needing):
     before = contents(build_one(root := needing("a>=1")))
     lock = root / "plg.lock"
     lock.write_text(lock.read_text().replace('"format": 3', '"format": 2'))
-    table = PROJECT + 'dependencies = ["a", "pytest-cov", "Ruff", "homeagent"]\n'
+    table = PROJECT + 'dependencies = ["a", "pytest-cov", "Ruff", "homeagent", "faker"]\n'
     table += '[project.optional-dependencies]\nx = ["b"]\n[dependency-groups]\ndev = ["c"]\n'
     files = {
         "pyproject.toml": table + '[tool.uv]\nexclude-newer = "2020-01-01"',
@@ -79,6 +79,9 @@ def test_files_for_development_leave_the_bundle_as_it_was(wheels, needing):
     }
     assert contents(build_one(write_tree(root, files), frozen=True)) == before
     assert problems(root, frozen=True).keys() == {"dependency-skipped", "lock-undated"}
+    write_wheel(wheels, "faker")
+    assert managing(root).add(["faker"]) == ["+ faker 1.0"]
+    assert (root / "pyproject.toml").read_text() == files["pyproject.toml"]
 
 
 def test_a_tool_ships_if_it_is_imported_and_anything_can_be_excluded(tmp_path):

@@ -64,7 +64,9 @@ def test_members_that_a_context_will_lack(tmp_path):
 
 def test_a_near_name_in_core_is_suggested(tmp_path):
     root = folder(tmp_path, "from core.args import parse_ints\n" + HANDLE)
-    assert found(root) == [("unsupported", "error", 1, "Did you mean core.args.parse_int?")]
+    ((*problem, hint),) = found(root)
+    assert problem == ["unsupported", "error", 1]
+    assert hint.startswith("Did you mean core.args.parse_int?\n")
 
 
 def test_a_newer_manifest_builds_without_the_agents_bridges(tmp_path):

@@ -103,6 +103,7 @@ def test_imports_that_cannot_work_are_named_before_running(tmp_path):
         "core.plugin_base.nonesuch is not supported",
         "core.server.InboundServer is not supported",
         "nothing provides the module mystery",
+        "nothing provides the module optional_thing, so the plugin runs without it",
         "nothing provides the module other",
         "plugins.chat is not this plugin",
     ]
