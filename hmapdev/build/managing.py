@@ -70,7 +70,8 @@ class Dependencies:
 
     @property
     def _locked(self) -> set[str]:
-        return {package.name for package in self._old.packages} if self._old else set()
+        old = self._old
+        return {*(package.name for package in old.packages), *old.wanted.folders} if old else set()
 
     def _addable(self, requirement: str) -> Listed:
         entry = Listed.parse(requirement)

@@ -48,6 +48,8 @@ class PythonBuilder(Builder):
     """Packages that the adapter offers under another name: that name, and its folder in the SDK."""
     lists: ClassVar[Sequence[DependencyList]] = (JsonList(),)
     """The family's own places for packages, besides the usual ones of Python projects."""
+    development_tools: ClassVar[Collection[str]] = ()
+    """What its authors list in those only for their own environment."""
 
     def missing_hint(self, module: str) -> str:
         return how_to_declare(module)
@@ -117,7 +119,12 @@ class PythonBuilder(Builder):
             return found | {name: True for use in vital for name in packages_of(use)}
 
         return Declared(
-            self.project, self.lists, supplied=self.sdk_packages, used=used, edits=edits
+            self.project,
+            self.lists,
+            supplied=self.sdk_packages,
+            tools=self.development_tools,
+            used=used,
+            edits=edits,
         )
 
     def wanted(self, old: Lock | None, edits: Mapping[str, str] = {}) -> Wanted:

@@ -19,9 +19,9 @@ _INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
 _EDITABLE = re.compile(r"(?:-e|--editable[= ])\s*")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-f", "--find-links")
 _DEVELOPMENT_TOOL = re.compile(
-    r"hmapdev|nb-cli|(pytest|flake8|mypy|pylint|tox|sphinx|mkdocs)(-.+)?|types-.+|.+-stubs"
+    r"hmapdev|(pytest|flake8|mypy|pylint|tox|sphinx|mkdocs)(-.+)?|types-.+|.+-stubs"
     r"|ruff|black|isort|(based)?pyright|ty|bandit|pre-commit|nox|coverage|debugpy|ipython"
-    r"|hypothesis|freezegun|respx|nonebug|build|twine|uv|poetry|hatch|pdm"
+    r"|hypothesis|freezegun|respx|build|twine|uv|poetry|hatch|pdm"
 )
 
 
@@ -39,6 +39,7 @@ class Declared:
         own: Sequence[DependencyList],
         *,
         supplied: Collection[str],
+        tools: Collection[str],
         used: Callable[[], Mapping[str, bool]],
         edits: Mapping[str, str],
     ) -> None:
@@ -50,6 +51,7 @@ class Declared:
         self._project, self._own, self._used, self._edits = project, own, used, edits
         self._unwanted = {*map(package_name, (*supplied, *project.manifest.exclude_dependencies))}
         self._followed: set[tuple[Path, tuple[str, ...]]] = set()
+        self._tools = tools
         self._with_tools: set[DependencyList] = set()
         usual = [*pyproject_lists(self._text(PYPROJECT)), RequirementsFile()]
         usual = [form for form in usual if form.file not in [each.file for each in own]]
@@ -76,7 +78,7 @@ class Declared:
 
     def lists_for(self, name: str) -> list[DependencyList]:
         """Those that have the package, or else those from which it would ship."""
-        is_tool = _DEVELOPMENT_TOOL.fullmatch(package_name(name))
+        is_tool = self._is_tool(package_name(name))
         in_use = (form for form, names in self.names.items() if names and not is_tool)
         return self.lists_with(name) or [*self._own, *in_use]
 
@@ -120,9 +122,12 @@ class Declared:
                 else:
                     yield entry, text
 
+    def _is_tool(self, name: str) -> bool:
+        return name in self._tools or bool(_DEVELOPMENT_TOOL.fullmatch(name))
+
     def _is_passed_over(self, entry: Listed, form: DependencyList) -> bool:
         name = package_name(entry.name or Path(entry.path).name)
-        if _DEVELOPMENT_TOOL.fullmatch(name) and not self._used().get(name):
+        if self._is_tool(name) and not self._used().get(name):
             self._with_tools.add(form)
             return True
         return name in self._unwanted

@@ -1,11 +1,14 @@
 """Packages that are built from a folder, such as a monorepo's sibling of the plugin."""
 
+import base64
 import hashlib
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from hmapdev.project.files import Listing, list_files
 from hmapdev.project.model import Project
+from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
 
 
@@ -33,3 +36,17 @@ def copy_to(files: Listing, folder: Path) -> str:
         (folder / name).write_bytes(file.read())
         (folder / name).chmod(0o755 if file.executable else 0o644)
     return folder.as_uri()
+
+
+def forget_paths(library: Path, names: Collection[str]) -> None:
+    """Poetry writes into a package's metadata its siblings' paths, which no two builds share."""
+    for info in library.glob("*.dist-info"):
+        if package_name(info.name.partition("-")[0]) in names:
+            metadata, record = info / "METADATA", info / "RECORD"
+            data = re.sub(rb"(?m)^(Requires-Dist: .*?) @ file:\S+", rb"\1", metadata.read_bytes())
+            metadata.write_bytes(data)
+            digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=")
+            row = rb"\1,sha256=%b,%d" % (digest, len(data))
+            record.write_bytes(
+                re.sub(rb"(?m)^([^/\n]+-info/METADATA),.*", row, record.read_bytes())
+            )

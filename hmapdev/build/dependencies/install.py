@@ -13,7 +13,7 @@ from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked
 from hmapdev.build.dependencies.environments import Environment
-from hmapdev.build.dependencies.folders import copy_to
+from hmapdev.build.dependencies.folders import copy_to, forget_paths
 from hmapdev.build.dependencies.lock import LOCK, RESOLVE_AGAIN, Lock, Package
 from hmapdev.build.dependencies.sets import FILES, INDEX, load
 from hmapdev.build.dependencies.uv import (
@@ -65,6 +65,7 @@ def _install(
             command = ["install", "-r", "-", "--no-deps", "--no-sources", "--link-mode=copy"]
             command += ["--target", str(draft / FILES), *environment.uv_options]
             uv.run(command, copies, f"cannot build {', '.join(lock.wanted.folders.values())}")
+            forget_paths(draft / FILES, lock.wanted.folders)
         vendored, size = examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):

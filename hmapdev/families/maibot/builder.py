@@ -37,6 +37,7 @@ class MaiBotBuilder(ChatBuilder):
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
     lists = (ManifestPackages(), *ChatBuilder.lists)
+    development_tools = ("maibot-plugin-sdk",)  # The manifest chooses the one that ships.
     outline_format = 1
     framework_packages = ("msgpack", "pydantic")
     host_python = "3.12"

@@ -28,6 +28,7 @@ class NoneBotBuilder(ChatBuilder):
     sdk_packages = ("homeagent", ADAPTER)
     framework_manifest = FILE
     lists = PythonBuilder.lists
+    development_tools = ("nb-cli", "nonebug")
     outline_format = 1
     framework_packages = ("anyio", "loguru", "msgpack", "pydantic", "typing-extensions", "yarl")
 

@@ -33,6 +33,8 @@ def build_wheel(folder, *_, **__):
     info, wheel = f"{name}-1.dist-info", f"{name}-1-py3-none-any.whl"
     files = {str(path): path.read_text() for path in pathlib.Path(name).iterdir()}
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\\nName: {name}\\nVersion: 1\\n"
+    if name == "shared":
+        files[f"{info}/METADATA"] += f"Requires-Dist: inner @ {pathlib.Path.cwd().as_uri()}\\n"
     files[f"{info}/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
     files[f"{info}/RECORD"] = "".join(f"{each},,\\n" for each in [*files, f"{info}/RECORD"])
     with zipfile.ZipFile(f"{folder}/{wheel}", "w") as archive:
@@ -82,6 +84,12 @@ def test_files_for_development_leave_the_bundle_as_it_was(wheels, needing):
     write_wheel(wheels, "faker")
     assert managing(root).add(["faker"]) == ["+ faker 1.0"]
     assert (root / "pyproject.toml").read_text() == files["pyproject.toml"]
+
+
+def test_maibot_s_sdk_is_not_chosen_by_a_pin_for_editors(tmp_path):
+    create(tmp_path, "demo", family_with("maibot", "python"), "maibot", None)
+    table = PROJECT + 'dependencies = ["maibot-plugin-sdk==2.0.0"]'
+    assert declared(write_tree(tmp_path / "demo", {"pyproject.toml": table})).requirements == []
 
 
 def test_a_tool_ships_if_it_is_imported_and_anything_can_be_excluded(tmp_path):
@@ -182,6 +190,7 @@ def test_a_sibling_is_vendored_with_what_it_needs_and_without_its_secrets(tmp_pa
     bundle = build_one(root, frozen=True)
     code = "import a, inner, shared; print(a.VERSION, inner.N, shared.N)"
     assert run_in(bundle, tmp_path / "unpacked", code) == "1.0 1 2"
+    assert contents(bundle)[".hmap/lib/shared-1.dist-info/METADATA"].endswith(b"Dist: inner\n")
     assert ".hmap/lib/shared/.env" not in contents(bundle)
     assert "../shared/shared/.env" in problems(root)["secret-skipped"]
     (shared / "shared/__init__.py").write_text("N = 3")
@@ -211,6 +220,13 @@ def test_a_clone_reaches_nothing_outside_its_repository(tmp_path, line):
 def test_a_stranger_may_not_name_a_file_by_its_whole_address(tmp_path, needing, scheme):
     root = needing(f"a @ {scheme}{write_wheel(tmp_path / 'private', 'a')}")
     assert "outside" in problems(root, checkout=root)["dependency"]
+
+
+def test_a_build_may_not_ask_for_the_user_s_files(tmp_path, needing):
+    wheel, shared = write_wheel(tmp_path / "private", "a"), library(tmp_path / "shared")
+    table = (shared / "pyproject.toml").read_text().replace("[]", f'["a @ {wheel.as_uri()}"]')
+    write_tree(shared, {"pyproject.toml": table})
+    assert "not from an index" in problems(needing("shared @ ../shared"))["dependency"]
 
 
 def test_a_private_name_is_not_asked_of_the_public_index(needing):
