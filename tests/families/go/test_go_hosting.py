@@ -1,6 +1,7 @@
 """Go plugins of both wires, in the runtime."""
 
 import asyncio
+import re
 import shutil
 from pathlib import Path
 
@@ -77,3 +78,14 @@ def test_an_output_and_a_long_injection(probe):
     probe.call("probe_inject", text="长" * 1000)
     assert probe.wait_for(lambda: probe.injections)[-1]["text"] == "长" * 1000
     probe.settle()
+
+
+def test_the_rest_of_the_sdk(probe):
+    assert probe.call("probe_keys") == {"keys": ["city"], "city": "北京"}
+    probe.model.reply("Noted")
+    probe.model.reply("Yes")
+    assert probe.call("probe_ask") == {"content": "Yes!"}
+    assert probe.injections[-2]["no_memory"]
+    probe.restart()
+    assert re.findall(r"stop handler: (\w+)", probe.logs) == ["first", "last"]
+    assert not probe.runtime.supervisor.status("probe")["auto_restart"]

@@ -1,4 +1,4 @@
-// A plugin that uses every part of the stand-in SDK.
+// A plugin that uses most of the stand-in SDK.
 package main
 
 import (
@@ -21,7 +21,13 @@ func (probe) Name() string { return "probe" }
 func (probe) Stop() error  { return nil }
 
 func (probe) Start(s *sdk.PluginSDK) error {
-	s.Settings().RegisterDef(sdk.ConfigDef{Key: "city", Type: "string", Default: "北京"})
+	s.Settings().RegisterDef(sdk.ConfigDef{Key: "city", Type: "string", Default: "北京", Category: "place"})
+	s.SetAutoRestart(false)
+	s.RegisterOnRemoveHandler(func() {})
+	for _, word := range []string{"last", "first"} {
+		word := word
+		s.RegisterStopHandler(func() { fmt.Fprintln(os.Stderr, "stop handler:", word) })
+	}
 	s.RegisterStage(sdk.StageBeforeToolcall, gate, sdk.StageScopeOwnTools)
 	s.RegisterStage(sdk.StageBeforeOutput, func(turn *sdk.StageContext) error {
 		turn.FinalText += "!"
@@ -74,6 +80,15 @@ func tools(s *sdk.PluginSDK) map[string]sdk.ToolHandler {
 		"inject": func(args object) (any, error) {
 			s.InjectText("probe", "probe", fmt.Sprint(args["text"]))
 			return object{}, nil
+		},
+		"ask": func(object) (any, error) {
+			s.InjectTextOpts("probe", "probe", "quiet", sdk.InjectOptions{NoMemory: true})
+			return object{"content": s.InjectInputSync("probe", "probe", "well?")}, nil
+		},
+		"keys": func(object) (any, error) {
+			keys, err := s.Settings().List("ci")
+			city, _ := s.Settings().GetPlugin("probe", "city")
+			return object{"keys": keys, "city": city}, err
 		},
 		"chmod": func(args object) (any, error) {
 			return object{}, os.Chmod(args["path"].(string), 0o640)

@@ -72,8 +72,15 @@ func Serve[R Reference[R]](wire Wire) {
 	s := &server[R]{wire: wire}
 	s.listen(s.respond)
 	if s.plugin != nil {
-		s.plugin.Stop()
+		s.stop()
 	}
+}
+
+func (s *server[R]) stop() error {
+	if s.api != nil {
+		s.api.RunStopHandlers()
+	}
+	return s.plugin.Stop()
 }
 
 func U32(data []byte, at uint32) uint32 { return binary.LittleEndian.Uint32(data[at:]) }
@@ -119,9 +126,9 @@ func (s *server[R]) serve(request frame) (result interface{}, err error) {
 		if err := s.plugin.Start(s.api); err != nil {
 			return nil, err
 		}
-		return nil, s.Call("lifecycle.autoRestart", object{"enabled": true}, nil)
+		return nil, s.Call("lifecycle.autoRestart", object{"enabled": s.api.AutoRestart()}, nil)
 	case "plugin.stop":
-		return nil, s.plugin.Stop()
+		return nil, s.stop()
 	case "tool.invoke":
 		return s.runTool(request.ID, params)
 	case "output.invoke":
@@ -228,8 +235,12 @@ func (s *server[R]) store(request object, data []byte, flags uint32) (R, error) 
 	return block.Ref.Part(0, uint32(copy(room, data)), flags), err
 }
 
-func (s *server[R]) Inject(method, source, channel, text string) {
+func (s *server[R]) Inject(method, source, channel, text string, options sdk.InjectOptions) string {
 	params := object{"source": source, "channel": channel, "text": text}
+	if options != (sdk.InjectOptions{}) {
+		params["no_memory"] = options.NoMemory
+		params["context_policy"], params["cleaner_name"] = options.ContextPolicy, options.CleanerName
+	}
 	if len(text) > largestInlineText {
 		if ref, err := s.store(object{}, []byte(text), 0); err == nil {
 			defer s.Call("arena.free", object{"ref": ref}, nil)
@@ -237,5 +248,7 @@ func (s *server[R]) Inject(method, source, channel, text string) {
 			delete(params, "text")
 		}
 	}
-	_ = s.Call(method, params, nil)
+	var result struct{ Reply string }
+	_ = s.Call(method, params, &result)
+	return result.Reply
 }

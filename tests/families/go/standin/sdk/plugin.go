@@ -47,13 +47,14 @@ type ChannelDef struct {
 // Kernel is how the wrapper carries requests to the kernel.
 type Kernel interface {
 	Call(method string, params map[string]interface{}, result interface{}) error
-	Inject(method, source, channel, text string)
+	Inject(method, source, channel, text string, options InjectOptions) (reply string)
 }
 
 type PluginSDK struct {
 	name     string
 	kernel   Kernel
 	handlers sync.Map
+	lifecycle
 }
 
 // New and Handler are for the wrapper.
@@ -90,12 +91,4 @@ func (s *PluginSDK) register(kind, name string, cleaner func(string) string, par
 	}
 	params["name"], params["has_cleaner"] = name, cleaner != nil
 	return s.kernel.Call(kind+".register", params, nil)
-}
-
-func (s *PluginSDK) InjectText(source, channel, text string) {
-	s.kernel.Inject("io.injectText", source, channel, text)
-}
-
-func (s *PluginSDK) InjectInterruptText(source, channel, text string) {
-	s.kernel.Inject("io.injectInterrupt", source, channel, text)
 }
