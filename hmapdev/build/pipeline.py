@@ -24,6 +24,7 @@ from hmapdev.project.ignore import RAW_FOLDER
 from hmapdev.project.manifest import PLG_JSON, read_settings
 from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
+from hmapdev.project.withdrawn import report_withdrawn
 
 _OVERHEAD_PER_FILE = 512  # Generous for two ZIP headers and a line of the file list.
 
@@ -156,6 +157,7 @@ def build(builder: Builder, progress: Progress | None = None) -> list[Built]:
 def check(builder: Builder) -> None:
     """Report all that `build` would, and write nothing into the project."""
     builder.options = builder.options._replace(checking=True)
+    report_withdrawn(builder.project.files, builder.report)
     _check_sizes(builder, prepare(builder).outputs)
 
 
