@@ -13,6 +13,7 @@ from homeagent.plugin import Plugin
 from homeagent.wire.frames import Json
 from homeagent_lua import services, utilities
 from homeagent_lua.declarations import Declarations, Definition
+from homeagent_lua.gopher import number_text
 from homeagent_lua.settings import SettingFunctions
 from homeagent_lua.vm import Function, Machine, Native, is_table, to_python
 
@@ -90,7 +91,7 @@ class Bridge:
         """None if `value` is not of that kind. As in Lua itself, a number will do as a string."""
         is_number = type(value) in (int, float)
         if kind in (str, bytes):
-            data = str(value).encode() if is_number else value
+            data = number_text(value) if is_number else value
             if not isinstance(data, bytes):
                 return None
             return data if kind is bytes else to_python(data)

@@ -9,6 +9,7 @@ from lupa.lua51 import LuaRuntime, lua_type
 
 from homeagent.errors import PluginError
 from homeagent.wire.frames import Json
+from homeagent_lua import gopher
 
 MAX_DEPTH = 200
 # A table keyed by QQ numbers would become a list of billions of nulls.
@@ -73,6 +74,7 @@ class Machine:
         # Strings stay bytes, since Lua code may cut one in the middle of a character.
         self._lua = LuaRuntime(encoding=None, unpack_returned_tuples=True)
         self._guarded, self._exposed, self._compiled = self._lua.execute(_SETUP)
+        gopher.imitate(self._lua)
 
     def set_global(self, name: str, value: Any) -> Any:
         self._lua.globals()[name.encode()] = converted = self.to_lua(value)

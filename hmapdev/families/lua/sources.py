@@ -57,6 +57,8 @@ def check_sources(sources: Mapping[str, str], report: Report) -> None:
         require_lupa()
         from lupa.lua51 import LuaRuntime
 
+        from hmapdev.families.lua.pitfalls import check_pitfalls
+
         # The space keeps Lua from taking the text for bytecode.
         compile_error = LuaRuntime(encoding=None).eval(
             "function(text) return (select(2, loadstring(' ' .. text, '='))) end"
@@ -69,6 +71,7 @@ def check_sources(sources: Mapping[str, str], report: Report) -> None:
                 report.error("syntax", why, file=name, line=line, hint="The kernel runs Lua 5.1.")
             else:
                 _check_requires(name, text, known, report)
+                check_pitfalls(name, text, report)
 
 
 def _check_requires(name: str, text: str, known: set[str], report: Report) -> None:

@@ -1,6 +1,5 @@
 """Settings as the kernel shows them to plugins: a table of text for each, and one for the core."""
 
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from hmapdev.runtime.settings.store import CORE, Settings
 from homeagent.wire.frames import Json
 from homeagent.wire.settings.definition import Definition
 from homeagent.wire.settings.resolver import STORED
-from homeagent.wire.settings.text import to_text
+from homeagent.wire.settings.text import go_number, to_text
 
 _DATA_DIR = "core.daemon.data_dir"
 _KEPT_OF_A_DEFINITION = ("key", "type", "display_name", "description", "category", "options")
@@ -150,11 +149,7 @@ def go_text(value: Any) -> str:
         case bool():
             return str(value).lower()
         case int() | float():
-            number = Decimal(repr(float(value))).normalize()
-            exponent = number.adjusted()
-            if -4 <= exponent < 6:
-                return f"{number:f}"
-            return f"{number.scaleb(-exponent):f}e{exponent:+03}"
+            return go_number(value)
         case list():
             return "[" + " ".join(map(go_text, value)) + "]"
         case dict():

@@ -12,7 +12,10 @@ from homeagent.kernel import Kernel
 
 _LUA_CLOCK = b"""
 local now, date, time = ..., os.date, os.time
-function os.date(format, moment) return date(format, moment or now()) end
+function os.date(...)
+  if select("#", ...) > 1 then return date(...) end
+  return date(... or "%c", now())
+end
 function os.time(fields) return fields and time(fields) or not fields and now() or nil end
 """
 

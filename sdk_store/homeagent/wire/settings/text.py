@@ -55,6 +55,15 @@ def guess(text: str) -> Any:
     return int(value) if isinstance(value, float) and "e+" in text and value.is_integer() else value
 
 
+def go_number(value: float) -> str:
+    """A finite number as Go prints it."""
+    from decimal import Decimal
+
+    number = Decimal(repr(float(value))).normalize()
+    exponent = number.adjusted()
+    return f"{number:f}" if -4 <= exponent < 6 else f"{number.scaleb(-exponent):f}e{exponent:+03}"
+
+
 def _json(text: str) -> Any:
     value = frames.loads(text.encode())
     frames.dumps(value)  # Refuses NaN and what is too large for a float.
