@@ -44,6 +44,8 @@ class Source(msgspec.Struct, frozen=True):
     index: str = ""
     """The registry that gave the address."""
     members: dict[str, Member] = {}
+    python: str = ""
+    """If the owner chose one."""
     lock: str = ""
     built_ns: int = 0
     follows_ns: int = 0
@@ -109,9 +111,9 @@ class Order(msgspec.Struct, frozen=True):
 class Built(NamedTuple):
     path: str
     name: str
-    version: str
     warnings: list[str]
     source: Source
+    packages: list[str]
 
 
 class ConflictError(HmapError):

@@ -22,6 +22,17 @@ def is_name(plugin: Path) -> bool:
     return len(plugin.parts) == 1 and not plugin.exists()
 
 
+def set_or_plugin(plugin: Path, home: Path | None) -> Path:
+    """A member's name stands for its set."""
+    if not (is_name(plugin) and (folder := (home or default_home()) / "plugins").is_dir()):
+        return plugin
+    from hmapdev.runtime.home.folder import Home
+    from hmapdev.runtime.home.versions import Versions
+
+    names = [path.name for path in folder.iterdir()]
+    return Path(Versions(Home(folder.parent)).set_with(plugin.name, names) or plugin)
+
+
 def home_of(plugin: Path, given: Path | None) -> Path | None:
     """A name means a plugin in the default home, unless another home is given."""
     if not given and is_name(plugin) and (default_home() / "plugins" / plugin).is_dir():

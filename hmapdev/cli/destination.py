@@ -26,7 +26,8 @@ TargetOption = Annotated[
     str | None, typer.Option(metavar="OS/ARCH", help="The platform of a kernel on another machine.")
 ]
 PythonOption = Annotated[
-    str | None, typer.Option(metavar="3.X", help="The Python of a kernel on another machine.")
+    str | None,
+    typer.Option(metavar="3.X", help="The Python of a kernel elsewhere, or to build for."),
 ]
 
 

@@ -48,6 +48,7 @@ def command(
     utterances = [Utterance(text, **speaker) for text in texts[:-1]]
     utterances.append(Utterance(last, at=at or [], quote=quote, **speaker))
     overrides = dict(map(launching.parse_setting, settings or ()))
+    plugin = plugin if to else attaching.set_or_plugin(plugin, home)
     home = attaching.home_of(plugin, home)
     start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
     replies = _Replies(quiet=as_json)

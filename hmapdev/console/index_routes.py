@@ -20,7 +20,7 @@ from hmapdev.index.searching import search
 from hmapdev.index.sources import Sources
 from hmapdev.index.subscriptions import Subscriptions
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.runtime.manage.installing import host_facts, install, roll_back
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.net.serving import json_response

@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, Protocol
 
 import msgspec
-from msgspec.structs import replace
 
 from hmapdev.base.digests import split_checksum
 from hmapdev.base.errors import HmapError, UsageError
@@ -98,18 +97,18 @@ class Destination:
             self.notify,
             may_switch,
             dry_run,
+            self.python or "",
         )
 
     def _facts(self) -> HostFacts:
         if not self.host.is_kernel:
             try:
-                facts = msgspec.convert(self.host.request("GET", "/sources"), HostFacts)
+                return msgspec.convert(self.host.request("GET", "/sources"), HostFacts)
             except HmapError as error:
                 if getattr(error, "status", None) != HTTPStatus.NOT_FOUND:
                     raise
                 why = f"the runtime at {self.host.url} is of an earlier release"
                 raise HmapError(why, hint="Restart it with this hmapdev first.") from None
-            return replace(facts, python=self.python or facts.python)
         if not (self.host.is_local or (self.target and self.python)):
             hint = "Say it, as in: --target linux/amd64 --python 3.11"
             raise UsageError("a kernel does not say what it runs on", hint=hint)
@@ -118,7 +117,7 @@ class Destination:
         plugins = {
             r["name"]: Known(r["version"], sources.get(r["name"])) for r in self.host.plugins()
         }
-        python = self.python or f"3.{sys.version_info.minor}"
+        python = f"3.{sys.version_info.minor}"
         return HostFacts(self.target or str(host_platform()), python, plugins)
 
     def _put_built(self, built: Built) -> Record:

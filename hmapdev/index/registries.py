@@ -21,6 +21,8 @@ KNOWN = {
     "NoneBot": "https://registry.nonebot.dev/plugins.json",
 }
 
+# A longer one would push the descriptions of all other plugins off the screen.
+_LONGEST_TITLE = 40
 _ONEBOT = "nonebot.adapters.onebot.v11"
 # NoneBot's registry gives the time of a release, which it tests at its next daily run.
 _UNTIL_TESTED = timedelta(days=1)
@@ -129,4 +131,6 @@ def may_name(by: str, address: str) -> bool:
 
 def _listed(version: str, title: str, description: str, author: str, *tags: str) -> Listed:
     release = Release(version, file="", size=0, sha256="")
-    return Listed([release], name_zh=title, description=description, author=author, tags=tags)
+    return Listed(
+        [release], name_zh=title[:_LONGEST_TITLE], description=description, author=author, tags=tags
+    )

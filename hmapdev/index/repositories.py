@@ -16,10 +16,8 @@ from hmapdev.index.registries import may_name
 PREFIX = "git+"
 MAX_SUBMODULES = 20
 
-_REQUEST = re.compile(
-    r"git\+((?:(?:https?|ssh)://(?:\w[^/\s]*@)?[\w\[][\w.:\[\]-]*|file://)/[^@?#]*)"
-    r"(?:@(\w[\w./+-]*))?"
-)
+_SERVER = r"(?:https?|ssh)://(?:\w[^/\s]*@)?(?:\w[\w.-]*|\[[\w:]+\])(?::\d+)?"
+_REQUEST = re.compile(rf"git\+((?:{_SERVER}|file://)/[^@?#]*)(?:@(\w[\w./+-]*))?")
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 # Of the owner's settings, those that say how to reach a server and do not log in to it.
 _ROUTES = r"^(http\.(.*\.)?(proxy|sslcainfo|sslcapath)|url\.https://[^@]*\.insteadof)$"
@@ -42,8 +40,9 @@ class Repository(NamedTuple):
     @classmethod
     def parse(cls, request: str) -> Self:
         if not (request.isprintable() and (found := _REQUEST.fullmatch(request))):
+            shown = re.sub(r"(?s)(?<=://).*@|\?.*", "", request)
             raise UsageError(
-                f"{redact(request).partition('?')[0]!r} is not a git address",
+                f"{shown!r} is not a git address",
                 hint="Write git+https://HOST/PATH[@REF]. git+ssh:// and git+file:// work too.",
             )
         return cls(found[1], found[2] or "", is_owners_choice=True)

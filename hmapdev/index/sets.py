@@ -25,13 +25,13 @@ class Sets:
     def install(self, member: Member, *, apart: bool) -> Record:
         name, own = member.package, bundle_name(member.package)
         self._sources.require_unsigned(name)
-        if holder := self._holder(name):
+        if holder := self._sources.holder_of(name):
             if apart and holder == SHARED:
                 raise HmapError(
                     f"{name} is in the set {SHARED}, and so are its data and settings",
                     hint=f"To start it afresh apart, first run: hmapdev plugins remove {name}",
                 )
-            present = self._members(holder)[name].version
+            present = self._sources.members(holder)[name].version
             if not member.pinned and version_order(member.version) < version_order(present):
                 raise HmapError(
                     f"{name} {present} is installed, and the index offers only {member.version}",
@@ -41,12 +41,12 @@ class Sets:
         # One that was apart before returns to its data.
         if apart or own in self._sources.host.plugins:
             return self._put(own, member)
-        has_company = bool(self._members(SHARED))
+        has_company = bool(self._sources.members(SHARED))
         try:
             return self._put(SHARED, member)
         except HmapError as error:
             is_refused = getattr(error, "status", None) == HTTPStatus.UNPROCESSABLE_ENTITY
-            is_undone = has_company and not self._holder(name)
+            is_undone = has_company and not self._sources.holder_of(name)
             if not (is_undone and (is_refused or isinstance(error, ConflictError))):
                 raise
             why = f"{name} cannot join the set {SHARED}, so it runs apart\n{error}"
@@ -59,7 +59,7 @@ class Sets:
 
     def upgrade(self, name: str, index: Index, *, is_named: bool) -> Record | None:
         holder = self._holder(name)
-        present, offer = self._members(holder)[name], index.offers.get(name)
+        present, offer = self._sources.members(holder)[name], index.offers.get(name)
         if not (offer and (newest := offer.member)):
             raise HeldBackError(f"{name} is no longer offered by {index.address}")
         if version_order(newest.version) <= version_order(present.version):
@@ -75,8 +75,10 @@ class Sets:
         return self._put(holder, newest)
 
     def remove(self, name: str) -> Record:
-        holder = self._holder(name, required=True)
-        if others := {key: each for key, each in self._members(holder).items() if key != name}:
+        holder = self._holder(name)
+        if others := {
+            key: each for key, each in self._sources.members(holder).items() if key != name
+        }:
             self._sources.require_unsigned(holder)
             answer = self._rebuild(holder, others)
         else:
@@ -86,8 +88,8 @@ class Sets:
         return removed | {"warnings": answer.get("warnings", [])}
 
     def roll_back(self, name: str) -> Record:
-        holder = self._holder(name, required=True)
-        members, before = self._members(holder), self._sources.host.plugins[holder].previous
+        holder = self._holder(name)
+        members, before = self._sources.members(holder), self._sources.host.plugins[holder].previous
         present = members[name]
         changed = before.revisions ^ Source(members=members).revisions if before else set()
         earlier = before.members.get(name) if before else None
@@ -101,18 +103,13 @@ class Sets:
         self._sources.require_unsigned(name)
         return self._put(holder, present.previous)
 
-    def _holder(self, name: str, *, required: bool = False) -> str:
-        holder = next((key for key in self._sources.installed() if name in self._members(key)), "")
-        if required and not holder:
-            raise HmapError(f"no set has a plugin {name!r}")
-        return holder
-
-    def _members(self, holder: str) -> dict[str, Member]:
-        known = self._sources.installed().get(holder)
-        return known.source.members if known and known.source else {}
+    def _holder(self, name: str) -> str:
+        if holder := self._sources.holder_of(name):
+            return holder
+        raise HmapError(f"no set has a plugin {name!r}")
 
     def _put(self, holder: str, member: Member) -> Record:
-        name, members = member.package, self._members(holder)
+        name, members = member.package, self._sources.members(holder)
         if not members:
             self._sources.require_own_name(holder, "")
         if present := members.get(name):
@@ -134,12 +131,15 @@ class Sets:
     def _rebuild(self, holder: str, members: dict[str, Member], newcomer: str = "") -> Record:
         known = self._sources.host.plugins.get(holder) or Known("0")
         old = known.source if known.source and not known.is_removed else Source()
-        source = Source(members=members, lock=old.lock, follows_ns=old.built_ns)
+        source = Source(members=members, python=old.python, lock=old.lock, follows_ns=old.built_ns)
         number = int(known.version) if known.version.isdecimal() else 0
         version = str(number + (source.revisions != old.revisions))
         with self._sources.scratch() as scratch:
             _write_project(folder := scratch / "source", holder, version, members)
-            return self._sources.deliver(self._sources.make(folder, source, scratch, newcomer))
+            built = self._sources.make(folder, source, scratch, newcomer)
+            for name in (old.members.keys() - members.keys()).intersection(built.packages):
+                built.warnings.append(f"{name} may still run, since another member depends on it")
+            return self._sources.deliver(built)
 
 
 def _write_project(folder: Path, name: str, version: str, members: Mapping[str, Member]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from hmapdev.base.errors import HmapError
-from hmapdev.bundle.source import Build, Built, HostFacts, Known, Order, Source
+from hmapdev.bundle.source import Build, Built, HostFacts, Member, Order, Source
 from hmapdev.index.choosing import HeldBackError
 from hmapdev.index.repositories import PREFIX, Repository, Revision
 
@@ -30,6 +30,8 @@ class Sources:
     notify: Callable[[str], None] = lambda _: None
     may_switch: bool = False
     dry_run: bool = False
+    python: str = ""
+    """The owner's choice, in place of the host's own."""
 
     @cached_property
     def host(self) -> HostFacts:
@@ -70,17 +72,18 @@ class Sources:
     def _install(self, repository: Repository, wanted: Revision, name: str, index: str) -> Record:
         address, plugins = repository.address, self.host.plugins
         notice = f"{name or 'This plugin'} is unsigned code from {address}, at {wanted.commit[:7]}."
-        if self.dry_run:
-            earlier = plugins[name].source if name in plugins else None
-            previous = earlier.commit[:7] if earlier else None
-            return planned(name or address, previous, wanted.commit[:7], index, notice)
-        self.notify(notice)
         sources = (known.source for known in plugins.values() if known.source)
-        lock = next((each.lock for each in sources if _is_same(each.address, address)), "")
+        old = next((each for each in sources if _is_same(each.address, address)), Source())
+        if self.dry_run:
+            return planned(
+                name or address, old.commit[:7] or None, wanted.commit[:7], index, notice
+            )
+        self.notify(notice)
         with self.scratch() as scratch:
             commit = repository.check_out(wanted.commit, folder := scratch / "source")
             source = Source(address=address, ref=repository.ref, commit=commit, index=index)
-            built = self.make(folder, replace(source, pinned=wanted.is_pinned, lock=lock), scratch)
+            source = replace(source, pinned=wanted.is_pinned, python=old.python, lock=old.lock)
+            built = self.make(folder, source, scratch)
             if name and built.name != name:
                 raise HmapError(
                     f"{address} holds the plugin {built.name}, not {name}",
@@ -90,9 +93,8 @@ class Sources:
             if repository.url != address:
                 hint = "For upgrades, give it in ~/.netrc or by git's credential helper."
                 built.warnings.append(f"the login in the address is not kept\n{hint}")
-            earlier = plugins[built.name].source if built.name in plugins else None
             answer = self.deliver(built) | {"commit": commit}
-        if answer.get("action") == "reinstalled" and earlier and earlier.commit != commit:
+        if answer.get("action") == "reinstalled" and old.commit not in ("", commit):
             answer["action"] = "upgraded"
         return answer
 
@@ -122,12 +124,16 @@ class Sources:
             yield Path(folder).resolve()
 
     def make(self, folder: Path, source: Source, scratch: Path, newcomer: str = "") -> Built:
-        host, source = self.host, replace(source, built_ns=time.time_ns())
+        source = replace(source, python=self.python or source.python, built_ns=time.time_ns())
+        host, python = self.host, source.python or self.host.python
         self.notify(f"Building for {host.platform}")
-        order = Order(str(folder), host.platform, host.python, source, newcomer, host.takes_large)
+        order = Order(str(folder), host.platform, python, source, newcomer, host.takes_large)
         return self.build(order, scratch)
 
     def deliver(self, built: Built) -> Record:
+        if (holder := self.holder_of(built.name)) not in ("", built.name):
+            hint = f"First run: hmapdev plugins remove {built.name}"
+            raise HmapError(f"{built.name} is already in the set {holder}", hint=hint)
         try:
             answer = self.put(built)
         finally:
@@ -138,8 +144,12 @@ class Sources:
     def forget_host(self) -> None:
         vars(self).pop("host", None)
 
-    def installed(self) -> dict[str, Known]:
-        return {name: each for name, each in self.host.plugins.items() if not each.is_removed}
+    def members(self, holder: str) -> dict[str, Member]:
+        known = self.host.plugins.get(holder)
+        return known.source.members if known and known.source and not known.is_removed else {}
+
+    def holder_of(self, member: str) -> str:
+        return next((name for name in self.host.plugins if member in self.members(name)), "")
 
 
 def planned(name: str, previous: str | None, version: str, index: str, notice: str) -> Record:

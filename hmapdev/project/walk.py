@@ -142,6 +142,8 @@ class Walk:
         target = Path(os.path.realpath(link))
         if not target.is_relative_to(self._root):
             why = f"leads to {target}, which is not in the plugin's folder"
+        elif not set(target.relative_to(self._root).parts).isdisjoint(VERSION_CONTROL):
+            why = "leads into the files of version control"
         elif not target.exists():
             why = "leads nowhere"
         elif str(target) in scope.parents:

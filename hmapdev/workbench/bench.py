@@ -12,7 +12,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.bundle.reader import open_bundle
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.runtime.tasks import finished_in_thread
 from homeagent.wire.frames import Json
 

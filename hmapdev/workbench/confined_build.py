@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import signal
 import site
 import subprocess
 import sys
@@ -18,7 +19,7 @@ import hmapdev
 from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
 from hmapdev.base.git import git
-from hmapdev.base.locations import cache_dir, default_home, shipped
+from hmapdev.base.locations import cache_dir, default_home
 from hmapdev.base.logins import login_for
 from hmapdev.bundle.source import Built, ConflictError, Order
 from hmapdev.confinement import landlock, system
@@ -37,71 +38,84 @@ _WHY_DENIED = (
 
 
 def build_confined(order: Order, scratch: Path) -> Built:
+    """Those who only install bundles come here too, so the build's modules load on use."""
     from hmapdev.families import from_source
+
+    work = Path(mkdtemp(dir=scratch))
+    variables, readable, writable = _surroundings(order, work)
+    index_variables, index_folders = _package_indexes(work)
+    needed = [
+        *system.interpreter_rules(sys.executable),
+        *(Rule(os.path.realpath(path), "read") for path in (*readable, *index_folders)),
+        *(Rule(os.path.realpath(path), "write") for path in writable),
+    ]
+    rules = system.system_rules([os.path.realpath(p) for p in (default_home(), cache_dir())])
+    rules, shortfall = fit_to_host([*rules, *needed], (rule.path for rule in needed), "its build")
+    job = from_source.Job(order, rules if landlock.version() else None, variables | index_variables)
+    answer = _run(["-m", from_source.__name__, str(work)], msgspec.json.encode(job), work)
+    cache.prune()
+    outcome = msgspec.json.decode(answer, type=from_source.Outcome)
+    if built := outcome.built:
+        return built._replace(warnings=[*built.warnings, *filter(None, [shortfall])])
+    text = f"{outcome.error}\n{outcome.hint}".replace(str(scratch / "source"), "the source")
+    text += f"\n{_WHY_DENIED}" if "permission denied" in text.lower() else ""
+    message, *hints = filter(None, text.splitlines())
+    raise (ConflictError if outcome.is_conflict else HmapError)(message, hint="\n".join(hints))
+
+
+def _run(arguments: list[str], given: bytes, work: Path) -> bytes:
+    variables = system.inherited_variables() | {"HOME": str(work), "TMPDIR": str(work)}
+    if site.ENABLE_USER_SITE:  # With another HOME, Python would not find what is installed there.
+        variables["PYTHONUSERBASE"] = site.getuserbase()
+    command, pipe = [sys.executable, "-P", "-X", "utf8", *arguments], subprocess.PIPE
+    with subprocess.Popen(
+        command,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        cwd="/",
+        env=variables,
+        start_new_session=True,
+    ) as process:
+        try:
+            answer, said = process.communicate(given, _LONGEST)
+        except subprocess.TimeoutExpired:
+            raise HmapError(f"the build did not finish in {_LONGEST // 60} minutes") from None
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode:
+        raise HmapError("the build broke off", hint=said.decode(errors="replace")[-2000:])
+    return answer
+
+
+def _surroundings(order: Order, work: Path) -> tuple[dict[str, str], list[Path], list[Path]]:
+    """Its variables, and what it may read and write."""
+    from uv import find_uv_bin
+
     from hmapdev.families.registry import project_root
     from hmapdev.sdk.store import store_root
 
-    root, work = project_root(Path(order.folder)), Path(mkdtemp(dir=scratch))
+    root, source = project_root(Path(order.folder)), order.source
     # The owner's caches hold private projects. One source's results are not another's either.
-    origin = order.source.address or ("set" if order.source.members else order.folder)
+    origin = source.address or ("set" if source.members else order.folder)
     names = ("tools", hashlib.sha256(os.fsencode(origin)).hexdigest()[:16])
     shared, own = caches = [cache.section("sources") / name for name in names]
     for folder in caches:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         cache.mark_used(folder)
-    index_variables, index_folders = _package_indexes(work)
-    go = _go_settings() if any(root.glob("*.go")) else {}
-    git_variables, git_files = _ignore_rules(root) if order.source.is_folder else ({}, [])
-    readable: list[Path | str] = [
-        root,
-        *(Path(hmapdev.__file__).parent, shipped("sdk_store"), store_root()),
-        *(path for path in sys.path if path.endswith("-packages")),
-        *index_folders,
-        *filter(None, [go.get("GOROOT"), shutil.which("go")]),
-        *git_files,
-    ]
-    writable = [work, *caches, *([] if order.source.is_folder else [root])]
-    needed = [
-        *system.interpreter_rules(sys.executable),
-        *(Rule(os.path.realpath(path), "read") for path in readable),
-        *(Rule(os.path.realpath(path), "write") for path in writable),
-    ]
-    rules = system.system_rules([os.path.realpath(p) for p in (default_home(), cache_dir())])
-    rules, shortfall = fit_to_host([*rules, *needed], (rule.path for rule in needed), "its build")
-    variables = system.inherited_variables() | git_variables | go
-    variables |= {"HOME": str(work), "TMPDIR": str(work), "HOMEAGENT_SDK_DIR": str(store_root())}
-    variables |= {"XDG_CACHE_HOME": str(shared), "HMAPDEV_CACHE_DIR": str(own)}
-    variables |= {"GOPATH": str(shared / "go"), "GOFLAGS": "-modcacherw"}
-    job = from_source.Job(order, rules if landlock.version() else None, index_variables)
-    try:
-        done = subprocess.run(
-            [sys.executable, "-P", "-X", "utf8", "-m", from_source.__name__, work],
-            input=msgspec.json.encode(job),
-            capture_output=True,
-            cwd="/",
-            env=variables | _import_path(),
-            timeout=_LONGEST,
-        )
-    except subprocess.TimeoutExpired:
-        raise HmapError(f"the build did not finish in {_LONGEST // 60} minutes") from None
-    cache.prune()
-    if done.returncode:
-        raise HmapError("the build broke off", hint=done.stderr.decode(errors="replace")[-2000:])
-    outcome = msgspec.json.decode(done.stdout, type=from_source.Outcome)
-    if not outcome.built:
-        message, _, more = outcome.error.replace(str(scratch / "source"), "the source").partition(
-            "\n"
-        )
-        is_denied = "permission denied" in f"{outcome.error}{outcome.hint}".lower()
-        hint = "\n".join(filter(None, [more, outcome.hint, _WHY_DENIED if is_denied else ""]))
-        raise (ConflictError if outcome.is_conflict else HmapError)(message, hint=hint)
-    warnings = [*outcome.built.warnings, *filter(None, [shortfall])]
-    return outcome.built._replace(warnings=warnings)
-
-
-def _import_path() -> dict[str, str]:
-    """With another HOME, Python would not find what `pip install --user` installed."""
-    return {"PYTHONUSERBASE": site.getuserbase()} if site.ENABLE_USER_SITE else {}
+    variables = {"XDG_CACHE_HOME": str(shared), "HMAPDEV_CACHE_DIR": str(own)}
+    variables |= {"HOMEAGENT_SDK_DIR": str(store_root()), "GIT_CONFIG_NOSYSTEM": "1"}
+    readable = [root, Path(hmapdev.__file__).parent.parent, store_root()]
+    readable += [Path(find_uv_bin()), *(Path(p) for p in sys.path if p.endswith("-packages"))]
+    if any(root.glob("*.go")) and (go := _go_settings()):
+        variables |= go | {"GOPATH": str(shared / "go"), "GOFLAGS": "-modcacherw"}
+        variables["PATH"] = os.pathsep.join([f"{go['GOROOT']}/bin", *os.get_exec_path()])
+        readable.append(Path(go["GOROOT"]))
+    if not source.is_folder:
+        return variables, readable, [work, root, *caches]
+    git_variables, git_files = _ignore_rules(root)
+    return variables | git_variables, [*readable, *git_files], [work, *caches]
 
 
 def _package_indexes(work: Path) -> tuple[dict[str, str], list[Path]]:

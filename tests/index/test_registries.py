@@ -140,7 +140,9 @@ def test_the_life_of_a_set(tmp_path, web_server):
         user = partial(hmapdev, env={"HMAPDEV_HOME": str(service.home), "UV_INDEX": index})
 
         def answers(*names):
-            return [user("say", "nonebot", f"/{name}").stdout.strip() for name in names]
+            return [
+                user("say", f"nonebot-plugin-{name}", f"/{name}").stdout.strip() for name in names
+            ]
 
         user("index", "add", registry)
         done = user("install", "nonebot-plugin-old", "nonebot-plugin-new")
@@ -160,7 +162,7 @@ def test_the_life_of_a_set(tmp_path, web_server):
         user("plugins", "remove", "nonebot-plugin-old")
         release("strict", "1.0", "nonebot-plugin-new>1.1", **lately)
         assert "so it runs apart" in user("install", "nonebot-plugin-strict").stderr
-        assert user("say", "nonebot-plugin-strict", "/strict").stdout == "1.0 with 2.0\n"
+        assert answers("strict") == ["1.0 with 2.0"]
         rows = [line.split()[:2] for line in user("plugins", "list").stdout.splitlines()[2:]]
         assert rows == [["nonebot-plugin-new", "1.0"], ["nonebot-plugin-strict", "1.0"]]
         assert kept.read_text() == "data"

@@ -11,8 +11,9 @@ from hmapdev.bundle.source import SOURCE_FILE, Order, Source
 from hmapdev.confinement import landlock
 from hmapdev.index.repositories import Repository
 from hmapdev.workbench.confined_build import build_confined
-from tests.build.dependencies.wheels import write_wheel
+from tests.build.dependencies.wheels import write_sdist, write_wheel
 from tests.bundle.helpers import contents, write_bundle
+from tests.index.test_registries import maibot_entry
 from tests.plugins import Service, bundle, project
 from tests.support import git, hmapdev, output_of, write_tree
 
@@ -86,6 +87,24 @@ def test_a_branch_is_followed_undone_and_remembered(tmp_path):
     assert "demo is pinned at v1" in user("plugins", "upgrade").stderr
 
 
+def test_the_console_installs_from_a_registry_and_checks_the_name(tmp_path, served):
+    origin, _ = served
+    saying(tmp_path, 1)
+    ids = ("demo", "other")
+    entries = [maibot_entry(f"{origin}/demo/.git", id=each, name="\ud800") for each in ids]
+    (tmp_path / "plugins.json").write_text(json.dumps(entries))
+    with Service(tmp_path / "home") as service:
+        service.api.post("/indexes", json={"index": f"{origin}/plugins.json"}).raise_for_status()
+        assert [each["name"] for each in service.api.get("/search").json()] == list(ids)
+        (plan,) = service.api.post("/install", json={"names": ["demo"], "dry_run": True}).json()
+        assert f"unsigned code from {origin}/demo" in plan["notice"]
+        answer = service.api.post("/install", json={"names": ids}).json()
+        assert answer["error"].endswith("holds the plugin demo, not other")
+        saying(tmp_path, 2)
+        assert service.api.post("/upgrade").json()[0]["action"] == "upgraded"
+        assert service.call("demo_word") == 2
+
+
 def test_a_login_is_used_once_and_kept_nowhere(tmp_path, served):
     (origin, logins), home = served, tmp_path / "home"
     saying(tmp_path / "private", 1)
@@ -143,6 +162,7 @@ def test_a_strangers_address_gets_no_login_and_a_checkout_runs_nothing(
         "git+https://example.org/x@--help",
         "git+https://example.org/x?token=s3cret",
         "git+https://me:s3cret@example.org/x\n",
+        "git+https://me:s3cret/x@example.org/x",
     ],
 )
 def test_what_is_no_git_address(request_):
@@ -152,7 +172,7 @@ def test_what_is_no_git_address(request_):
 
 
 @confined
-@pytest.mark.parametrize("way", ["link", "lock", "wheel", "sdk", "pointer"])
+@pytest.mark.parametrize("way", ["link", "lock", "wheel", "sdk", "git", "pointer"])
 def test_a_build_reaches_nothing_of_the_owners(tmp_path, way):
     private = write_tree(tmp_path / "private", {"notes.txt": "s3cret"})
     wheel = write_wheel(private, "diary")
@@ -174,7 +194,9 @@ def test_a_build_reaches_nothing_of_the_owners(tmp_path, way):
 
 @confined
 def test_a_folder_is_built_by_its_owners_ignore_rules_and_left_as_it_is(tmp_path, monkeypatch):
-    write_wheel(tmp_path / "wheels", "lib")
+    # Its build code is confined once more, inside the confined build.
+    (tmp_path / "wheels").mkdir()
+    write_sdist(tmp_path / "wheels", write_wheel(tmp_path, "lib"))
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(write_tree(tmp_path / "c", {"git/ignore": "b.txt"})))
@@ -182,7 +204,7 @@ def test_a_folder_is_built_by_its_owners_ignore_rules_and_left_as_it_is(tmp_path
     folder = project(tmp_path / "仓 库", "demo", "import lib", files, dependencies=["lib"])
     commit(folder.parent, {".gitignore": "a.txt"})
     before = sorted(folder.rglob("*"))
-    hmapdev("install", folder, "--home", tmp_path / "home")
+    assert "can " not in hmapdev("install", folder, "--home", tmp_path / "home").stderr
     assert [path.name for path in (tmp_path / "home/plugins/demo").glob("*.txt")] == ["c.txt"]
     assert sorted(folder.rglob("*")) == before
 

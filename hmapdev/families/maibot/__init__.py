@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from hmapdev.base.names import bundle_name
 from hmapdev.families.family import Evidence, Family
 from hmapdev.project.manifest import ProjectManifest, read_under
 from hmapdev.project.privacy import PrivateFiles
@@ -47,7 +48,7 @@ class MaiBotFamily(Family):
         return Evidence.MANIFEST if (root / "_manifest.json").is_file() else Evidence.NONE
 
     def read(self, root: Path, report: Report) -> ProjectManifest:
-        from hmapdev.families.maibot.reader import bundle_name, read_plugin
+        from hmapdev.families.maibot.reader import read_plugin
 
         plugin = read_plugin(root, report)
         defaults = {
@@ -67,7 +68,6 @@ class MaiBotFamily(Family):
         return MaiBotBuilder(project, options)
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
-        from hmapdev.families.maibot.reader import bundle_name
         from hmapdev.project.scaffold import Skeleton, pin
 
         plugin_id = f"local.{name.replace('-', '_')}"

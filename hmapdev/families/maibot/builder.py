@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
+from hmapdev.base.names import bundle_name
 from hmapdev.base.versions import version_order
 from hmapdev.build.builder import Options, Output
 from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
@@ -17,7 +18,7 @@ from hmapdev.families.maibot.facts import Fact, read_facts
 from hmapdev.families.maibot.hooks import HOOKS
 from hmapdev.families.maibot.model import FILE
 from hmapdev.families.maibot.packages import ManifestPackages
-from hmapdev.families.maibot.reader import bundle_name, read_plugin
+from hmapdev.families.maibot.reader import read_plugin
 from hmapdev.project.imports import Scan
 from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name

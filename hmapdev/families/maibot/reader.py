@@ -1,6 +1,5 @@
 """Read _manifest.json by MaiBot's rules, reporting every one that it breaks."""
 
-import hashlib
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +17,6 @@ from hmapdev.project.problems import Report
 
 # The release whose behaviour the adapter follows.
 HOST_VERSION = "1.3.15"
-_LONGEST_NAME = 40
 
 
 class PluginSummary(NamedTuple):
@@ -37,16 +35,6 @@ class PluginSummary(NamedTuple):
     packages: list[str]
     # A version specifier for each plugin's id.
     plugins: dict[str, str]
-
-
-def bundle_name(plugin_id: str) -> str:
-    """An id as the kernel and model APIs can take it, with room left for a tool's name."""
-    name = plugin_id.replace(".", "_").lstrip("_")
-    if name[:1].isalnum() and len(name) <= _LONGEST_NAME:
-        return name
-    digest = hashlib.sha256(plugin_id.encode()).hexdigest()[:8]
-    start = name.lstrip("-")[:31] or "plugin"
-    return f"{start}_{digest}"
 
 
 def read_plugin(root: Path, report: Report) -> PluginSummary:

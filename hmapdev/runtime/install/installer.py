@@ -4,19 +4,16 @@ import asyncio
 import os
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from hmapdev.base.errors import HmapError
 from hmapdev.base.versions import version_order
 from hmapdev.bundle.manifest import Manifest
-from hmapdev.bundle.signing import SignerChangedError
-from hmapdev.bundle.source import Known, Source, read_source
+from hmapdev.bundle.source import Known, read_source
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime.errors import StartError, UndoneError
 from hmapdev.runtime.home import local_files, trees, trust
@@ -25,41 +22,14 @@ from hmapdev.runtime.home.migration import Migration
 from hmapdev.runtime.home.room import require_room
 from hmapdev.runtime.home.shared_code import SharedCode
 from hmapdev.runtime.home.snapshots import Snapshot
-from hmapdev.runtime.home.versions import KeptVersion, PluginRecord, Versions
+from hmapdev.runtime.home.versions import Versions
+from hmapdev.runtime.install.arrivals import AlreadyInstalledError, Arrival, Unpacked
 from hmapdev.runtime.install.members import must_load
 from hmapdev.runtime.install.switcher import Switch, Switcher
 from hmapdev.runtime.supervise import ordering
 from hmapdev.runtime.supervise.slot import Slot
 from hmapdev.runtime.supervise.supervisor import Supervisor
 from hmapdev.runtime.tasks import finished_in_thread
-
-
-class AlreadyInstalledError(HmapError):
-    def __init__(self, offered: Manifest, current: str) -> None:
-        super().__init__(f"{offered.name} {current} is already installed")
-        self.offered, self.current = offered, current
-
-
-class DowngradeError(HmapError):
-    """Whoever chose from the index could not know of a removed plugin, or of a later install."""
-
-
-class Arrival(NamedTuple):
-    """A bundle to install, and on what terms."""
-
-    bundle: Path
-    overwrite: bool = True
-    accept_signer: bool = False
-    force_start: bool = False
-    """Start it even if its manifest says to wait."""
-    from_index: str = ""
-    project_files: Mapping[str, Path] | None = None
-    """If it was built from a project just now, what that has and the bundle leaves out."""
-    pin: bool = False
-    """The owner asked the index for this very version."""
-    snapshot: bool = True
-    from_source: bool = False
-    """It was built just now, so what it says of its source is true."""
 
 
 class Installed(NamedTuple):
@@ -76,16 +46,6 @@ class Installed(NamedTuple):
         if new == old:
             return "reinstalled"
         return "upgraded" if new > old else "downgraded"
-
-
-class _Unpacked(NamedTuple):
-    arrival: Arrival
-    folder: Path
-    manifest: Manifest
-    signer: str
-    requires: dict[str, str]
-    arrived_ns: int
-    source: Source | None
 
 
 class Installer:
@@ -225,7 +185,7 @@ class Installer:
                 found[name] = self._versions.record(name).known(is_removed=is_removed)
         return found
 
-    async def _unpack(self, arrival: Arrival, folder: Path) -> _Unpacked:
+    async def _unpack(self, arrival: Arrival, folder: Path) -> Unpacked:
         manifest = await finished_in_thread(unpack, arrival.bundle, folder)
         signer = await finished_in_thread(trust.signer_of_folder, folder)
         trust.require_trusted_signer(self._home, manifest.name, signer)
@@ -234,11 +194,14 @@ class Installer:
         await finished_in_thread(self._shared_code.share, folder)
         requires = ordering.requirements(folder)
         source = read_source(folder) if arrival.from_source else None
-        return _Unpacked(arrival, folder, manifest, signer, requires, time.time_ns(), source)
+        return Unpacked(arrival, folder, manifest, signer, requires, time.time_ns(), source)
 
-    async def _install(self, new: _Unpacked) -> Installed:
+    async def _install(self, new: Unpacked) -> Installed:
         async with self._turns[name := new.manifest.name]:
-            self._admit(new)
+            slot = self._supervisor.add(name) if (self._home.plugins / name).exists() else None
+            if slot and not new.arrival.overwrite:
+                raise AlreadyInstalledError(new.manifest, slot.version())
+            new.require_admissible(self._versions.record(name))
             await self._supervisor.start_required(new.requires)
             try:
                 return await self._switch(self._supervisor.add(name), new)
@@ -250,7 +213,7 @@ class Installer:
                     self._versions.save(name, record)
                 raise
 
-    async def _switch(self, slot: Slot, new: _Unpacked) -> Installed:
+    async def _switch(self, slot: Slot, new: Unpacked) -> Installed:
         arrival, name = new.arrival, slot.name
         previous = slot.version() if slot.folder.exists() else None
         if previous is not None and not self._versions.record(name).current:
@@ -267,7 +230,8 @@ class Installer:
             if not (self._home.is_temporary or self._versions.folder(name, kept).exists()):
                 await finished_in_thread(keep)  # A restart has pruned it meanwhile.
             wanted = self._supervisor.should_run(name, new.manifest, asked=was_running)
-            start, record = wanted or arrival.force_start, self._record_for(new, kept)
+            start, is_first = wanted or arrival.force_start, not slot.folder.exists()
+            record = new.noted_in(self._versions.record(name), is_first=is_first).after(kept)
             starts_later = start and self._switcher.is_untried(slot, kept)
             switch = Switch(
                 new.folder, record, start, project_files=arrival.project_files, must_load=modules
@@ -278,37 +242,6 @@ class Installer:
                 await self._supervisor.start(slot)
         warnings += self._supervisor.left_wanting(name, new.manifest.version)
         return Installed(new.manifest, previous, warnings)
-
-    def _admit(self, new: _Unpacked) -> None:
-        name = new.manifest.name
-        if not new.arrival.overwrite and (self._home.plugins / name).exists():
-            raise AlreadyInstalledError(new.manifest, self._supervisor.add(name).version())
-        record, offered = self._versions.record(name), new.manifest.version
-        last = record.current.version if record.current else record.removed
-        is_unasked = new.arrival.from_index and not new.arrival.pin
-        if is_unasked and version_order(offered) < version_order(last):
-            raise DowngradeError(
-                f"{name} has the data of {last}, and the index offers only {offered}",
-                hint=f"To go back to that: hmapdev install {name}=={offered}",
-            )
-        present = record.source or Source()
-        is_set = new.source and new.source.members and present.members
-        if new.source and is_set and new.source.follows_ns != present.built_ns:
-            raise HmapError(f"the set {name} was changed meanwhile", hint="Try again.")
-        known = record.signer
-        if known and known != new.signer and not new.arrival.accept_signer:
-            raise SignerChangedError(name, known, new.signer)
-
-    def _record_for(self, new: _Unpacked, kept: KeptVersion) -> PluginRecord:
-        name, record = new.manifest.name, self._versions.record(new.manifest.name)
-        index = new.arrival.from_index or record.index
-        record = msgspec.structs.replace(record, signer=new.signer, index=index)
-        if new.arrival.from_index:
-            pinned = new.manifest.version if new.arrival.pin else ""
-            record = msgspec.structs.replace(record, pinned=pinned)
-        if not (self._home.plugins / name).exists():
-            record = msgspec.structs.replace(record, installed_ns=new.arrived_ns)
-        return record.after(kept)
 
     @asynccontextmanager
     async def _changing(self, slot: Slot, *, is_purge: bool = False) -> AsyncIterator[bool]:

@@ -21,13 +21,9 @@ from hmapdev.bundle.source import HostFacts
 from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home.trust import trusted_keys
+from hmapdev.runtime.install.arrivals import AlreadyInstalledError, Arrival, DowngradeError
 from hmapdev.runtime.install.copies import SnapshotError
-from hmapdev.runtime.install.installer import (
-    AlreadyInstalledError,
-    Arrival,
-    DowngradeError,
-    Installed,
-)
+from hmapdev.runtime.install.installer import Installed
 from hmapdev.runtime.manage.replies import RefusalError, flag, json_body
 from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import finished_in_thread

@@ -6,7 +6,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.home import local_files
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import Service, bundle, project
 from tests.support import write_tree

@@ -15,7 +15,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.install import probation
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.runtime.settings.review import Change
 from hmapdev.runtime.supervise import slot
 from hmapdev.testing import Harness, StartError

@@ -12,7 +12,7 @@ import pytest
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.home import trees
 from hmapdev.runtime.home.config import Secrets
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.testing import Harness, StartError
 from tests.plugins import bundle, requiring
 from tests.runtime.install.migrator import four_places

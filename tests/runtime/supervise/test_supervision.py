@@ -10,7 +10,7 @@ import pytest
 from hmapdev.bundle.unpack import unpack
 from hmapdev.runtime.agent.stages import run_stage
 from hmapdev.runtime.errors import CallTimeoutError, UnavailableError
-from hmapdev.runtime.install.installer import Arrival
+from hmapdev.runtime.install.arrivals import Arrival
 from hmapdev.runtime.process import link
 from hmapdev.runtime.supervise import slot
 from hmapdev.testing import CallError, Harness, StartError
