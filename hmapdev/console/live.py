@@ -12,6 +12,7 @@ from aiohttp import web
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.console.slow_calls import SlowCalls
 from hmapdev.runtime import codec
+from hmapdev.runtime.core import Runtime
 from hmapdev.runtime.manage.replies import query_of
 from hmapdev.runtime.net.serving import json_response
 from hmapdev.runtime.tasks import Tasks
@@ -24,15 +25,16 @@ _ROUTES = ("plugins", "status", "tools", "chat", "builds", "access", "limits")
 
 class _Asking(msgspec.Struct):
     seen: str = ""
+    settings_of: str = ""
     wait: Annotated[float, msgspec.Meta(ge=0, le=60)] = 0
 
 
 class Live:
     """Of what grows, it gives only a mark. The page then asks for the news in a short request."""
 
-    def __init__(self, transcript: Transcript, logs: Path) -> None:
+    def __init__(self, transcript: Transcript, runtime: Runtime) -> None:
         self._transcript = transcript
-        self._logs = logs
+        self._runtime = runtime
         self._calls = SlowCalls(self._wake)
         self._waits = Tasks()
         self._is_stopping = False
@@ -59,6 +61,8 @@ class Live:
             self._stale_at = 0
         while True:
             parts = await self._look(request)
+            if (name := asking.settings_of) in self._runtime.supervisor.slots:
+                parts["settings"] = codec.dumps(self._runtime.configurer.describe(name))
             digests = {name: str(hash((name, body))) for name, body in parts.items()}
             changed = [name for name in parts if digests[name] not in asking.seen.split(",")]
             if changed or time.monotonic() >= deadline or self._is_stopping:
@@ -70,7 +74,7 @@ class Live:
     async def _look(self, request: web.Request) -> dict[str, bytes]:
         if time.monotonic() >= self._stale_at:
             parts = {name: await _body_of(request.clone(rel_url=f"/{name}")) for name in _ROUTES}
-            self._parts = parts | {"logged": codec.dumps(_last_write(self._logs))}
+            self._parts = parts | {"logged": codec.dumps(_last_write(self._runtime.home.logs))}
             self._stale_at = time.monotonic() + LOOK_SECONDS
         marks = {"said": self._transcript.last_number, "ended": self._calls.ended}
         return self._parts | {name: codec.dumps(mark) for name, mark in marks.items()}

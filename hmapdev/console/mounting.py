@@ -64,7 +64,7 @@ class Console:
         app[ADMISSIONS].append(self._admits)
         # Ahead of the guard, which is where failures become answers.
         app.middlewares.insert(0, self._mask_for_page)
-        Live(self._bench.bot.transcript, self._bench.runtime.home.logs).add_to(app)
+        Live(self._bench.bot.transcript, self._bench.runtime).add_to(app)
         app.on_response_prepare.append(_add_headers)
 
     def _token(self) -> str:

@@ -25,6 +25,9 @@ class NotFoundError(CallError):
 class StartError(HmapError):
     """A plugin's process did not get through its start."""
 
+    # The plugin's name, if this was its install and it stays installed all the same.
+    installed = ""
+
 
 class RequirementError(StartError):
     """A plugin that this one requires is not running, or is of another version."""

@@ -12,23 +12,42 @@ from tests.console.driving import opened
 from tests.plugins import Service
 from tests.support import write_tree
 
-_FLAGS = [
-    "--disable-gpu",
-    # The browser's own services get no further than this machine.
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
+# A browser's own services get no further than this machine.
+_OPTIONS = {
+    "chromium": {
+        "args": ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+    },
+    # This channel speaks WebDriver BiDi, and so needs no build of Playwright's own.
+    "firefox": {"channel": "moz-firefox", "firefox_user_prefs": {"network.dns.disabled": True}},
+}
 
 
 # Not for the session: while Playwright is open, its thread can run no other event loop.
 @pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
+def launch(tmp_path_factory):
+    """Starts the machine's own Chromium or Firefox."""
     env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path_factory.mktemp("browser"))}
+
+    def start(name):
+        if not (path := shutil.which(name) or shutil.which(f"{name}-esr")):
+            pytest.skip(f"needs {name} on PATH")
+        kind = getattr(playwright, name)
+        return closing(kind.launch(executable_path=path, env=env, **_OPTIONS[name]))
+
     with sync_playwright() as playwright:
-        running = playwright.chromium.launch(executable_path=chromium, args=_FLAGS, env=env)
-        with closing(running):
-            yield running
+        yield start
+
+
+@pytest.fixture(scope="module")
+def browser(launch):
+    with launch("chromium") as running:
+        yield running
+
+
+@pytest.fixture(scope="module", params=_OPTIONS)
+def each_browser(request, launch):
+    with launch(request.param) as running:
+        yield running
 
 
 @pytest.fixture
@@ -73,6 +92,8 @@ def tab(shared_tab):
     yield shared_tab
     shared_tab.page.keyboard.press("Escape")
     shared_tab.go("tools")
+    shared_tab.page.evaluate("sessionStorage.clear()")
+    shared_tab.page.reload()
 
 
 @pytest.fixture

@@ -40,13 +40,15 @@ class Tab:
         self.replies = page.locator(".messages > .message:not(.mine)")
         self.mine = page.locator(".messages > .mine")
         self.dialog = page.get_by_role("dialog")
+        self.result = page.locator(".card + .outcome")
+        self.toasts = page.locator(".toasts .notice")
         self.state = page.locator(".heading .badge")
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", self._note_violation)
         page.on("request", lambda request: self.requested.append(request.url))
 
     def _note_violation(self, message):
-        if "Content Security Policy" in message.text:
+        if "Content Security Policy" in message.text.replace("-", " "):
             self.faults.append(message.text)
 
     def log_in(self, service):
@@ -93,8 +95,12 @@ class Tab:
 
     def drop(self, path):
         content = base64.b64encode(path.read_bytes()).decode()
-        zone = self.page.locator(".drop:not([aria-busy])")
-        zone.evaluate(_DROP, [path.name, content])
+        self.page.locator(".drop").evaluate(_DROP, [path.name, content])
+
+    def is_told(self, text):
+        """Gives the outcome of an action that has this text."""
+        expect(toast := self.toasts.filter(has_text=text).first).to_be_visible()
+        return toast
 
     def shows(self, text):
         expect(self.page.get_by_text(text).first).to_be_visible()

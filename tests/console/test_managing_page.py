@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from hmapdev.index.publishing import publish
 from tests.console import demos
 from tests.napcat import heartbeat
-from tests.plugins import bundle
+from tests.plugins import bundle, requiring
 from tests.support import eventually, hmapdev
 
 # Each family's tool, an argument for it, its result, and the name of its setting.
@@ -28,18 +28,20 @@ def test_each_familys_tools_settings_log_and_switches(tab, service, demo):
     tool, argument, result, setting = CASES[demo]
     tab.go(f"tools/{tool}")
     tab.enter(argument, "40")
-    expect(tab.page.locator(".outcome")).to_contain_text(result)
+    expect(tab.result).to_contain_text(result)
 
     tab.go(f"plugins/{demo.name}")
     if not setting:
         tab.field("Key").fill("greeting")
     tab.enter(setting or "Value", "Howdy")
-    tab.shows("Saved")
+    tab.is_told("Saved")
     tab.new_chat()
     expect(tab.say(f"{demo.command} you")).to_contain_text("Howdy you")
     tab.go(f"plugins/{demo.name}")
     tab.press("Reset", tab.beside(setting or "greeting"))
-    expect(tab.page.locator("input:enabled").first).not_to_have_value("Howdy")
+    tab.press("Reset", tab.dialog)
+    tab.is_told("Reset")
+    assert "Howdy" not in service.api.get(f"/plugins/{demo.name}/config").text
 
     tab.go(f"plugins/{demo.name}/logs")
     tab.shows("heard you")
@@ -54,7 +56,7 @@ def test_each_familys_tools_settings_log_and_switches(tab, service, demo):
     expect(tab.state).to_have_text("Running")
     before = service.api.get(f"/plugins/{demo.name}").json()["pid"]
     tab.press("Restart")
-    tab.shows("Restarted")
+    tab.is_told(f"Restarted {demo.name}")
     assert service.api.get(f"/plugins/{demo.name}").json()["pid"] != before
 
 
@@ -72,7 +74,7 @@ def test_forms_keep_types_and_put_errors_beside_their_fields(tab, service):
     tab.go("tools/py_add")
     expect(tab.field("b")).to_have_value("2")
     tab.press("Run")
-    expect(tab.page.locator(".outcome")).to_contain_text("a: required")
+    expect(tab.result).to_contain_text("a: required")
 
     tab.go("plugins/py")
     tab.field("greeting").fill("not stored")
@@ -106,7 +108,7 @@ def test_undeclared_settings_keep_their_types_through_the_form(tab, service):
     service.api.put("/plugins/xq/config", json={"values": dict.fromkeys(expected)})
 
 
-def test_saving_says_so_if_the_plugin_still_does_not_run(tab, service, tmp_path):
+def test_installing_and_saving_say_so_if_the_plugin_does_not_run(tab, service, tmp_path):
     code = """
         number = plugin.setting("number", 0)
 
@@ -114,8 +116,11 @@ def test_saving_says_so_if_the_plugin_still_does_not_run(tab, service, tmp_path)
         async def start():
             assert await number.get() > 1, "too small"
     """
-    service.api.post("/plugins", json={"path": str(bundle(tmp_path, "picky", code))})
-    tab.go("plugins/picky")
+    tab.go("install")
+    tab.drop(bundle(tmp_path, "picky", code))
+    told = tab.is_told("Installed picky 1.0.0, but the plugin is not running")
+    expect(told).to_contain_text("too small")
+    told.get_by_role("link", name="Open").click()
     tab.enter("number", "1")
     tab.shows("Saved, but the plugin is not running")
     expect(tab.page.locator(".summary .notice")).to_contain_text("too small")
@@ -163,6 +168,82 @@ def test_a_dropped_file_installs_and_replaces_only_with_consent(tab, tmp_path):
     expect(tab.page.get_by_role("link", name="dropped")).to_have_count(0)
 
 
+def test_taking_away_what_another_requires_asks_first(tab, service, tmp_path):
+    base, top = requiring(tmp_path, "base"), requiring(tmp_path, "top", base=">=1")
+    tab.go("install")
+    tab.drop(base)
+    tab.drop(top)
+    expect(tab.is_told("Installed top 1.0.0")).to_contain_class("good")
+    tab.go("plugins/base")
+    tab.press("Disable")
+    expect(tab.dialog).to_contain_text("cannot start without it: top")
+    tab.press("Cancel", tab.dialog)
+    assert service.api.get("/plugins/base").json()["state"] == "running"
+    tab.press("Remove")
+    expect(tab.dialog).to_contain_text("cannot start without it: top")
+    tab.press("Remove", tab.dialog)
+    expect(tab.is_told("Removed base")).to_contain_text("top requires base>=1")
+    tab.shows("There is no plugin base")
+    expect(tab.page.locator(".actions")).to_have_count(0)
+    service.api.delete("/plugins/top").raise_for_status()
+
+
+def test_a_disabled_plugin_changes_version_and_goes_back_with_its_data(tab, service, tmp_path):
+    first = bundle(tmp_path / "1", "idle", 'plugin.setting("old", "a")')
+    second = bundle(tmp_path / "2", "idle", 'plugin.setting("new", "b")', version="2.0.0")
+    service.install(first).raise_for_status()
+    service.api.post("/plugins/idle/disable").raise_for_status()
+    tab.go("install")
+    tab.drop(second)
+    tab.press("Replace", tab.dialog)
+    told = tab.is_told("Installed idle 2.0.0, but the plugin is disabled")
+    expect(told).to_contain_class("warning")
+    told.get_by_role("link", name="Open").click()
+    tab.shows("This form is from its last run")
+    tab.field("Key").fill("new")
+    tab.enter("Value", "c")
+    tab.press("Close", tab.is_told("Saved, but the plugin is disabled"))
+    tab.press("Enable")
+    expect(tab.field("old")).to_have_count(0)
+    expect(tab.field("new")).to_have_value("c")
+
+    tab.enter("new", "d")
+    tab.is_told("Saved")
+    tab.press("Roll back to 1.0.0")
+    tab.dialog.get_by_role("checkbox").check()
+    tab.press("Roll back", tab.dialog)
+    expect(tab.is_told("Rolled idle back to 1.0.0")).to_contain_text("later ones are set aside")
+    expect(tab.field("old")).to_have_value("a")
+    expect(tab.field("new")).not_to_have_value("d")
+    service.api.delete("/plugins/idle").raise_for_status()
+
+
+def test_a_maibot_plugin_that_is_switched_off_keeps_its_fields(tab):
+    tab.go("plugins/test_demo")
+    for state in ("Not loaded", "Running"):
+        tab.field("plugin.enabled").click()
+        tab.press("Save")
+        expect(tab.state).to_have_text(state)
+        expect(tab.page.locator(".changed, [aria-busy]")).to_have_count(0)
+        expect(tab.page.locator(".field")).to_have_count(3)
+
+
+def test_the_version_that_is_named_is_the_one_installed(tab, service, tmp_path):
+    site = tmp_path / "site"
+    versions = ["0.9.0", "1.0.0", "2.0.0-rc.1"]
+    old, *released = (bundle(tmp_path / v, "staged", "", version=v) for v in versions)
+    publish(released, site)
+    service.install(old).raise_for_status()
+    service.api.post("/indexes", json={"index": str(site)}).raise_for_status()
+    tab.go("install")
+    tab.press("Replace")
+    expect(tab.dialog).to_contain_text("1.0.0 takes the place of 0.9.0")
+    tab.press("Install", tab.dialog)
+    tab.is_told("Installed staged 1.0.0")
+    service.api.delete("/plugins/staged").raise_for_status()
+    service.api.request("DELETE", "/indexes", json={"index": str(site)}).raise_for_status()
+
+
 def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, service, tmp_path):
     site = tmp_path / "site"
     publish(demos.released(tmp_path, "1.0.0"), site)
@@ -188,6 +269,7 @@ def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, s
         tab.shows(f"Installed {name} 1.1.0")
         tab.go(f"plugins/{name}")
         tab.press("Roll back to 1.0.0")
+        tab.press("Roll back", tab.dialog)
         tab.shows(f"hmapdev plugins rollback {name} --with-data")
         tab.press("Close", tab.page.locator(".toasts .warning"))
         expect(tab.page.locator(".heading small")).to_have_text("1.0.0")
@@ -199,7 +281,7 @@ def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, s
         indexes = service.home / "indexes.json"
         indexes.write_text(json.dumps({"format": 1, "indexes": [hanging, str(site)]}))
         tab.enter("Search", "")
-        tab.shows("Waiting for another index")
+        tab.shows(f"Waiting for {hanging}")
         expect(offers).to_have_count(6)
     tab.shows("An index could not be read")
     expect(offers).to_have_count(6)
@@ -207,6 +289,7 @@ def test_every_family_is_installed_upgraded_and_rolled_back_from_an_index(tab, s
     tab.enter("Search", "")
     expect(tab.page.get_by_text(hanging)).to_have_count(0)
     tab.press("Remove this index")
+    tab.press("Remove", tab.dialog)
     tab.shows("No index yet")
 
 

@@ -239,7 +239,11 @@ class Installer:
             warnings = await self._switcher.switch(slot, switch, copies)
         if starts_later:
             async with slot.stopped():
-                await self._supervisor.start(slot)
+                try:
+                    await self._supervisor.start(slot)
+                except StartError as error:
+                    error.installed = "" if isinstance(error, UndoneError) else name
+                    raise
         warnings += self._supervisor.left_wanting(name, new.manifest.version)
         return Installed(new.manifest, previous, warnings)
 

@@ -64,7 +64,8 @@ async def install(runtime: Runtime, arrival: Arrival) -> Json:
     except SnapshotError as error:
         raise RefusalError(507, error.message, action="no_snapshot", details=error.hint) from None
     except StartError as error:
-        raise RefusalError(422, "start failed", details=str(error)) from None
+        kept = {"installed": error.installed} if error.installed else {}
+        raise RefusalError(422, "start failed", details=str(error), **kept) from None
     except HmapError as error:
         details = str(error).replace(str(arrival.bundle), arrival.bundle.name)
         raise RefusalError(400, "invalid package", details=details) from None

@@ -23,7 +23,7 @@ _ROUTES = "ai"
 _DEEPEST_VALUE = 32
 _FOR_FORMS = (
     *("key", "display_name", "description", "category", "options", "required"),
-    *("min", "max", "step", "x_above", "x_below", "x_items"),
+    *("min", "max", "step", "x_above", "x_below", "x_items", "x_open"),
 )
 
 

@@ -2,7 +2,7 @@
 
 import { words } from "../words/index.js";
 import { fill, h } from "./dom.js";
-import { file, picture, voice } from "./media.js";
+import { picture, voice } from "./media.js";
 
 // A browser takes seconds to lay out a few megabytes of text.
 const FIRST_CHARACTERS = 20_000;
@@ -22,18 +22,16 @@ export function valueBlock(value) {
   return h("pre.value", { tabIndex: 0 }, longText(text));
 }
 
-/** What a tool gave: its content, block by block, and then whatever else it holds. */
-export function toolResult(result) {
-  const { content, ...rest } = result?.constructor === Object ? result : { content: undefined };
-  const blocks = typeof content === "string" ? [{ type: "text", text: content }] : content;
-  if (!Array.isArray(blocks) || !blocks.every((each) => each?.type)) return valueBlock(result);
-  delete rest.isError;
-  return [blocks.map(block), Object.keys(rest).length > 0 && valueBlock(rest)];
+/** What a tool gave, and the blocks that came with it: pictures, sounds and text. */
+export function toolResult(result, blocks = []) {
+  const keys = result?.constructor === Object ? Object.keys(result).join() : "";
+  const text = ["content", "error", "content,isError"].includes(keys) && Object.values(result)[0];
+  const shown = typeof text === "string" ? text : result;
+  return [blocks.map(block), (shown || !blocks.length) && valueBlock(shown)];
 }
 
 function block(given) {
-  const data = { file: given.data ? `base64://${given.data}` : given.url, name: given.name };
-  if (given.type === "text") return valueBlock(given.text);
-  if (!data.file) return valueBlock(given);
-  return given.type === "image" ? picture(data) : given.type === "audio" ? voice(data) : file(data);
+  if (given?.type === "image_url") return picture({ file: given.image_url?.url });
+  if (given?.type === "audio_url") return voice({ file: given.audio_url?.url });
+  return valueBlock(given?.text ?? given);
 }

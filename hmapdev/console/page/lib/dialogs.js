@@ -13,7 +13,7 @@ export const toasts = h("div.toasts");
 const toastsByKey = new Map();
 
 /**
- * Takes the place of the last outcome with this key. Only good news goes away by itself.
+ * Takes the place of the last outcome with this key. Warnings and failures stay until closed.
  * @param {string} key
  * @param {Outcome | null} outcome
  */
@@ -24,9 +24,11 @@ export function announce(key, outcome) {
   const element = notice(outcome.tone, outcome.title, outcome.details);
   const close = () => toastsByKey.get(key) === element && announce(key, null);
   element.append(outcome.link ?? "", iconButton("close", words.close, close));
+  outcome.link?.addEventListener("click", close);
   toastsByKey.set(key, element);
   toasts.prepend(element);
-  if (outcome.tone === "good") setTimeout(close, TOAST_MILLISECONDS);
+  if (["good", "info"].includes(outcome.tone))
+    setTimeout(close, TOAST_MILLISECONDS * (outcome.link ? 3 : 1));
 }
 
 function openDialog(title, ...children) {

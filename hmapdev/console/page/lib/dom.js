@@ -29,7 +29,7 @@ export function fill(parent, ...children) {
   const { selectionStart, selectionEnd } = focused ?? {};
   parent.replaceChildren(...present(children));
   const heir = focused && parent.querySelector(`[data-key="${CSS.escape(focused.dataset.key)}"]`);
-  heir?.focus();
+  heir?.focus({ preventScroll: true });
   if (typeof selectionStart === "number") heir?.setSelectionRange?.(selectionStart, selectionEnd);
 }
 
@@ -61,4 +61,9 @@ export function followEnd(box, content) {
   observer.observe(box);
   observer.observe(content);
   return { toEnd, isFollowing: () => following };
+}
+
+/** Enter also picks a word in a Chinese input method. Safari tells that only by the key code. */
+export function isPlainEnter({ key, shiftKey, isComposing, keyCode }) {
+  return key === "Enter" && !shiftKey && !isComposing && keyCode !== 229;
 }

@@ -1,15 +1,19 @@
 // What has been typed and not yet sent. It outlasts redrawing, a change of view, a restart of the
 // runtime and a reload of the tab.
 
+import { parseJson } from "./json.js";
+
 const PREFIX = "hmapdev.1.draft.";
 const drafts = new Map();
 
-export function draft(key, fallback) {
-  try {
-    return drafts.get(key) ?? JSON.parse(sessionStorage.getItem(PREFIX + key)) ?? fallback;
-  } catch {
-    return fallback;
+inStorage((storage) => {
+  for (const [key, text] of Object.entries(storage)) {
+    if (key.startsWith(PREFIX)) drafts.set(key.slice(PREFIX.length), parseJson(text));
   }
+});
+
+export function draft(key, fallback) {
+  return drafts.get(key) ?? fallback;
 }
 
 /** `value` is JSON. A secret, and what the browser has no room for, last only until a reload. */
@@ -24,12 +28,11 @@ export function dropDraft(key) {
   inStorage((storage) => storage.removeItem(PREFIX + key));
 }
 
-export function dropAllDrafts() {
-  drafts.clear();
-  inStorage((storage) => storage.clear());
+export function dropAllDrafts(prefix = "") {
+  for (const key of drafts.keys()) if (key.startsWith(prefix)) dropDraft(key);
 }
 
-/** Gives a text box its draft, and keeps what is typed. `fill` also passes the focus on by `key`. */
+/** Gives a text box its draft, and keeps what is typed. `fill` passes the focus on by `key` too. */
 export function drafted(key, input) {
   input.value = draft(key, input.value);
   input.dataset.key = key;
@@ -37,9 +40,9 @@ export function drafted(key, input) {
   return input;
 }
 
-function inStorage(change) {
+function inStorage(use) {
   try {
-    change(sessionStorage);
+    use(sessionStorage);
   } catch {
     // It is full, or forbidden.
   }

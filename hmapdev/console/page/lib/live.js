@@ -11,6 +11,8 @@ const HIDDEN_SECONDS = 3;
 let round = new AbortController();
 // The callers of `refresh` that wait for the next answer.
 const waiting = [];
+// The plugin whose settings are wanted too.
+let settingsOf = "";
 
 export async function keepFresh(signal) {
   let seen = "";
@@ -21,7 +23,7 @@ export async function keepFresh(signal) {
     const { signal: interrupted } = (round = new AbortController());
     // A hidden tab holds no connection, since all tabs share the six that a browser allows a host.
     const wait = seen && !waiting.length && !document.hidden ? WAIT_SECONDS : 0;
-    const answer = await ask({ seen, wait }, interrupted);
+    const answer = await ask({ seen, wait, settings_of: settingsOf }, interrupted);
     if (interrupted.aborted) continue;
     seen = answer?.seen ?? "";
     update({ ...answer?.changed, online: Boolean(answer) });
@@ -35,6 +37,13 @@ export async function keepFresh(signal) {
 export function refresh() {
   round.abort();
   return new Promise((resolve) => waiting.push(resolve));
+}
+
+/** Has `overview.settings` follow this plugin's, until `signal` aborts. */
+export function includeSettings(signal, name) {
+  settingsOf = name;
+  signal.addEventListener("abort", () => (settingsOf = ""));
+  refresh();
 }
 
 async function ask(query, interrupted) {

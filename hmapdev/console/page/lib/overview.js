@@ -7,6 +7,7 @@ export const overview = {
   tools: [],
   builds: [],
   chat: null,
+  settings: null,
   // Marks, which change when the transcript or a log has grown, or a slow call has ended.
   said: 0,
   logged: "",

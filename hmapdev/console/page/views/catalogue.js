@@ -1,128 +1,132 @@
-// The home's indexes, and the plugins that they offer.
+// The plugins that the home's indexes offer. Each index is drawn as it answers.
 
-import { act, actionButton, actionForm } from "../lib/action.js";
+import { actionButton } from "../lib/action.js";
 import { request } from "../lib/api.js";
-import { confirm } from "../lib/dialogs.js";
-import { fill, h } from "../lib/dom.js";
-import { field } from "../lib/fields.js";
+import { fill, form, h } from "../lib/dom.js";
+import { drafted } from "../lib/drafts.js";
 import { icon } from "../lib/icons.js";
 import { overview, watch } from "../lib/overview.js";
-import { avatar, badge, emptyState, iconButton, notice } from "../lib/widgets.js";
+import { avatar, badge, emptyState, notice } from "../lib/widgets.js";
 import { titleOf, words } from "../words/index.js";
+import { indexList } from "./indexes.js";
+import { installFromIndex } from "./installing.js";
 
-/** `install` takes the route, `install` or `upgrade`, and its body. */
-export function catalogue(signal, install) {
-  const query = h("input", {
-    type: "search",
-    placeholder: words.searchHint,
-    "aria-label": words.search,
-  });
-  const searchButton = h("button", icon("search"), words.search);
-  const searchForm = actionForm("form.inline", "search", load, query, searchButton);
+const PAGE_SIZE = 30;
+
+export function catalogue(signal) {
+  const box = { type: "search", placeholder: words.searchHint, "aria-label": words.search };
+  const query = drafted("catalogue", h("input", box));
+  const searchForm = form("form.inline", load, query, h("button", icon("search"), words.search));
   const offers = h("div.offers");
-  const sources = h("div");
-  let latestLoad = null;
+  const sources = indexList(load);
+  // What each index last said stays on the page until it answers again.
+  const searches = new Map();
+  const upgrades = new Map();
+  let latest = new AbortController();
+  let shownCount = PAGE_SIZE;
+
+  function showMore() {
+    shownCount += PAGE_SIZE;
+    draw();
+  }
+
+  function draw() {
+    fill(offers, offerCards([...searches.values()], [...upgrades.values()], shownCount, showMore));
+  }
 
   async function load() {
-    // Requests that hang would use up the browser's few connections.
-    latestLoad?.abort();
-    const thisLoad = (latestLoad = new AbortController());
-    const show = (content) => thisLoad === latestLoad && fill(offers, content);
-    await showOffers(show, thisLoad.signal).catch((error) =>
-      show(notice("bad", words.failed, error.message)),
-    );
-  }
-
-  async function showOffers(show, aborted) {
-    const indexes = await request("GET", "indexes");
-    fill(
-      sources,
-      indexes.map((index) => indexRow(index, load)),
-    );
+    latest.abort();
+    const { signal } = (latest = new AbortController());
+    const { list: indexes, error } = await listOf(request("GET", "indexes", { signal }));
+    if (signal.aborted) return;
+    if (error) return fill(offers, notice("bad", words.failed, error));
+    sources.show(indexes);
     searchForm.hidden = !indexes.length;
-    if (!indexes.length) {
-      return show(emptyState("search", words.noIndexes, h("p", words.noIndexesHint)));
+
+    function askEach(answers, addresses, ask) {
+      for (const index of answers.keys()) if (!addresses.includes(index)) answers.delete(index);
+      for (const index of new Set(addresses)) {
+        answers.set(index, { list: [], ...answers.get(index), index, isAwaited: true });
+        listOf(ask(index)).then(
+          (answer) => signal.aborted || (answers.set(index, { ...answer, index }) && draw()),
+        );
+      }
     }
-    // Each is shown as it answers, so that one that hangs hides no other.
-    const bound = overview.plugins.map(({ index }) => index).filter(Boolean);
-    const all = [...new Set([...indexes, ...bound])];
-    const answers = all.map(() => null);
-    const asking = all.map(async (index, place) => {
-      answers[place] = await ask(index, indexes.includes(index) ? query.value : null, aborted);
-      show(offerCards(answers, install));
-    });
-    await Promise.any(asking);
-  }
 
-  signal.addEventListener("abort", () => latestLoad?.abort());
-  watch(
-    signal,
-    () => overview.plugins.map(({ name, version, index }) => [name, version, index]),
-    load,
-  );
-  return [
-    h("h2", words.fromIndex),
-    searchForm,
-    offers,
-    h("h2", words.indexes),
-    h("div.card", sources, indexAdder(load)),
-  ];
-}
-
-/** What an index has for the search, unless that is null, and for the installed plugins. */
-async function ask(index, q, signal) {
-  let found = [];
-  try {
-    if (q !== null) found = await request("GET", "search", { query: { q, index }, signal });
-  } catch (error) {
-    return { found, upgrades: [], problem: notice("bad", words.indexFailed, error.message) };
-  }
-  try {
-    const upgrades = await request("POST", "upgrade", { body: { index, dry_run: true }, signal });
-    return { found, upgrades };
-  } catch (error) {
-    const problem = notice("warning", words.upgradesUnknown, error.message);
-    return { found, upgrades: error.body.results ?? [], problem };
-  }
-}
-
-function offerCards(answers, install) {
-  const gathered = (key) => answers.flatMap((answer) => answer?.[key] ?? []);
-  const rows = gathered("found").map((listed) => offerRow(listed, install));
-  const isWhole = answers.every((answer) => answer && !answer.problem);
-  return [
-    gathered("problem"),
-    upgradeCard(gathered("upgrades"), install),
-    rows.length ? h("div.card", rows) : isWhole && emptyState("search", words.nothingFound),
-    answers.includes(null) && h("p", words.waitingForIndex),
-  ];
-}
-
-function upgradeCard(upgrades, install) {
-  const offered = upgrades.filter(({ status }) => status !== "failed");
-  const rows = offered.map(({ name, previous_version: previous, version, reason }) => {
-    const upgrade = () => install("upgrade", { names: [name] });
-    const button = reason
-      ? actionButton("button", name, upgrade, words.upgradeAnyway)
-      : previous && actionButton("button.primary", name, upgrade, words.upgrade);
-    const text = h(
-      "span.row-text",
-      h("span.row-title", name),
-      h("small", reason ?? `${previous ?? ""} → ${version}`),
+    const bound = installed()
+      .map(({ index }) => index)
+      .filter(Boolean);
+    askEach(searches, indexes, (index) =>
+      request("GET", "search", { query: { q: query.value, index }, signal }),
     );
-    return h("div.row", avatar(name), text, button);
+    askEach(upgrades, bound, (index) =>
+      request("POST", "upgrade", { body: { index, dry_run: true }, signal }),
+    );
+    draw();
+  }
+
+  signal.addEventListener("abort", () => latest.abort());
+  watch(signal, () => [overview.online, installed()], load);
+  return [h("h2", words.fromIndex), searchForm, offers, h("h2", words.indexes), sources.element];
+}
+
+async function listOf(answer) {
+  try {
+    return { list: await answer, error: "" };
+  } catch (error) {
+    return { list: error.body.results ?? [], error: error.message };
+  }
+}
+
+function offerCards(searches, upgrades, shownCount, showMore) {
+  const found = searches.flatMap((answer) => answer.list);
+  const failed = searches.filter((answer) => answer.error);
+  const awaited = searches.filter((answer) => answer.isAwaited);
+  const isTold = ({ index }) => failed.some((answer) => answer.index === index);
+  const unknown = upgrades.filter((answer) => answer.error && !isTold(answer));
+  const rest = found.length - shownCount;
+  const more =
+    rest > 0 &&
+    h("footer", h("button", { "data-key": "more", onclick: showMore }, words.showMore(rest)));
+  const nothing = searches.length
+    ? emptyState("search", words.nothingFound)
+    : emptyState("search", words.noIndexes, h("p", words.noIndexesHint));
+  return [
+    failed.map(({ error }) => notice("bad", words.indexFailed, error)),
+    unknown.map(({ error }) => notice("warning", words.upgradesUnknown, error)),
+    upgradeCard(upgrades.flatMap((answer) => answer.list)),
+    found.length > 0 && h("div.card", found.slice(0, shownCount).map(offerRow), more),
+    !(found.length || failed.length || awaited.length) && nothing,
+    awaited.map(({ index }) => h("p.hint", words.waitingFor(index))),
+  ];
+}
+
+function upgradeCard(upgrades) {
+  // A plugin that is only required by an upgrade comes with that.
+  const offered = upgrades.filter((each) => each.previous_version || each.reason);
+  const rows = offered.map(({ name, previous_version: previous, version, reason }) => {
+    const upgrade = () => installFromIndex("upgrade", { names: [name] }, version);
+    const button = reason
+      ? actionButton("button", `upgrade:${name}`, upgrade, words.upgradeAnyway)
+      : actionButton("button.primary", `upgrade:${name}`, upgrade, words.upgrade);
+    const change = h("small.wraps", reason ?? `${previous} → ${version}`);
+    return h(
+      "div.row",
+      avatar(name),
+      h("span.row-text", h("span.row-title", name), change),
+      button,
+    );
   });
   return rows.length > 0 && h("div.card", h("h3.section", words.upgrades), rows);
 }
 
-function offerRow(listed, install) {
-  const { name, version, author, description, index, signer, deprecated } = listed;
-  const present = overview.plugins.find((plugin) => plugin.name === name);
+function offerRow(listed) {
+  const { name, version, author, description, index, signer, source, deprecated } = listed;
   const facts = [
     titleOf(listed) !== name && name,
     version,
     author,
-    signer ? words.signed : words.unsigned,
+    !source && (signer ? words.signed : words.unsigned),
   ];
   const text = h(
     "span.row-text",
@@ -132,46 +136,33 @@ function offerRow(listed, install) {
       h("small", { title: index }, facts.filter(Boolean).join(" · ")),
     ),
     h("small.wraps", description),
+    source && h("small.wraps.from-source", words.fromSource(source)),
   );
-
-  async function take() {
-    const hint = present && h("p", words.replaceHint(present.version, version));
-    if (present && !(await confirm(words.replaceQuestion(name), words.replace, hint))) return;
-    await install("install", { names: [name], index, switch_index: Boolean(present) });
-  }
-
+  const present = installed().find((each) => each.name === name);
+  const wanted = { names: [name], index, switch_index: Boolean(present) };
+  const take = () => installFromIndex("install", wanted, version);
   const end =
     present?.index === index
       ? badge("plain", words.hasVersion(present.version))
-      : actionButton("button", name, take, present ? words.replace : words.install);
-  const retired = deprecated && badge("warning", words.deprecated);
-  return h("div.row", avatar(titleOf(listed)), text, retired, end);
+      : actionButton(
+          "button",
+          `install:${index}:${name}`,
+          take,
+          present ? words.replace : words.install,
+        );
+  return h(
+    "div.row",
+    avatar(titleOf(listed)),
+    text,
+    deprecated && badge("warning", words.deprecated),
+    end,
+  );
 }
 
-function indexRow(index, changed) {
-  const remove = () =>
-    act(index, () => request("DELETE", "indexes", { body: { index } }).then(changed));
-  return h("div.row", h("code.row-text", index), iconButton("remove", words.removeIndex, remove));
-}
-
-function indexAdder(changed) {
-  const address = field({
-    label: words.indexAddress,
-    hint: words.indexHint,
-    placeholder: "https://…",
-  });
-  const button = h("button", icon("add"), words.addIndex);
-  address.input.required = true;
-
-  async function add() {
-    try {
-      await request("POST", "indexes", { body: { index: address.input.value.trim() } });
-      address.input.value = "";
-      await changed();
-    } catch (error) {
-      address.setProblem(error.message);
-    }
-  }
-
-  return actionForm("form", "add-index", add, address.element, h("footer", button));
+/** With the members of sets. */
+function installed() {
+  return overview.plugins.flatMap(({ name, version, index, source }) => [
+    ...Object.entries(source?.members ?? {}).map(([name, member]) => ({ name, ...member })),
+    { name, version, index, commit: source?.commit },
+  ]);
 }

@@ -1,16 +1,12 @@
 // The installed plugins: each one's state, what can be done to it, its settings and its log.
 
-import { actionButton, answered } from "../lib/action.js";
-import { pluginPath, request } from "../lib/api.js";
-import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
-import { icon } from "../lib/icons.js";
-import { backLink, listRow, route, split } from "../lib/navigation.js";
-import { refresh } from "../lib/live.js";
-import { overview, watch, watchWithSignal } from "../lib/overview.js";
+import { backLink, listRow, route, sideList, split } from "../lib/navigation.js";
+import { overview, pluginNamed, watch, watchWithSignal } from "../lib/overview.js";
 import { avatar, badge, emptyState, notice } from "../lib/widgets.js";
 import { titleOf, words } from "../words/index.js";
 import { logPanel } from "./log.js";
+import { memberRows, pluginActions } from "./plugin-actions.js";
 import { settingsPanel } from "./settings.js";
 
 const PANELS = new Map([
@@ -32,22 +28,22 @@ const TONES = {
 
 export function pluginsView(signal, wanted, tab) {
   const view = h("div.fills");
-  const chosenName = () => (named(wanted) ?? overview.plugins[0])?.name;
-  watchWithSignal(signal, chosenName, (signal, name) => {
-    if (!name) return fill(view, noPlugins());
-    const detail = pluginPage(signal, name, PANELS.has(tab) ? tab : "settings");
-    fill(view, split(pluginList(signal, name), detail, name === wanted));
+  let name = wanted;
+  // Once a plugin is shown, no other takes its place, or a click meant for one would hit the other.
+  const select = () => [(name ??= overview.plugins[0]?.name), Boolean(pluginNamed(name))];
+  watchWithSignal(signal, select, (signal, [, isInstalled]) => {
+    if (!name) return fill(view, noPlugin(words.noPlugins));
+    const detail = isInstalled
+      ? pluginPage(signal, name, PANELS.has(tab) ? tab : "settings")
+      : h("section.page", backLink(route("plugins")), noPlugin(words.noSuchPlugin(name)));
+    fill(view, split(pluginList(signal, name), detail, Boolean(wanted)));
   });
   return view;
 }
 
-function named(name) {
-  return overview.plugins.find((plugin) => plugin.name === name);
-}
-
-function noPlugins() {
+function noPlugin(title) {
   const link = h("a.button.primary", { href: route("install") }, words.installOne);
-  return emptyState("plugins", words.noPlugins, h("p", words.noPluginsHint), link);
+  return emptyState("plugins", title, h("p", words.noPluginsHint), link);
 }
 
 function stateBadge({ state }) {
@@ -55,30 +51,34 @@ function stateBadge({ state }) {
 }
 
 function pluginList(signal, chosen) {
-  const list = h("nav.list", { "aria-label": words.plugins });
+  const brief = (plugin) => ({
+    name: plugin.name,
+    title: titleOf(plugin),
+    version: plugin.version,
+    state: plugin.state,
+  });
   const row = (plugin) =>
     listRow({
       href: route("plugins", plugin.name),
       current: plugin.name === chosen,
-      picture: avatar(titleOf(plugin)),
-      title: titleOf(plugin),
+      picture: avatar(plugin.title),
+      title: plugin.title,
       subtitle: plugin.version,
       end: stateBadge(plugin),
     });
-  watch(
-    signal,
-    () => overview.plugins,
-    (all) => fill(list, h("h2", words.installed), all.map(row)),
-  );
-  return list;
+  const draw = (some) => [h("h2", words.installed), some.map(row)];
+  return sideList(signal, words.plugins, () => overview.plugins.map(brief), draw);
 }
 
 function pluginPage(signal, name, tab) {
   const summary = h("div.summary");
   // While a plugin is well, what it prints is no reason to draw this again.
-  const select = () => ({ ...named(name), stderr: named(name)?.alive ? "" : named(name)?.stderr });
+  const select = () => {
+    const plugin = pluginNamed(name);
+    return { ...plugin, stderr: plugin?.alive ? "" : plugin?.stderr };
+  };
   watch(signal, select, (plugin) =>
-    fill(summary, heading(plugin), actions(plugin), troubles(plugin)),
+    fill(summary, heading(plugin), pluginActions(plugin), troubles(plugin)),
   );
   const tabs = [...PANELS.keys()].map((each) => {
     const href = route("plugins", name, each);
@@ -105,41 +105,22 @@ function troubles({ state, reason, waiting_for: lacking, last_error: error, stde
   ];
 }
 
-function actions({ name, disabled, previous_version: previous }) {
-  const post = (action, done) => () => change("POST", `${pluginPath(name)}/${action}`, done);
-  const button = (iconName, label, work) =>
-    actionButton("button", iconName, work, icon(iconName), label);
-
-  async function remove() {
-    if (await confirm(words.removeQuestion(name), words.remove, h("p", words.removeHint))) {
-      return change("DELETE", pluginPath(name), words.removed);
-    }
-  }
-
-  return h(
-    "div.actions",
-    !disabled && button("restart", words.restart, post("restart", words.restarted)),
-    disabled && button("power", words.enable, post("enable", words.enabled)),
-    !disabled && button("power", words.disable, post("disable", words.disabled)),
-    previous && button("undo", words.rollBackTo(previous), post("rollback", words.rolledBack)),
-    button("remove", words.remove, remove),
-  );
-}
-
-async function change(method, path, done) {
-  const answer = await request(method, path).finally(refresh);
-  return answered(done, answer, path.endsWith("disable") ? "disabled" : "running");
-}
-
 function aboutPanel(signal, name) {
   const facts = h("dl.card.facts");
   const select = () => {
-    const plugin = named(name) ?? {};
+    const plugin = pluginNamed(name) ?? {};
     return [
       [words.name, plugin.deprecated ? `${plugin.name} (${words.deprecated})` : plugin.name],
       [words.author, plugin.author],
       [words.licence, plugin.license],
       [words.source, plugin.index],
+      [words.repository, plugin.source?.address],
+      [
+        words.requires,
+        Object.entries(plugin.requires ?? {})
+          .map((pair) => pair.join(""))
+          .join(", "),
+      ],
       [words.signer, plugin.signer || words.unsigned],
       [words.process, plugin.pid],
       [words.crashes, plugin.crash_count],
@@ -152,5 +133,11 @@ function aboutPanel(signal, name) {
       rows.map(([label, value]) => h("div", h("dt", label), h("dd", String(value)))),
     );
   });
-  return facts;
+  const members = h("div.card");
+  watch(
+    signal,
+    () => pluginNamed(name)?.source,
+    (source) => fill(members, memberRows(name, source)),
+  );
+  return h("div.settings", facts, members);
 }

@@ -1,118 +1,184 @@
 // A plugin's settings, as a form made from its definitions. Only what was changed is sent.
 
-import { actionButton, actionForm, answered } from "../lib/action.js";
+import { actionButton, actionForm, answered, failure } from "../lib/action.js";
 import { pluginPath, request } from "../lib/api.js";
+import { confirm } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
-import { field, readFields } from "../lib/fields.js";
-import { refresh } from "../lib/live.js";
+import { readFields, schemaField } from "../lib/form/index.js";
+import { includeSettings, refresh } from "../lib/live.js";
 import { overview, watch } from "../lib/overview.js";
 import { emptyState, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
-const TYPES = ["string", "int", "float", "bool", "list", "object"];
+const SCHEMA_TYPES = {
+  string: "string",
+  int: "integer",
+  float: "number",
+  bool: "boolean",
+  list: "array",
+  object: "object",
+};
+
+// The form that is on the page. The one that sent a change may have been replaced since.
+let shown = null;
 
 export function settingsPanel(signal, name) {
-  const path = `${pluginPath(name)}/config`;
   const panel = h("div.settings");
-  const failure = h("div.outcome");
-  let fields = new Map();
-  let adder = null;
-  let shown = "";
-
-  function show({ settings }) {
-    shown = JSON.stringify(settings);
-    fields = new Map(settings.map((setting) => [setting.key, settingField(setting, save)]));
-    adder = settings.some((setting) => setting.declared) ? null : settingAdder();
-    const button = h("button.primary", { "data-key": "save" }, words.save);
-    const footer = h("footer", h("small", words.saveHint), button);
-    const rows = [sections(settings, fields), adder?.element, footer];
+  const select = () => {
+    const { name: of, settings, state } = overview.settings ?? {};
+    return of === name && { settings, isOff: ["disabled", "stopped"].includes(state) };
+  };
+  function draw() {
+    const { settings, isOff } = select() || {};
+    if (!settings) return;
     const empty = emptyState("settings", words.noSettings, h("p", words.noSettingsHint));
-    fill(failure);
+    shown = { name, draw, ...settingsForm(name, settings) };
     fill(
       panel,
-      !settings.length && empty,
-      actionForm("form.card", `save:${name}`, submit, rows),
-      failure,
+      isOff ? notice("info", words.asLastDeclared) : !settings.length && empty,
+      shown.element,
     );
   }
-
-  const changed = () => [...fields].filter(([, each]) => each.isChanged());
-
-  async function submit() {
-    const values = readFields(changed());
-    if (!values) return;
-    const added = adder?.read();
-    if (added) values.push([added.key, added.value]);
-    if (!values.length) return { tone: "good", title: words.nothingChanged };
-    return save(Object.fromEntries(values), added?.extras);
-  }
-
-  async function save(values, extras) {
-    try {
-      const answer = await request("PUT", path, { body: { values, ...extras, typed: true } });
-      show(answer);
-      return answered(words.saved, answer);
-    } catch (error) {
-      const faults = Object.entries(error.body.fields ?? {}).filter(([key]) => fields.has(key));
-      for (const [key, problem] of faults) fields.get(key).setProblem(words.problem(problem));
-      fields.get(faults[0]?.[0])?.input.focus();
-      fill(failure, !faults.length && notice("bad", words.notSaved, error.message));
-    }
-    await refresh();
-  }
-
-  async function load() {
-    try {
-      const config = await request("GET", path);
-      // Drawing the same form again would swallow what is being typed at that moment.
-      if (JSON.stringify(config.settings) === shown) return;
-      if (!changed().length && !adder?.read() && !failure.firstChild) show(config);
-    } catch (error) {
-      if (!panel.firstChild) fill(panel, notice("bad", words.failed, error.message));
-    }
-  }
-
-  // Each start of the plugin may bring other definitions.
-  const process = () => overview.plugins.find((plugin) => plugin.name === name)?.pid;
-  watch(signal, process, load);
+  includeSettings(signal, name);
+  watch(signal, select, draw);
   return panel;
 }
 
+function settingsForm(name, settings) {
+  const fields = new Map(settings.map((each) => [each.key, settingField(name, each)]));
+  const takesAnyKey =
+    settings.every((each) => !each.declared) || settings.some((each) => each.open);
+  const adder = takesAnyKey ? adderFields(name) : [];
+  const changed = (some) => [...some].filter((each) => each.isChanged());
+  const all = [...fields.values(), ...adder];
+
+  function discard() {
+    for (const each of all) each.discard();
+    shown.draw();
+  }
+
+  const status = h("small");
+  const discardButton = h("button", { type: "button", onclick: discard }, words.discard);
+  function showChanges() {
+    for (const each of all) each.element.classList.toggle("changed", each.isChanged());
+    status.textContent = changed(all).length ? words.unsaved : words.saveHint;
+    discardButton.hidden = !changed(all).length;
+  }
+
+  const element = actionForm(
+    "form.card",
+    `settings:${name}`,
+    () => save(name, changed(fields.values()), changed(adder).length ? adder : []),
+    sections(settings, fields),
+    takesAnyKey && [h("h2.section", words.addSetting), adder.map((each) => each.element)],
+    h("footer", status, discardButton, h("button.primary", words.save)),
+  );
+  element.addEventListener("input", showChanges);
+  showChanges();
+  return { element, fields };
+}
+
 function sections(settings, fields) {
-  const categories = [...new Set(settings.map((setting) => setting.category))];
-  return categories.map((category) => [
-    categories.length > 1 && h("h2.section", category || words.otherSettings),
-    settings.filter((each) => each.category === category).map(({ key }) => fields.get(key).element),
+  const categories = Map.groupBy(settings, (setting) => setting.category);
+  return [...categories].map(([category, own]) => [
+    categories.size > 1 && h("h2.section", category || words.otherSettings),
+    own.map(({ key }) => fields.get(key).element),
   ]);
 }
 
-function settingField(setting, save) {
-  const { key, secret, origin } = setting;
-  const range = rangeOf(setting);
-  const kind = kindOf(setting);
-  const reset = () => save({ [key]: null });
+async function save(name, fields, adder) {
+  const values = readFields(fields);
+  if (!values) return;
+  if (!fields.length && !adder.length) return { tone: "info", title: words.nothingChanged };
+  const body = { values };
+  if (adder.length) {
+    const { key: given, value, type, secret } = readFields(adder);
+    const key = given.trim();
+    if (!key) return adder[0].point(words.problem("is required"));
+    values[key] = value;
+    Object.assign(body, { secret: secret ? [key] : [], types: { [key]: type } });
+  }
+  return send(name, body, [...fields, ...adder], words.saved);
+}
+
+async function reset(name, { key, secret, required }, field) {
+  const texts = [
+    secret ? words.resetSecretHint : words.resetHint,
+    required && words.resetRequiredHint,
+  ];
+  const hints = texts.map((text) => text && h("p", text));
+  if (!(await confirm(words.resetQuestion(key), words.reset, hints))) return;
+  return send(name, { values: { [key]: null } }, [field], words.wasReset(key));
+}
+
+/** Once the change is stored, the drafts of `fields` go. All others stay. */
+async function send(name, body, fields, done) {
+  const discards = fields.map((each) => each.handOver());
+  try {
+    const options = { body: { ...body, typed: true } };
+    const answer = await request("PUT", `${pluginPath(name)}/config`, options).finally(refresh);
+    for (const discard of discards) discard();
+    shown.draw();
+    return answered(done, answer);
+  } catch (error) {
+    for (const [key, problem] of Object.entries(error.body?.fields ?? {}).reverse()) {
+      if (shown.name === name) shown.fields.get(key)?.point(words.problem(problem));
+    }
+    return failure(error, words.notSaved);
+  }
+}
+
+function settingField(name, setting) {
+  const { key, secret, origin, required, value } = setting;
   const label = setting.display_name || key;
-  const aside = h(
-    "div.field-notes",
+  const range = rangeOf(setting);
+  const aside = [
     label !== key && h("code", key),
     range && h("span", range),
-    kind === "list" && setting.options.length > 0 && h("span", setting.options.join(" / ")),
     !setting.declared && h("code", setting.type),
     !["stored", "default", ""].includes(origin) && h("span", words.comesFrom(origin)),
-    setting.is_stored && actionButton("button.link", key, reset, words.reset),
-  );
-  const control = field({
-    ...setting,
-    label,
-    kind,
-    aside,
-    hint: setting.description,
-    placeholder: secret && setting.is_set ? words.secretIsSet : words.kinds[kind],
+    setting.is_stored &&
+      actionButton(
+        "button.link",
+        `reset:${name}:${key}`,
+        () => reset(name, setting, field),
+        words.reset,
+      ),
+  ];
+  const placeholder = secret && setting.is_set ? words.secretIsSet : undefined;
+  const about = { label, hint: setting.description, required, aside, placeholder };
+  const schema = schemaOf(setting);
+  const field = schemaField(`settings:${name}`, key, {
+    ...about,
+    schema,
+    value,
+    secret,
+    keepsEmpty: true,
   });
-  if (setting.problem) control.setProblem(words.problem(setting.problem));
-  // An emptied text or list is a value. Any other emptied control removes what was stored.
-  const empty = { string: "", text: "", list: [] }[kind] ?? null;
-  return { ...control, read: () => control.read() ?? empty };
+  if (setting.problem) field.setProblem(words.problem(setting.problem));
+
+  function read() {
+    // An emptied text or list is a value. Any other emptied control removes what was stored.
+    const typed = field.read() ?? null;
+    // The runtime reads text in the setting's type.
+    return schema.type === "json" && typeof typed === "string" ? JSON.stringify(typed) : typed;
+  }
+
+  return { ...field, read };
+}
+
+function schemaOf({ type, items, options, declared, secret, multiline }) {
+  const choices = options.length ? options : undefined;
+  const item = { type: SCHEMA_TYPES[items], enum: choices };
+  if (type === "list" && (item.type || !secret)) return { type: "array", items: item };
+  // As text, a secret is hidden, and an undeclared `1.0` stays a decimal number.
+  const isText = secret || (!declared && ["int", "float"].includes(type));
+  if (isText) return { type: "string", multiline: multiline || type === "list" };
+  return {
+    type: type === "json" ? type : (SCHEMA_TYPES[type] ?? "string"),
+    enum: choices,
+    multiline,
+  };
 }
 
 function rangeOf({ min, max, above, below }) {
@@ -125,28 +191,20 @@ function rangeOf({ min, max, above, below }) {
   return max === null ? words.atLeast(min) : words.between(min, max);
 }
 
-/** The runtime reads text in the setting's type, so most controls need only give text. */
-function kindOf({ type, items, value, declared, secret, multiline }) {
-  const isLine = (item) => !String(item).includes("\n");
-  const isLines = ["string", "int", "float"].includes(items) && (value ?? []).every?.(isLine);
-  if (secret) return multiline || type === "list" ? "text" : "string";
-  if (type === "list") return isLines && declared ? "list" : "json";
-  if (["object", "json"].includes(type)) return "json";
-  if (type === "bool" || (declared && ["int", "float"].includes(type))) return type;
-  return multiline ? "text" : "string";
-}
-
-/** For a plugin that declares no settings, and so may read any key. */
-function settingAdder() {
-  const key = field({ label: words.newKey, hint: words.newKeyHint });
-  const value = field({ label: words.newValue, hint: words.newValueHint });
-  const secret = field({ label: words.isSecret, hint: words.isSecretHint, kind: "bool" });
-  const type = field({ label: words.newType, hint: words.newTypeHint, options: TYPES });
-  function read() {
-    const name = key.read()?.trim();
-    const extras = { secret: secret.read() ? [name] : [], types: { [name]: type.read() } };
-    return name && { key: name, value: value.input.value, extras };
-  }
-  const controls = [key, value, type, secret].map((each) => each.element);
-  return { read, element: [h("h2.section", words.addSetting), ...controls] };
+/** For a plugin that may read keys which it does not declare. */
+function adderFields(name) {
+  const text = { type: "string" };
+  const specs = {
+    key: { label: words.newKey, hint: words.newKeyHint, schema: text },
+    value: { label: words.newValue, hint: words.newValueHint, schema: text, mayBeSecret: true },
+    type: {
+      label: words.newType,
+      hint: words.newTypeHint,
+      schema: { enum: Object.keys(SCHEMA_TYPES) },
+    },
+    secret: { label: words.isSecret, hint: words.isSecretHint, schema: { type: "boolean" } },
+  };
+  return Object.entries(specs).map(([key, spec]) =>
+    schemaField(`new-setting:${name}`, key, { ...spec, keepsEmpty: true }),
+  );
 }

@@ -1,122 +1,104 @@
 // Call any tool by hand, through a form made from its schema.
 
-import { actionForm } from "../lib/action.js";
+import { actionForm, failure } from "../lib/action.js";
 import { request } from "../lib/api.js";
 import { toolResult } from "../lib/content.js";
 import { fill, h } from "../lib/dom.js";
-import { field, readFields } from "../lib/fields.js";
-import { backLink, listRow, route, split } from "../lib/navigation.js";
+import { readFields, schemaField } from "../lib/form/index.js";
+import { propertiesOf } from "../lib/form/schema.js";
+import { backLink, listRow, route, sideList, split } from "../lib/navigation.js";
 import { overview, watch } from "../lib/overview.js";
 import { duration } from "../lib/values.js";
 import { badge, emptyState, notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
-const KINDS = new Map([
-  ["string", "string"],
-  ["integer", "int"],
-  ["number", "float"],
-  ["boolean", "bool"],
-]);
+// Each tool that has been shown, and its last result. Both outlast the view, and the tool's plugin.
+const lastSeen = new Map();
+const outcomes = new Map();
 
 export function toolsView(signal, wanted) {
-  const list = h("nav.list", { "aria-label": words.tools });
-  const detail = h("section.page");
-  const chosen = () => overview.tools.find((tool) => (wanted ? tool.name === wanted : tool.plugin));
-  watch(
+  const name = wanted ?? overview.tools.find((tool) => tool.plugin)?.name;
+  const list = sideList(
     signal,
+    words.tools,
     () => overview.tools,
-    (tools) => fill(list, toolRows(tools, chosen())),
+    (tools) => toolRows(tools, name),
   );
-  watch(signal, chosen, (tool) => fill(detail, tool ? toolPage(tool) : noTool(wanted)));
+  const detail = h("section.page");
+  const offered = () => overview.tools.find((tool) => tool.name === name) ?? null;
+  watch(signal, offered, (tool) => {
+    if (tool) lastSeen.set(name, tool);
+    fill(detail, lastSeen.has(name) ? toolPage(lastSeen.get(name), !tool) : noTool(name));
+  });
   return split(list, detail, Boolean(wanted));
 }
 
 function toolRows(tools, chosen) {
-  const plugins = new Set(tools.map((tool) => tool.plugin).filter(Boolean));
-  return [...plugins, ""].map((plugin) => [
-    h("h2", plugin || words.builtIn),
-    tools.filter((tool) => tool.plugin === plugin).map((tool) => toolRow(tool, tool === chosen)),
-  ]);
+  const row = ({ name, description }) =>
+    listRow({
+      href: route("tools", name),
+      current: name === chosen,
+      title: name,
+      subtitle: description,
+    });
+  const byPlugin = [...Map.groupBy(tools, (tool) => tool.plugin)];
+  return byPlugin
+    .toSorted(([one], [other]) => Number(!one) - Number(!other))
+    .map(([plugin, own]) => [h("h2", plugin || words.builtIn), own.map(row)]);
 }
 
-function toolRow({ name, description }, current) {
-  return listRow({ href: route("tools", name), current, title: name, subtitle: description });
-}
-
-function noTool(wanted) {
-  const title = wanted ? words.noSuchTool(wanted) : words.noTools;
+function noTool(name) {
+  const title = name ? words.noSuchTool(name) : words.noTools;
   return [backLink(route("tools")), emptyState("tools", title, h("p", words.noToolsHint))];
 }
 
-function toolPage({ name, plugin, description, parameters }) {
-  const required = [parameters?.required].flat();
-  const fields = Object.entries(parameters?.properties ?? {}).map(([key, schema]) => [
-    key,
-    argumentField(key, schema ?? {}, required.includes(key)),
-  ]);
-  const button = h("button.primary", words.run);
-  const outcome = h("div.outcome", { "aria-live": "polite" });
-
-  async function run() {
-    const values = readFields(fields);
-    if (values) fill(outcome, await call(name, Object.fromEntries(values)));
-  }
-
+function toolPage({ name, plugin, description, parameters }, isGone) {
+  const fields = propertiesOf(parameters ?? {}).map(({ name: key, ...spec }) =>
+    schemaField(`tool:${name}`, key, { ...spec, label: key }, parameters),
+  );
+  if (!outcomes.has(name)) outcomes.set(name, h("div.outcome", { "aria-live": "polite" }));
+  const title = [h("h1", name), badge("plain", plugin || words.builtIn)];
+  const rows = fields.map((each) => each.element);
   return [
-    h(
-      "header.heading",
-      backLink(route("tools")),
-      h("h1", name),
-      badge("plain", plugin || words.builtIn),
-    ),
+    h("header.heading", backLink(route("tools")), title),
     h("p.lead", description),
+    isGone && notice("warning", words.toolGone),
     actionForm(
       "form.card",
       `tool:${name}`,
-      run,
-      fields.length
-        ? [...new Map(/** @type {any} */ (fields)).values()].map((each) => each.element)
-        : h("p.hint.padded", words.noArguments),
-      h("footer", button),
+      () => run(name, readFields(fields)),
+      rows.length ? rows : h("p.hint.padded", words.noArguments),
+      h("footer", h("button.primary", words.run)),
     ),
-    outcome,
+    outcomes.get(name),
   ];
 }
 
-function argumentField(key, given, required) {
-  const schema = withoutNull(given);
-  const isTextList = schema.type === "array" && schema.items?.type === "string";
-  const kind = isTextList ? "list" : (KINDS.get(schema.type) ?? "json");
-  const hasDefault = schema.default !== undefined && schema.default !== null;
-  // A switch could not be left out.
-  const isOptionalFlag = kind === "bool" && !required && !hasDefault;
-  return field({
-    label: key,
-    kind,
-    required,
-    hint: schema.description,
-    options: isOptionalFlag ? [true, false] : schema.enum,
-    value:
-      hasDefault && (!isTextList || Array.isArray(schema.default)) ? schema.default : undefined,
-    placeholder: words.kinds[kind],
-  });
+async function run(name, body) {
+  if (!body) return;
+  const outcome = outcomes.get(name);
+  fill(outcome, resultHeading("info", words.underWay));
+  const began = performance.now();
+  const { tone, title, content } = await call(name, body);
+  const time = h("small", duration((performance.now() - began) / 1000));
+  fill(outcome, resultHeading(tone, title, time), content);
+  if (outcome.isConnected) return outcome.scrollIntoView({ block: "nearest" });
+  const link = h("a", { href: route("tools", name) }, words.open);
+  return { tone, title: `${name}: ${title}`, link };
 }
 
-/** An argument that may be null gets the control of its other type. */
-function withoutNull(schema) {
-  const alternatives = schema.anyOf ?? [schema.type].flat().map((type) => ({ type }));
-  const others = alternatives.filter((each) => each.type !== "null");
-  return others.length === 1 ? { ...schema, ...others[0] } : schema;
+function resultHeading(tone, state, time = null) {
+  return h("header.heading", h("h2", words.result), badge(tone, state), time);
 }
 
 async function call(name, body) {
-  const began = performance.now();
   try {
-    const { result } = await request("POST", `tools/${encodeURIComponent(name)}`, { body });
-    const time = h("small", duration((performance.now() - began) / 1000));
-    const state = result?.isError ? badge("bad", words.failed) : badge("good", words.succeeded);
-    return [h("header.heading", h("h2", words.result), state, time), toolResult(result)];
+    const answer = await request("POST", `tools/${encodeURIComponent(name)}`, { body });
+    const content = toolResult(answer.result, answer.blocks);
+    if (answer.success) return { tone: "good", title: words.succeeded, content };
+    return { tone: "bad", title: words.failed, content };
   } catch (error) {
-    return notice("bad", words.failed, error.message);
+    const { tone, title, details } = failure(error);
+    return { tone, title, content: toolResult(details) };
   }
 }

@@ -1,0 +1,67 @@
+// The home's indexes: add one, or remove one.
+
+import { actionButton, actionForm, failure } from "../lib/action.js";
+import { request } from "../lib/api.js";
+import { confirm } from "../lib/dialogs.js";
+import { fill, h } from "../lib/dom.js";
+import { drafted, dropDraft } from "../lib/drafts.js";
+import { field } from "../lib/fields.js";
+import { icon } from "../lib/icons.js";
+import { words } from "../words/index.js";
+
+export function indexList(changed) {
+  const rows = h("div");
+  const show = (indexes) =>
+    fill(
+      rows,
+      indexes.map((index) => indexRow(index, changed)),
+    );
+  return { element: h("div.card", rows, indexAdder(changed)), show };
+}
+
+function indexRow(index, changed) {
+  async function remove() {
+    if (
+      !(await confirm(
+        words.removeIndex,
+        words.remove,
+        h("code", index),
+        h("p", words.removeIndexHint),
+      ))
+    )
+      return;
+    await request("DELETE", "indexes", { body: { index } });
+    await changed();
+  }
+  const button = actionButton("button.quiet", `index:${index}`, remove, icon("remove"));
+  button.title = button.ariaLabel = words.removeIndex;
+  return h("div.row", h("code.row-text", index), button);
+}
+
+function indexAdder(changed) {
+  const address = field({
+    label: words.indexAddress,
+    hint: words.indexHint,
+    placeholder: "https://…",
+  });
+  const input = drafted("new-index", address.input);
+  input.required = true;
+
+  async function add() {
+    const sent = input.value;
+    try {
+      await request("POST", "indexes", { body: { index: sent.trim() } });
+    } catch (error) {
+      if (!error.status || !input.isConnected) return failure(error);
+      return address.setProblem(error.message);
+    }
+    if (input.value === sent) {
+      input.value = "";
+      dropDraft("new-index");
+    }
+    await changed();
+  }
+
+  const footer = h("footer", h("button", icon("add"), words.addIndex));
+  return actionForm("form", "add-index", add, address.element, footer);
+}
