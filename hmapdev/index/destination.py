@@ -141,15 +141,14 @@ class Destination:
             return self.host.install(bundle, url, **self.options)
         with open_bundle(bundle) as opened:
             needs = opened.needs
-        is_known = self.host.is_local or self.target or self.python
-        if is_known and (unmet := self._unmet(needs, str(bundle))):
+        if self._knows_kernel and (unmet := self._unmet(needs, str(bundle))):
             raise unmet
         return self._start(self.host.install(bundle, url), needs)
 
     def install_url(self, url: str) -> Record:
         address, sha256 = split_checksum(url)
         require_url(address)
-        if not (sha256 and self.host.is_kernel):
+        if not (self.host.is_kernel and (sha256 or self._knows_kernel)):
             source = {"url": url, "overwrite": True, **self.options}
             answer = dict(self.host.request("POST", "/plugins", source))
             return self._start(answer, HostNeeds()) if self.host.is_kernel else answer
@@ -169,6 +168,11 @@ class Destination:
         if release.deprecated:
             answer["warnings"] = [f"{name} is deprecated"]
         return self._start(answer, release.needs())
+
+    @property
+    def _knows_kernel(self) -> bool:
+        """Whether a bundle can be judged against the kernel's machine."""
+        return bool(self.host.is_local or self.target or self.python)
 
     def _start(self, installed: Record, needs: HostNeeds) -> Record:
         """Of a kernel elsewhere, only a start shows that it has the Python."""

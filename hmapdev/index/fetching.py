@@ -103,7 +103,7 @@ class Index:
             )
 
 
-def fetch_bundle(source: str, path: Path, sha256: str, progress: Progress | None) -> None:
+def fetch_bundle(source: str, path: Path, sha256: str | None, progress: Progress | None) -> None:
     with path.open("wb") as file:
         _copy(source, file, MAX_BUNDLE_SIZE, progress)
     require_digest(path, sha256, redact(source))

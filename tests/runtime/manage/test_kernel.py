@@ -72,7 +72,7 @@ def test_the_plugin_manager_upgrades_from_a_file_that_it_cannot_see(manager, ver
 def test_a_failed_restart_is_a_failure_from_a_url_too(destination, web_server, versions, tmp_path):
     site = web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path))
     for ending in ("", f"#sha256={hashlib.sha256(versions[1].read_bytes()).hexdigest()}"):
-        host = destination(kernel := Kernel(broken={"2"}))
+        host = destination(kernel := Kernel(broken={"2"}), is_local=False)
         host.install_file(versions[0])
         kernel.load("demo")
         with pytest.raises(HmapError, match="did not start"):
@@ -153,12 +153,17 @@ def test_nothing_is_offered_in_the_clear_to_a_kernel_behind_tls(tmp_path, versio
         client._replace_in_kernel(versions[1], "", {})
 
 
-def test_python_is_judged_by_what_the_kernel_would_find(destination, tmp_path, monkeypatch):
+def test_python_is_judged_by_what_the_kernel_would_find(
+    destination, web_server, tmp_path, monkeypatch
+):
     needy, kernel = bundle(tmp_path / "needy", "needy", ""), Kernel()
     (folder := tmp_path / "bin").mkdir()
     monkeypatch.setattr(pythons, "SERVICE_PATH", str(folder))
     with pytest.raises(HmapError, match="would not find") as refusal:
         destination(kernel).install_file(needy)
+    site = web_server(partial(SimpleHTTPRequestHandler, directory=needy.parent))
+    with pytest.raises(HmapError, match="would not find"):
+        destination(kernel).install_url(f"{site}/{needy.name}")
     assert ("--standalone" in refusal.value.hint, kernel.installed) == (True, {})
     assert "warnings" not in destination(kernel, python="3.12").install_file(needy)
     (warning,) = destination(kernel, is_local=False).install_file(needy)["warnings"]
