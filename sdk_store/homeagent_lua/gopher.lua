@@ -210,6 +210,14 @@ replace(os, "date", function(real, ...)
   return real(sub(template, 1, 1) == "!" and gsub(template, "%%Z", "UTC") or template, moment)
 end)
 
+for _, library in ipairs { io, getmetatable(io.stdout).__index } do
+  replace(library, "write", function(real, ...)
+    local values, count = { ... }, select("#", ...)
+    for index = 1, count do values[index] = text(values[index]) end
+    return real(unpack(values, 1, count))
+  end)
+end
+
 replace(os, "execute", function(real, command) return real(command) == 0 and 0 or 1 end)
 
 -- The stack is counted only when enough calls have been made to fill it.
@@ -240,6 +248,13 @@ string.gfind, math.huge = string.gmatch, 1.7976931348623157e308
 function math.mod(a, b) return a % b end
 gcinfo, string.dump, table.foreach, table.foreachi, table.setn = nil
 debug.debug, debug.gethook, debug.getregistry, debug.sethook = nil
--- Rewritten code reaches these through any string, whatever its environment.
-setmetatable(string, { __index = { _text = text, _pass = function(...) return ... end } })
 sethook(watch_depth, "c")
+
+-- Rewritten code reaches these through any string, whatever its environment.
+local hidden = { _text = text }
+setmetatable(string, { __index = hidden })
+function hidden._pass(...) return ... end
+function hidden._bound(value)
+  if type(value) == "string" then error("in the kernel's Lua, a string cannot bound a loop", 2) end
+  return value
+end

@@ -19,6 +19,7 @@ _LUA = Language(tree_sitter_lua.language())
 _PLACES = Query(
     _LUA,
     """(binary_expression left: (_) @operand ".." right: (_) @operand)
+    (for_numeric_clause start: (_) @bound end: (_) @bound step: (_)? @bound)
     (return_statement (expression_list . (function_call) @returned .))""",
 )
 # The parser is for later Luas, which reserve `global` and refuse unknown escapes.
@@ -133,7 +134,7 @@ def _quoted(text: str) -> str:
 
 
 def rewrite(source: bytes, replaced: Any) -> bytes:
-    """Have `..` spell numbers as `tostring` does. No line moves.
+    """Have `..` spell numbers as `tostring` does, and `for` refuse strings. No line moves.
 
     A tail call of a `replaced` function is made an ordinary one, or its error would have no line.
     """
@@ -142,6 +143,7 @@ def rewrite(source: bytes, replaced: Any) -> bytes:
         return source
     places = QueryCursor(_PLACES).captures(tree.root_node)
     wrapped = [(node, b"_text") for node in places.get("operand", ()) if _may_be_number(node)]
+    wrapped += [(node, b"_bound") for node in places.get("bound", ())]
     returned = places.get("returned", ())
     wrapped += [(call, b"_pass") for call in returned if replaced[_called_name(call)]]
     # Where two begin at one place, the outer comes first.
