@@ -4,6 +4,7 @@ import time
 from collections import deque
 from contextlib import suppress
 from functools import partial
+from unicodedata import normalize
 
 from nonebot.exception import IgnoredException
 from nonebot.matcher import Matcher, matchers
@@ -65,9 +66,12 @@ class Dispatcher:
     async def _on_command(self, node: CommandNode, context: x.Context, given: Json) -> x.Outcome:
         event, typed, own = context["event"], given["trigger"], _triggers([node])
         trigger = typed if typed in own else min(own & self._lost or own)
-        if trigger != typed:
-            start = max(self._adapter.config.command_start, key=len, default="")
-            event = event | {"message": _renamed(event["message"], typed, start + trigger)}
+        # NoneBot knows neither the owner's name for it, nor a prefix in full width.
+        prefixes = self._chat.state["bot"]["command_prefixes"]
+        starts = self._adapter.config.command_start
+        start = next((each for each in prefixes if each in starts), max(starts, default=""))
+        forms = [prefix + typed for prefix in prefixes] + ([typed] if trigger != typed else [])
+        event = event | {"message": _respelt(event["message"], forms, start + trigger)}
         return await self._offer(context, event, self._lost - {trigger})
 
     async def _on_answer(self, context: x.Context, given: Json) -> x.Outcome:
@@ -137,13 +141,21 @@ def _triggers(nodes: list[CommandNode]) -> set[str]:
     return {word for node in nodes for word in (node["name"], *node["aliases"])}
 
 
-def _renamed(segments: x.Segments, typed: str, command: str) -> x.Segments:
-    """The message with its command as NoneBot knows it."""
+def _respelt(segments: x.Segments, forms: list[str], command: str) -> x.Segments:
+    """The message with `command` in place of the first of `forms` that it has, in any width."""
     for index, segment in enumerate(segments):
-        if segment["type"] == "text" and typed in (text := segment["data"]["text"]):
-            renamed = messages.text(command + text.partition(typed)[2])
-            return [*segments[:index], renamed, *segments[index + 1 :]]
+        text = segment["data"]["text"] if segment["type"] == "text" else ""
+        for form in forms:
+            if (start := _narrow(text).find(_narrow(form))) >= 0:
+                respelt = messages.text(text[:start] + command + text[start + len(form) :])
+                return [*segments[:index], respelt, *segments[index + 1 :]]
+        if text.strip():
+            break
     return segments
+
+
+def _narrow(text: str) -> str:
+    return "".join(normalize("NFKC", character)[0] for character in text)
 
 
 def _completed(payload: Json) -> Json:

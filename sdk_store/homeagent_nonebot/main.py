@@ -1,10 +1,9 @@
 """Start NoneBot in a bundle's `plugins/` folder, and keep it running."""
 
 import asyncio
-import io
 import json
-import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import nonebot
 
@@ -55,9 +54,10 @@ class Host:
 
     async def _live(self, adapter: Adapter) -> None:
         """One task must both begin and end the lifespan. A driver's `run` would take the loop."""
-        if nonebot.get_plugin("nonebot_plugin_orm"):
-            # It asks whether to run its migrations. A snapshot has the data as it was.
-            sys.stdin = io.StringIO("y\n")
+        if orm := nonebot.get_plugin("nonebot_plugin_orm"):
+            # It asks at a terminal whether to run its migrations. A snapshot keeps the old data.
+            agreeing = vars(orm.module.click) | {"confirm": lambda *_, **__: True}
+            vars(orm.module)["click"] = SimpleNamespace(**agreeing)
         async with nonebot.get_driver()._lifespan:
             adapter.connect()
             self._started.set()

@@ -13,12 +13,13 @@ import pytest
 
 from hmapdev.families.local import build_for_host
 from tests.families.maibot import helpers as maibot
+from tests.families.nonebot import helpers as nonebot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.plugins import project
 
-FAMILIES = ("python", "xiaoqing", "maibot")
+FAMILIES = ("python", "xiaoqing", "nonebot", "maibot")
 every_family = pytest.mark.parametrize("family", FAMILIES)
-with_sessions = pytest.mark.parametrize("family", FAMILIES[:2])
+with_sessions = pytest.mark.parametrize("family", FAMILIES[:3])
 
 _SHARED = """
 import asyncio, inspect, sys, time
@@ -81,6 +82,31 @@ async def handle_session(text, event, context, session):
     await context.end_session()
     return [{"type": "text", "data": {"text": "NAME got " + text}}]
 """
+_NONEBOT = """
+from nonebot.permission import SUPERUSER
+
+@on_command("sign").handle()
+async def sign(matcher: Matcher): await matcher.send("NAME")
+
+@on_command("wipe", permission=SUPERUSER).handle()
+async def wipe(matcher: Matcher): await matcher.send("wiped")
+
+@on_command("echo").handle()
+async def echo(matcher: Matcher, args=CommandArg()): await matcher.send(args)
+
+@on_command("boom").handle()
+async def boom(): raise ValueError("a secret detail")
+
+@on_command("ask").got("word", "password?")
+async def ask(matcher: Matcher, word=ArgPlainText()): await matcher.send("NAME got " + word)
+
+@on_command("do").handle()
+async def do(bot: Bot, matcher: Matcher, args=CommandArg()):
+    push = lambda group: bot.send_group_msg(group_id=group, message="news")
+    x = x_for(sys.modules["homeagent_nonebot.turns"].current().context["request_id"])
+    words = await evaluated(args.extract_plain_text(), x=x, act=bot.call_api, push=push)
+    await matcher.send(MessageSegment.text(words))
+"""
 _MAIBOT = r"""
 async def answer(self, words, stream_id):
     await self.ctx.send.text(words, stream_id)
@@ -127,6 +153,8 @@ def plugin_of(family, name="my_plugin"):
         commands.append(xiaoqing.command("wipe", admin_only=True))
         code = _SHARED + _XIAOQING.replace("NAME", name)
         folder = xiaoqing.folder(root, code, name=name, commands=commands)
+    elif family == "nonebot":
+        folder = nonebot.folder(root, _SHARED + _NONEBOT.replace("NAME", name), name=name)
     else:
         manifest = {"id": name.replace("_", "."), "capabilities": ["send.text", "api.call"]}
         folder = maibot.folder(root, _MAIBOT.replace("NAME", name), top=_SHARED, **manifest)

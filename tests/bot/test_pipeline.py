@@ -253,7 +253,7 @@ def test_a_question_ends_with_its_process(bot):
     assert (chat.say("talking to a friend", group=5), chat.model.requests) == ([], [])
 
 
-@pytest.mark.parametrize("family", FAMILIES[:2])
+@pytest.mark.parametrize("family", FAMILIES[:3])
 def test_a_crash_is_told_in_plain_chinese_with_the_request_id(bot, family):
     chat = bot({"plugins": {"smalltalk_provider": "agent"}}, beside=[plugin_of(family)])
     chat.model.respond({"error": {"message": "the balance is 0"}}, 402)

@@ -19,6 +19,9 @@ ME, OTHER, QUOTE = segment("at", qq="10000"), segment("at", qq="33"), segment("r
 @pytest.fixture(scope="module", params=FAMILIES)
 def chat(request):
     with Harness(plugin_of(request.param), config={"bot_name": "小青"}) as harness:
+        quoted = {"time": 0, "message_type": "group", "message_id": 1, "real_id": 1}
+        harness.answer("get_msg", quoted | {"sender": {"user_id": 33}, "message": []})
+        harness.family = request.param
         yield harness
 
 
@@ -46,7 +49,9 @@ def test_a_command_in_a_group(chat, trigger, said, replies):
 def test_only_a_chinese_trigger_after_a_prefix_needs_no_space(chat):
     chat.configure({"commands": {"my_plugin": {"echo": "提醒"}}})
     assert chat.say("提醒我的人真好") == []
-    assert "未知命令: /signal" in chat.say("/signal")[0]
+    # NoneBot's own rule asks for no space after any command.
+    expected = "my_plugin" if chat.family == "nonebot" else "未知命令: /signal"
+    assert expected in chat.say("/signal")[0]
 
 
 def test_a_pattern_that_fits_as_typed_is_not_passed_over(bot, tmp_path):

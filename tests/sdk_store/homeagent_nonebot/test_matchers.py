@@ -1,0 +1,145 @@
+"""NoneBot's own ways with messages, as one set of plugins."""
+
+import pytest
+
+from hmapdev.testing import Harness
+from tests.bot.families import plugin_of
+from tests.bot.qq_socket import Live
+from tests.families.nonebot.helpers import folder
+from tests.napcat import message
+from tests.qq_account import BOT, GROUP
+
+MAIN = """
+    from nonebot import on_keyword
+    from nonebot.adapters.onebot.v11 import GroupIncreaseNoticeEvent
+
+    __plugin_meta__ = PluginMetadata("天气", "Tells the weather", "/weather CITY")
+    seen, connected = [], []
+
+    @on_message(priority=1, block=False).handle()
+    async def count(event: Event): seen.append(event.get_plaintext())
+
+    @on_command("seen").handle()
+    async def tell(matcher: Matcher, word=CommandArg()):
+        await matcher.send(str(seen.count(str(word))))
+
+    @on_command("weather", aliases={"天气"}).got("city", "where?")
+    async def weather(matcher: Matcher, city=ArgPlainText()):
+        await (matcher.reject("again") if city == "?" else matcher.send(f"sun in {city}"))
+
+    @on_command("quiet").handle()
+    async def quiet(): pass
+
+    @on_command("guess").handle()
+    async def guess(matcher: Matcher):
+        for question in ("first?", "second?"):
+            answer = asyncio.get_running_loop().create_future()
+            async def hear(event: Event): answer.set_result(event.get_plaintext())
+            await matcher.send(question)
+            waiting = on_message(priority=0, block=False, handlers=[hear])
+            word = await answer
+            waiting.destroy()
+        await asyncio.sleep(0.05)
+        await matcher.send(f"last was {word}")
+
+    @on_command("cq").handle()
+    async def cq(bot: Bot, event: Event):
+        for is_text in (False, True):
+            text = "[CQ:face,id=1]"
+            await bot.send_private_msg(user_id=event.user_id, message=text, auto_escape=is_text)
+        node = {"type": "node", "data": {"name": "a", "uin": "1", "content": text}}
+        await bot.send_private_forward_msg(user_id=event.user_id, messages=[node])
+
+    @on_keyword({"tea"}, priority=5, block=True).handle()
+    async def tea(matcher: Matcher): await matcher.send("main's tea")
+
+    @on_notice().handle()
+    async def welcome(matcher: Matcher, event: GroupIncreaseNoticeEvent):
+        await matcher.send(f"welcome {event.user_id}")
+
+    @nonebot.get_driver().on_bot_connect
+    async def greet(bot: Bot):
+        if len(await bot.get_group_list()) == 2:
+            await nonebot.get_bot().send_group_msg(group_id=40001, message=f"{bot.self_id} is up")
+"""
+OTHER = """
+    from nonebot import on_keyword
+
+    @on_keyword({"tea", "coffee"}, priority=9).handle()
+    async def drink(matcher: Matcher): await matcher.send("other's")
+"""
+
+
+@pytest.fixture(scope="module")
+def chat(tmp_path_factory):
+    project = folder(tmp_path_factory.mktemp("set"), MAIN, other=OTHER)
+    with Harness(project, plugin_of("python")) as harness:
+        yield harness
+
+
+def test_priorities_hold_between_the_plugins_of_a_set(chat):
+    assert chat.say("tea", group=5) + chat.say("coffee", group=5) == ["main's tea", "other's"]
+
+
+def test_a_message_that_is_declined_is_seen_once_and_goes_on(chat):
+    assert chat.say("/quiet") == []
+    assert "未知命令" in chat.say("/nothing")[0]
+    assert chat.say("/seen /quiet") + chat.say("/seen /nothing") == ["1", "1"]
+
+
+def test_an_answer_goes_to_the_question_ahead_of_other_plugins_commands(chat):
+    said = ["/weather", "?", "sign", "sign"]
+    replies = [reply for text in said for reply in chat.say(text)]
+    assert replies == ["where?", "again", "sun in sign", "my_plugin"]
+
+
+@pytest.mark.parametrize("way_out", ["退出", "/sign"])
+def test_a_question_that_is_left_takes_no_later_message(chat, way_out):
+    assert chat.say("/天气", group=5) == ["where?"]
+    assert chat.say(way_out, group=5) in (["已退出当前对话"], ["my_plugin"])
+    assert chat.say("Paris", group=5) == []
+
+
+def test_a_handler_that_waits_for_messages_answers_each(chat):
+    replies = [chat.say(text, group=5) for text in ("/guess", "one", "two", "three")]
+    assert replies == [["first?"], ["second?"], ["last was two"], []]
+
+
+def test_a_renamed_command_leaves_its_old_trigger(chat):
+    chat.configure({"commands": {"demo": {"天气": "tq", "weather": False}}})
+    assert chat.say("/weather", user=7, group=5) == ["❓ 未知命令: /weather\n💡 输入 /help 查看可用命令"]
+    assert chat.say("/tq", user=7, group=5) == ["where?"]
+    chat.configure({"commands": {"demo": {"天气": "天气", "weather": "weather"}}})
+
+
+def test_a_string_holds_cq_codes_unless_it_is_escaped(chat):
+    coded, escaped, forward = (action["params"] for action in chat.actions("/cq"))
+    face = [{"type": "face", "data": {"id": "1"}}]
+    assert coded["message"] == forward["messages"][0]["data"]["content"] == face
+    assert escaped["message"] == [{"type": "text", "data": {"text": "[CQ:face,id=1]"}}]
+
+
+def test_help_has_a_plugins_own_words_and_its_commands(chat):
+    (shown,) = chat.say("/help 天气")
+    assert shown.startswith("天气 - Tells the weather\n/weather CITY")
+    assert "/guess - 天气" in chat.say("/help demo")[0]
+
+
+def test_a_notice_is_of_nonebots_own_class(chat):
+    replies = chat.notice("group_increase", user=8, group=5, sub_type="approve", operator_id=1)
+    assert replies == ["welcome 8"]
+
+
+def test_the_log_has_no_ones_messages(chat):
+    chat.say("a private matter")
+    assert "private matter" not in chat.logs
+
+
+def test_a_real_account_connects_before_anyone_speaks(tmp_path):
+    with Harness(folder(tmp_path, MAIN)) as harness:
+        live = Live(harness)
+        client = live.connect(account=BOT + 1)
+        assert client.delivered()[0].text == f"{BOT + 1} is up"
+        client.post(message("tea", group=GROUP, at=None, self_id=BOT + 1))
+        assert client.delivered(2)[1].text == "main's tea"
+        live.close()
