@@ -35,7 +35,8 @@ class Dependencies:
     def add(self, requirements: Sequence[str]) -> list[str]:
         """A package that has no versions yet gets the one that was chosen as its lower bound."""
         added: dict[tuple[str, str], Listed] = {}
-        for given in [self._addable(requirement) for requirement in requirements]:
+        entries = [self._addable(requirement) for requirement in requirements]
+        for given in entries:
             if not self._declared.lists_with(given.name) or given != Listed(given.name):
                 added[given.identity] = entry = self._listing.merged(given)
                 self._listing.put(entry, self._declared.lists_for(entry.name))
@@ -43,7 +44,8 @@ class Dependencies:
         for entry in added.values():
             self._listing.put(_bounded(entry, lock), self._declared.lists_for(entry.name))
         wanted = replace(lock.wanted, dependencies=self._wanted().dependencies)
-        return self._save(replace(lock, wanted=wanted))
+        names = [package_name(entry.name) for entry in entries]
+        return self._save(replace(lock, wanted=wanted), added=names)
 
     def remove(self, names: Sequence[str]) -> list[str]:
         known = set(map(package_name, self._listing.requirements))
@@ -51,7 +53,7 @@ class Dependencies:
             if name not in known:
                 raise self._not_listed(name)
             self._listing.remove(name)
-        return self._save(self._solve())
+        return self._save(self._solve(), removed=list(map(package_name, names)))
 
     def update(self, names: Sequence[str], *, dry_run: bool) -> list[str]:
         carried = self._old.interpreter if self._old else None
@@ -116,8 +118,11 @@ class Dependencies:
             self._project, self._old, self._wanted(), platforms, offline=offline, renewed=renewed
         )
 
-    def _save(self, lock: Lock) -> list[str]:
+    def _save(
+        self, lock: Lock, added: Sequence[str] = (), removed: Sequence[str] = ()
+    ) -> list[str]:
         with self._listing.saving():
+            self._builder.follow_edit(lock, added, removed)
             if lock != self._old and (self._old or lock.wanted.has_packages):
                 write_lock(self._project.root, lock)
                 self.has_changed = True

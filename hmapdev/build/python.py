@@ -58,6 +58,9 @@ class PythonBuilder(Builder):
         """The packages that its adapter needs."""
         return ()
 
+    def follow_edit(self, lock: Lock, added: Sequence[str], removed: Sequence[str]) -> None:
+        """For a framework whose manifest names some packages a second time."""
+
     def inferred(self, covered: Collection[str]) -> tuple[Collection[str], Collection[str]]:
         """The packages that it needs without saying so, and those that it would use if there."""
         return (), ()

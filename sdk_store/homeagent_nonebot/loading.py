@@ -51,6 +51,11 @@ async def load(modules: Sequence[str], plugin: Plugin, settings: Settings) -> No
             log.warning("%s is for %s; only OneBot v11 is served here", loaded.name, adapters)
 
 
+def routes() -> set[str]:
+    app = getattr(nonebot.get_driver(), "server_app", None)
+    return {getattr(route, "path", "/…") for route in getattr(app, "routes", ())}
+
+
 def _frames(error: BaseException) -> traceback.StackSummary:
     return traceback.extract_tb(error.__traceback__)
 

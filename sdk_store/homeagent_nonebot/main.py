@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,6 +16,8 @@ from homeagent_nonebot import folders, loading, logs
 from homeagent_nonebot.adapter import Adapter
 from homeagent_nonebot.dispatch import Dispatcher
 from homeagent_nonebot.settings import Settings
+
+log = logging.getLogger(__name__)
 
 
 class Host:
@@ -38,12 +41,16 @@ class Host:
         nonebot.get_driver().register_adapter(Adapter, chat=chat)
         adapter = nonebot.get_adapter(Adapter)
         dispatcher = Dispatcher(chat, adapter)
+        own_routes = loading.routes()
         await loading.load(outline["plugins"], plugin, settings)
         living = asyncio.create_task(self._live(adapter))
         started = asyncio.create_task(self._started.wait())
         await asyncio.wait([living, started], return_when=asyncio.FIRST_COMPLETED)
         if living.done():
             living.result()
+
+        if added := sorted(loading.routes() - own_routes):
+            log.warning("web routes are not served here: %s", ", ".join(added[:5]))
 
         @plugin.on_stop
         async def stop() -> None:

@@ -3,6 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,7 +51,9 @@ class Settings:
         if self.values.pop("superusers", None):
             log.warning("superusers is not used: they are admin_user_ids in secrets.json")
         clients = [name for name in _CLIENTS if name in self.values.get("driver", "")]
-        self.values["driver"] = "+".join(["~none", *clients])
+        # With FastAPI's, a plugin that also has a web page can load. No driver is ever run.
+        server = "~fastapi" if find_spec("fastapi") and find_spec("uvicorn") else "~none"
+        self.values["driver"] = "+".join([server, *clients])
         # Most plugins name their model only in this call.
         self._get_plugin_config = nonebot.get_plugin_config
         nonebot.get_plugin_config = nonebot.plugin.get_plugin_config = self._config_for
@@ -83,6 +86,7 @@ class Settings:
             for definition in definitions_of(model, title):
                 if definition.key in _OF_NONEBOT or model is not Config:
                     found[definition.key] = definition
+        found.pop("superusers", None)
         for key in self._defaults.keys() & found.keys():
             found[key].default = self._defaults[key]
         return found

@@ -34,10 +34,10 @@ class ProjectTable(DependencyList):
             else:
                 document["project"]["dependencies"][index] = requirement
 
-        return _edited(text, edit)
+        return edited(text, edit)
 
     def without_entry(self, text: str, index: int) -> str:
-        return _edited(text, lambda document: document["project"]["dependencies"].pop(index))
+        return edited(text, lambda document: document["project"]["dependencies"].pop(index))
 
 
 class PoetryTable(DependencyList):
@@ -61,10 +61,10 @@ class PoetryTable(DependencyList):
         name, version = entry.name if index is None else _key(text, index), entry.versions or "*"
         table.update(version=version, extras=list(entry.extras))
         change = {name: table if entry.extras else version}
-        return _edited(text, lambda document: _poetry_table(document).update(change))
+        return edited(text, lambda document: _poetry_table(document).update(change))
 
     def without_entry(self, text: str, index: int) -> str:
-        return _edited(text, lambda document: _poetry_table(document).pop(_key(text, index)))
+        return edited(text, lambda document: _poetry_table(document).pop(_key(text, index)))
 
 
 def _key(text: str, index: int) -> str:
@@ -75,7 +75,7 @@ def _poetry_table(document: Any) -> Any:
     return document["tool"]["poetry"]["dependencies"]
 
 
-def _edited(text: str, edit: Callable[[Any], object]) -> str:
+def edited(text: str, edit: Callable[[Any], object]) -> str:
     import tomlkit
 
     document = tomlkit.parse(text.replace("\r\n", "\n"))

@@ -1,21 +1,29 @@
 """Build a set of NoneBot plugins: the folder as it is, the real NoneBot, and the adapter."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from hmapdev.base.platforms import host_platform
+from hmapdev.base.pythons import minor_of
 from hmapdev.build.builder import Options, Output
+from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.lock import Lock, Wanted
+from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
+from hmapdev.families.nonebot.drift import remedied
 from hmapdev.families.nonebot.reader import (
     FILE,
     ONEBOT,
     flattened,
     members,
+    read_document,
     read_table,
 )
 from hmapdev.project.imports import top_modules
 from hmapdev.project.model import Project
+from hmapdev.project.packages import package_name
 
 ADAPTER = "homeagent_nonebot"
 # 2.2 is the first with `get_plugin_config`, and with pydantic 2.
@@ -51,15 +59,38 @@ class NoneBotBuilder(ChatBuilder):
         return [Entry(self.place_of(n), files[n], files[n].executable) for n in self.own_files()]
 
     def generated_entries(self) -> Sequence[Entry]:
-        outline = {
-            "folder": self.code_root,
-            "import_from": ["", "src"],
-            "plugins": [member.module for member in self._members],
-        }
-        return [self.outline_entry(outline)]
+        outline = {"folder": self.code_root, "plugins": [each.module for each in self._members]}
+        # A plugin that expects to be installed may ask `importlib.metadata` for its version.
+        name, version = self.project.manifest.name, self.project.manifest.version
+        record = f"{self.code_root}/{name.replace('-', '_')}.dist-info/METADATA"
+        metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        return [self.outline_entry(outline), Entry(record, metadata.encode())]
 
     def framework_requirements(self) -> Iterable[str]:
         return FRAMEWORK
+
+    def wanted(self, old: Lock | None, edits: Mapping[str, str] = {}) -> Wanted:
+        return remedied(super().wanted(old, edits), old, self.project, offline=self.options.offline)
+
+    def follow_edit(self, lock: Lock, added: Sequence[str], removed: Sequence[str]) -> None:
+        """A plugin's own repository has no list: its code loads what it needs by `require`."""
+        from hmapdev.families.nonebot.listing import relist
+
+        plugins = [name for name in added if name.startswith("nonebot-plugin-")]
+        if (plugins or removed) and "nonebot" in read_document(self.project.root).get("tool", {}):
+            relist(self.project.root, self._modules_of(plugins, lock) if plugins else {}, removed)
+
+    def _modules_of(self, packages: Sequence[str], lock: Lock) -> dict[str, list[str]]:
+        """A package's name does not always tell them."""
+        here = Environment(host_platform(), minor_of(lock.wanted.python[0]))
+        vendored = vendor(lock, [here], self.project, self.options)
+        self.report.stop_on_errors()
+        tops = {each.name: sorted(each.modules) for each in vendored[here].distributions}
+        found = {}
+        for name in packages:
+            modules = tops.get(name, [name.replace("-", "_")])
+            found[name] = [each for each in modules if package_name(each) == name] or modules
+        return found
 
     def provided_modules(self) -> Iterable[str]:
         in_src = (name[4:] for name in self.project.files if name.startswith("src/"))

@@ -23,7 +23,9 @@ from pydantic import BaseModel
 @cache
 def usual_lock():
     with tempfile.TemporaryDirectory() as scratch:
-        root = write_tree(Path(scratch), {"pyproject.toml": '[tool.nonebot]\nbuiltin_plugins = ["echo"]'})
+        root = write_tree(
+            Path(scratch), {"pyproject.toml": '[tool.nonebot]\nbuiltin_plugins = ["echo"]'}
+        )
         build_for_host(root, Path(scratch))
         return {"plg.lock": (root / "plg.lock").read_bytes()}
 
@@ -36,4 +38,6 @@ def folder(parent, code, name="demo", files=None, **others):
         f"plugins/{module}.py": IMPORTS + textwrap.dedent(source)
         for module, source in {"main": code, **others}.items()
     }
-    return write_tree(Path(parent, name), {"pyproject.toml": table, **usual_lock(), **plugins, **(files or {})})
+    return write_tree(
+        Path(parent, name), {"pyproject.toml": table, **usual_lock(), **plugins, **(files or {})}
+    )
