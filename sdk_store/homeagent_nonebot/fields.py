@@ -18,14 +18,17 @@ _KINDS = KINDS | {set: "list", frozenset: "list", tuple: "list", BaseModel: "obj
 _KINDS |= {PurePath: "string", SecretStr: "string"}
 
 
-def definitions_of(model: Any, category: str) -> Iterator[Definition]:
-    if not issubclass(model, BaseModel):
-        return
+def definitions_of(
+    model: type[BaseModel], category: str = "", prefix: str = ""
+) -> Iterator[Definition]:
     for field in model_fields(model):
         info, annotation = field.field_info, _bare(field.annotation)
-        default = field.get_default()
+        key, default = prefix + (info.alias or field.name).lower(), field.get_default()
+        if BaseModel in getattr(field.annotation, "__mro__", ()):
+            yield from definitions_of(annotation, category, f"{key}.")
+            continue
         definition = Definition(
-            (info.alias or field.name).lower(),
+            key,
             None if default is PydanticUndefined else plain(default),
             description=info.description or "",
             category=category,

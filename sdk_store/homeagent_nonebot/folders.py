@@ -20,6 +20,6 @@ def enter(root: Path, outline: Json, data: Path) -> None:
     link.symlink_to(os.path.relpath(data.resolve(), folder.resolve()))
     seed(root / "seed/data", data)
     os.chdir(folder)
-    sys.path += [str(folder), str(folder / "src")]
+    sys.path += [str(folder), str(folder / "src"), str(root / "plugins/site-packages")]
     # NoneBot has a loader of its own, whose bytecode would be stale after a quick edit.
     sys.dont_write_bytecode = True

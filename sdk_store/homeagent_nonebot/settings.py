@@ -15,10 +15,11 @@ from pydantic import BaseModel, ValidationError
 from homeagent import PluginError
 from homeagent.chatlink import ChatLink
 from homeagent.settings import registration
+from homeagent.wire import dotted
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent.wire.settings.definition import Definition
-from homeagent.wire.settings.resolver import resolve
+from homeagent.wire.settings.resolver import resolve, sections_of
 from homeagent_nonebot.fields import definitions_of, plain
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -59,21 +60,23 @@ class Settings:
         nonebot.get_plugin_config = nonebot.plugin.get_plugin_config = self._config_for
 
     def note_missing(self, error: ValidationError) -> list[str]:
-        keys = [str(each["loc"][0]).lower() for each in error.errors() if "missing" in each["type"]]
+        keys = [_key_of(each).lower() for each in error.errors() if "missing" in each["type"]]
         self._missing.update(keys)
         return keys
 
     async def register(self, *, may_wait: bool) -> None:
         """Unless `may_wait`, no setting is required: the whole set would wait for it."""
         for loaded in nonebot.get_loaded_plugins():
-            if loaded.metadata and isinstance(loaded.metadata.config, type):
-                self._models[loaded.metadata.config] = loaded.metadata.name
+            meta: Any = loaded.metadata
+            if meta and BaseModel in getattr(meta.config, "__mro__", ()):
+                self._models[meta.config] = meta.name
         plugin = self._chat.plugin
         for key, definition in self._definitions().items():
-            definition.required = may_wait and key in self._missing
+            is_missing = any(dotted.is_within(key, each) for each in self._missing)
+            definition.required = may_wait and is_missing and definition.default is None
             # Plugins also read the driver's config by any name.
             definition.x_open = definition.x_checked = True
-            if (value := self._own.get(key)) is not None:
+            if (value := dotted.at(self._own, key.split("."))) is not None:
                 definition.x_value, definition.x_origin = value, _DOTENV
             plugin.registry.add_setting(registration(definition))
         plugin.kernel.serve_extension(x.CHECK_SETTINGS.name, self._check)
@@ -86,7 +89,9 @@ class Settings:
             for definition in definitions_of(model, title):
                 if definition.key in _OF_NONEBOT or model is not Config:
                     found[definition.key] = definition
-        found.pop("superusers", None)
+        sections = [outer for key in found for outer in sections_of(key)]
+        for key in ("superusers", *sections):
+            found.pop(key, None)
         for key in self._defaults.keys() & found.keys():
             found[key].default = self._defaults[key]
         return found
@@ -97,16 +102,21 @@ class Settings:
             origin: {key.lower(): value for key, value in layer.items()}
             for origin, layer in layers.items()
         }
-        definitions = {each.key: each for model in models for each in definitions_of(model, "")}
+        definitions = {each.key: each for model in models for each in definitions_of(model)}
         given = resolve(lowered | {_DOTENV: self._own}, definitions, keys=definitions).document
         return self._defaults | {key: value for key, value in given.items() if value is not None}
 
     def _config_for(self, config: type[Model]) -> Model:
+        """Only now are the types known, in which the resolver gives the values."""
         self._models.setdefault(config, config.__module__.partition(".")[0])
         typed = self._resolved(self._chat.state["settings"], config)
-        for definition in definitions_of(config, ""):
-            if definition.key in typed and definition.key not in Config.__annotations__:
-                setattr(nonebot.get_driver().config, definition.key, typed[definition.key])
+        shared = nonebot.get_driver().config
+        tops = {definition.key.partition(".")[0] for definition in definitions_of(config)}
+        for key in tops - Config.__annotations__.keys():
+            if key in typed:
+                setattr(shared, key, typed[key])
+            elif hasattr(shared, key):
+                delattr(shared, key)
         return self._get_plugin_config(config)
 
     async def _check(self, layers: dict[str, Json]) -> dict[str, str]:
@@ -122,7 +132,11 @@ class Settings:
 
 def problems(error: ValidationError) -> dict[str, str]:
     """By key. pydantic's own text quotes the values, which may be secret."""
-    return {".".join(map(str, each["loc"])): each["msg"] for each in error.errors()}
+    return {_key_of(each): each["msg"] for each in error.errors()}
+
+
+def _key_of(fault: Any) -> str:
+    return ".".join(map(str, fault["loc"]))
 
 
 def _read_dotenv() -> dict[str, Any]:

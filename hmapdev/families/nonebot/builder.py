@@ -11,6 +11,7 @@ from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.python import PythonBuilder
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.launcher import LIBRARY
 from hmapdev.families.chat import ChatBuilder
 from hmapdev.families.nonebot.drift import remedied
 from hmapdev.families.nonebot.reader import (
@@ -26,6 +27,7 @@ from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name
 
 ADAPTER = "homeagent_nonebot"
+_PUBLISHED = "plugins/site-packages"
 # 2.2 is the first with `get_plugin_config`, and with pydantic 2.
 FRAMEWORK = ("nonebot2>=2.2,<3", "nonebot-adapter-onebot>=2.4,<3")
 
@@ -48,7 +50,17 @@ class NoneBotBuilder(ChatBuilder):
 
     def outputs(self, targets: Targets) -> list[Output]:
         self._check_project()
-        return super().outputs(targets)
+        # Plugins write beside their own code, and a home keeps the usual packages read-only.
+        tops = {each.module.partition(".")[0] for each in self._members if not each.file}
+        own = tuple(f"{LIBRARY}/{top}{end}" for top in tops - {"nonebot"} for end in ("/", ".py"))
+
+        def placed(entry: Entry) -> Entry:
+            if not entry.name.startswith(own):
+                return entry
+            return entry._replace(name=_PUBLISHED + entry.name.removeprefix(LIBRARY))
+
+        outputs = super().outputs(targets)
+        return [each._replace(entries=list(map(placed, each.entries))) for each in outputs]
 
     def place_of(self, name: str) -> str:
         """The project's `data/` is the data folder, which these files are copied to."""

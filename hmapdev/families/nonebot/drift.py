@@ -23,8 +23,9 @@ _REMEDIES = {
 
 def remedied(wanted: Wanted, old: Lock | None, project: Project, *, offline: bool) -> Wanted:
     if old:
-        known = {each for choices in _REMEDIES.values() for each in choices}
-        if _with(wanted, known.intersection(old.wanted.dependencies)) == old.wanted:
+        locked = {each.name for each in old.packages} & _REMEDIES.keys()
+        taken = {each for name in locked for each in _REMEDIES[name]} & {*old.wanted.dependencies}
+        if len(taken) >= len(locked) and _with(wanted, taken) == old.wanted:
             return old.wanted
     from hmapdev.build.dependencies.solver import Solver
     from hmapdev.build.dependencies.uv import UnsatisfiableError, Uv

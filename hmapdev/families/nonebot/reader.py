@@ -72,7 +72,8 @@ def manifest_defaults(root: Path) -> dict[str, object]:
     # nb-cli takes any name for a bot, such as a Chinese one.
     name = re.sub(r"[^A-Za-z0-9_-]+", "-", str(about.get("name") or root.name)).strip("-_")
     given = {key: about[key] for key in ("version", "description") if about.get(key)}
-    return {"name": name[:51] or "nonebot", "version": "0.0.0", **given}
+    # The usual limit is that of HomeAgent's kernel, which cannot run a set anyway.
+    return {"name": name[:51] or "nonebot", "version": "0.0.0", "large": True, **given}
 
 
 def _about(document: dict[str, Any]) -> dict[str, Any]:

@@ -30,9 +30,9 @@ def usual_lock():
         return {"plg.lock": (root / "plg.lock").read_bytes()}
 
 
-def folder(parent, code, name="demo", files=None, **others):
+def folder(parent, code, name="demo", files=None, version="1.0.0", **others):
     """A bot's project. `code` is its plugin `main`, and `others` are more plugins by name."""
-    table = f'[project]\nname = "{name}"\nversion = "1.0.0"\n'
+    table = f'[project]\nname = "{name}"\nversion = "{version}"\n'
     table += '[tool.nonebot]\nplugin_dirs = ["plugins"]\n'
     plugins = {
         f"plugins/{module}.py": IMPORTS + textwrap.dedent(source)

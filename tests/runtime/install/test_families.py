@@ -4,6 +4,7 @@ import pytest
 
 from hmapdev.testing import Harness, StartError
 from tests.families.maibot import helpers as maibot
+from tests.families.nonebot import helpers as nonebot
 from tests.families.xiaoqing import helpers as xiaoqing
 
 XIAOQING = """
@@ -31,16 +32,23 @@ MAIBOT_FILES = """
 from pathlib import Path
 FILES = [Path(__file__).with_name("rows"), Path.home() / "rows"]
 """
+NONEBOT = """
+for file in (Path("data/rows"), Path("rows")):
+    file.write_text(VERSION)
+assert VERSION != "3"
+"""
 
 
 def release(family, root, number):
     root, top, version = root / str(number), f"VERSION = '{number}'\n", f"{number}.0.0"
     if family == "xiaoqing":
         return xiaoqing.folder(root, top + XIAOQING, name="test_demo", version=version)
+    if family == "nonebot":
+        return nonebot.folder(root, top + NONEBOT, name="test_demo", version=version)
     return maibot.folder(root, MAIBOT, top=top + MAIBOT_FILES, version=version)
 
 
-@pytest.mark.parametrize("family", ["xiaoqing", "maibot"])
+@pytest.mark.parametrize("family", ["xiaoqing", "maibot", "nonebot"])
 def test_files_and_secrets_come_back(tmp_path, family):
     def written():
         home, secrets = plugin.runtime.home, plugin.runtime.settings.secrets.plugins

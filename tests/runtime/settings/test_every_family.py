@@ -11,6 +11,7 @@ from hmapdev.testing import Harness
 from homeagent.wire.settings.definition import Definition
 from tests.families.go.fixtures import go_store  # noqa: F401
 from tests.families.maibot import helpers as maibot
+from tests.families.nonebot import helpers as nonebot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.plugins import project
 from tests.support import hmapdev, write_tree
@@ -89,6 +90,16 @@ config_model = Config
 @Tool("read")
 async def read(self, args, **_):
     return {"value": eval(f"self.config.{args}")}
+"""
+NONEBOT = f"""
+from pydantic import BaseModel as PluginConfigBase, Field
+{MAIBOT_MODEL}
+get_plugin_config(Config)
+
+@on_command("read").handle()
+async def read(matcher: Matcher, key=CommandArg()):
+    config = get_plugin_config(Config)
+    await matcher.send(MessageSegment.text(json.dumps(dict(value=eval(f"config.{{key}}")))))
 """
 
 
@@ -172,13 +183,16 @@ def plugin_of(family, root, request):
         return xiaoqing.folder(root, XIAOQING, name=NAME, commands=[xiaoqing.command("read")])
     if family == "maibot":
         return maibot.folder(root, MAIBOT, top=MAIBOT_MODEL)
+    if family == "nonebot":
+        return nonebot.folder(root, NONEBOT, name=NAME)
     return project(root, NAME, PYTHON)
 
 
-@pytest.fixture(scope="module", params=["python", "go", "lua", "xiaoqing", "maibot"])
+@pytest.fixture(scope="module", params=["python", "go", "lua", "xiaoqing", "maibot", "nonebot"])
 def plugin(request, tmp_path_factory):
     with Harness(plugin_of(request.param, tmp_path_factory.mktemp("family"), request)) as harness:
         harness.fresh = harness.do(lambda: harness.runtime.settings.snapshot(NAME))
+        harness.has_tools = request.param != "nonebot"
         yield harness
 
 
@@ -203,7 +217,10 @@ def test_the_plugin_gets_what_the_owner_is_shown(plugin, case):
     assert "city" in record or record["type"] == kind.kind
     assert not any(each["problem"] for each in records.values())
 
-    result = plugin.call(f"{NAME}_read", args=case.key)
+    if plugin.has_tools:
+        result = plugin.call(f"{NAME}_read", args=case.key)
+    else:
+        result = {"content": plugin.say(f"/read {case.key}")[0]}
     result = json.loads(result["content"]) if "content" in result else result
     got = kind.read(result["text"]) if "text" in result else result["value"]
     assert json.dumps(got) == json.dumps(case.value)

@@ -108,8 +108,6 @@ def test_a_handler_that_waits_for_messages_answers_each(chat):
 def test_a_renamed_command_leaves_its_old_trigger(chat):
     chat.configure({"commands": {"demo": {"天气": "tq", "weather": False}}})
     assert "未知命令" in chat.say("/weather", user=7, group=5)[0]
-        "❓ 未知命令: /weather\n💡 输入 /help 查看可用命令"
-    ]
     assert chat.say("/tq", user=7, group=5) == ["where?"]
     chat.configure({"commands": {"demo": {"天气": "天气", "weather": "weather"}}})
 
