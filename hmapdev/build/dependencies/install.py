@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +24,6 @@ from hmapdev.build.dependencies.uv import (
     Uv,
     pin,
 )
-from hmapdev.build.dependencies.verify import examine
 from hmapdev.project.files import Listing
 from hmapdev.project.model import Project
 
@@ -48,7 +48,9 @@ def install_all(
 
     with TemporaryDirectory() as scratch, ThreadPoolExecutor() as pool, uv.stopping_on_failure():
         copies = [f"{name} @ {copy_to(sources[name], Path(scratch, name))}" for name in sources]
-        return [failure for failure in pool.map(attempt, folders) if failure]
+        failures = pool.map(attempt, folders)
+        import_module(f"{__package__}.verify")  # It is slow to load, and uv is at work meanwhile.
+        return [failure for failure in failures if failure]
 
 
 def _install(
@@ -66,6 +68,8 @@ def _install(
             command += ["--target", str(draft / FILES), *environment.uv_options]
             uv.run(command, copies, f"cannot build {', '.join(lock.wanted.folders.values())}")
             forget_paths(draft / FILES, lock.wanted.folders)
+        from hmapdev.build.dependencies.verify import examine
+
         vendored, size = examine(draft / FILES, lock, packages, environment)
         (draft / INDEX).write_bytes(msgspec.json.encode(vendored))
         with locked(folder.parent):
