@@ -166,13 +166,14 @@ class Declared:
     def _take(self, entry: Listed, text: str) -> None:
         root = self._project.root
         place = (root / entry.path).resolve()
-        if not entry.path or entry.address.startswith("git+") or not place.is_dir():
-            # A build has always taken an author's file by its whole address.
-            if entry.path and (entry.is_relative or self._project.checkout):
-                self._project.require_own(place, entry.path)
+        is_folder = entry.path and place.is_dir() and not entry.address.startswith("git+")
+        if entry.path and not entry.is_relative and self._project.checkout:
+            raise HmapError(f"{entry.path} is outside the project's repository")
+        if is_folder or entry.is_relative:
+            self._project.require_own(place, entry.path)
+        if not is_folder:
             self.requirements.append(text)
             return
-        self._project.require_own(place, entry.path)
         self.folders.setdefault(package_name(entry.name), os.path.relpath(place, root))
         if (place, entry.extras) in self._followed:
             return

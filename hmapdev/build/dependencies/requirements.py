@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from typing import NamedTuple, Self
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, unquote
 
 from hmapdev.project.packages import package_name
 
@@ -13,6 +13,9 @@ COMMENT = re.compile(r"(^|\s)#.*")
 _HASHES = re.compile(r"\s--hash[= ]\s*\S+")
 _PARTS = re.compile(r"([\w.-]*)\s*(?:\[([^]]*)\])?\s*(.*?)(\s*;.*)?\Z", re.DOTALL)
 _PATH = re.compile(r"((?:\.|/|file:|[\w.-]+/).*?)(?:\[([^]]*)\])?(\s*;.*)?")
+_FILE_ADDRESS = re.compile(r"(?i)(?:git\+)?file:(?://[^/]*)?([^#?]*)")
+# uv takes what has no scheme that it knows for a path.
+_REMOTE_ADDRESS = re.compile(r"(git\+)?https?://|git\+(ssh|git)://")
 # Most are this plain, and importing `packaging` would take a fifth of a small build's time.
 _PLAIN = re.compile(
     r"[a-zA-Z\d]+([._-][a-zA-Z\d]+)*((>=|==|<)\d+(\.\d+)*(,<\d+(\.\d+)*)?)?", re.ASCII
@@ -53,11 +56,9 @@ class Listed(NamedTuple):
     @property
     def path(self) -> str:
         """Where on this machine its address leads, if it does."""
-        scheme, colon, rest = self.address.partition(":")
-        if colon and "/" not in scheme:
-            is_local = scheme.lower().removeprefix("git+") == "file"
-            return unquote(urlsplit(f"file:{rest}").path) if is_local else ""
-        return unquote(self.address)
+        if local := _FILE_ADDRESS.match(self.address):
+            return unquote(local[1]) or "/"
+        return "" if _REMOTE_ADDRESS.match(self.address) else unquote(self.address)
 
     @property
     def is_relative(self) -> bool:

@@ -222,6 +222,12 @@ def test_a_stranger_may_not_name_a_file_by_its_whole_address(tmp_path, needing, 
     assert "outside" in problems(root, checkout=root)["dependency"]
 
 
+def test_an_unknown_scheme_is_judged_as_the_path_that_it_is(tmp_path, needing):
+    root = needing(f"a @ x:/../../private/{write_wheel(tmp_path / 'private', 'a').name}")
+    (root / "x:").mkdir()
+    assert "outside" in problems(root, checkout=root)["dependency"]
+
+
 def test_a_build_may_not_ask_for_the_user_s_files(tmp_path, needing):
     wheel, shared = write_wheel(tmp_path / "private", "a"), library(tmp_path / "shared")
     table = (shared / "pyproject.toml").read_text().replace("[]", f'["a @ {wheel.as_uri()}"]')
