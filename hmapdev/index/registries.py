@@ -1,5 +1,6 @@
 """Read the plugin lists of MaiBot and NoneBot, which offer source and not bundles."""
 
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -83,7 +84,7 @@ class _MaiBotManifest(Struct):
 
 def is_registry(address: str) -> bool:
     """An index's address is that of its folder."""
-    return address.endswith(".json")
+    return address.endswith(".json") and not os.path.isdir(address)
 
 
 def parse_registry(data: bytes, address: str) -> dict[str, Offer]:

@@ -111,7 +111,12 @@ class Sets:
     def _put(self, holder: str, member: Member) -> Record:
         name, members = member.package, self._sources.members(holder)
         if not members:
-            self._sources.require_own_name(holder, "")
+            try:
+                self._sources.require_own_name(holder, "")
+            except HmapError as error:
+                if holder == SHARED:
+                    error.hint = f"The set needs that name. Install {name} with --apart."
+                raise
         if present := members.get(name):
             is_same = present.version == member.version
             previous = present.previous if is_same else replace(present, previous=None)

@@ -58,7 +58,7 @@ class Runtime:
         switcher = Switcher(home, versions, self.settings, self.launcher, self.journal)
         shared_code = SharedCode(home)
         self.migration = Migration(home, shared_code)
-        probation = Probation(switcher, shared_code, self.journal)
+        probation = Probation(switcher, versions, shared_code, self.journal)
         self.supervisor = Supervisor(
             home, self.settings, self.launcher, self.journal, versions, probation, self.migration
         )

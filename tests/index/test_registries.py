@@ -12,7 +12,7 @@ from hmapdev.index.registries import KNOWN, parse_registry
 from hmapdev.index.searching import search
 from tests.build.dependencies.wheels import write_wheel
 from tests.plugins import Service
-from tests.support import hmapdev
+from tests.support import eventually, hmapdev
 
 REMOTE = "https://example.org/plugins.json"
 PLUGIN = """
@@ -159,10 +159,18 @@ def test_the_life_of_a_set(tmp_path, web_server):
         assert "from 1.2 to 1.0" in user("plugins", "rollback", "nonebot-plugin-new").stdout
 
         user("plugins", "remove", "nonebot-plugin-old", "--purge", status=1)
-        user("plugins", "remove", "nonebot-plugin-old")
         release("strict", "1.0", "nonebot-plugin-new>1.1", **lately)
         assert "so it runs apart" in user("install", "nonebot-plugin-strict").stderr
         assert answers("strict") == ["1.0 with 2.0"]
         rows = [line.split()[:2] for line in user("plugins", "list").stdout.splitlines()[2:]]
-        assert rows == [["nonebot-plugin-new", "1.0"], ["nonebot-plugin-strict", "1.0"]]
+        assert rows == [[f"nonebot-plugin-{name}", "1.0"] for name in ("new", "old", "strict")]
+
+    release("new", "1.3", "drifting", "raise RuntimeError('broken')", **lately)
+    assert user("plugins", "upgrade").stdout == "upgraded nonebot-plugin-new 1.3\n"
+    with Service(tmp_path / "home") as service:
+        eventually(lambda: "so what ran before is put back" in service.log)
+        assert "rolled back from 1.3" in user("plugins", "upgrade").stderr
+        user("plugins", "remove", "nonebot-plugin-old")
+        new, old, *_ = user("say", "nonebot", "/new", "/old").stdout.splitlines()
+        assert (new, "with" in old) == ("1.0 with 1.0", False)
         assert kept.read_text() == "data"

@@ -1,6 +1,7 @@
 """Installing from folders and git repositories."""
 
 import json
+import sys
 from functools import partial
 from http.server import SimpleHTTPRequestHandler
 
@@ -14,6 +15,7 @@ from hmapdev.workbench.confined_build import build_confined
 from tests.build.dependencies.wheels import write_sdist, write_wheel
 from tests.bundle.helpers import contents, write_bundle
 from tests.index.test_registries import maibot_entry
+from tests.kernel_manager import Kernel, handler
 from tests.plugins import Service, bundle, project
 from tests.support import git, hmapdev, output_of, write_tree
 
@@ -103,6 +105,17 @@ def test_the_console_installs_from_a_registry_and_checks_the_name(tmp_path, serv
         saying(tmp_path, 2)
         assert service.api.post("/upgrade").json()[0]["action"] == "upgraded"
         assert service.call("demo_word") == 2
+
+
+def test_a_kernel_is_given_the_bundle_and_the_home_remembers_the_rest(tmp_path, web_server):
+    url = web_server(handler((kernel := Kernel()).manage))
+    user = partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "home")})
+    terms = "--to", url, "--python", f"3.{sys.version_info.minor}"
+    saying(tmp_path, 1)
+    user("install", f"git+file://{tmp_path}/demo", *terms)
+    first, second = kernel.installed["demo"], saying(tmp_path, 2)
+    assert second[:7] in user("plugins", "upgrade", *terms).stdout
+    assert kernel.installed["demo"] != first
 
 
 def test_a_login_is_used_once_and_kept_nowhere(tmp_path, served):

@@ -24,6 +24,13 @@ def require_loaded(slot: Slot, modules: Collection[str]) -> None:
         raise StartError(slot.live_process.health.trouble)
 
 
+def has_broken_upgrade(slot: Slot, old: Source | None, new: Source | None) -> bool:
+    """For a start that comes later. Several may have joined by then, and one must not undo all."""
+    before, after = (source.members if source else {} for source in (old, new))
+    changed = (m for name, m in after.items() if before.get(name, m).version != m.version)
+    return any(_is_broken(slot, member.module) for member in changed)
+
+
 def _is_broken(slot: Slot, module: str) -> bool:
     """One that only waits for a setting is not."""
     trouble = slot.live_process.health.trouble if slot.live_process else ""

@@ -11,6 +11,8 @@ from hmapdev.base.errors import HmapError
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.home.shared_code import SharedCode
 from hmapdev.runtime.home.snapshots import Phase, Snapshot, write_notes
+from hmapdev.runtime.home.versions import Versions
+from hmapdev.runtime.install.members import has_broken_upgrade
 from hmapdev.runtime.install.switcher import Switcher
 from hmapdev.runtime.logs.journal import Journal
 from hmapdev.runtime.supervise.slot import Slot
@@ -24,8 +26,11 @@ _GRACE_SECONDS = 0.5
 
 
 class Probation:
-    def __init__(self, switcher: Switcher, shared_code: SharedCode, journal: Journal) -> None:
+    def __init__(
+        self, switcher: Switcher, versions: Versions, shared_code: SharedCode, journal: Journal
+    ) -> None:
         self._switcher = switcher
+        self._versions = versions
         self._shared_code = shared_code
         self._journal = journal
         self._watched: set[str] = set()
@@ -70,11 +75,11 @@ class Probation:
                 self._watched.discard(name)
                 continue
             state, phase = supervisor.state(name), snapshot.notes.phase
-            if state.works and phase != "running":
-                _enter(snapshot, "running")
-            elif _is_down(state, slot) and snapshot.notes.version:
+            if snapshot.notes.version and self._is_down(state, slot, snapshot):
                 self._watched.discard(name)
                 supervisor.tasks.start(self._undo_if_down(supervisor, slot, snapshot))
+            elif state.works and phase != "running":
+                _enter(snapshot, "running")
             elif phase == "starting" and (state.is_off or state.name in ("waiting", "parked")):
                 _enter(snapshot, "waiting")
 
@@ -87,12 +92,18 @@ class Probation:
                 return snapshot if notes.phase != "running" or is_recent else None
         return None
 
+    def _is_down(self, state: State, slot: Slot, snapshot: Snapshot) -> bool:
+        """For good, and not because anybody stopped it."""
+        if state.name == "unhealthy" and (old := snapshot.notes.version):
+            return has_broken_upgrade(slot, old.source, self._versions.record(slot.name).source)
+        return state.name == "failed" or (state.name == "stopped" and slot.has_quit)
+
     async def _undo_if_down(self, supervisor: Supervisor, slot: Slot, snapshot: Snapshot) -> None:
         await asyncio.sleep(_GRACE_SECONDS)
         self._watched.add(slot.name)
         if slot.is_changing or slot.name not in supervisor.slots:
             return  # The end of that change has us look again.
-        if _is_down(state := supervisor.state(slot.name), slot):
+        if self._is_down(state := supervisor.state(slot.name), slot, snapshot):
             reason = slot.last_error if slot.has_quit else state.reason
             async with slot.stopped():
                 slot.failure = reason
@@ -123,11 +134,6 @@ class Probation:
             self._journal.record("error", slot.name, str(error))
         slot.last_error = f"version {failed} was undone: {reason}"
         return True
-
-
-def _is_down(state: State, slot: Slot) -> bool:
-    """For good, and not because anybody stopped it."""
-    return state.name == "failed" or (state.name == "stopped" and slot.has_quit)
 
 
 def _enter(snapshot: Snapshot, phase: Phase) -> None:
