@@ -129,6 +129,11 @@ def test_an_lfs_pointer_is_refused_wherever_it_would_ship_from(tmp_path, newline
     assert "checkout-incomplete" in checked(make_project(root, rawfiles=["fonts"]))
 
 
+def test_go_does_not_embed_an_ignored_pointer(tmp_path):
+    files = {"main.go": "//go:embed a.ttf\n", "a.ttf": POINTER, ".hmapignore": "a.ttf"}
+    assert "checkout-incomplete" in checked(make_project(tmp_path, files, language="go"))
+
+
 def test_a_submodule_must_have_been_fetched(tmp_path):
     write_tree(tmp_path / "art", {"a.txt": "a"})
     make_project(tmp_path / "origin/demo")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from hmapdev.base.found import File
 from hmapdev.families.go.overlay import go_files
+from hmapdev.project.checkout import report_pointers
 from hmapdev.project.ignore import HMAPIGNORE
 from hmapdev.project.memo import Memo
 from hmapdev.project.model import Project
@@ -17,12 +18,13 @@ _EMBED_PATTERN = r'"([^"]+)"|`([^`]+)`|(\S+)'
 
 
 def screen_compiled_files(project: Project) -> None:
-    """Report the secrets that would be in the binary, though not among the project's files."""
+    """Report secrets and LFS pointers that would be in the binary, though they are ignored."""
     unlisted = {}
     for path in _compiled_files(project):
         name = os.path.relpath(path, project.root)
         if name not in project.files and path.is_file():
             unlisted[name] = File(str(path), path.stat())
+    report_pointers(unlisted, project.report)
     refused = Screen(unlisted, (), Memo({})).refuse(lambda name, _: False, project.report)
     for name, (_, secret, _) in refused.items():
         cause, line = (f"holds {secret.kind}", secret.line) if secret else ("is a secret", None)
