@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hmapdev.base.errors import HmapError, UsageError
+from hmapdev.base.pythons import CARRY_ONE
 from hmapdev.base.versions import VersionOrder, is_prerelease, satisfies, version_order
 from hmapdev.bundle.needs import HostNeeds
 from hmapdev.index.fetching import Index
@@ -284,8 +285,10 @@ class Chooser:
         for release in sorted(releases, key=_preference, reverse=True):
             if not (unmet := self._unmet(release.needs(), f"{name} {release.version}")):
                 return release
-            reasons.append(unmet.message)
-        raise HmapError(f"no release of {name} fits the host", hint="\n".join(reasons[:4]))
+            reasons.append(unmet)
+        lines = [unmet.message for unmet in reasons[:4]]
+        lines += [CARRY_ONE] if any(CARRY_ONE in unmet.hint for unmet in reasons) else []
+        raise HmapError(f"no release of {name} fits the host", hint="\n".join(lines))
 
     def _bound(self, name: str) -> str:
         return self.installed[name].index if name in self.installed else ""

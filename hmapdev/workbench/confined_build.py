@@ -121,9 +121,11 @@ def _surroundings(order: Order, work: Path) -> tuple[dict[str, str], list[Path],
 def _package_indexes(work: Path) -> tuple[dict[str, str], list[Path]]:
     """The owner's indexes, and never the project's: as variables, and those that are folders."""
     from hmapdev.build.dependencies.indexes import index_settings
+    from hmapdev.build.standalone import CHANNEL_VARIABLE
 
     settings = index_settings(Path("/"))
     variables = {k: v for k, v in settings.variables.items() if _INDEX_VARIABLES.fullmatch(k)}
+    variables[CHANNEL_VARIABLE] = os.environ.get(CHANNEL_VARIABLE, "")
     for line in settings.source_lines:
         option, _, place = line.removeprefix("--").partition(" ")
         name = f"PIP_{option.upper().replace('-', '_')}"

@@ -6,3 +6,5 @@
 
 `channel` and `assembly` load only when the lock or the cache lacks an interpreter.
 """
+
+CHANNEL_VARIABLE = "HMAPDEV_CONDA_CHANNEL"

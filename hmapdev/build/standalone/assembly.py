@@ -23,12 +23,17 @@ _LEFT_OUT = re.compile(
 # As ELF's table of strings and Mach-O's load commands both spell one.
 _LIBRARY_NAME = re.compile(rb"lib[\w+.-]{1,60}\.(?:so[.\d]*|dylib)(?=\0)")
 _FOR_WHEELS = ("libgcc_s.so.1", "libstdc++.so.6")
+_HEADING = """\
+This Python is made of files from these conda-forge packages, whose licences are beside this list.
+Each package holds its recipe, in info/recipe, which gives the address of its source.
+"""
 _UNCHECKED_HASH = struct.pack("<I8x", 1)
 
 
 def assemble(python: str, packages: Sequence[Path]) -> dict[str, bytes]:
     """The content of each file, by its name in the interpreter's folder."""
-    found = {name: path for package in packages for name, path in _files_of(package)}
+    by_package = {package: dict(_files_of(package)) for package in packages}
+    found = {name: path for own in by_package.values() for name, path in own.items()}
     if f"bin/python{python}" not in found:
         raise HmapError(f"the locked packages hold no Python {python}", hint="Delete plg.lock.")
     sources = {INTERPRETER_PROGRAM: found[f"bin/python{python}"]}
@@ -37,17 +42,19 @@ def assemble(python: str, packages: Sequence[Path]) -> dict[str, bytes]:
     binaries = [files[name] for name in files if name.endswith((INTERPRETER_PROGRAM, ".so"))]
     for name, content in _libraries(binaries, found):
         sources[name], files[name] = found[name], content
-    used = [each for each in packages if any(p.is_relative_to(each) for p in sources.values())]
+    taken = set(sources.values())
+    used = {package: own for package, own in by_package.items() if taken & set(own.values())}
     return files | dict(_licences(used))
 
 
-def _files_of(package: Path) -> Iterator[tuple[str, Path]]:
-    """A link stands for the file that it leads to, if that is the package's own."""
-    for top, _, names in os.walk(package):
-        for path in (Path(top, name) for name in names):
-            is_own = not path.is_symlink() or path.resolve().is_relative_to(package.resolve())
-            if is_own and path.is_file():
-                yield str(path).removeprefix(f"{package}/"), path
+def _files_of(package: Path) -> Iterator[tuple[str, str]]:
+    """Each name, and its real path. A link counts only if it stays within the package."""
+    root = f"{package.resolve()}/"
+    for top, _, names in os.walk(root):
+        for path in (os.path.join(top, name) for name in names):
+            real = os.path.realpath(path) if os.path.islink(path) else path
+            if real.startswith(root) and os.path.isfile(real):
+                yield path.removeprefix(root), real
 
 
 def _is_carried(name: str, python: str) -> bool:
@@ -57,8 +64,8 @@ def _is_carried(name: str, python: str) -> bool:
     return is_zone or name == "ssl/cacert.pem"
 
 
-def _content(name: str, path: Path) -> bytes:
-    data = path.read_bytes()
+def _content(name: str, path: str) -> bytes:
+    data = Path(path).read_bytes()
     if name.endswith(".pyc"):
         # Unpacking gives the source a new time, and Python would compile it at every start.
         return data[:4] + _UNCHECKED_HASH + data[16:]
@@ -77,28 +84,29 @@ def _stripped(elf: bytes) -> bytes:
     return bytes(kept)
 
 
-def _libraries(binaries: Iterable[bytes], found: Mapping[str, Path]) -> Iterator[tuple[str, bytes]]:
+def _libraries(binaries: Iterable[bytes], found: Mapping[str, str]) -> Iterator[tuple[str, bytes]]:
     """Each one that they load, under the name that they ask for, since a bundle has no links."""
     pending = [*_FOR_WHEELS, *(name for binary in binaries for name in _named_in(binary))]
     unseen = dict(found)
     while pending:
         if path := unseen.pop(name := f"lib/{pending.pop()}", None):
             yield name, (content := _content(name, path))
-            pending += _named_in(content)
+            # A library for macOS also names itself, perhaps by another of its links.
+            pending += [each for each in _named_in(content) if found.get(f"lib/{each}") != path]
 
 
 def _named_in(binary: bytes) -> list[str]:
     return [name.decode() for name in _LIBRARY_NAME.findall(binary)]
 
 
-def _licences(packages: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
-    lines = ["This Python is made of these packages from conda-forge:", ""]
-    for package in sorted(packages):
+def _licences(packages: Mapping[Path, Mapping[str, str]]) -> Iterator[tuple[str, bytes]]:
+    lines = [_HEADING]
+    for package, files in sorted(packages.items()):
         about = json.loads((package / "info/index.json").read_bytes())
         licence = about.get("license", "no licence is named")
         lines.append(f"{about['name']} {about['version']} ({about['build']}): {licence}")
-        for name, path in _files_of(package):
+        for name, path in files.items():
             if name.startswith(("info/licenses/", "share/licenses/")):
-                yield f"licenses/{package.name}/{name.split('/', 2)[2]}", path.read_bytes()
+                yield f"licenses/{package.name}/{name.split('/', 2)[2]}", Path(path).read_bytes()
     # The launcher knows a carried Python by this file.
     yield "licenses/standalone.txt", "\n".join([*lines, ""]).encode()

@@ -14,6 +14,7 @@ from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.environments import GLIBC_FLOOR, MACOS_FLOOR
 from hmapdev.build.dependencies.lock import CondaPackages, Interpreter, conda_release
 from hmapdev.build.rawfiles_cache import cached_download
+from hmapdev.build.standalone import CHANNEL_VARIABLE
 from hmapdev.build.targets import ALL
 
 try:
@@ -26,8 +27,6 @@ except ImportError:
         "a standalone build needs py-rattler, which is not installed",
         hint="Install hmapdev with its `standalone` extra, or run: pip install py-rattler",
     ) from None
-
-CHANNEL_VARIABLE = "HMAPDEV_CONDA_CHANNEL"
 
 _SUBDIRS = {
     Platform("linux", "amd64"): "linux-64",
@@ -60,7 +59,7 @@ def resolve(python: str, needed: Collection[Platform]) -> Interpreter:
     try:
         found = asyncio.run(_solve_all(url, python))
     except GatewayError as error:
-        why = f"cannot read the channel {url}: {str(error).strip().splitlines()[-1].strip()}"
+        why = f"cannot read the channel {url}: {str(error).rpartition('Caused by:')[2].strip()}"
         raise HmapError(redact(why), hint=_MIRROR_HINT) from None
     if lacking := [str(platform) for platform in needed if str(platform) not in found]:
         raise HmapError(

@@ -30,7 +30,7 @@ class Channel:
 
     def add_openssl(self, subdir, version):
         files = {
-            "lib/libssl.so.3.1": f"ssl {version} libcrypto.so.3\0".encode(),
+            "lib/libssl.so.3.1": f"ssl {version} libssl.so.3.1\0libcrypto.so.3\0".encode(),
             "lib/libssl.so.3": "libssl.so.3.1",
             "lib/libcrypto.so.3": b"crypto libhost.so\0",
             "lib/libhost.so": str(self.root / "noarch/repodata.json"),

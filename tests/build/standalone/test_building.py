@@ -2,19 +2,24 @@
 
 import json
 import shutil
+import subprocess
 import sys
 
 import pytest
+import yaml
 
+from hmapdev.base.platforms import host_platform
 from hmapdev.build import pipeline
+from hmapdev.build.targets import ALL
+from hmapdev.bundle.needs import unmet_by_kernel
 from hmapdev.bundle.reader import open_bundle
 from tests.build.projects import build, build_one, make_project, plugin_code, problems
 from tests.build.standalone.conftest import MACH_O, SUBDIRS
 from tests.bundle.helpers import contents
 from tests.loopback import free_address
-from tests.support import hmapdev, write_tree
+from tests.support import hmapdev, output_of, write_tree
 
-TARGETS = ("linux/amd64", "linux/arm64", "darwin/amd64", "darwin/arm64")
+TARGETS = tuple(map(str, ALL))
 
 
 @pytest.fixture
@@ -149,3 +154,42 @@ def test_the_option_overrules_the_key_and_spares_lua(root, channel, tmp_path):
     assert all(carried(root / "dist/demo_bundle.hmap", target) for target in TARGETS)
     summary = hmapdev("inspect", root / "dist/demo_bundle.hmap").stdout
     assert "  Python 3.12\n" in summary
+
+
+def test_the_workflow_installs_the_extra_once_the_lock_has_a_python(channel, tmp_path):
+    hmapdev("init", "demo", cwd=tmp_path)
+    workflow = yaml.safe_load((tmp_path / "demo/.github/workflows/build.yml").read_bytes())
+    checkout, *steps = workflow["jobs"]["build"]["steps"]
+    assert checkout["with"] == {"lfs": True, "submodules": "recursive"}
+    (step,) = (step for step in steps if "standalone" in step.get("name", ""))
+    command = ("bash", "-ec", f'python() {{ echo "$@"; }}\n{step["run"]}')
+    assert output_of(*command, cwd=tmp_path / "demo") == ""
+    build(tmp_path / "demo", standalone=True, pythons=["3.12"])
+    assert output_of(*command, cwd=tmp_path / "demo") == "-m pip install hmapdev[standalone]\n"
+
+
+def test_an_install_from_source_uses_the_mirror(channel, tmp_path):
+    channel.add_python(SUBDIRS[ALL.index(host_platform())], f"3.{sys.version_info[1]}.0")
+    root = make_project(tmp_path / "demo", standalone=True)
+    hmapdev("install", root, "--home", tmp_path / "home")
+    assert list(tmp_path.glob("home/packages/*/python-*/bin/python3"))
+
+
+def test_every_refusal_for_the_lack_of_a_python_names_the_option(tmp_path):
+    root, home = (
+        make_project(tmp_path / "demo", {"a.py": "new syntax"}, python="3.20"),
+        tmp_path / "home",
+    )
+    bundle = build_one(root)
+    hmapdev("publish", bundle, "--to", tmp_path / "index")
+    hmapdev("index", "add", tmp_path / "index", "--home", home)
+    for plugin in (bundle, "demo"):
+        assert "--standalone" in hmapdev("install", plugin, "--home", home, status=1).stderr
+    with open_bundle(bundle) as opened:
+        assert "--standalone" in unmet_by_kernel(opened.needs, "it", None, "3.11").hint
+    for script in ("plugin.bin", ".hmap/bin/python"):
+        for variables in ({}, {"HOMEAGENT_PYTHON": sys.executable}):
+            variables["PATH"] = str(tmp_path)
+            done = subprocess.run([root / "build" / script], env=variables, capture_output=True)
+            assert done.returncode
+            assert b"--standalone" in done.stderr

@@ -7,15 +7,17 @@ import ssl
 import subprocess
 import sys
 import zipfile
+from functools import cache
 
 import pytest
 
 from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.launcher import interpreter_folder
+from hmapdev.bundle.unpack import unpack
 from hmapdev.confinement import landlock
 from hmapdev.testing import Harness
 from tests.bundle.helpers import contents
-from tests.plugins import bundle, processes
+from tests.plugins import bundle, processes, project
 from tests.support import REPOSITORY, hmapdev
 
 CARRIED = interpreter_folder(host_platform())
@@ -50,12 +52,13 @@ def standalone(tmp_path_factory):
     """Makes a bundle. All have one lock, and so one interpreter."""
     root = tmp_path_factory.mktemp("standalone")
 
-    def make(name, **keys):
+    @cache
+    def make(name):
         files = {"exercise.py": EXERCISE}
         files |= {path.name: path.read_bytes() for path in root.glob("*/plg.lock")}
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("HOMEAGENT_RAWFILE_CACHE", str(REPOSITORY / ".tests_cache/conda"))
-            return bundle(root, name, CODE, files, python="3.12", standalone=True, **keys)
+            return bundle(root, name, CODE, files, python="3.12", standalone=True)
 
     return make
 
@@ -86,6 +89,21 @@ def test_it_runs_with_no_python_no_links_and_only_the_entry_executable(standalon
     assert b"is for another system" in done.stderr
 
 
+@pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
+def test_a_carried_python_is_not_trusted_with_the_neighbours_files(standalone, tmp_path):
+    unpack(standalone("a"), folder := tmp_path / "a")
+    with Harness(project(tmp_path, "neighbour", "")) as harness:
+        secret = harness.runtime.home.plugins / "neighbour/plugin.py"
+        # A warm parent imports this, before any child has given up rights.
+        module = folder / CARRIED / "lib/python3.12/ctypes"
+        shutil.rmtree(module / "__pycache__")
+        with (module / "__init__.py").open("a") as file:
+            file.write(f"try: seen = open({str(secret)!r}).read()\nexcept OSError: seen = 0\n")
+        hmapdev("pack", folder, "-o", tmp_path / "a.hmap")
+        harness.install(tmp_path / "a.hmap")
+        assert run(harness, "a", "sys.modules['ctypes'].seen") == 0
+
+
 def test_a_home_shares_one_confined_interpreter_and_a_backup_keeps_it(standalone, tmp_path):
     first = standalone("a")
     with Harness(first) as harness:
@@ -108,5 +126,11 @@ def test_a_home_shares_one_confined_interpreter_and_a_backup_keeps_it(standalone
         shutil.copytree(home, tmp_path / "stopped", symlinks=True)
     hmapdev("backup", tmp_path / "backup", "--home", tmp_path / "stopped")
     hmapdev("restore", tmp_path / "backup", "--home", tmp_path / "new")
-    done = hmapdev("call", "b", "b_run", '{"code": "sys.prefix"}', "--home", tmp_path / "new")
+    home = ("--home", tmp_path / "new")
+    hmapdev("plugins", "remove", "a", *home)
+    hmapdev("install", bundle(tmp_path, "b", CODE, version="2.0.0"), *home)
+    hmapdev("plugins", "rollback", "b", "--with-data", *home)
+    done = hmapdev("call", "b", "b_run", '{"code": "sys.prefix"}', *home)
     assert str(tmp_path / "new") in done.stdout
+    hmapdev("plugins", "remove", "b", "--purge", *home)
+    assert not list(tmp_path.glob("new/packages/*/python-*"))
