@@ -17,6 +17,7 @@ from homeagent.jobs import TIMERS_FILENAME
 from homeagent.kernel import Kernel
 from homeagent.logs import set_up_logging
 from homeagent.plugin import Plugin
+from homeagent.programs import report_closed_programs
 from homeagent.stages import StageRunner
 from homeagent.wire import EXTENSION_VERSION, frames, health, region
 from homeagent.wire.frames import Json
@@ -36,6 +37,7 @@ def serve(load: Callable[[], Plugin]) -> None:
         await _Server(Kernel(), load).run()
 
     set_up_logging()
+    report_closed_programs()
     asyncio.run(run())
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import stat
 import sys
 from pathlib import Path
@@ -13,6 +14,9 @@ from hmapdev.confinement.landlock import Rule
 from hmapdev.confinement.system import is_within
 from hmapdev.runtime.errors import CallError
 
+# The variable that names the folders which were taken off the plugin's PATH.
+CLOSED_PATH = "HOMEAGENT_CLOSED_PATH"
+
 # What these hold depends on who opens them, so the runtime never does that for a plugin.
 _NEVER_ON_BEHALF = ("/proc", "/sys", "/dev")
 # As Python, Go, and C programs and Lua put it.
@@ -22,6 +26,11 @@ _DENIED = re.compile(
 )
 _NOT_RUN = re.compile(r"failed to map segment|plugin\.bin: Permission denied")
 _LONGEST_ERROR = 1024
+# As Python, Go, shells and `env` put it.
+_NO_PROGRAM = re.compile(
+    r"""No such file or directory: b?'([\w.+-]+)'"""
+    r"""|(?<![^\s'"‘])([\w.+-]+)['"’]?: (?:(?:command |executable file )?not found|No such file)"""
+)
 _UNSET = re.compile(r"KeyError: '(\w+)'")
 
 
@@ -81,11 +90,20 @@ class Access(NamedTuple):
             if not os.path.exists(path):
                 return self._grant_hint("write", os.path.dirname(path))
             return self._grant_hint("write" if self._allows(path, "read") else "read", path)
+        if CLOSED_PATH in self.own_variables and (found := _NO_PROGRAM.search(error)):
+            return self._program_hint(found[1] or found[2])
         if found := _UNSET.search(error):
             name = found[1]
             if name in os.environ and name not in self.inherited | self.own_variables:
                 return self._grant_hint("env", name)
         return ""
+
+    def _program_hint(self, name: str) -> str:
+        program = shutil.which(name, path=self.own_variables[CLOSED_PATH])
+        if not program or shutil.which(name, path=self.own_variables["PATH"]):
+            return ""
+        folders = dict.fromkeys([os.path.dirname(program), _installed_in(program)])
+        return self._grant_hint("read", *folders)
 
     def _allows(self, real: str, *permissions: str) -> bool:
         return any(
@@ -108,10 +126,19 @@ class Access(NamedTuple):
                 f"{self.plugin} may not read {asked}", hint=self._grant_hint("read", real)
             )
 
-    def _grant_hint(self, key: str, item: str) -> str:
-        grant = json.dumps({self.plugin: {key: [item]}}, ensure_ascii=False)
+    def _grant_hint(self, key: str, *items: str) -> str:
+        grant = json.dumps({self.plugin: {key: items}}, ensure_ascii=False)
         option = "--no-sandbox" if key == "env" else "--allow PATH"
         return (
-            f'The sandbox keeps {item} from {self.plugin}. To grant it, put "sandbox": {grant} '
-            f"in config.json, or give {option} to call, say or dev."
+            f"The sandbox keeps {' and '.join(items)} from {self.plugin}. To grant it, put "
+            f'"sandbox": {grant} in config.json, or give {option} to call, say or dev.'
         )
+
+
+def _installed_in(program: str) -> str:
+    """npm and pipx put a link on PATH, and the program needs the packages around its target."""
+    real = Path(program).resolve()
+    for folder in reversed(real.parents):
+        if folder.name == "node_modules" or os.path.exists(folder / "pyvenv.cfg"):
+            return str(folder)
+    return str(real if Path.home().is_relative_to(real.parent) else real.parent)

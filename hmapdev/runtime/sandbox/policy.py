@@ -16,7 +16,7 @@ from hmapdev.runtime.home import trees
 from hmapdev.runtime.home.config import Grant
 from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.logs.journal import Journal
-from hmapdev.runtime.sandbox.access import Access
+from hmapdev.runtime.sandbox.access import CLOSED_PATH, Access
 from hmapdev.runtime.tasks import finished_in_thread
 
 _IN_SHARED_MEMORY = (
@@ -77,6 +77,10 @@ class Sandbox:
             "TMPDIR": str(private / "tmp"),
             "PATH": system.usable_path(rules),
         }
+        usable = variables["PATH"].split(os.pathsep)
+        closed = [each for each in os.get_exec_path() if each not in usable and os.path.isabs(each)]
+        if closed := list(filter(os.path.isdir, closed)):
+            variables[CLOSED_PATH] = os.pathsep.join(closed)
         inherited = system.inherited_variables(grant.env)
         return Access(name, folder, tuple(rules), inherited, variables, shortfall)
 
