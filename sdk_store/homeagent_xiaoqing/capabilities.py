@@ -8,6 +8,7 @@ from typing import Any
 
 from homeagent import KernelError
 from homeagent.chatlink import ChatLink
+from homeagent.wire import dotted
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 from homeagent_xiaoqing.settings import Settings
@@ -99,20 +100,26 @@ class Metrics(Client):
 class SecretAdmin(Client):
     """All of secrets.json, from `open` to `close`. Its `get` cannot wait, so that reads a copy."""
 
-    _secrets: Json | None = None
+    secrets: Json | None = None
+    _updates: tuple[tuple[str, Any], ...] = ()
 
     async def open(self) -> None:
-        self._secrets = await self._guarded("xiaoqing.secrets.read")
+        self.secrets = await self._guarded("xiaoqing.secrets.read")
 
-    def close(self) -> None:
-        self._secrets = None
+    async def close(self) -> None:
+        """Raises if an update is refused, so that no reply says that it was made."""
+        try:
+            for path, value in self._updates:
+                await self._save(path, value)
+        finally:
+            self.secrets = None
 
     def get(self, path: str) -> Any:
         if not re.fullmatch(r"[\w-]+(\.[\w-]+)*", path, re.ASCII):
             raise ValueError("a secret's path is dotted words of letters, digits, '_' and '-'")
-        if self._secrets is None:
+        if self.secrets is None:
             raise PermissionError("secret_admin works only while the admin's command runs")
-        value: Any = self._secrets
+        value: Any = self.secrets
         for key in path.split("."):
             if not isinstance(value, dict) or key not in value:
                 raise KeyError(path)
@@ -127,11 +134,18 @@ class SecretAdmin(Client):
             raise RuntimeError("secret_admin.set blocks: use `await run_sync(admin.set, ...)`")
         asyncio.run_coroutine_threadsafe(self._save(path, value), kernel.loop).result()
 
+    def update_secret(self, path: str, value: Any) -> None:
+        """Older XiaoQing's `set`. It is called on the event loop, so `close` does the saving."""
+        self.get(path)
+        self._updates += ((path, deepcopy(value)),)
+        *parents, last = path.split(".")
+        dotted.at(self.secrets, parents)[last] = value
+
     async def _save(self, path: str, value: Any) -> None:
         saved = await self._guarded("xiaoqing.secrets.write", path=path.split("."), value=value)
         if "refusal" in saved:
             raise ValueError(saved["refusal"])
-        self._secrets = saved["secrets"]
+        self.secrets = saved["secrets"]
 
     async def _guarded(self, service: str, **arguments: Any) -> Any:
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Callable, Mapping, MutableMapping
 from datetime import datetime
@@ -16,6 +17,7 @@ from homeagent.wire.frames import Json
 from homeagent_xiaoqing import capabilities, sending
 from homeagent_xiaoqing.core import clock, interfaces, router
 from homeagent_xiaoqing.core.delivery import SENSITIVE_ACTION_KEY
+from homeagent_xiaoqing.frozen import frozen
 from homeagent_xiaoqing.host import XiaoQingHost
 from homeagent_xiaoqing.limits import positive_number
 from homeagent_xiaoqing.models import AI
@@ -48,7 +50,7 @@ class PluginContext:
     request_id: str | None
     current_user_id: x.Id | None
     current_group_id: x.Id | None
-    config_manager = None
+    config_manager: capabilities.SecretAdmin | None
     # What the user had said to XiaoQing's agent, had that run the command.
     request_texts = ()
 
@@ -63,7 +65,7 @@ class PluginContext:
     ) -> None:
         """`command` is a code in the catalog, and its arguments. `delivery` is a job's."""
         self._host, self._call, self._command = host, call, command
-        self._delivery, self._secret_admin = delivery, secret_admin
+        self._delivery, self.config_manager = delivery, secret_admin
         self.plugin_name, self.plugin_dir = host.name, host.folder
         self.state, self.session_manager = host.state, host.sessions
         self.request_id, event = call.get("request_id"), call.get("event", {})
@@ -126,7 +128,7 @@ class PluginContext:
             is_bot_admin=principal.is_bot_admin,
             is_system=principal.is_system,
             ai=AI(*link),
-            secret_admin=self._secret_admin,
+            secret_admin=self.config_manager,
             **{name: offers[name] for name in offers.keys() & host.outline["capabilities"]},
         )
 
@@ -166,7 +168,20 @@ class PluginContext:
 
     @property
     def secrets(self) -> Mapping[str, Any]:
-        return self.get_settings_snapshot().secrets
+        """Older plugins look here for the admin list, and to manage all secrets."""
+        if self.config_manager and self.config_manager.secrets is not None:
+            secrets = self.config_manager.secrets
+        else:
+            secrets = {**self.get_settings_snapshot().secrets, "admin_user_ids": self._admins()}
+        return frozen(secrets)  # type: ignore[no-any-return]
+
+    def _admins(self) -> list[x.Id]:
+        """The speaker is among them only if this message has an admin's rights."""
+        names = self._host.chat.state.get("admins", ())
+        on_qq = [int(name[3:]) for name in names if re.fullmatch("qq:[0-9]+", name)]
+        speaker = self.current_user_id
+        others: list[x.Id] = [each for each in on_qq if str(each) != str(speaker)]
+        return [speaker, *others] if speaker and self.is_global_admin() else others
 
     def get_settings_snapshot(self) -> interfaces.PluginSettingsSnapshot:
         return self._host.settings.snapshot

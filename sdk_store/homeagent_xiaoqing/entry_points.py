@@ -136,7 +136,7 @@ class EntryPoints:
             result = await self.command(name, args, call["event"], context)
         finally:
             if admin:
-                admin.close()
+                await admin.close()
         return {"reply": await answer(context, result)}
 
     async def _secret_admin(self, call: x.Context) -> SecretAdmin | None:

@@ -67,7 +67,10 @@ class XiaoQingBuilder(ChatBuilder):
 
     @cached_property
     def _outline(self) -> dict[str, Any]:
-        return outline(self._plugin, self.report)
+        found = outline(self._plugin, self.report)
+        if any(facts.updates_secrets for facts in self._facts.values()):
+            found["capabilities"] = sorted({*found["capabilities"], "secret_admin"})
+        return found
 
     @cached_property
     def _facts(self) -> dict[str, Facts]:

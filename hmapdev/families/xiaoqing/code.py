@@ -115,11 +115,7 @@ def check_uses(by_file: dict[str, Facts], declared: list[str], report: Report) -
     cures |= {name: f'"uses_services": ["{of}"]' for of, name in model.SERVICE_MEMBERS.items()}
     for file, facts in by_file.items():
         for kind, name, line in dict.fromkeys(facts.uses):
-            if kind == "admin-list":
-                why = f"context.secrets has no {name}, so nobody counts as an admin here"
-                hint = "Ask context.is_global_admin(). Newer XiaoQing hides the list too."
-                report.warning("admin-list", why, file=file, line=line, hint=hint)
-            elif kind == "capability" and name in cures and name not in declared:
+            if kind == "capability" and name in cures and name not in declared:
                 why = f"context.capabilities.{name} will be None"
                 hint = f"Add {cures[name]} to {model.FILE}."
                 report.warning("capability-missing", why, file=file, line=line, hint=hint)

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-ADMIN_LIST = "admin_user_ids"
-
 # The packages that the adapter needs, by a word in the plugin's code.
 _NEEDS = {
     b"http_session": ("aiohttp",),
@@ -24,7 +22,7 @@ _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Use(NamedTuple):
-    kind: Literal["admin-list", "capability", "context"]
+    kind: Literal["capability", "context"]
     name: str
     line: int
 
@@ -45,6 +43,8 @@ class Facts(NamedTuple):
     uses: list[Use]
     # What it adds to a context, or asks for with `hasattr` or `getattr`.
     own_members: list[str]
+    # Whether it changes secrets as older plugins do, which declare no capability for that.
+    updates_secrets: bool
 
 
 def read_facts(path: str) -> Facts:
@@ -55,7 +55,7 @@ def read_facts(path: str) -> Facts:
             tree = ast.parse(source)
             names = top_level_names(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Facts(packages, None, {}, [], [])  # The scan of imports reports it.
+        return Facts(packages, None, {}, [], [], False)  # The scan of imports reports it.
     nodes = list(ast.walk(tree))
     has_star = any(isinstance(node, ast.alias) and node.name == "*" for node in nodes)
     functions = [node for node in tree.body if isinstance(node, _Function)]
@@ -63,8 +63,9 @@ def read_facts(path: str) -> Facts:
         packages,
         None if has_star or "__getattr__" in names else names,
         {each.name: _signature(each) for each in functions if not each.decorator_list},
-        [*_admin_list_reads(nodes), *_capability_uses(nodes), *_context_uses(functions)],
+        [*_capability_uses(nodes), *_context_uses(functions)],
         sorted(set(_own_members(nodes))),
+        b"config_manager" in source and b".update_secret(" in source,
     )
 
 
@@ -91,18 +92,6 @@ def _signature(function: _Function) -> Signature:
     count = len(given.posonlyargs) + len(given.args)
     most = sys.maxsize if given.vararg else count
     return Signature(count - len(given.defaults), most, function.lineno)
-
-
-def _admin_list_reads(nodes: list[ast.AST]) -> Iterator[Use]:
-    for node in nodes:
-        match node:
-            case ast.Subscript(holder, ast.Constant(key)) | ast.Call(
-                ast.Attribute(holder, "get"), [ast.Constant(key), *_]
-            ) if key == ADMIN_LIST:
-                text = ast.unparse(holder).lower()
-                # Under `plugins`, the key is the plugin's own.
-                if "secret" in text and "plugin" not in text:
-                    yield Use("admin-list", ADMIN_LIST, node.lineno)
 
 
 def _capability_uses(nodes: list[ast.AST]) -> Iterator[Use]:

@@ -1,6 +1,5 @@
 """Log messages that hold no free text or credential, whatever they are given."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -31,10 +30,6 @@ class LogEvent:
         return self._text
 
     __repr__ = __str__
-
-
-def new_request_id() -> str:
-    return os.urandom(4).hex()
 
 
 def _pairs(fields: Mapping[str, object], parents: tuple[str, ...]) -> Iterator[str]:

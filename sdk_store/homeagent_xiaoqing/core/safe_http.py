@@ -1,10 +1,12 @@
 """Fetch a URL that came from a chat. Each hop connects only to public addresses, just checked."""
 
 import asyncio
+import re
 import socket
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urljoin
+from urllib.parse import urljoin, urlsplit
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -22,6 +24,11 @@ validate_public_url = public.validate_public_url
 MAX_REDIRECTS = 3
 MAX_RESPONSE_BYTES = 2 * model.MIB
 REQUEST_TIMEOUT_SECONDS = 10
+MAX_PROXY_URL_CHARS = 2048
+BROWSER_USER_AGENT = (
+    "Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 (KHTML, like Gecko) "
+    "Chrome/136.0.0.0 Safari/537.36"
+)
 
 _READ_SECONDS = 5
 # Any other may hold a key that is meant for the first host alone.
@@ -42,6 +49,17 @@ class SafeHttpResponse:
 
 
 _Reader = Callable[[aiohttp.ClientResponse, str], Awaitable[SafeHttpResponse | None]]
+
+
+def validated_proxy_url(value: object, *, allow_path: bool = False) -> str:
+    """The error shows no part of the value, which may hold a password."""
+    form = r"(?i)https?://[^/?#\x00-\x20\x7f]+" + (r"[^?#\x00-\x20\x7f]*" if allow_path else "/?")
+    if isinstance(value, str) and len(value) <= MAX_PROXY_URL_CHARS and re.fullmatch(form, value):
+        with suppress(ValueError):
+            parts = urlsplit(value)
+            if parts.hostname and parts.port != 0:
+                return value
+    raise ValueError("a proxy's URL is http(s)://HOST[:PORT]")
 
 
 async def fetch_public_html(

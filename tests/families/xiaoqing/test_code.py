@@ -30,21 +30,6 @@ def test_functions_that_are_missing_or_take_the_wrong_arguments(tmp_path):
     ]
 
 
-@pytest.mark.parametrize(
-    ("line", "is_read"),
-    [
-        ("context.secrets.get('admin_user_ids', [])", True),
-        ("getattr(context, 'secrets')['admin_user_ids']", True),
-        ("context.secrets['plugins']['demo']['admin_user_ids']", False),
-        ("print('admin_user_ids')", False),
-    ],
-)
-def test_the_admin_list_is_not_in_the_secrets(tmp_path, line, is_read):
-    root = folder(tmp_path, files={"rights.py": f"def admins(context):\n    return {line}"})
-    places = [(each.code, each.file, each.line) for each in problems(root)]
-    assert places == ([("admin-list", "rights.py", 2)] if is_read else [])
-
-
 def test_members_that_a_context_will_lack(tmp_path):
     code = """\
         def describe(context):

@@ -150,7 +150,8 @@ def test_settings_are_the_plugins_own_and_read_only(bot, run):
     assert run("c.config['plugins'], c.config['bot_name']") == (
         *({"demo": {"a": {"b": [1], "c": 2}}}, "小青"),
     )
-    assert run("c.secrets") == {"plugins": {"demo": {"key": "s3cret", "a": {"c": 2}}}}
+    own = {"demo": {"key": "s3cret", "a": {"c": 2}}}
+    assert run("c.secrets") == {"plugins": own, "admin_user_ids": [ADMIN]}
     assert run("c.config['plugins']['demo']['a']['b'].append(2)") == "TypeError"
     assert run("c.get_config('a')['b'].append(2)\nc.get_config('a.b'), c.get_config('a.b.x')") == (
         *([1], None),

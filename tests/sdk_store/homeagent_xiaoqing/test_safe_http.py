@@ -16,6 +16,7 @@ from homeagent_xiaoqing.core.safe_http import (
     fetch_public_bytes,
     fetch_public_html,
     validate_public_url,
+    validated_proxy_url,
 )
 from homeagent_xiaoqing.web import model
 from tests.loopback import serving
@@ -138,3 +139,20 @@ def test_refusals(server, fetch, path, options, error, requests):
 def test_the_whole_call_has_a_deadline(server):
     with pytest.raises(TimeoutError):
         asyncio.run(fetch_public_html(server.url("/slow"), timeout_seconds=0.05))
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:7890", "HTTPS://me:hunter2@[::1]/"])
+def test_a_proxys_url_is_given_back_as_it_is(url):
+    assert validated_proxy_url(url) == url
+    assert validated_proxy_url(f"{url}/path", allow_path=True) == f"{url}/path"
+
+
+@pytest.mark.parametrize(
+    "ending",
+    ["", ":80", "a:0", "a:65536", "a:x", "[::1", "a/path", "a?b", "a#b", "a\n", "a" * 2048],
+)
+def test_a_bad_proxy_is_refused_without_its_password(ending):
+    with pytest.raises(ValueError, match="a proxy's URL") as refusal:
+        validated_proxy_url(f"http://me:hunter2@{ending}")
+    assert "hunter2" not in str(refusal.value)
+    assert refusal.value.__context__ is None
