@@ -42,6 +42,7 @@ class Lifecycle:
     def __init__(self, host: MaiBotHost) -> None:
         self._host = host
         self._file = config.ConfigFile(host.folder)
+        self._global_config = host_modules.GlobalConfig(host)
         self._declarations = Declarations(host, self._follow_kernel)
         # What the file held when it was last read, and the config that the plugin has.
         self._written: Json = {}
@@ -73,6 +74,8 @@ class Lifecycle:
     async def _start(self) -> None:
         host, stamp = self._host, self._file.stamp()
         host.chat.watchers.append(self._host_changed)
+        if self._global_config.was_read:  # By the first import, before the runtime had sent it.
+            self._spare = None
         await self._load()
         self._tasks = [host.plugin.background(work) for work in (self._work(), self._watch(stamp))]
         if not host.chat.available:
@@ -237,7 +240,7 @@ class Lifecycle:
         from maibot_sdk import MaiBotPlugin
         from maibot_sdk.context import PluginContext
 
-        host_modules.install()
+        host_modules.install(self._global_config)
         instance = importing.load(self._host.outline, self._host.folder).create_plugin()
         if not isinstance(instance, MaiBotPlugin):
             raise TypeError(f"create_plugin() must return a MaiBotPlugin, not {instance!r}")

@@ -21,6 +21,10 @@ def note(event: Json) -> None:
         _recent.popitem(last=False)
 
 
+def recent(stream_id: str) -> Address | None:
+    return _recent.get(stream_id)
+
+
 async def find(host: MaiBotHost, stream_id: str) -> Address | None:
     if stream_id in _recent or not host.chat.available:
         return _recent.get(stream_id)

@@ -160,7 +160,7 @@ class _HookedRequest:
         if task != _TASK:
             call["route"], call["or_default"] = task, True
         if model:
-            call["pinned_model"] = model
+            call["pinned_model"], call["or_default"] = model, True
         return call
 
     async def _planned(self, answer: x.ModelAnswer, tools: list[Json]) -> tuple[str, list[Json]]:

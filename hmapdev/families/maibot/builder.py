@@ -9,13 +9,16 @@ from pathlib import Path
 from hmapdev.base.names import bundle_name
 from hmapdev.base.versions import version_order
 from hmapdev.build.builder import Options, Output
+from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.inference import KNOWN_IMPORTS
 from hmapdev.build.targets import Targets
 from hmapdev.bundle.entries import Entry
 from hmapdev.families.chat import ChatBuilder
+from hmapdev.families.maibot import sdk
 from hmapdev.families.maibot.code import CONFIG, GUIDES_CAPABILITY, check_code
 from hmapdev.families.maibot.facts import Fact, read_facts
 from hmapdev.families.maibot.hooks import HOOKS
+from hmapdev.families.maibot.listing import check_listing
 from hmapdev.families.maibot.model import FILE
 from hmapdev.families.maibot.packages import ManifestPackages
 from hmapdev.families.maibot.reader import read_plugin
@@ -24,13 +27,18 @@ from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name
 
 ADAPTER = "homeagent_maibot"
-# The first release with all that the adapter calls.
-OLDEST_SDK = "2.4.0"
 # The runtime's own OneBot link serves this plugin's APIs.
 NAPCAT_ADAPTER = "maibot-team.napcat-adapter"
 
 _ITEM_HOOKS_SINCE = "1.2.0"
-_HOST_PACKAGE, _HOST_LOGGER = "src", "src.common.logger"
+_HOST_PACKAGE = "src"
+# What the adapter's host_modules.py has.
+_HOST_NAMES = {
+    "src.chat.message_receive.chat_manager": "chat_manager",
+    "src.common.logger": "get_logger",
+    "src.common.prompt_i18n": "load_prompt",
+    "src.config.config": "global_config",
+}
 
 
 class MaiBotBuilder(ChatBuilder):
@@ -78,20 +86,21 @@ class MaiBotBuilder(ChatBuilder):
         check_code(self.project, self._facts, self._plugin.capabilities)
         if targets.platforms:
             self._check_host_imports()
+        if targets.source:
+            check_listing(self._plugin, self.project.files, self.report)
         return super().outputs(targets)
 
     def provided_modules(self) -> Iterable[str]:
         return (*super().provided_modules(), _HOST_PACKAGE)
 
     def _check_host_imports(self) -> None:
+        served = {*_HOST_NAMES, *(f"{module}.{name}" for module, name in _HOST_NAMES.items())}
         for use in self.scan.imports:
-            names = [use.module, *(f"{use.module}.{name}" for name in use.names)]
-            if use.top == _HOST_PACKAGE and _HOST_LOGGER not in names:
+            names = [f"{use.module}.{name}" for name in use.names] or [use.module]
+            if use.top == _HOST_PACKAGE and (lacking := sorted(set(names) - served)):
                 is_fatal = use.required and use.reached
                 complain = partial(self.report.guess, subject=use.module, is_error=is_fatal)
-                why = (
-                    f"{use.module} is MaiBot's own code, of which a bundle has only {_HOST_LOGGER}"
-                )
+                why = f"{lacking[0]} is MaiBot's own code, which a bundle does not have"
                 hint = "Use ctx instead, or build only --target source."
                 complain("import-missing", why, file=use.file, line=use.line, hint=hint)
 
@@ -101,15 +110,13 @@ class MaiBotBuilder(ChatBuilder):
         return found._replace(minor=max(found.minor, 11))  # The adapter needs tomllib.
 
     def framework_requirements(self) -> Iterable[str]:
-        span, versions = self._plugin.sdk, f">={OLDEST_SDK},<3"
-        if span and version_order(span.max_version) < version_order(OLDEST_SDK):
-            why = f"ends before {OLDEST_SDK}, the oldest that hmapdev can host, so a newer is used"
-            self.report.warning("sdk-range", why, file=FILE, field="sdk")
-        elif span:
-            versions = (
-                f">={max(span.min_version, OLDEST_SDK, key=version_order)},<={span.max_version}"
-            )
-        return [f"maibot-plugin-sdk{versions}", "tomli-w"]
+        return [sdk.allowed(self._plugin, self.report), "tomli-w"]
+
+    def declared(self, edits: Mapping[str, str] = {}) -> Declared:
+        declared = super().declared(edits)
+        release = sdk.of_its_time(self._plugin, [f for each in self._facts.values() for f in each])
+        declared.requirements = sdk.held_to(release, declared.requirements, self.report)
+        return declared
 
     def manifest_extras(self) -> Mapping[str, object]:
         return {"requires": {bundle_name(key): spec for key, spec in self._needs.items()}}

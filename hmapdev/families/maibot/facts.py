@@ -31,6 +31,7 @@ FactKind = Literal[
     "defines",
     "constant",
     "calls",
+    "by-name",
     "hook",
     "aborts",
     "event",
@@ -91,6 +92,7 @@ def _called(call: ast.Call) -> Iterator[Fact]:
     """The capability behind `ctx.send.text(...)` or `ctx.statistics.local.models(...)`."""
     if _last_word(call.func) == "call_capability" and call.args:
         yield from _given("calls", call.args[0])
+        yield from _given("by-name", call.args[0])
     words: list[str] = []
     node = call.func
     while isinstance(node, ast.Attribute) and not _is_context(node):

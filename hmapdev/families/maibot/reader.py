@@ -27,6 +27,7 @@ class PluginSummary(NamedTuple):
     title: str
     description: str
     author: str
+    author_url: str
     license: str
     repository: str
     sdk: model.Range | None
@@ -70,6 +71,7 @@ def read_plugin(root: Path, report: Report) -> PluginSummary:
         title=values.get("name", ""),
         description=values.get("description", ""),
         author=author.name if author else "",
+        author_url=author.url if author else "",
         license=values.get("license", ""),
         repository=urls.repository if urls else "",
         sdk=sdk,
@@ -99,7 +101,10 @@ def _check_host(span: model.Range | None, report: Report) -> None:
     host = version_order(HOST_VERSION)
     if span and not version_order(span.min_version) <= host <= version_order(span.max_version):
         why = f"does not include MaiBot {HOST_VERSION}, which hmapdev follows"
-        report.warning("host-range", why, file=FILE, field="host_application")
+        pin, hint = '"dependencies": ["maibot-plugin-sdk==2.4.0"]', ""
+        if version_order(span.max_version) < host:
+            hint = f"If a call fails on the SDK that it gets, pin another in plg.json: {pin}"
+        report.warning("host-range", why, file=FILE, field="host_application", hint=hint)
 
 
 def _check_locales(locales: model.Locales | None, fields: Fields) -> None:

@@ -99,13 +99,16 @@ class Models:
         return answer
 
     def _route(self, plugin: str, call: ModelCall) -> Route:
-        name = call["route"]
-        route = self._settings.config.routes(plugin).get(name)
+        name, routes = call["route"], self._settings.config.routes(plugin)
+        route = routes.get(name)
         shared = route is self._settings.config.ai.routes.get(name)
         if (shared and name == DEFAULT_ROUTE) or (not route and call.get("or_default")):
             route = self.default_route()
         if not route:
             raise ModelError("configuration", f"there is no plugins.{plugin}.ai.routes.{name}")
+        if call.get("or_default") and (pinned := call.get("pinned_model")):
+            having = (each for each in (route, *routes.values()) if pinned in each.models)
+            route = next(having, route)
         overrides = {k: v for k, v in call.get("overrides", {}).items() if k != "models"}
         return codec.checked(msgspec.structs.asdict(route) | overrides, Route, "model call")
 

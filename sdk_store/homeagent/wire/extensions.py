@@ -289,7 +289,7 @@ class _ModelCall(TypedDict):
 
 class ModelCall(_ModelCall, total=False):
     kind: Literal["chat", "embedding", "transcription"]
-    # Whether the default route may stand in for a missing one.
+    # Whether the default route may stand in for a missing one, and any route have the model.
     or_default: bool
     pinned_model: str
     modalities: list[str]

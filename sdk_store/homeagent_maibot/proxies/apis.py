@@ -60,7 +60,8 @@ async def _resolve(host: MaiBotHost, api_name: str, version: str) -> Api | None:
 @capability("api.call", "result")
 async def call(host: MaiBotHost, api_name: str, version: str = "", args: Json | None = None) -> Any:
     if not (api := await _resolve(host, api_name, version)):
-        raise PluginError(f"no loaded plugin has a public API {api_name}")
+        # Plugins look for MaiBot's words, and then try another adapter's name for the API.
+        raise PluginError(f"未找到 API: no loaded plugin has a public API {api_name}")
     if not api.plugin:
         return await napcat.call(host, api.record["name"], args or {})
     return apis.unpack(await host.ask(api.plugin, api.service, {"packed": apis.pack(args or {})}))

@@ -32,9 +32,6 @@ def _call(host: MaiBotHost, given: Json, body: Json, default_task: str) -> x.Mod
     call["request_id"] = host.request_id
     if model:
         call["pinned_model"] = model
-        having = [route for route in routes if model in (each["name"] for each in routes[route])]
-        if having and call["route"] not in having:
-            call["route"] = having[0]
     return call
 
 

@@ -25,12 +25,17 @@ async def host_config(host: MaiBotHost, scope: str) -> Json:
         return {"model_task_config": tasks}
     if not host.chat.available:
         return {}
-    ours = host.chat.state["bot"]
+    account = host.chat.state["bot"].get("bot_account") or await _latest_account(host)
+    return bot_config(host, account)
+
+
+def bot_config(host: MaiBotHost, account: object) -> Json:
+    ours = host.chat.state.get("bot", {})
     bot = {
         "platform": "qq",
         "nickname": host.bot_name,
         "alias_names": ours.get("bot_aliases", []),
-        "qq_account": str(ours.get("bot_account") or await _latest_account(host)),
+        "qq_account": str(account),
     }
     return {
         "bot": ours | bot,
@@ -38,7 +43,7 @@ async def host_config(host: MaiBotHost, scope: str) -> Json:
             "personality": ours.get("persona") or _PERSONA,
             "reply_style": ours.get("reply_style") or _REPLY_STYLE,
         },
-        "plugin": {"permission": await host.service("bot.admins")},
+        "plugin": {"permission": host.chat.state.get("admins", [])},
         "visual": {"handle_oversized_images": False},
     }
 

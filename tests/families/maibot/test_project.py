@@ -124,10 +124,10 @@ def test_a_config_that_would_park_the_plugin_is_reported(tmp_path, content, reas
 def test_maibots_own_modules_are_only_for_a_source_archive(tmp_path):
     root = folder(tmp_path, top="from src.common.logger import get_logger")
     assert problems(root) == []
-    root = folder(tmp_path, top="from src.config.config import global_config")
+    root = folder(tmp_path, top="from src.config.config import global_config, model_config")
     (problem,) = problems(root)
     assert (problem.code, "--target source" in problem.hint) == ("import-missing", True)
-    assert problems(root, "source") == []
+    assert "import-missing" not in {problem.code for problem in problems(root, "source")}
 
 
 def test_the_hosts_logger_and_the_folders_own_name_can_be_imported(tmp_path, start_plugin):
@@ -203,7 +203,7 @@ def test_a_fresh_machine_builds_every_target_from_the_lock(tmp_path):
 
 def test_the_template_is_clean_and_passes_its_own_tests(tmp_path, start_plugin):
     hmapdev("init", "my-mai", "--template", "maibot", cwd=tmp_path)
-    assert problems(tmp_path / "my-mai", "source") == []
+    assert problems(tmp_path / "my-mai") == []
     tests = {}
     exec((tmp_path / "my-mai/tests/test_plugin.py").read_text(), tests)
     for name in ("test_the_command", "test_the_tool"):

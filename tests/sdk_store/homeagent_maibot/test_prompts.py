@@ -190,3 +190,11 @@ def test_what_a_handler_leaves_alone_comes_back_whole(groups):
     messages = [message for group in groups for message in group]
     itemised = Itemised(messages)
     assert itemised.messages(itemised.items) == messages
+
+
+def test_a_hook_can_name_a_model_of_any_route(bot):
+    bot.route("vlm")
+    big = {"provider": "scripted", "model": "the-big-one"}
+    bot.configure({"ai": {"models": {"big": big}, "routes": {"vlm": {"models": ["big"]}}}})
+    assert talk(bot, {"replyer.before_request": "k['model_name'] = 'big'"}, "在") == ["在"]
+    assert bot.model.requests[-1]["model"] == "the-big-one"

@@ -377,7 +377,7 @@ def test_api(bot):
     assert bot.wait_for(lambda: run(bot, "seen[1:]")) == [True]
     assert run(bot, "c.api.call('test.other.echo', version='2')") == "two"
     assert "could be any of" in run(bot, "c.api.call('echo')")["error"]
-    assert "no loaded plugin" in run(bot, "c.api.call('private')")["error"]
+    assert "未找到 API: no loaded plugin" in run(bot, "c.api.call('private')")["error"]
     assert [api["version"] for api in run(bot, "c.api.list(plugin_id='test.other')")] == ["1", "2"]
 
     register = "self.register_dynamic_api('late', lambda **k: k, public=True)"
