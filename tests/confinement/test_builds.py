@@ -92,7 +92,7 @@ def test_a_build_that_fails_or_is_not_confined_says_so(host, wheels):
 
 @pytest.mark.parametrize(
     ("requirement", "why"),
-    [("a @ file:///${MODEL_KEY}.whl", "the variable"), ("pure", "its build needs")],
+    [("a @ file:///${MODEL_KEY}.whl", "not from an index"), ("pure", "its build needs")],
 )
 def test_what_a_build_cannot_ask_for(host, wheels, requirement, why):
     write_sdist(wheels, write_wheel(host.folder, "pure"), "", [requirement])
