@@ -1,10 +1,13 @@
 """What tests in every folder use."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import pytest
 
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
@@ -58,3 +61,11 @@ def eventually(probe, timeout=20):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
         time.sleep(0.01)
     return value
+
+
+def without_network():
+    """What to put before a command that runs a stranger's code."""
+    prefix = ["unshare", "--map-root-user", "--net"]
+    if not shutil.which("unshare") or subprocess.call([*prefix, "true"]):
+        pytest.skip("needs a network namespace")
+    return prefix

@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import subprocess
@@ -7,8 +8,9 @@ import pytest
 
 from hmapdev import __version__
 from tests.guides import GUIDES, fences
+from tests.index.test_registries import nonebot_entry
 from tests.plugins import project
-from tests.support import HMAPDEV, REPOSITORY, hmapdev
+from tests.support import HMAPDEV, REPOSITORY, hmapdev, without_network
 
 PAGES = sorted([*REPOSITORY.glob("README*.md"), *(REPOSITORY / "docs").rglob("*.md")])
 TRANSLATED = [page for page in PAGES if page.with_suffix(".zh.md") in PAGES]
@@ -48,8 +50,18 @@ def test_the_readmes_three_lines_are_what_the_quick_start_runs(tmp_path):
 
 def test_the_readmes_other_projects(tmp_path):
     pytest.importorskip("lupa")
-    lines = blocks("README.md", "sh")[3]
+    lines = blocks("README.md", "sh")[4]
     assert "未知命令" not in shell(lines, tmp_path)
+
+
+def test_the_readmes_published_plugin_answers(tmp_path, monkeypatch):
+    """The registry's entry is at hand, and the stranger's code runs with no network."""
+    offline = " ".join(without_network())
+    entry = nonebot_entry("roll", "0.2.3", time="2023-10-18T02:03:43Z")
+    (tmp_path / "plugins.json").write_text(json.dumps([entry]))
+    monkeypatch.setenv("HMAPDEV_HOME", str(tmp_path / "home"))
+    lines = re.sub(r"https://\S+/", "./", blocks("README.md", "sh")[3])
+    assert "骰子" in shell(lines.replace("hmapdev say", f"{offline} hmapdev say"), tmp_path)
 
 
 @pytest.mark.parametrize("family", ["xiaoqing", "maibot"])

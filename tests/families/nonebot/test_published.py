@@ -1,17 +1,13 @@
 """Published plugins, as of a fixed day. They are strangers' code, so they run with no network."""
 
-import shutil
-import subprocess
-
 import pytest
 
 from hmapdev.build.builder import Options
 from hmapdev.families.local import build_for_host
 from hmapdev.families.registry import open_builder
 from hmapdev.project.problems import Report
-from tests.support import HMAPDEV, output_of, write_tree
+from tests.support import HMAPDEV, output_of, without_network, write_tree
 
-NO_NETWORK = ["unshare", "--map-root-user", "--net"]
 AS_OF = '[tool.uv]\nexclude-newer = "2026-07-24"\n'
 SET = """
 [project]
@@ -67,12 +63,11 @@ DIALOGUE = {
 
 
 def test_three_published_plugins_and_the_orm_answer_as_one_set(tmp_path):
-    if not shutil.which("unshare") or subprocess.call([*NO_NETWORK, "true"]):
-        pytest.skip("needs a network namespace")
+    offline = without_network()
     files = {"notes/__init__.py": NOTES, "notes/migrations/first.py": MIGRATION}
     project = write_tree(tmp_path / "set", {"pyproject.toml": SET + AS_OF, **files})
     bundle = build_for_host(project, tmp_path).path
-    said = output_of(*NO_NETWORK, HMAPDEV, "say", bundle, "--admin", "--group", "5", *DIALOGUE)
+    said = output_of(*offline, HMAPDEV, "say", bundle, "--admin", "--group", "5", *DIALOGUE)
     places = [said.index(reply) for reply in DIALOGUE.values()]
     assert places == sorted(places)
 

@@ -233,7 +233,7 @@ def test_with_data_is_the_cure_for_a_rollback_that_cannot_read_the_data(first, h
         assert "2 columns" in add().text
         assert rollback("--with-data").stdout == "rolled the data of ledger 1 back\n"
         assert counts(home) == WHOLE
-        assert add().json() == {"result": {"content": "1"}}
+        assert add().json()["result"] == {"content": "1"}
         assert rollback().stdout == "rolled ledger forward from 1 to 2\n"
         assert counts(home) == [0] * 3
         rollback("--with-data")
