@@ -15,22 +15,12 @@ from homeagent.wire.frames import Json
 from homeagent_nonebot import turns
 
 
-class Superusers(set[str]):
-    """The bot's admins, but for one whose message a hook has rewritten."""
-
-    def __contains__(self, user_id: object) -> bool:
-        turn = turns.current()
-        if turn and str(user_id) == str(turn.context["event"].get("user_id")):
-            return turn.context["is_admin"]
-        return super().__contains__(user_id)
-
-
 class Adapter(v11.Adapter):
     def __init__(self, driver: Driver, chat: ChatLink) -> None:
         super().__init__(driver)
         self._chat = chat
         self._is_live = False
-        self.config.superusers = Superusers()
+        self.config.superusers = set()
         chat.watchers.append(self._follow)
         self._follow(chat.state)
 

@@ -2,11 +2,14 @@
 
 import os
 import sys
+import tempfile
 from pathlib import Path
 
 from homeagent import PluginError
 from homeagent.seeding import seed
 from homeagent.wire.frames import Json
+
+_LONGEST_FOR_SOCKETS = 60
 
 
 def enter(root: Path, outline: Json, data: Path) -> None:
@@ -23,3 +26,11 @@ def enter(root: Path, outline: Json, data: Path) -> None:
     sys.path += [str(folder), str(folder / "src"), str(root / "plugins/site-packages")]
     # NoneBot has a loader of its own, whose bytecode would be stale after a quick edit.
     sys.dont_write_bytecode = True
+    _shorten_temporary_path()
+
+
+def _shorten_temporary_path() -> None:
+    """Chromium, which draws many plugins' pictures, makes a socket there. Python keeps the name."""
+    folder = tempfile.gettempdir()
+    if sys.platform == "linux" and len(os.fsencode(folder)) > _LONGEST_FOR_SOCKETS:
+        os.environ["TMPDIR"] = f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_PATH)}"

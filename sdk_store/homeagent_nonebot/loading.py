@@ -1,8 +1,10 @@
 """Import the set's plugins, and say why any of them cannot run."""
 
+import asyncio
 import logging
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import nonebot
 from nonebot.plugin.manager import PluginManager
@@ -13,6 +15,8 @@ from homeagent.handlers import report
 from homeagent_nonebot import logs
 from homeagent_nonebot.settings import Settings, problems
 
+Result = TypeVar("Result")
+
 ONEBOT = "nonebot.adapters.onebot.v11"
 
 log = logging.getLogger(__name__)
@@ -20,24 +24,7 @@ log = logging.getLogger(__name__)
 
 async def load(modules: Sequence[str], plugin: Plugin, settings: Settings) -> None:
     """As in NoneBot, one that fails leaves the others running."""
-    errors: list[BaseException] = []
-    failures: dict[str, PluginError] = {}
-
-    def catch(error: BaseException) -> bool:
-        if is_import := any(f.name == "load_plugin" for f in _frames(error)[:1]):
-            errors.append(error)
-        return is_import
-
-    # One manager knows them all, so that each can `require` or import any other.
-    manager = PluginManager(modules)
-    nonebot.plugin._managers.append(manager)
-    logs.catchers.append(catch)
-    for module in modules:
-        errors.clear()
-        if manager.load_plugin(module) is None:
-            # The first is the cause. The rest are of the plugins that required it.
-            failures[module] = PluginError(_explained(errors[0], settings))
-    logs.catchers.remove(catch)
+    failures = await _outside_loop(lambda: _import(modules, settings))
     has_none = bool(modules) and len(failures) == len(modules)
     await settings.register(may_wait=has_none)
     if has_none:
@@ -51,13 +38,46 @@ async def load(modules: Sequence[str], plugin: Plugin, settings: Settings) -> No
             log.warning("%s is for %s; only OneBot v11 is served here", loaded.name, adapters)
 
 
+def _import(modules: Sequence[str], settings: Settings) -> dict[str, PluginError]:
+    failures: dict[str, PluginError] = {}
+    # One manager knows them all, so that each can `require` or import any other.
+    manager = PluginManager(modules)
+    nonebot.plugin._managers.append(manager)
+    for module in modules:
+        with logs.import_errors() as errors:
+            is_loaded = manager.load_plugin(module) is not None
+        if not is_loaded:
+            # The first is the cause. The rest are of the plugins that required it.
+            failures[module] = PluginError(_explained(errors[0], settings))
+    return failures
+
+
+def _outside_loop(function: Callable[[], Result]) -> "asyncio.Future[Result]":
+    """NoneBot imports before its loop starts, so plugins call `asyncio.run` as they load.
+
+    A thread would not do: signal handlers and SQLite connections belong to the one that made them.
+    """
+    loop = asyncio.get_running_loop()
+    result: asyncio.Future[Result] = loop.create_future()
+
+    def call() -> None:
+        asyncio._set_running_loop(None)
+        asyncio.set_event_loop(asyncio.new_event_loop())
+        try:
+            result.set_result(function())
+        except (Exception, SystemExit) as error:
+            result.set_exception(PluginError(report(error)))
+        finally:
+            asyncio.set_event_loop(loop)
+            asyncio._set_running_loop(loop)
+
+    loop.call_soon(call)
+    return result
+
+
 def routes() -> set[str]:
     app = getattr(nonebot.get_driver(), "server_app", None)
     return {getattr(route, "path", "/…") for route in getattr(app, "routes", ())}
-
-
-def _frames(error: BaseException) -> traceback.StackSummary:
-    return traceback.extract_tb(error.__traceback__)
 
 
 def _explained(error: BaseException, settings: Settings) -> str:
@@ -68,6 +88,10 @@ def _explained(error: BaseException, settings: Settings) -> str:
     missing = (error.name or "") if isinstance(error, ModuleNotFoundError) else ""
     if missing.startswith("nonebot.adapters."):
         return f"it needs the adapter {missing}, and only OneBot v11 is served here"
-    if _frames(error)[-1].name in ("get_app", "get_asgi", "setup_http_server"):
+    if traceback.extract_tb(error.__traceback__)[-1].name in (
+        "get_app",
+        "get_asgi",
+        "setup_http_server",
+    ):
         return "it needs NoneBot's web server, and web routes are not served here"
     return report(error)

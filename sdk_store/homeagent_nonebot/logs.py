@@ -1,7 +1,8 @@
 """Send NoneBot's log where every plugin's goes."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from nonebot.log import default_filter, logger
@@ -11,8 +12,17 @@ from homeagent.handlers import report
 if TYPE_CHECKING:
     from loguru import Message, Record
 
-# Each is given the exceptions that are logged, and tells whether it has dealt with one.
-catchers: list[Callable[[BaseException], bool]] = []
+_import_errors: list[list[BaseException]] = []
+
+
+@contextmanager
+def import_errors() -> Iterator[list[BaseException]]:
+    """NoneBot only logs why a plugin did not load. In this block, that is collected instead."""
+    _import_errors.append([])
+    try:
+        yield _import_errors[-1]
+    finally:
+        _import_errors.pop()
 
 
 def forward() -> None:
@@ -29,7 +39,8 @@ def _is_wanted(record: "Record") -> bool:
 def _write(message: "Message") -> None:
     record = message.record
     error = record["exception"] and record["exception"].value
-    if error and any(catch(error) for catch in catchers):
+    if error and _import_errors and record["function"] == "load_plugin":
+        _import_errors[-1].append(error)
         return
     level = min(max(record["level"].no // 10 * 10, logging.DEBUG), logging.CRITICAL)
     log = logging.getLogger(record["name"])

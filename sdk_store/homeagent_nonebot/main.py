@@ -40,7 +40,6 @@ class Host:
         nonebot.init(**settings.values)
         nonebot.get_driver().register_adapter(Adapter, chat=chat)
         adapter = nonebot.get_adapter(Adapter)
-        dispatcher = Dispatcher(chat, adapter)
         own_routes = loading.routes()
         await loading.load(outline["plugins"], plugin, settings)
         living = asyncio.create_task(self._live(adapter))
@@ -57,7 +56,7 @@ class Host:
             self._stopping.set()
             await living
 
-        await dispatcher.declare()
+        await Dispatcher(chat, adapter).declare()
 
     async def _live(self, adapter: Adapter) -> None:
         """One task must both begin and end the lifespan. A driver's `run` would take the loop."""

@@ -58,7 +58,6 @@ class Turn:
                 asker.questions = _open(asker.questions)
                 await asker._settle(patience)
                 self.is_claimed, self.error = True, self.error or asker.error
-                self.questions += asker.questions
         self._resumed.clear()
 
     def note_reply(self) -> None:

@@ -2,7 +2,7 @@
 
 `/sign` gives the plugin's name, `/wipe` is for admins, `/echo` repeats, and `/boom` raises. `/do`
 evaluates an expression, which may call `x` for an `x.` method, `act` for a OneBot action and
-`push` to write to a group, each in the framework's own way. `/ask` opens a session.
+`push` to write to a group, each in the framework's own way. `/ask` asks a question.
 """
 
 import tempfile
@@ -19,7 +19,7 @@ from tests.plugins import project
 
 FAMILIES = ("python", "xiaoqing", "nonebot", "maibot")
 every_family = pytest.mark.parametrize("family", FAMILIES)
-with_sessions = pytest.mark.parametrize("family", FAMILIES[:3])
+with_sessions = pytest.mark.parametrize("family", FAMILIES[:2])
 
 _SHARED = """
 import asyncio, inspect, sys, time

@@ -4,7 +4,7 @@ import pytest
 
 from hmapdev.testing import CallError, HandlerError, Harness, StartError
 from tests.benchmarks.deployed import deployed
-from tests.bot.families import every_family, plugin_of, with_sessions
+from tests.bot.families import FAMILIES, every_family, plugin_of
 from tests.families.maibot import helpers as maibot
 from tests.plugins import project
 from tests.support import hmapdev, write_tree
@@ -64,7 +64,7 @@ def faulty(start_plugin, tmp_path):
     return start_plugin(project(tmp_path, "faulty", FAULTY))
 
 
-@with_sessions
+@pytest.mark.parametrize("family", FAMILIES[:3])
 def test_a_handler_that_raises_fails_the_test_with_its_traceback(start_plugin, family):
     plugin = start_plugin(plugin_of(family))
     with pytest.raises(HandlerError, match=r'(?s)Traceback.*\.py", line \d+.*a secret detail'):

@@ -35,7 +35,8 @@ class NoneBotFamily(Family):
     )
 
     def detect(self, root: Path, settings: Mapping[str, object]) -> Evidence:
-        if "language" in settings or (settings and (root / "plugin.py").is_file()):
+        is_native = settings and (root / "plugin.py").is_file()
+        if is_native or settings.get("language", self.language) != self.language:
             return Evidence.NONE
         if not ((root / "pyproject.toml").is_file() or (root / "setup.py").is_file()):
             return Evidence.NONE

@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hmapdev.base.errors import HmapError
-from hmapdev.base.text import decode_as_saved
+from hmapdev.base.text import decode_text
+from hmapdev.build.dependencies.pyproject import PYPROJECT, parse_pyproject
 from hmapdev.project.problems import Report
 
-FILE = "pyproject.toml"
+FILE = PYPROJECT
 ONEBOT = "nonebot.adapters.onebot.v11"
-# The key of `plugins` and `adapters` for what no package brings.
-LOCAL = "@local"
 
 _SOURCE_FOLDERS = ("", "src/")
 _PLUGIN_FILES = ("nonebot_plugin_*/__init__.py", "nonebot_plugin_*.py")
@@ -41,12 +40,9 @@ class Member(NamedTuple):
 
 
 def read_document(root: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(decode_as_saved((root / FILE).read_bytes(), FILE))
-    except FileNotFoundError:
-        return {}
-    except tomllib.TOMLDecodeError as error:
-        raise HmapError(f"not valid TOML: {error}", file=FILE) from None
+    text = decode_text((root / FILE).read_bytes(), FILE) if (root / FILE).is_file() else ""
+    parse_pyproject(text)  # It says what is wrong with the file.
+    return tomllib.loads(text)
 
 
 def read_table(root: Path) -> Table:

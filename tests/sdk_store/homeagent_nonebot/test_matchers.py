@@ -1,7 +1,10 @@
 """NoneBot's own ways with messages, as one set of plugins."""
 
+import sys
+
 import pytest
 
+from hmapdev.bot.links.simulated.chat import Utterance
 from hmapdev.testing import Harness
 from tests.bot.families import plugin_of
 from tests.bot.qq_socket import Live
@@ -14,7 +17,16 @@ MAIN = """
     from nonebot.adapters.onebot.v11 import GroupIncreaseNoticeEvent
 
     __plugin_meta__ = PluginMetadata("天气", "Tells the weather", "/weather CITY")
-    seen, connected = [], []
+    seen, word = [], asyncio.run(asyncio.sleep(0, "cleared"))
+
+    @nonebot.on_fullmatch("/reset").handle()
+    async def reset(matcher: Matcher): await matcher.send(word)
+
+    @on_command("socket").handle()
+    async def listen(matcher: Matcher):
+        import os, socket, tempfile
+        socket.socket(socket.AF_UNIX).bind(os.environ["TMPDIR"] + "/" + "s" * 45)
+        await matcher.send(str(Path(tempfile.gettempdir(), "s" * 45).is_socket()))
 
     @on_message(priority=1, block=False).handle()
     async def count(event: Event): seen.append(event.get_plaintext())
@@ -73,7 +85,8 @@ OTHER = """
 @pytest.fixture(scope="module")
 def chat(tmp_path_factory):
     project = folder(tmp_path_factory.mktemp("set"), MAIN, other=OTHER)
-    with Harness(project, plugin_of("python")) as harness:
+    home = tmp_path_factory.mktemp("deep") / ("home" * 20)
+    with Harness(project, plugin_of("python"), home=home) as harness:
         yield harness
 
 
@@ -82,22 +95,15 @@ def test_priorities_hold_between_the_plugins_of_a_set(chat):
 
 
 def test_a_message_that_is_declined_is_seen_once_and_goes_on(chat):
-    assert chat.say("/quiet") == []
+    assert chat.say("/quiet once") == []
     assert "未知命令" in chat.say("/nothing")[0]
-    assert chat.say("/seen /quiet") + chat.say("/seen /nothing") == ["1", "1"]
+    assert chat.say("/seen /quiet once") + chat.say("/seen /nothing") == ["1", "1"]
 
 
-def test_an_answer_goes_to_the_question_ahead_of_other_plugins_commands(chat):
-    said = ["/weather", "?", "sign", "sign"]
-    replies = [reply for text in said for reply in chat.say(text)]
-    assert replies == ["where?", "again", "sun in sign", "my_plugin"]
-
-
-@pytest.mark.parametrize("way_out", ["退出", "/sign"])
-def test_a_question_that_is_left_takes_no_later_message(chat, way_out):
-    assert chat.say("/天气", group=5) == ["where?"]
-    assert chat.say(way_out, group=5) in (["已退出当前对话"], ["my_plugin"])
-    assert chat.say("Paris", group=5) == []
+@pytest.mark.parametrize("answer", ["退出", "/quiet"])
+def test_a_question_gets_whatever_would_reach_it_in_nonebot(chat, answer):
+    replies = [chat.say(text, group=5) for text in ("/weather", "?", "/sign", answer, "Paris")]
+    assert replies == [["where?"], ["again"], ["my_plugin"], [f"sun in {answer}"], []]
 
 
 def test_a_handler_that_waits_for_messages_answers_each(chat):
@@ -110,6 +116,15 @@ def test_a_renamed_command_leaves_its_old_trigger(chat):
     assert "未知命令" in chat.say("/weather", user=7, group=5)[0]
     assert chat.say("/tq", user=7, group=5) == ["where?"]
     chat.configure({"commands": {"demo": {"天气": "天气", "weather": "weather"}}})
+
+
+def test_a_literal_with_the_prefix_is_a_command_and_comes_before_the_bots_own(chat):
+    assert chat.say("/reset") + chat.say("／reset") == ["cleared", "cleared"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it goes through /proc")
+def test_a_browsers_socket_fits_in_the_temporary_folder_of_a_deep_home(chat):
+    assert chat.say("/socket") == ["True"]
 
 
 def test_a_string_holds_cq_codes_unless_it_is_escaped(chat):
@@ -133,6 +148,15 @@ def test_a_notice_is_of_nonebots_own_class(chat):
 def test_the_log_has_no_ones_messages(chat):
     chat.say("a private matter")
     assert "private matter" not in chat.logs
+
+
+def test_an_admins_message_that_lost_its_rights_reaches_no_matcher(chat):
+    chat.say("hello", user=9, group=5, admin=True)
+    event = chat.bot.chat.event_for(Utterance("tea", user=9, group=5))
+    slot = chat.runtime.supervisor.slot("demo")
+    for is_admin, outcome in ((True, {}), (False, {"declined": True})):
+        context = {"request_id": "1", "event": event, "is_admin": is_admin}
+        assert chat.run(chat.bot.invoker.in_turn(slot, "event", context, {})) == outcome
 
 
 def test_a_real_account_connects_before_anyone_speaks(tmp_path):
