@@ -12,6 +12,7 @@ from nonebot.message import run_postprocessor, run_preprocessor
 
 from homeagent import PluginError
 from homeagent.chatlink import ChatLink
+from homeagent.handlers import place_of
 from homeagent.wire import extensions as x
 from homeagent.wire.commands import CommandNode
 from homeagent.wire.frames import Json
@@ -52,7 +53,7 @@ class Dispatcher:
     async def _on_event(self, context: x.Context, given: Json) -> x.Outcome:
         if context["request_id"] in self._declined:
             return {"declined": True}
-        return await self._offer(context, context["event"], self._commands.lost)
+        return await self._offer(context, context["event"])
 
     async def _on_command(self, node: CommandNode, context: x.Context, given: Json) -> x.Outcome:
         commands, event, typed = self._commands, context["event"], given["trigger"]
@@ -60,12 +61,13 @@ class Dispatcher:
         event = event | {"message": commands.respelt(event["message"], typed, trigger)}
         if context["request_id"] in self._declined:
             return {"declined": True}
-        outcome = await self._offer(context, event, commands.lost - {trigger})
+        outcome = await self._offer(context, event, trigger)
         if outcome:
             self._declined.append(context["request_id"])
         return outcome
 
-    async def _offer(self, context: x.Context, payload: Json, barred: set[str]) -> x.Outcome:
+    async def _offer(self, context: x.Context, payload: Json, trigger: str = "") -> x.Outcome:
+        """`trigger` is that of the command, if the bot has found one."""
         if payload.get("platform", "qq") != "qq":
             return {"declined": True}
         # Plugins know a superuser by the id alone, so they would obey the hook.
@@ -77,12 +79,15 @@ class Dispatcher:
             return {"declined": True}
         if not (event := self._adapter.json_to_event(_completed(payload))):
             return {"declined": True}
-        bot, turn = self._adapter.bot_for(str(event.self_id)), turns.Turn(context, barred)
+        bot = self._adapter.bot_for(str(event.self_id))
+        turn = turns.Turn(context, barred=self._commands.lost - {trigger})
         # A handler that outlasted the runtime's timeout would be reported as stuck.
         timeout = self._chat.state["limits"]["timeout_seconds"] or _LONGEST_PATIENCE
         await turn.run(bot.handle_event(event), patience=timeout * 0.9)
-        if turn.error and not turn.has_replied:
-            raise PluginError(f"{type(turn.error).__name__}: {turn.error}")
+        for matcher, error in () if turn.has_replied else turn.errors.items():
+            # The bot apologises for a command, which another matcher's fault is no reason to do.
+            if not trigger or matcher in self._commands.spellings:
+                raise PluginError(f"{type(error).__name__}: {error}{place_of(error)}")
         return {} if turn.has_replied or turn.is_claimed else {"declined": True}
 
     async def _before_matcher(self, matcher: Matcher, event: Event) -> None:
@@ -95,8 +100,8 @@ class Dispatcher:
     async def _after_matcher(self, matcher: Matcher, exception: Exception | None) -> None:
         if turn := turns.current():
             turn.is_claimed |= matcher.block
-            if exception and (matcher.temp or type(matcher) in self._commands.spellings):
-                turn.error = exception
+            if exception:
+                turn.errors[type(matcher)] = exception
 
 
 def _completed(payload: Json) -> Json:

@@ -20,7 +20,7 @@ def enter(root: Path, outline: Json, data: Path) -> None:
         link.unlink()
     elif link.exists():
         raise PluginError(f"{link} is in the way of the data folder; move its files to {data}")
-    link.symlink_to(os.path.relpath(data.resolve(), folder.resolve()))
+    link.symlink_to(os.path.relpath(data, folder.resolve()))
     seed(root / "seed/data", data)
     os.chdir(folder)
     sys.path += [str(folder), str(folder / "src"), str(root / "plugins/site-packages")]

@@ -34,7 +34,7 @@ class Host:
         plugin, chat, outline = self.plugin, self._chat, self._outline
         chat.require_runtime("NoneBot")
         logs.forward()
-        data = await plugin.data_dir()
+        data = (await plugin.data_dir()).resolve()
         folders.enter(self._root, outline, data)
         settings = Settings(chat, data)
         nonebot.init(**settings.values)

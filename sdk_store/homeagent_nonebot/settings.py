@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import nonebot
-from nonebot.compat import model_dump, type_validate_python
+from nonebot.compat import PYDANTIC_V2, type_validate_python
 from nonebot.config import Config, Env
 from pydantic import BaseModel, ValidationError
 
@@ -147,6 +147,6 @@ def _read_dotenv() -> dict[str, Any]:
         raise PluginError(f"{_DOTENV}: {problems(error)}") from None
     except UnicodeDecodeError:
         raise PluginError(f"{_DOTENV}: this is not UTF-8; save it as UTF-8") from None
-    given = model_dump(config, exclude_unset=True)
+    given = (config.model_dump if PYDANTIC_V2 else config.dict)(exclude_unset=True)
     public = {key: value for key, value in given.items() if not key.startswith("_")}
     return dict(plain(public))

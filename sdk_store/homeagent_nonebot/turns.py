@@ -38,7 +38,7 @@ class Turn:
         # The declared commands that must not run for this event.
         self.barred = barred
         self.has_replied = self.is_claimed = False
-        self.error: Exception | None = None
+        self.errors: dict[type[Matcher], Exception] = {}
         # The matchers that it has added, to catch a later message.
         self.questions: list[type[Matcher]] = []
         self._resumed: dict[type[Matcher], Turn] = {}
@@ -57,7 +57,7 @@ class Turn:
             if not _open([question]):
                 asker.questions = _open(asker.questions)
                 await asker._settle(patience)
-                self.is_claimed, self.error = True, self.error or asker.error
+                self.is_claimed = True
         self._resumed.clear()
 
     def note_reply(self) -> None:

@@ -55,7 +55,10 @@ def note(kind: str, **facts: Any) -> None:
 
 
 def stopped(cause: Cause, reason: str, plugin: str = "") -> None:
-    note("stop", plugin=plugin, cause=cause, name=reason)
+    """A plugin's command and its listener may be stopped for the one reason."""
+    facts, trace = {"plugin": plugin, "cause": cause, "name": reason}, current.get()
+    if trace and not any(facts.items() <= step.items() for step in trace.steps):
+        trace.add("stop", 0, facts)
 
 
 def observe_turn(taken: Step) -> None:

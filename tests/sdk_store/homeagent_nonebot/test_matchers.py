@@ -152,7 +152,7 @@ def test_the_log_has_no_ones_messages(chat):
 
 def test_an_admins_message_that_lost_its_rights_reaches_no_matcher(chat):
     chat.say("hello", user=9, group=5, admin=True)
-    event = chat.bot.chat.event_for(Utterance("tea", user=9, group=5))
+    event = chat.bot.chat.event_for(Utterance("tea", user=9, group=5)) | {"raw_message": "tea"}
     slot = chat.runtime.supervisor.slot("demo")
     for is_admin, outcome in ((True, {}), (False, {"declined": True})):
         context = {"request_id": "1", "event": event, "is_admin": is_admin}
