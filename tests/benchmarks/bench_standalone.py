@@ -3,11 +3,9 @@
 import os
 import shutil
 import sys
-import time
 from pathlib import Path
 from unittest.mock import patch
 
-from hmapdev.base.files import SETTLED_NS
 from hmapdev.runtime.process.warm import COLD_VARIABLE
 from hmapdev.testing import Harness
 from tests.benchmarks.bench_build import PACKAGES, new_project
@@ -40,20 +38,20 @@ def builds(scratch, project):
             shutil.rmtree(folder, ignore_errors=True)
 
     def edit():
+        build()  # The files of the first build were too new for their times to be trusted.
         with (project / "plugin.py").open("a") as file:
             file.write("# One more line.\n")
 
     def pyinstaller():
         run(tools / "bin/pyinstaller", "--onefile", "--clean", "-y", "rival.py", cwd=scratch)
 
-    first, later, theirs = medians(
+    first, later, theirs, edited = medians(
         timed(build, forget),
         timed(build, lambda: forget("interpreters")),
         timed(pyinstaller),
+        timed(build, edit),
         rounds=3,
     )
-    time.sleep(SETTLED_NS / 1e9)  # Newer files are read again each time.
-    (edited,) = medians(timed(build, edit), rounds=7)
     work = "`build --standalone` with httpx and pydantic"
     yield faster(f"{work}, downloads cached", first, "PyInstaller", theirs, 10)
     yield faster(f"{work}, a Python that another project has", later, "PyInstaller", theirs, 10)

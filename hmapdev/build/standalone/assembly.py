@@ -65,7 +65,8 @@ def _is_carried(name: str, python: str) -> bool:
 
 
 def _content(name: str, path: str) -> bytes:
-    data = Path(path).read_bytes()
+    with open(path, "rb") as file:
+        data = file.read()
     if name.endswith(".pyc"):
         # Unpacking gives the source a new time, and Python would compile it at every start.
         return data[:4] + _UNCHECKED_HASH + data[16:]

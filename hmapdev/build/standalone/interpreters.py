@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from hmapdev.base import cache
+from hmapdev.base.archives.members import create_file, make_folders
 from hmapdev.base.errors import HmapError
 from hmapdev.base.files import locked, write_atomic
 from hmapdev.base.found import File
@@ -69,13 +70,13 @@ def _fill(folder: Path, python: str, packages: dict[str, str], options: Options)
 
     (folder / _INDEX).unlink(missing_ok=True)
     shutil.rmtree(folder / "files", ignore_errors=True)
+    order = sorted(packages, key=lambda file: "/python-" not in file)  # The slowest starts first.
     with TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(4) as pool:
         unpacked = pool.map(
-            lambda file: unpack(file, packages[file], Path(scratch), options), packages
+            lambda file: unpack(file, packages[file], Path(scratch), options), order
         )
         files = assemble(python, list(unpacked))
-    for parent in {os.path.dirname(name) for name in files}:
-        (folder / "files" / parent).mkdir(parents=True, exist_ok=True)
+    make_folders(folder / "files", files)
     for name, content in files.items():
-        (folder / "files" / name).write_bytes(content)
+        create_file(f"{folder}/files/{name}", [content], executable=False)
     write_atomic(folder / _INDEX, msgspec.json.encode(sorted(files)))

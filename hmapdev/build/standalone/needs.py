@@ -39,5 +39,12 @@ def report_left_out(scan: Scan, report: Report) -> None:
         if use.top in LEFT_OUT_MODULES and use.required and use.possible:
             why = f"the Python of a standalone bundle has no {use.top}"
             hint = "Do without it, import it inside a `try`, or build with --no-standalone."
-            complain = report.error if use.reached else report.warning
-            complain("standalone-module", why, file=use.file, line=use.line, hint=hint)
+            report.guess(
+                "standalone-module",
+                why,
+                subject=use.top,
+                is_error=use.reached,
+                file=use.file,
+                line=use.line,
+                hint=hint,
+            )

@@ -139,6 +139,8 @@ def test_code_that_the_carried_python_cannot_run_is_refused(root, channel, modul
     write_tree(root, {"plugin.py": plugin_code(imports=module)})
     done = hmapdev("build", root, "--target", "linux/amd64", "--json", status=1)
     assert code in [each["code"] for each in json.loads(done.stdout)["problems"]]
+    edit(root, ignore_checks=[f"{code}:{module}"])
+    assert code not in problems(root, "linux/amd64")
 
 
 def test_the_option_overrules_the_key_and_spares_lua(root, channel, tmp_path):
