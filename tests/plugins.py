@@ -93,7 +93,9 @@ class Service:
 
     def client(self, url, token):
         headers = (
-            {"Authorization": f"Bearer {self.secrets[token]}"} if token in self.secrets else {}
+            {"Authorization": f"Bearer {self.secrets[token]}".encode()}
+            if token in self.secrets
+            else {}
         )
         return httpx.Client(
             base_url=url, headers=headers, trust_env=False, verify=False, timeout=60

@@ -54,6 +54,7 @@ class Tab:
     def log_in(self, service):
         self.page.locator("input").fill(service.secrets["manage_token"])
         self.page.keyboard.press("Enter")
+        self.page.locator(".tabs [data-key=chat]").click()
         self.page.wait_for_selector(".composer")
         return self
 

@@ -67,7 +67,7 @@ def test_anyone_can_speak_with_any_rights_mentions_and_pictures(new_tab):
 
     tab.enter("Message", "not for the bot")
     tab.press("No reply")
-    tab.shows("it does not address the bot")
+    tab.shows("Not said to the bot")
 
 
 def test_a_turn_shows_its_requests_and_tools_and_no_secret(new_tab, scripted):

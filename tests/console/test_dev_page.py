@@ -89,6 +89,8 @@ def test_the_link_logs_in_once_and_the_session_outlasts_the_runtime(visit, tmp_p
         tab.shows("No plugins yet")
         tab.page.go_back()
         assert tab.page.url == f"{first.url}/"
+        tab.shows("Needs attention")
+        tab.go("chat")
         tab.say("/help")
 
         stranger = visit(link)

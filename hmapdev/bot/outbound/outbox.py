@@ -272,8 +272,9 @@ class Outbox:
         if sent["status"] != "failed":
             given = _message_id(sent)
             sent["data"] = {"message_id": outgoing.message_id if given is None else given}
-            for count in () if way.is_simulated else self.counters:
-                count()
+            if not (way.is_simulated or self._transcript.takes_all):
+                for count in self.counters:
+                    count()
         return sent
 
     async def _as_actions(self, outgoing: Outgoing, way: _Way) -> x.Sent:

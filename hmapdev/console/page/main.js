@@ -27,7 +27,7 @@ async function followLink() {
 }
 
 document.documentElement.lang = words.language;
-sessionEvents.addEventListener("ended", () => show());
+sessionEvents.addEventListener("ended", (event) => show(/** @type {ErrorEvent} */ (event).message));
 // A link that is pasted into an open console does not load the page again.
 addEventListener("hashchange", () => {
   if (location.hash.startsWith(LOGIN)) followLink();

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import NamedTuple
 
 from hmapdev.runtime.logs.files import LogLine, decode_lines
 from hmapdev.runtime.logs.journal import LEVELS, without_colours
@@ -14,14 +15,25 @@ _INSIDE_TRACEBACK = re.compile(
     r"$|During handling of the above|The above exception was|stack traceback:"
     r"|goroutine \d+ \[|\[signal |created by \S+\.|(panic|[\w/-]+\.\S+)\(.*\)$"
 )
-_NOTHING = LogLine(0, "debug", "", "")
+
+
+class _Line(NamedTuple):
+    time: float
+    level: str
+    plugin: str
+    text: str
+    # The SDK begins each line with its level. The runtime's notes on a plugin have none.
+    had_level: bool
+
+
+_NOTHING = _Line(0, "debug", "", "", had_level=False)
 
 
 def entry_around(stored: list[bytes], index: int, end: int) -> tuple[int, LogLine | None]:
     """The entry that has this line and stops short of `end`, and the index of its first line."""
-    decoded: dict[int, LogLine] = {}
+    decoded: dict[int, _Line] = {}
 
-    def line(n: int) -> LogLine:
+    def line(n: int) -> _Line:
         if n not in decoded:
             found = decode_lines([stored[n]]) if n >= 0 else []
             decoded[n] = _tidied(found[0]) if found else _NOTHING
@@ -36,23 +48,25 @@ def entry_around(stored: list[bytes], index: int, end: int) -> tuple[int, LogLin
         stop += 1
     lines = list(map(line, range(first, stop)))
     level = max((each.level for each in lines), key=LEVELS.index)
-    return first, lines[0]._replace(level=level, text="\n".join(each.text for each in lines))
+    text = "\n".join(each.text for each in lines)
+    return first, LogLine(lines[0].time, level, lines[0].plugin, text)
 
 
-def _tidied(line: LogLine) -> LogLine:
-    """The SDK begins each line with its level. Up to 0.2.0, colours were stored."""
-    text = without_colours(line.text).removeprefix(f"{line.level.upper()} ")
-    return line._replace(text=text.rstrip())
+def _tidied(line: LogLine) -> _Line:
+    """Up to 0.2.0, colours were stored."""
+    text, label = without_colours(line.text), f"{line.level.upper()} "
+    return _Line(*line[:3], text.removeprefix(label).rstrip(), text.startswith(label))
 
 
-def _goes_on(line: Callable[[int], LogLine], n: int) -> bool:
+def _goes_on(line: Callable[[int], _Line], n: int) -> bool:
     this, last = line(n), line(n - 1)
     # The runtime's own messages are stored whole.
     if not this.plugin or abs(this.time - last.time) > _SAME_MOMENT_SECONDS or "\n" in this.text:
         return False
     if this.text.startswith("Traceback "):
         # It belongs to the message that announces it, and not to the traceback before.
-        return not last.text or (this.level == last.level and not _is_indented(line(n - 2)))
+        is_alike = this.level == last.level and (last.had_level or not this.had_level)
+        return not last.text or (is_alike and not _is_indented(line(n - 2)))
     if _is_indented(this):
         return this.level == last.level
     if _is_indented(last) and this.level == last.level and this.level in ("warning", "error"):
@@ -62,5 +76,5 @@ def _goes_on(line: Callable[[int], LogLine], n: int) -> bool:
     return (may_be_inside or is_go) and bool(_INSIDE_TRACEBACK.match(this.text))
 
 
-def _is_indented(line: LogLine) -> bool:
+def _is_indented(line: _Line) -> bool:
     return line.text[:1].isspace()

@@ -59,6 +59,12 @@ def test_any_line_of_a_traceback_finds_all_of_it(tmp_path, report):
         assert found(tmp_path, **search) == [first, second]
 
 
+def test_the_runtime_s_note_of_one_failure_does_not_take_the_next_traceback(tmp_path):
+    texts = ["request 1: timed out", "ERROR Traceback (most recent call last):", "ERROR   File"]
+    append(tmp_path, [LogLine(1e9, "error", "a", text) for text in texts])
+    assert [entry.text.count("\n") for entry in found(tmp_path)] == [0, 1]
+
+
 def test_a_go_panic_is_one_error(tmp_path):
     keep_printed(tmp_path, f"fine\n{GO_PANIC}\n".encode())
     [panic] = found(tmp_path, text="bot.go")

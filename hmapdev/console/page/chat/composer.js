@@ -3,7 +3,8 @@
 import { failure } from "../lib/action.js";
 import { request } from "../lib/api.js";
 import { announce } from "../lib/dialogs.js";
-import { fill, form, h } from "../lib/dom.js";
+import { fill, form, h, isPlainEnter } from "../lib/dom.js";
+import { draft, drafted, keepDraft } from "../lib/drafts.js";
 import { icon } from "../lib/icons.js";
 import { overview } from "../lib/overview.js";
 import { iconButton } from "../lib/widgets.js";
@@ -12,38 +13,54 @@ import { mentionable, withMentions } from "./mentions.js";
 import { numberOf } from "./people.js";
 import { quotation } from "./segments.js";
 import { speakerControls } from "./speaker.js";
+import { messageWithId } from "./transcript.js";
 
-// A draft outlasts a look at another view, and a restart of the runtime.
-const drafts = new Map();
+// In base64, more than this would be over the runtime's limit on a request.
+const MAX_PICTURE_MIB = 20;
 
-export function composer(chat, onSend) {
-  if (!drafts.has(chat.key)) drafts.set(chat.key, { text: "", pictures: [], quoted: null });
-  const draft = drafts.get(chat.key);
+// Tells the composer in the page that its draft has been changed, perhaps by an earlier one.
+const drafts = new EventTarget();
+
+function draftOf({ key }) {
+  const { pictures, quoted } = draft(`attached:${key}`, { pictures: [], quoted: null });
+  // After a restart, the id of a quoted message is another's.
+  const isThere = quoted && messageWithId(quoted.id) === quoted;
+  return { text: draft(`message:${key}`, ""), pictures, quoted: isThere ? quoted : null };
+}
+
+function changeDraft(chat, changes) {
+  const { text, ...attached } = { ...draftOf(chat), ...changes };
+  keepDraft(`message:${chat.key}`, text);
+  // Only until a reload: the pictures are too large for the browser's storage.
+  keepDraft(`attached:${chat.key}`, attached, { secret: true });
+  drafts.dispatchEvent(new Event(chat.key));
+}
+
+export function composer(signal, chat, onSend) {
   const speaker = speakerControls(chat);
   const extras = h("div.extras");
   const choices = h("div.chips");
   const picker = h("input", { type: "file", accept: "image/*", multiple: true, hidden: true });
   const input = h("textarea", {
     rows: 1,
-    value: draft.text,
     placeholder: chat.kind === "group" ? words.writeInGroup : words.write,
     "aria-label": words.message,
   });
 
-  function change(changes) {
-    Object.assign(draft, changes);
-    if (input.value !== draft.text) input.value = draft.text;
+  function show() {
+    const current = draftOf(chat);
+    if (input.value !== current.text) input.value = current.text;
     fill(choices);
-    fill(extras, draftExtras(draft, edit));
+    fill(extras, draftExtras(current, edit));
   }
 
   function edit(changes) {
-    change(changes);
+    changeDraft(chat, changes);
     input.focus();
   }
 
   async function send() {
-    const sent = { ...draft };
+    const sent = draftOf(chat);
     if (!sent.text.trim() && !sent.pictures.length) return;
     const { number: user, name: nickname, role, admin } = speaker.current();
     const group = chat.kind === "group" ? numberOf(chat.id) : null;
@@ -53,16 +70,22 @@ export function composer(chat, onSend) {
     try {
       await request("POST", "chat/messages", { body });
     } catch (error) {
-      if (!draft.text && !draft.pictures.length) change(sent);
+      const since = draftOf(chat);
+      const text = [sent.text, since.text].filter(Boolean).join("\n");
+      const pictures = [...sent.pictures, ...since.pictures];
+      changeDraft(chat, { text, pictures, quoted: since.quoted ?? sent.quoted });
       announce("send", failure(error));
     }
   }
 
   async function attach(files) {
-    const pictures = [...files].filter((file) => file.type.startsWith("image/"));
-    const urls = await Promise.all(pictures.map(dataUrl));
+    const chosen = [...files].filter((file) => file.type.startsWith("image/"));
+    const urls = await Promise.all(chosen.map(dataUrl));
+    const pictures = [...draftOf(chat).pictures, ...urls];
+    const bytes = pictures.reduce((total, url) => total + url.length * 0.75, 0);
     picker.value = "";
-    edit({ pictures: [...draft.pictures, ...urls] });
+    if (bytes <= MAX_PICTURE_MIB << 20) edit({ pictures });
+    else announce("send", { tone: "bad", title: words.picturesTooLarge(MAX_PICTURE_MIB) });
   }
 
   function insert(text) {
@@ -78,12 +101,11 @@ export function composer(chat, onSend) {
     choices.querySelector("button")?.focus();
   }
 
-  input.addEventListener("input", () => (draft.text = input.value));
+  drafted(`message:${chat.key}`, input);
+  drafts.addEventListener(chat.key, show, { signal });
   input.addEventListener("paste", (event) => attach(event.clipboardData.files));
   input.addEventListener("keydown", (event) => {
-    // Enter also picks a word in a Chinese input method. Safari tells that only by the key code.
-    const isComposing = event.isComposing || event.keyCode === 229;
-    if (event.key !== "Enter" || event.shiftKey || isComposing) return;
+    if (!isPlainEnter(event)) return;
     event.preventDefault();
     send();
   });
@@ -101,7 +123,7 @@ export function composer(chat, onSend) {
   );
   const box = h("div.composer-box", extras, input, choices, tools, picker);
   const element = form("form.composer", send, speaker.element, box);
-  change({});
+  show();
   return { element, attach, insert, quote: (entry) => edit({ quoted: entry }) };
 }
 

@@ -24,7 +24,7 @@ export function chatList(signal, open) {
 
   function show() {
     open.unread = 0;
-    const userNumbers = users.map((user) => user.number);
+    const userNumbers = users().map((user) => user.number);
     fill(
       element,
       section(
@@ -35,7 +35,7 @@ export function chatList(signal, open) {
       ),
       section(
         "group",
-        groups,
+        groups(),
         words.groups,
         iconButton("add", words.addGroup, () => go("group", addGroup())),
       ),
@@ -43,6 +43,7 @@ export function chatList(signal, open) {
   }
 
   transcript.addEventListener("change", show, { signal });
+  addEventListener("storage", show, { signal });
   show();
   return element;
 }

@@ -6,51 +6,64 @@ import { recall, remember } from "../lib/storage.js";
 import { words } from "../words/index.js";
 
 const FIRST_USER = 10001;
+// Random, so that users who are added in two browsers share no id, and so no session.
+const ADDED_USERS = [100_000, 1_000_000_000];
 
-const cast = recall("cast", {
-  users: words.someNames.map((name, n) => newUser(FIRST_USER + n, name)),
-  groups: [1],
-  speaker: FIRST_USER,
-});
+/** Read each time, since another tab may have changed it. */
+function cast() {
+  return recall("cast", {
+    users: words.someNames.map((name, n) => newUser(FIRST_USER + n, name)),
+    groups: [1],
+    speaker: FIRST_USER,
+  });
+}
+
+function changeCast(changes) {
+  remember("cast", { ...cast(), ...changes });
+}
 
 function newUser(number, name) {
   return { number, name, role: "member", admin: false };
 }
 
-export const users = cast.users;
-export const groups = cast.groups;
+export function users() {
+  return cast().users;
+}
+
+export function groups() {
+  return cast().groups;
+}
 
 export function addUser(name) {
-  const user = newUser(FIRST_USER + users.length, name);
-  users.push(user);
-  remember("cast", cast);
+  const [least, end] = ADDED_USERS;
+  const user = newUser(least + Math.floor(Math.random() * (end - least)), name);
+  changeCast({ users: [...users(), user] });
   return user;
 }
 
 export function addGroup() {
-  groups.push(groups.length + 1);
-  remember("cast", cast);
-  return groups.length;
+  const number = groups().length + 1;
+  changeCast({ groups: [...groups(), number] });
+  return number;
 }
 
 /** Who speaks in groups. */
 export function groupSpeaker() {
-  return userNumbered(cast.speaker);
+  return userNumbered(cast().speaker);
 }
 
 export function chooseGroupSpeaker(number) {
-  cast.speaker = number;
-  remember("cast", cast);
+  changeCast({ speaker: number });
 }
 
 export function changeUser(user, changes) {
   Object.assign(user, changes);
-  remember("cast", cast);
+  changeCast({ users: users().map((each) => (each.number === user.number ? user : each)) });
 }
 
 /** One that another program spoke as is made up on the spot. */
 export function userNumbered(number) {
-  return users.find((user) => user.number === number) ?? newUser(number, `user${number}`);
+  return users().find((user) => user.number === number) ?? newUser(number, `user${number}`);
 }
 
 export function simulatedId(number) {

@@ -23,7 +23,7 @@ export function speakerControls(chat) {
   }
 
   function show() {
-    const names = users.map(({ number, name }) => [number, name]);
+    const names = users().map(({ number, name }) => [number, name]);
     const roles = Object.entries(words.roles);
     const onchange = (event) => changeUser(user, { admin: event.target.checked });
     fill(

@@ -20,14 +20,14 @@ export function timeline(signal, chat, { empty, explain, quote }) {
   const content = h("div.timeline-content", earlier, list, empty);
   const box = h("div.timeline", { tabIndex: 0 }, content);
   const end = followEnd(box, content);
-  // The entries in the page, in order, and the buttons of those that are still being handled.
+  // The entries in the page, in order, and the buttons of those that may yet be answered.
   const shown = [];
   const unsettled = new Map();
 
   function draw(entry) {
     if (!entry.segments) return actionNote(entry);
     const why = h("button.link.why", { onclick: () => explain(entry) }, whyLabel(entry));
-    if (entry.sender && !entry.steps) unsettled.set(entry, why);
+    if (entry.sender && !isSettled(entry)) unsettled.set(entry, why);
     const quoteButton = quote && iconButton("quote", words.quote, () => quote(entry));
     return message(entry, h("footer", why, quoteButton));
   }
@@ -46,9 +46,8 @@ export function timeline(signal, chat, { empty, explain, quote }) {
       end.toEnd();
     }
     for (const [entry, why] of unsettled) {
-      if (!entry.steps) continue;
       fill(why, whyLabel(entry));
-      unsettled.delete(entry);
+      if (isSettled(entry)) unsettled.delete(entry);
     }
     earlier.hidden = !unshown().length;
   }
@@ -76,6 +75,11 @@ export function timeline(signal, chat, { empty, explain, quote }) {
   transcript.addEventListener("change", update, { signal });
   update();
   return { element: box, toEnd: end.toEnd };
+}
+
+/** A reply may come after the handlers have returned. */
+function isSettled({ steps, isAnswered }) {
+  return Boolean(steps && isAnswered);
 }
 
 function message(entry, footer) {

@@ -47,21 +47,25 @@ function unasked({ requestId, action, params }) {
 }
 
 function account(question) {
-  const { steps } = question;
   const asked = quotation(question);
-  if (!steps) return [asked, notice("info", words.handling)];
-  if (!steps.length)
-    return [asked, notice("info", words.nobodyHandled), h("p.hint", words.nobodyHint)];
-  const total = totalSeconds(steps);
+  if (!question.steps) return [asked, notice("info", words.handling)];
+  if (!question.steps.length) return [asked, notice("info", words.nobodyHandled)];
+  const reasons = question.steps.filter(isReason);
+  const steps = question.steps.filter((step) => !isReason(step));
+  const total = totalSeconds(question.steps);
+  const items = steps.map((step) => h("li", stepDetails(step, total)));
   const summary = h("p.hint", words.stepsTaken(steps.length, duration(total)));
-  return [
-    asked,
-    summary,
-    h(
-      "ol.steps",
-      steps.map((step) => h("li", stepDetails(step, total))),
-    ),
-  ];
+  return [asked, reasons.map(reason), steps.length > 0 && [summary, h("ol.steps", items)]];
+}
+
+function isReason({ kind }) {
+  return kind === "stop" || kind === "failure";
+}
+
+function reason({ cause, plugin, name, error }) {
+  const title = [words.causes[cause] ?? words.error, plugin].filter(Boolean).join(" · ");
+  const isOrdinary = cause === "unaddressed" || cause === "unmatched";
+  return notice(error ? "bad" : isOrdinary ? "info" : "warning", title, error ?? name);
 }
 
 function stepDetails(step, total) {
@@ -69,7 +73,8 @@ function stepDetails(step, total) {
   const bar = h("i");
   bar.style.marginLeft = `${(98 * step.at) / total}%`;
   bar.style.width = `${2 + (98 * step.seconds) / total}%`;
-  const name = [step.plugin, step.name ?? step.answer?.model].filter(Boolean).join(" · ");
+  const parts = [step.plugin, step.name ?? step.answer?.model, step.declined && words.declined];
+  const name = parts.filter(Boolean).join(" · ");
   const summary = h(
     "summary",
     badge(hasFailed ? "bad" : step.kind, words.stepKinds[step.kind] ?? step.kind),
@@ -79,7 +84,7 @@ function stepDetails(step, total) {
   );
   return h(
     "details",
-    { open: hasFailed || step.kind === "tool" },
+    { open: step.kind === "tool" || (hasFailed && step.kind === "model") },
     summary,
     h("p.hint", words.beganAt(duration(step.at))),
     part(words.error, step.error),

@@ -77,7 +77,8 @@ function take(line, isRead) {
   if (!isRead) entry.chat.unread++;
   byMessageId.set(entry.id, entry);
   if (line.kind === "message") byRequestId.set(entry.requestId, entry);
-  else if (questionOf(entry)) questionOf(entry).isAnswered = true;
+  else if (questionOf(entry) && !/^(get|can)_/.test(line.action))
+    questionOf(entry).isAnswered = true;
   oldestFirst.push(entry);
   if (oldestFirst.length > KEPT_ENTRIES) forget(oldestFirst.shift());
 }

@@ -32,10 +32,10 @@ export function chatView(signal, kind, id) {
 }
 
 function chatPage(signal, showsList) {
-  const chat = chatOf(...(lastOpened ?? ["user", simulatedId(users[0].number)]));
+  const chat = chatOf(...(lastOpened ?? ["user", simulatedId(users()[0].number)]));
   const isSimulated = Boolean(numberOf(chat.id));
   const trace = tracePanel(signal);
-  const writer = isSimulated && composer(chat, () => messages.toEnd());
+  const writer = isSimulated && composer(signal, chat, () => messages.toEnd());
   const messages = timeline(signal, chat, {
     empty: writer && suggestions(signal, chat, writer.insert),
     explain: trace.open,

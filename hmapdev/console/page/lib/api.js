@@ -28,15 +28,16 @@ export function hasSession() {
 
 /** Takes a link's code, or the management token. Neither is kept. */
 export async function logIn(token) {
-  // A header could not even carry anything else.
-  if (!/^[ -~]+$/.test(token)) throw new ApiError(401, {});
-  const response = await send("POST", "sessions", { token });
+  if (/\p{Cc}/u.test(token)) throw new ApiError(401, {});
+  // A header is bytes, and the runtime reads them as UTF-8.
+  const bytes = String.fromCharCode(...new TextEncoder().encode(token));
+  const response = await send("POST", "sessions", { token: bytes });
   remember("session", (await response.json()).session);
 }
 
-export function logOut() {
+export function logOut(problem = "") {
   remember("session", "");
-  sessionEvents.dispatchEvent(new Event("ended"));
+  sessionEvents.dispatchEvent(new ErrorEvent("ended", { message: problem }));
 }
 
 /**
@@ -65,18 +66,10 @@ function jsonOf(response) {
   return response.text().then(parseJson).catch(unreachable);
 }
 
-/** Gives the JSON lines of a stream, in the batches in which they arrive. */
-export async function* streamLines(path, options) {
-  const response = await open("GET", path, options);
-  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  let unfinished = "";
-  for (;;) {
-    const { done, value } = await reader.read().catch(unreachable);
-    if (done) return;
-    const lines = (unfinished + value).split("\n");
-    unfinished = lines.pop();
-    yield lines.filter(Boolean).map((line) => JSON.parse(line));
-  }
+/** For an answer with a JSON object on each line. */
+export async function requestLines(path, options) {
+  const text = await (await open("GET", path, options)).text().catch(unreachable);
+  return text.split("\n").filter(Boolean).map(parseJson);
 }
 
 export function pluginPath(name) {
@@ -88,7 +81,7 @@ async function open(method, path, options) {
   try {
     return await send(method, path, { ...options, token });
   } catch (error) {
-    if (isDenied(error) && recall("session", "") === token) logOut();
+    if (token && isDenied(error) && recall("session", "") === token) logOut();
     throw error;
   }
 }

@@ -8,6 +8,8 @@ export const overview = {
   builds: [],
   chat: null,
   settings: null,
+  access: null,
+  limits: null,
   // Marks, which change when the transcript or a log has grown, or a slow call has ended.
   said: 0,
   logged: "",

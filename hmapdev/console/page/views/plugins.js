@@ -4,6 +4,7 @@ import { fill, h } from "../lib/dom.js";
 import { backLink, listRow, route, sideList, split } from "../lib/navigation.js";
 import { overview, pluginNamed, watch, watchWithSignal } from "../lib/overview.js";
 import { avatar, badge, emptyState, notice } from "../lib/widgets.js";
+import { grantsPanel } from "../owner/grants.js";
 import { titleOf, words } from "../words/index.js";
 import { logPanel } from "./log.js";
 import { memberRows, pluginActions } from "./plugin-actions.js";
@@ -11,6 +12,7 @@ import { settingsPanel } from "./settings.js";
 
 const PANELS = new Map([
   ["settings", settingsPanel],
+  ["grants", grantsPanel],
   ["logs", logPanel],
   ["about", aboutPanel],
 ]);

@@ -3,25 +3,29 @@
 
 import { followTranscript } from "../chat/transcript.js";
 import { chatView } from "../chat/view.js";
-import { logOut } from "../lib/api.js";
 import { announce, toasts } from "../lib/dialogs.js";
 import { fill, h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { keepFresh } from "../lib/live.js";
 import { currentPath, route } from "../lib/navigation.js";
 import { overview, watch } from "../lib/overview.js";
-import { iconButton, notice } from "../lib/widgets.js";
+import { notice } from "../lib/widgets.js";
+import { rulesView } from "../owner/rules.js";
+import { summaryView } from "../owner/summary.js";
 import { words } from "../words/index.js";
 import { installView } from "./install.js";
 import { logsView } from "./log.js";
+import { logOutButton } from "./login.js";
 import { pluginsView } from "./plugins.js";
 import { toolsView } from "./tools.js";
 
 const VIEWS = new Map([
+  ["overview", summaryView],
   ["chat", chatView],
   ["tools", toolsView],
   ["plugins", pluginsView],
   ["install", installView],
+  ["rules", rulesView],
   ["logs", logsView],
 ]);
 
@@ -32,7 +36,9 @@ export function shell(signal) {
 
   function showView() {
     const [wanted, ...path] = currentPath();
-    const name = VIEWS.has(wanted) ? wanted : "chat";
+    // An author, whose projects are watched, has come to try them.
+    const first = overview.builds.length ? "chat" : "overview";
+    const name = VIEWS.has(wanted) ? wanted : first;
     shown.abort();
     shown = new AbortController();
     document.title = `${words[name]} · hmapdev`;
@@ -49,7 +55,7 @@ export function shell(signal) {
   signal.addEventListener("abort", () => shown.abort());
 
   const brand = h("div.brand", h("img", { src: "console/logo.svg", alt: "" }), "hmapdev");
-  const end = h("div.bar-end", qqState(signal), iconButton("leave", words.logOut, logOut));
+  const end = h("div.bar-end", qqState(signal), logOutButton());
   return h("div.shell", h("header.bar", brand, nav, end), alerts(signal), main, toasts);
 }
 

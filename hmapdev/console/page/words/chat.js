@@ -31,6 +31,7 @@ export const en = {
   noCommands: "No plugin has a command to list. Try /help.",
   mention: "Mention someone",
   addPicture: "Add a picture",
+  picturesTooLarge: (limit) => `A message's pictures may be at most ${limit} MiB together.`,
   quote: "Quote",
 
   // Messages
@@ -66,10 +67,18 @@ export const en = {
   pushedHint: "A plugin pushed this, as from a job. It answers no message.",
   traceGone: "The message that this answers is no longer kept.",
   nobodyHandled: "No plugin handled this message.",
-  nobodyHint:
-    "It matched no command or pattern, and no model was asked. In a group, mention the bot.",
+  causes: {
+    rule: "Stopped by a rule",
+    limit: "Over a limit",
+    right: "A right is missing",
+    mute: "The group is muted",
+    hook: "Stopped by a plugin",
+    unaddressed: "Not said to the bot. Mention it, or use a command",
+    unmatched: "Nothing answers this",
+  },
+  declined: "passed it on",
   stepsTaken: (count, time) => `${count} ${count === 1 ? "step" : "steps"} in ${time}`,
-  stepKinds: { handler: "Handler", model: "Model", tool: "Tool", failure: "Error", stop: "Stop" },
+  stepKinds: { handler: "Handler", model: "Model", tool: "Tool" },
   beganAt: (time) => `Began ${time} after the message`,
   error: "Error",
   arguments: "Arguments",
@@ -112,6 +121,7 @@ export const zh = {
   noCommands: "没有可列出的插件命令，试试 /help。",
   mention: "@ 某人",
   addPicture: "添加图片",
+  picturesTooLarge: (limit) => `一条消息的图片合计不能超过 ${limit} MiB。`,
   quote: "引用",
 
   // Messages
@@ -147,9 +157,18 @@ export const zh = {
   pushedHint: "这是插件主动推送的消息（如定时任务），不是对某条消息的回复。",
   traceGone: "它所回复的消息已不在记录中。",
   nobodyHandled: "没有插件处理这条消息。",
-  nobodyHint: "它没有匹配任何命令或模式，也没有交给模型。在群里请先 @ 机器人。",
+  causes: {
+    rule: "被规则拦下",
+    limit: "超出限额",
+    right: "缺少权限",
+    mute: "本群已静音",
+    hook: "被插件拦下",
+    unaddressed: "不是对机器人说的。请 @ 它，或使用命令",
+    unmatched: "没有可以回答它的插件或模型",
+  },
+  declined: "未接手",
   stepsTaken: (count, time) => `共 ${count} 步，用时 ${time}`,
-  stepKinds: { handler: "处理器", model: "模型", tool: "工具", failure: "错误", stop: "中止" },
+  stepKinds: { handler: "处理器", model: "模型", tool: "工具" },
   beganAt: (time) => `在收到消息 ${time} 后开始`,
   error: "错误",
   arguments: "参数",

@@ -6,6 +6,7 @@ import * as forms from "./forms.js";
 import * as install from "./install.js";
 import * as login from "./login.js";
 import * as logs from "./logs.js";
+import * as owner from "./owner.js";
 import * as plugins from "./plugins.js";
 
 const known = navigator.languages.find((language) => /^(zh|en)\b/i.test(language)) ?? "en";
@@ -18,6 +19,7 @@ export const words = {
   ...install[language],
   ...login[language],
   ...logs[language],
+  ...owner[language],
   ...plugins[language],
 };
 
