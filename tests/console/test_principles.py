@@ -256,3 +256,16 @@ def test_slow_calls_do_not_starve_the_page(tab, runtime):
     runtime.call("p_release")
     expect(tab.toasts.filter(has_text=": Done")).to_have_count(7)
     expect(tab.page.get_by_text("The runtime has gone away")).to_have_count(0)
+
+
+def test_the_owners_views_ask_only_under_the_prefix(tab, proxy, runtime):
+    runtime.api.post("/access/switch", json={"group": 55, "on": False}).raise_for_status()
+    tab.go("overview")
+    expect(tab.page.locator(".chart svg")).to_have_count(3)
+    tab.go("rules")
+    tab.field("Whole bot in 55").click()
+    eventually(lambda: runtime.api.get("/access").json()["blocked_groups"] == [])
+    tab.go("logs")
+    tab.field("Search the logs").fill("management api on")
+    expect(tab.page.locator(".log-line")).to_have_count(1)
+    assert proxy.strays == []

@@ -127,11 +127,10 @@ def _newest_first(stored: list[bytes], search: Search) -> Iterator[LogLine]:
 
 def _candidates(stored: list[bytes], search: Search) -> Sequence[int]:
     """A line of each entry that may match. Decoding every line would take ten times as long."""
-    choices: list[Sequence[int]] = [range(len(stored))]
-    if words := _PLAIN.findall(search.text.lower()):
-        word = max(words, key=len).encode()
-        choices.append([n for n, line in enumerate(stored) if word in line.lower()])
-    if search.level in ("warning", "error"):
-        has_level = re.compile(b'"error"' if search.level == "error" else b'"(?:error|warning)"')
-        choices.append([n for n, line in enumerate(stored) if has_level.search(line)])
-    return min(choices, key=len)
+    with_text: Sequence[int] = range(len(stored))
+    for word in map(str.encode, _PLAIN.findall(search.text.lower().partition("\n")[0])):
+        with_text = [n for n in with_text if word in stored[n].partition(b'"text"')[2].lower()]
+    if search.level not in ("warning", "error"):
+        return with_text
+    has_level = re.compile(b'"error"' if search.level == "error" else b'"(?:error|warning)"')
+    return min(with_text, [n for n, line in enumerate(stored) if has_level.search(line)], key=len)
