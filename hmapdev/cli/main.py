@@ -50,7 +50,7 @@ def _root(
         ),
     ] = False,
 ) -> None:
-    """Build, test and run plugins for HomeAgent, XiaoQing and MaiBot."""
+    """Build, test and run plugins for HomeAgent, XiaoQing, MaiBot and NoneBot."""
 
 
 def make_app(wanted: str = "") -> typer.Typer:

@@ -48,7 +48,8 @@ def _import(modules: Sequence[str], settings: Settings) -> dict[str, PluginError
             is_loaded = manager.load_plugin(module) is not None
         if not is_loaded:
             # The first is the cause. The rest are of the plugins that required it.
-            failures[module] = PluginError(_explained(errors[0], settings))
+            why = _explained(errors[0], settings) if errors else "NoneBot could not import it"
+            failures[module] = PluginError(why)
     return failures
 
 
