@@ -16,6 +16,7 @@ from hmapdev.bundle.source import Built
 from hmapdev.index.choosing import Choice, Chooser
 from hmapdev.index.delivering import Delivery, OtherSignerError
 from hmapdev.index.fetching import index_address
+from hmapdev.index.registries import KNOWN
 from hmapdev.index.searching import search
 from hmapdev.index.sources import Sources
 from hmapdev.index.subscriptions import Subscriptions
@@ -58,12 +59,16 @@ class IndexRoutes:
             web.get("/indexes", self._list),
             web.post("/indexes", self._add),
             web.delete("/indexes", self._remove),
+            web.get("/registries", self._registries),
             web.get("/search", self._search),
             web.post("/{action:install|upgrade|remove|rollback}", self._install),
         ]
 
     async def _list(self, _: web.Request) -> web.Response:
         return json_response(self._subscriptions.addresses())
+
+    async def _registries(self, _: web.Request) -> web.Response:
+        return json_response(KNOWN)
 
     async def _add(self, request: web.Request) -> web.Response:
         body = await json_body(request, _Subscription)

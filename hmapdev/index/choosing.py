@@ -69,7 +69,7 @@ class Chooser:
         self.warnings: list[str] = []
         self._addresses = addresses
         self._unmet = unmet
-        self._only = only
+        self.only = only
         self._may_switch = may_switch
         self._indexes: dict[str, Index] = {}
 
@@ -146,7 +146,7 @@ class Chooser:
 
     def _is_upgradable(self, name: str) -> bool:
         bound = self._bound(name)
-        return bool(bound) and self._only in ("", bound) and not self.installed[name].source
+        return bool(bound) and self.only in ("", bound) and not self.installed[name].source
 
     def _later(self, name: str) -> list[Release]:
         """Those that fit the host, the best first."""
@@ -220,10 +220,10 @@ class Chooser:
 
     def _named_source(self, name: str) -> Index:
         bound = self._bound(name)
-        if bound and self._only not in ("", bound) and not self._may_switch:
+        if bound and self.only not in ("", bound) and not self._may_switch:
             raise HmapError(
                 f"{name} came from the index {bound}, and stays bound to it",
-                hint=f"To take it from {self._only} from now on, add --switch-index.",
+                hint=f"To take it from {self.only} from now on, add --switch-index.",
             )
         source = self.installed[name].source if name in self.installed else None
         if source and source["address"] and not (bound or self._may_switch):
@@ -231,7 +231,7 @@ class Chooser:
                 f"{name} came from {source['address']}, and stays bound to it",
                 hint=f"Run `hmapdev plugins upgrade {name}`, or add --switch-index.",
             )
-        address = self._only or bound
+        address = self.only or bound
         return self.index(address) if address else self._only_source(name)
 
     def _only_source(self, name: str) -> Index:

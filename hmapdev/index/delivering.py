@@ -62,6 +62,8 @@ class Delivery:
         for name in names:  # A set's name stands for all its members.
             named += installed[name].members if self._is_set(name) else [name]
         built = [n for n in named or installed if n in installed and installed[n].source]
+        if self.chooser.only and not names:
+            built = [name for name in built if installed[name].index == self.chooser.only]
         others = [name for name in named if name not in built]
         plan = self.chooser.for_upgrade(others) if others or not names else {}
         upgrades = (

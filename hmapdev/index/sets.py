@@ -122,14 +122,15 @@ class Sets:
             previous = present.previous if is_same else replace(present, previous=None)
             member = replace(member, previous=previous)
         notice = f"{name} {member.version} is unsigned code from the Python package of that name."
-        if holder == SHARED and not present:
+        if joins := holder == SHARED and not present:
             notice += (
                 f"\nIt joins the set {SHARED}, whose plugins share a process, data, settings and "
                 "grants, and are not confined from each other. --apart keeps it out."
             )
         if self._sources.dry_run:
             before = present.version if present else None
-            return planned(name, before, member.version, member.index, notice)
+            record = planned(name, before, member.version, member.index, notice)
+            return record | ({"joins": SHARED} if joins else {})
         self._sources.notify(notice)
         return _as_member(self._rebuild(holder, members | {name: member}, name), member, present)
 

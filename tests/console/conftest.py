@@ -74,7 +74,8 @@ def service(tmp_path_factory, scripted):
     }
     config = {"ai": registry, "chat_tools": ["py_*"]}
     home = write_tree(root / "home", {"config.json": json.dumps(config)})
-    with Service(home, *demos.write_projects(root).values(), "--onebot", "127.0.0.1:0") as running:
+    projects = [*demos.write_projects(root).values(), demos.write_lua_project(root)]
+    with Service(home, *projects, "--onebot", "127.0.0.1:0") as running:
         values = {"values": {"token": demos.SECRET}}
         running.api.put("/plugins/py/config", json=values).raise_for_status()
         yield running

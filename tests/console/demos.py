@@ -1,6 +1,8 @@
 """A plugin of each family, all with the same commands, tool and settings."""
 
+import base64
 import io
+import json
 import wave
 from typing import NamedTuple
 
@@ -9,8 +11,10 @@ from PIL import Image
 from hmapdev.bot.messages.simulated import FIRST_ID
 from hmapdev.families.local import build_for_host
 from tests.families.maibot import helpers as maibot
+from tests.families.nonebot import helpers as nonebot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.plugins import project
+from tests.support import write_tree
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b>'
 SECRET = "hunter2-token"
@@ -141,6 +145,45 @@ async def mai(self, stream_id, user_id, message, matched_groups, **_):
 @Tool("add", description="Add two numbers.", parameters={"a": {"type": "integer"}})
 async def add(self, a, **_):
     return f"sum {a + 2}"
+
+@Tool("draw", description="Draw.", parameters={})
+async def draw(self, **_):
+    item = {"type": "image", "mime_type": "image/png", "data": encoded("picture.png")}
+    return {"content": "drawn", "content_items": [item]}
+"""
+
+_NONEBOT = """
+from nonebot.adapters.onebot.v11 import Message
+
+class Config(BaseModel):
+    greeting: str = "Hello"
+
+config, here = get_plugin_config(Config), Path(__file__).parent.parent
+
+@on_command("nb").handle()
+async def nb(bot: Bot, event: Event, args: Message = CommandArg()):
+    what, make = args.extract_plain_text(), MessageSegment
+    print("heard", what)
+    replies = {
+        "picture": make.image(here / "picture.png"),
+        "voice": make.record(here / "voice.wav"),
+        "quote": make.reply(event.message_id) + make.at(event.user_id) + " quoted",
+        "forward": make.node_custom(1, "Ann", Message("inside")),
+    }
+    if what.startswith("parts"):
+        return await bot.send(event, " ".join(part.type for part in event.message))
+    await bot.send(event, replies.get(what) or f"{config.greeting} {what}")
+"""
+
+_LUA = """
+local plugin = {}
+function plugin.start(sdk)
+  sdk.register_tool("lua_draw", {description = "Draw."}, function()
+    sdk.set_tool_blocks({{type = "image_url", image_url = {url = "data:image/png;base64,%s"}}})
+    return {content = "drawn"}
+  end)
+end
+return plugin
 """
 
 
@@ -153,7 +196,8 @@ class Demo(NamedTuple):
 PYTHON = Demo("py", "/py", "plugin.py")
 XIAOQING = Demo("xq", "/xq", "main.py")
 MAIBOT = Demo("test_demo", "/mai", "plugin.py")
-ALL = [PYTHON, XIAOQING, MAIBOT]
+NONEBOT = Demo("nb", "/nb", "plugins/main.py")
+ALL = [PYTHON, XIAOQING, MAIBOT, NONEBOT]
 RELEASED = ["listed_py", "listed_xq", "listed_mai"]
 
 
@@ -178,7 +222,15 @@ def write_projects(root):
         PYTHON: project(root, "py", _PYTHON, files),
         XIAOQING: xiaoqing.folder(root, _XIAOQING, files, name="xq", schedule=[job]),
         MAIBOT: maibot.folder(root, _MAIBOT, files, _MAIBOT_CONFIG, capabilities=capabilities),
+        NONEBOT: nonebot.folder(root, _NONEBOT, "nb", files),
     }
+
+
+def write_lua_project(root):
+    """Lua has tools, and no commands."""
+    manifest = json.dumps({"name": "lua", "version": "1.0.0", "entry": "main.lua"})
+    source = _LUA % base64.b64encode(picture()).decode()
+    return write_tree(root / "lua", {"plg.json": manifest, "main.lua": source})
 
 
 def released(root, version):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import socket
 import threading
 
@@ -10,9 +11,13 @@ import pytest
 from playwright.sync_api import expect
 
 from hmapdev.index.publishing import publish
+from tests.build.dependencies.wheels import write_wheel
 from tests.console import demos
+from tests.families.go.fixtures import go_store  # noqa: F401
+from tests.families.go.test_go_hosting import PROBE
+from tests.index.test_registries import dated_index, nonebot_entry
 from tests.napcat import heartbeat
-from tests.plugins import bundle, requiring
+from tests.plugins import Service, bundle, requiring
 from tests.support import eventually, hmapdev
 
 # Each family's tool, an argument for it, its result, and the name of its setting.
@@ -20,15 +25,17 @@ CASES = {
     demos.PYTHON: ("py_add", "a", "sum 42", "greeting"),
     demos.XIAOQING: ("xq_xq", "args", "Hello 40", None),
     demos.MAIBOT: ("test_demo_add", "a", "sum 42", "plugin.greeting"),
+    demos.NONEBOT: (None, None, None, "greeting"),
 }
 
 
 @pytest.mark.parametrize("demo", demos.ALL, ids=lambda demo: demo.name)
 def test_each_familys_tools_settings_log_and_switches(tab, service, demo):
     tool, argument, result, setting = CASES[demo]
-    tab.go(f"tools/{tool}")
-    tab.enter(argument, "40")
-    expect(tab.result).to_contain_text(result)
+    if tool:
+        tab.go(f"tools/{tool}")
+        tab.enter(argument, "40")
+        expect(tab.result).to_contain_text(result)
 
     tab.go(f"plugins/{demo.name}")
     if not setting:
@@ -58,6 +65,28 @@ def test_each_familys_tools_settings_log_and_switches(tab, service, demo):
     tab.press("Restart")
     tab.is_told(f"Restarted {demo.name}")
     assert service.api.get(f"/plugins/{demo.name}").json()["pid"] != before
+
+
+@pytest.mark.parametrize("tool", ["xq_xq", "test_demo_draw", "lua_draw"])
+def test_a_tools_picture_is_shown_in_every_family(tab, tool):
+    tab.go(f"tools/{tool}")
+    if tool == "xq_xq":
+        tab.field("args").fill("picture")
+    tab.press("Run")
+    expect(tab.result.locator("img")).to_have_js_property("naturalWidth", 40)
+    expect(tab.result).not_to_contain_text("base64")
+
+
+def test_a_go_tool_with_no_listed_arguments_takes_json(tab, service, go_store, tmp_path):  # noqa: F811
+    hmapdev("build", shutil.copytree(PROBE, tmp_path / "probe"), "--outdir", tmp_path, env=go_store)
+    tab.go("install")
+    tab.drop(next(tmp_path.glob("*.hmap")))
+    tab.is_told("Installed probe")
+    tab.go("tools/probe_echo")
+    tab.field("Arguments").fill('{"text": "你好"}')
+    tab.press("Run")
+    expect(tab.result.locator(".badge, pre")).to_have_text(["Done", "你好"])
+    service.api.delete("/plugins/probe").raise_for_status()
 
 
 def test_forms_keep_types_and_put_errors_beside_their_fields(tab, service):
@@ -329,3 +358,58 @@ def test_it_shows_qq_connected_and_sends_it_nothing(tab, service):
         client.join()
     assert received == []
     tab.shows("QQ not connected")
+
+
+def test_a_registrys_source_is_installed_only_after_a_warning(
+    visit, tmp_path, web_server, monkeypatch
+):
+    wheels, registry = tmp_path / "wheels", tmp_path / "plugins.json"
+    write_wheel(wheels, "nonebot_plugin_dice", "1.0", files={"nonebot_plugin_dice/__init__.py": ""})
+    entries = [nonebot_entry("dice"), *(nonebot_entry(f"other{n}") for n in range(40))]
+    registry.write_text(json.dumps(entries))
+    monkeypatch.setenv("UV_INDEX", web_server(dated_index(wheels, {})))
+    with Service(tmp_path / "home") as service:
+        tab = visit(service.url).log_in(service)
+        tab.go("install")
+        tab.shows("NoneBot's plugin registry")
+        tab.enter("Address", str(registry))
+        offers = tab.page.locator(".offers .row")
+        tab.press("Show more (11 left)")
+        expect(offers).to_have_count(41)
+        dice = offers.filter(has_text="nonebot-plugin-dice")
+        expect(dice).to_contain_text("Unsigned source code")
+        tab.press("Install", dice)
+        expect(tab.dialog).to_contain_text("not confined from each other")
+        expect(tab.dialog.get_by_label("Run it apart")).not_to_be_checked()
+        assert service.api.get("/plugins").json() == []
+        tab.press("Install", tab.dialog)
+        expect(dice).to_contain_text("1.0 installed")
+
+        entries[0]["version"] = "1.1"
+        registry.write_text(json.dumps(entries))
+        tab.enter("Search", "other39")
+        expect(offers).to_contain_text(["1.0 → 1.1", "other39"])
+        elsewhere = {"index": str(tmp_path), "dry_run": True}
+        assert service.api.post("/upgrade", json=elsewhere).json() == []
+
+        tab.go("plugins/nonebot/about")
+        tab.press("Remove", tab.page.locator(".card .row", has_text="nonebot-plugin-dice"))
+        tab.press("Remove", tab.dialog)
+        tab.is_told("Removed nonebot-plugin-dice")
+        assert service.api.get("/plugins").json() == []
+
+
+@pytest.mark.parametrize("width", [390, 768, 1024])
+def test_the_accounts_leave_room_to_log_out(tab, service, width):
+    before = tab.page.viewport_size
+    tab.page.set_viewport_size({"width": width, "height": 700})
+    with service.client(service.address("OneBot endpoint"), "inbound_token") as qq:
+        for is_online in (False, True):
+            for account in range(3_000_000_001, 3_000_000_005):
+                qq.post("/event", json=heartbeat(is_online, self_id=account))
+            tab.shows("QQ not connected" if is_online else "3000000004")
+            status, button = tab.page.locator(".qq > span"), tab.field("Log out")
+            left, right = status.bounding_box(), button.bounding_box()
+            assert left["width"] > 60
+            assert left["x"] + left["width"] <= right["x"] <= width - right["width"]
+    tab.page.set_viewport_size(before)

@@ -124,6 +124,7 @@ def test_an_action_is_sent_once_and_tells_only_what_it_knows(tab, runtime, proxy
     tab.go("tools/p_give")
     tab.enter("kind", "first")
     expect(tab.result).to_contain_text("Done")
+    expect(tab.toasts).to_have_count(0)
     tab.enter("kind", "wait")
     expect(tab.result).to_have_text("ResultUnder way…")
     tab.go("logs")
@@ -187,6 +188,9 @@ def test_typed_text_outlasts_other_changes_and_is_saved_whole(tab, runtime):
     }
     expect(tab.field("pem")).to_have_value("")
     expect(tab.page.locator(".changed")).to_have_count(0)
+    tab.field("api_token").fill(" ")
+    tab.press("Save")
+    tab.is_told("Nothing has changed")
     (runtime.home / "config.json").write_text("{}")
     reset_settings(runtime)
 

@@ -37,32 +37,32 @@ export function catalogue(signal) {
   async function load() {
     latest.abort();
     const { signal } = (latest = new AbortController());
-    const { list: indexes, error } = await listOf(request("GET", "indexes", { signal }));
+    const asked = ["indexes", "registries"].map((path) => request("GET", path, { signal }));
+    const { list, error } = await listOf(Promise.all(asked));
     if (signal.aborted) return;
     if (error) return fill(offers, notice("bad", words.failed, error));
-    sources.show(indexes);
+    const [indexes, registries] = list;
+    sources.show(indexes, registries);
     searchForm.hidden = !indexes.length;
 
-    function askEach(answers, addresses, ask) {
-      for (const index of answers.keys()) if (!addresses.includes(index)) answers.delete(index);
-      for (const index of new Set(addresses)) {
-        answers.set(index, { list: [], ...answers.get(index), index, isAwaited: true });
-        listOf(ask(index)).then(
-          (answer) => signal.aborted || (answers.set(index, { ...answer, index }) && draw()),
-        );
-      }
-    }
-
-    const bound = installed()
-      .map(({ index }) => index)
-      .filter(Boolean);
-    askEach(searches, indexes, (index) =>
-      request("GET", "search", { query: { q: query.value, index }, signal }),
-    );
-    askEach(upgrades, bound, (index) =>
-      request("POST", "upgrade", { body: { index, dry_run: true }, signal }),
-    );
+    const search = (index) =>
+      request("GET", "search", { query: { q: query.value, index }, signal });
+    const plan = (wanted) =>
+      request("POST", "upgrade", { body: { ...wanted, dry_run: true }, signal });
+    askEach(searches, new Map(indexes.map((index) => [index, index])), search, signal);
+    askEach(upgrades, upgradable(), plan, signal);
     draw();
+  }
+
+  function askEach(answers, questions, ask, signal) {
+    for (const source of answers.keys()) if (!questions.has(source)) answers.delete(source);
+    questions.forEach(async (question, source) => {
+      answers.set(source, { list: [], ...answers.get(source), source, isAwaited: true });
+      const answer = await listOf(ask(question));
+      if (signal.aborted) return;
+      answers.set(source, { ...answer, source });
+      draw();
+    });
   }
 
   signal.addEventListener("abort", () => latest.abort());
@@ -82,7 +82,7 @@ function offerCards(searches, upgrades, shownCount, showMore) {
   const found = searches.flatMap((answer) => answer.list);
   const failed = searches.filter((answer) => answer.error);
   const awaited = searches.filter((answer) => answer.isAwaited);
-  const isTold = ({ index }) => failed.some((answer) => answer.index === index);
+  const isTold = ({ source }) => failed.some((answer) => answer.source === source);
   const unknown = upgrades.filter((answer) => answer.error && !isTold(answer));
   const rest = found.length - shownCount;
   const more =
@@ -97,7 +97,7 @@ function offerCards(searches, upgrades, shownCount, showMore) {
     upgradeCard(upgrades.flatMap((answer) => answer.list)),
     found.length > 0 && h("div.card", found.slice(0, shownCount).map(offerRow), more),
     !(found.length || failed.length || awaited.length) && nothing,
-    awaited.map(({ index }) => h("p.hint", words.waitingFor(index))),
+    awaited.map(({ source }) => h("p.hint", words.waitingFor(source))),
   ];
 }
 
@@ -161,8 +161,18 @@ function offerRow(listed) {
 
 /** With the members of sets. */
 function installed() {
-  return overview.plugins.flatMap(({ name, version, index, source }) => [
+  return overview.plugins.flatMap(({ name, version, index, pinned, source }) => [
     ...Object.entries(source?.members ?? {}).map(([name, member]) => ({ name, ...member })),
-    { name, version, index, commit: source?.commit },
+    { name, version, index, pinned, repository: source?.address, commit: source?.commit },
   ]);
+}
+
+/** What to ask `upgrade` about, for each index or repository that a plugin came from. */
+function upgradable() {
+  const questions = new Map();
+  for (const { name, index, repository, pinned } of installed()) {
+    if (index) questions.set(index, { index });
+    else if (repository && !pinned) questions.set(repository, { names: [name] });
+  }
+  return questions;
 }

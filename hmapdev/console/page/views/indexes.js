@@ -11,12 +11,33 @@ import { words } from "../words/index.js";
 
 export function indexList(changed) {
   const rows = h("div");
-  const show = (indexes) =>
+
+  /** `registries` are the frameworks' own, by name. */
+  function show(indexes, registries) {
+    const unused = Object.entries(registries).filter(([, index]) => !indexes.includes(index));
     fill(
       rows,
       indexes.map((index) => indexRow(index, changed)),
+      unused.map(([name, index]) => registryRow(name, index, changed)),
     );
+  }
+
   return { element: h("div.card", rows, indexAdder(changed)), show };
+}
+
+function registryRow(name, index, changed) {
+  const add = () => request("POST", "indexes", { body: { index } }).then(changed);
+  const text = h(
+    "span.row-text",
+    h("span.row-title", words.registryOf(name)),
+    h("small.wraps", words.registryHint),
+  );
+  return h(
+    "div.row",
+    { title: index },
+    text,
+    actionButton("button", `index:${index}`, add, icon("add"), words.add),
+  );
 }
 
 function indexRow(index, changed) {

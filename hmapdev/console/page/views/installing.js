@@ -18,13 +18,14 @@ export function installFile(body) {
 export async function installFromIndex(action, wanted, offered) {
   const post = (terms) => request("POST", action, { body: { ...wanted, ...terms } });
   const plan = await post({ dry_run: true });
+  if (!plan.length) return { tone: "info", title: words.upToDate };
   const isPlain = ({ version, notice }) => version === offered && !notice;
   const isReplacing = action === "install" && plan.some((each) => each.previous_version);
   const [name] = wanted.names;
-  const apart = tick(words.apart);
+  const set = plan.find((each) => each.joins)?.joins;
+  const apart = tick(words.apart(set));
   if (isReplacing || plan.length > 1 || !plan.every(isPlain)) {
-    const mayJoin = action === "install" && plan.some(({ notice }) => notice?.includes("--apart"));
-    const content = [plan.map(planned), mayJoin && apart.element];
+    const content = [plan.map(planned), set && apart.element];
     if (!(await confirm(words.installQuestion(name), words.install, content))) return;
   }
   return install((terms) => post({ ...terms, apart: apart.input.checked }), name);

@@ -65,7 +65,9 @@ function pluginList(signal, chosen) {
       current: plugin.name === chosen,
       picture: avatar(plugin.title),
       title: plugin.title,
-      subtitle: plugin.version,
+      subtitle: [plugin.version, plugin.title !== plugin.name && plugin.name]
+        .filter(Boolean)
+        .join(" · "),
       end: stateBadge(plugin),
     });
   const draw = (some) => [h("h2", words.installed), some.map(row)];

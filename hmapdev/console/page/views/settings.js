@@ -7,7 +7,7 @@ import { fill, h } from "../lib/dom.js";
 import { readFields, schemaField } from "../lib/form/index.js";
 import { includeSettings, refresh } from "../lib/live.js";
 import { overview, watch } from "../lib/overview.js";
-import { emptyState, notice } from "../lib/widgets.js";
+import { notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 const SCHEMA_TYPES = {
@@ -24,24 +24,24 @@ let shown = null;
 
 export function settingsPanel(signal, name) {
   const panel = h("div.settings");
-  const select = () => {
-    const { name: of, settings, state } = overview.settings ?? {};
-    return of === name && { settings, isOff: ["disabled", "stopped"].includes(state) };
-  };
+  const select = () => overview.settings?.name === name && [overview.settings.settings, remark()];
   function draw() {
-    const { settings, isOff } = select() || {};
-    if (!settings) return;
-    const empty = emptyState("settings", words.noSettings, h("p", words.noSettingsHint));
+    if (!select()) return;
+    const { settings } = overview.settings;
     shown = { name, draw, ...settingsForm(name, settings) };
-    fill(
-      panel,
-      isOff ? notice("info", words.asLastDeclared) : !settings.length && empty,
-      shown.element,
-    );
+    fill(panel, remark() && notice("info", remark()), shown.element);
   }
   includeSettings(signal, name);
   watch(signal, select, draw);
   return panel;
+}
+
+/** A plugin declares its settings only as it starts. */
+function remark() {
+  const { settings, state, running } = overview.settings;
+  if (!settings.some((each) => each.declared))
+    return running ? words.noSettings : words.noSettingsYet;
+  return ["disabled", "stopped"].includes(state) && words.asLastDeclared;
 }
 
 function settingsForm(name, settings) {
@@ -95,7 +95,7 @@ async function save(name, fields, adder) {
     const { key: given, value, type, secret } = readFields(adder);
     const key = given.trim();
     if (!key) return adder[0].point(words.problem("is required"));
-    values[key] = value;
+    body.values = { ...values, [key]: value };
     Object.assign(body, { secret: secret ? [key] : [], types: { [key]: type } });
   }
   return send(name, body, [...fields, ...adder], words.saved);
@@ -121,10 +121,13 @@ async function send(name, body, fields, done) {
     shown.draw();
     return answered(done, answer);
   } catch (error) {
-    for (const [key, problem] of Object.entries(error.body?.fields ?? {}).reverse()) {
+    const faults = Object.entries(error.body?.fields ?? {});
+    if (!faults.length) return failure(error, words.notSaved);
+    for (const [key, problem] of faults.toReversed()) {
       if (shown.name === name) shown.fields.get(key)?.point(words.problem(problem));
     }
-    return failure(error, words.notSaved);
+    const lines = faults.map(([key, problem]) => `${key}: ${words.problem(problem)}`);
+    return { tone: "bad", title: words.notSaved, details: lines.join("\n") };
   }
 }
 
@@ -158,13 +161,15 @@ function settingField(name, setting) {
   if (setting.problem) field.setProblem(words.problem(setting.problem));
 
   function read() {
-    // An emptied text or list is a value. Any other emptied control removes what was stored.
+    // An emptied text, list or object is a value. An emptied number removes what was stored.
     const typed = field.read() ?? null;
     // The runtime reads text in the setting's type.
     return schema.type === "json" && typeof typed === "string" ? JSON.stringify(typed) : typed;
   }
 
-  return { ...field, read };
+  // A secret's box is always empty at first, so a stray space must not replace the secret.
+  const isChanged = () => field.isChanged() && !(secret && !String(read()).trim());
+  return { ...field, read, isChanged };
 }
 
 function schemaOf({ type, items, options, declared, secret, multiline }) {

@@ -76,7 +76,7 @@ function qqState(signal) {
       text = words.qqLoggedOut(chat.logged_out.join(", "));
       dot = "i.dot.bad";
     }
-    fill(element, chat && [h(dot), text]);
+    fill(element, chat && [h(dot), h("span", { title: text }, text)]);
   });
   return element;
 }

@@ -44,7 +44,7 @@ function toolRows(tools, chosen) {
   const byPlugin = [...Map.groupBy(tools, (tool) => tool.plugin)];
   return byPlugin
     .toSorted(([one], [other]) => Number(!one) - Number(!other))
-    .map(([plugin, own]) => [h("h2", plugin || words.builtIn), own.map(row)]);
+    .map(([plugin, own]) => [h("h2", h("span", plugin || words.builtIn)), own.map(row)]);
 }
 
 function noTool(name) {
@@ -53,9 +53,7 @@ function noTool(name) {
 }
 
 function toolPage({ name, plugin, description, parameters }, isGone) {
-  const fields = propertiesOf(parameters ?? {}).map(({ name: key, ...spec }) =>
-    schemaField(`tool:${name}`, key, { ...spec, label: key }, parameters),
-  );
+  const { fields, read } = argumentFields(`tool:${name}`, parameters ?? {});
   if (!outcomes.has(name)) outcomes.set(name, h("div.outcome", { "aria-live": "polite" }));
   const title = [h("h1", name), badge("plain", plugin || words.builtIn)];
   const rows = fields.map((each) => each.element);
@@ -66,12 +64,25 @@ function toolPage({ name, plugin, description, parameters }, isGone) {
     actionForm(
       "form.card",
       `tool:${name}`,
-      () => run(name, readFields(fields)),
+      () => run(name, read()),
       rows.length ? rows : h("p.hint.padded", words.noArguments),
       h("footer", h("button.primary", words.run)),
     ),
     outcomes.get(name),
   ];
+}
+
+/** A schema that lists no properties allows any, which are then written as JSON. */
+function argumentFields(formKey, schema) {
+  if (!schema.properties) {
+    const spec = { label: words.arguments, schema: { type: "object" }, keepsEmpty: true };
+    const fields = [schemaField(formKey, "all", spec)];
+    return { fields, read: () => readFields(fields)?.all };
+  }
+  const fields = propertiesOf(schema).map(({ name, ...spec }) =>
+    schemaField(formKey, name, { ...spec, label: name }, schema),
+  );
+  return { fields, read: () => readFields(fields) };
 }
 
 async function run(name, body) {
@@ -82,9 +93,9 @@ async function run(name, body) {
   const { tone, title, content } = await call(name, body);
   const time = h("small", duration((performance.now() - began) / 1000));
   fill(outcome, resultHeading(tone, title, time), content);
-  if (outcome.isConnected) return outcome.scrollIntoView({ block: "nearest" });
+  outcome.scrollIntoView({ block: "nearest" });
   const link = h("a", { href: route("tools", name) }, words.open);
-  return { tone, title: `${name}: ${title}`, link };
+  return outcome.isConnected ? null : { tone, title: `${name}: ${title}`, link };
 }
 
 function resultHeading(tone, state, time = null) {

@@ -54,8 +54,8 @@ export const en = {
   // Settings
   settings: "Settings",
   otherSettings: "Other",
-  noSettings: "This plugin declares no settings",
-  noSettingsHint: "If its documentation names a key, add it below.",
+  noSettings: "This plugin declares no settings. If its documentation names a key, add it below.",
+  noSettingsYet: "No settings are known. A plugin declares them when it starts.",
   save: "Save",
   saveHint: "Saving restarts the plugin.",
   saved: "Saved",
@@ -117,8 +117,8 @@ export const zh = {
   // Settings
   settings: "设置",
   otherSettings: "其他",
-  noSettings: "这个插件没有声明设置项",
-  noSettingsHint: "如果它的文档提到了某个配置项，可以在下面添加。",
+  noSettings: "这个插件没有声明设置项。如果它的文档提到了某个配置项，可以在下面添加。",
+  noSettingsYet: "暂无已知的设置项，插件启动时才会声明。",
   save: "保存",
   saveHint: "保存后插件会重启。",
   saved: "已保存",

@@ -6,7 +6,9 @@ export const en = {
   notInstalled: (name) => `${name} was not installed`,
   installing: (name) => `Installing ${name}…`,
   installQuestion: (name) => `Install ${name}?`,
-  apart: "Run it apart, in a process of its own",
+  apart: (set) =>
+    `Run it apart, so that it shares no process, data or grants with the plugins in ${set}`,
+  upToDate: "There is nothing newer to install",
   fromSource: (source) => `Unsigned source code, built here from ${source}`,
   showMore: (count) => `Show more (${count} left)`,
   replaceQuestion: (name) => `Replace ${name}?`,
@@ -34,6 +36,8 @@ export const en = {
   indexAddress: "Address",
   indexHint: "A URL, or a folder on the runtime's machine.",
   addIndex: "Add index",
+  registryOf: (name) => `${name}'s plugin registry`,
+  registryHint: "Its plugins are unsigned source code, which is built on this machine.",
   removeIndex: "Remove this index",
   removeIndexHint: "The plugins that came from it stay installed.",
 };
@@ -47,7 +51,8 @@ export const zh = {
   notInstalled: (name) => `未能安装 ${name}`,
   installing: (name) => `正在安装 ${name}…`,
   installQuestion: (name) => `安装 ${name}？`,
-  apart: "单独运行，使用自己的进程",
+  apart: (set) => `单独运行，不与 ${set} 中的插件共用进程、数据和权限`,
+  upToDate: "没有更新的版本可安装",
   fromSource: (source) => `未签名的源码，将在本机构建。来源：${source}`,
   showMore: (count) => `显示更多（还有 ${count} 个）`,
   replaceQuestion: (name) => `替换 ${name}？`,
@@ -74,6 +79,8 @@ export const zh = {
   indexAddress: "地址",
   indexHint: "网址，或运行时所在机器上的文件夹。",
   addIndex: "添加插件源",
+  registryOf: (name) => `${name} 插件市场`,
+  registryHint: "其中的插件是未签名的源码，会在本机构建。",
   removeIndex: "移除此插件源",
   removeIndexHint: "已从中安装的插件不受影响。",
 };

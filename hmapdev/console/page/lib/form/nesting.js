@@ -72,7 +72,6 @@ function placeIn(outer, name, spec) {
   return {
     root: outer.root,
     cellAt: outer.cellAt,
-    required: spec.required,
     placeholder: spec.placeholder,
     path,
     schema,
@@ -93,10 +92,10 @@ function emptyOffer(place, control) {
   return { element, input };
 }
 
-function emptyValue({ kind, schema, required }) {
+function emptyValue({ kind, schema }) {
   if (kind in EMPTY) return EMPTY[kind];
   if (schema.nullable) return null;
-  return required && schema.type === "object" ? {} : undefined;
+  return schema.type === "object" ? {} : undefined;
 }
 
 /** An item on each line, where lines can hold the items. Otherwise a field for each. */

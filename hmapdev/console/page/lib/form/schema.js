@@ -28,7 +28,8 @@ export function kindOf(schema, value) {
   if (type === "array") return Array.isArray(value ?? []) ? "list" : "json";
   if (isObject(properties) && Object.keys(properties).length) {
     const given = value ?? {};
-    const fits = isObject(given) && Object.keys(given).every((key) => key in properties);
+    const fits =
+      isObject(given) && Object.keys(given).every((key) => Object.hasOwn(properties, key));
     return fits ? "record" : "json";
   }
   if (!LINE_TYPES.includes(type) || isObject(value) || Array.isArray(value)) return "json";
@@ -49,5 +50,5 @@ export function propertiesOf({ properties, required }) {
 }
 
 function isObject(value) {
-  return value?.constructor === Object;
+  return Boolean(value) && Object.getPrototypeOf(value) === Object.prototype;
 }
