@@ -78,7 +78,8 @@ def test_a_turn_shows_its_requests_and_tools_and_no_secret(new_tab, scripted):
     scripted.call_tool("py_leak")
     scripted.reply(demos.MARKUP)
     tab.press("Why this answer?", tab.say("what is 40 and 2?"))
-    steps = tab.page.locator(".steps > li")
+    # NoneBot hears every message first.
+    steps = tab.page.locator(".steps > li", has_not_text="nb · ")
     expect(steps.locator(".badge")).to_have_text(["Model", "Tool", "Model", "Tool", "Model"])
     expect(steps.nth(1).locator("pre")).to_contain_text(['"a": 40', "sum 42"])
     expect(steps.nth(3)).to_contain_text("********")

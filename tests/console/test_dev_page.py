@@ -73,6 +73,7 @@ def test_a_save_keeps_the_conversation_and_a_broken_one_says_where(visit, dev, d
 def test_a_jobs_picture_for_a_real_group_shows_in_a_chat_of_its_own(visit, dev):
     tab = visit(dev.new_link())
     tab.page.get_by_role("link", name="Plugins").click()
+    tab.page.get_by_role("link", name="py 1.0.0").click()
     tab.enter("target", "group:123456")
     tab.page.get_by_role("link", name="Chat").click()
     tab.page.get_by_role("link", name="Group 123456").click()
