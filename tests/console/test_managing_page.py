@@ -267,6 +267,7 @@ def test_the_version_that_is_named_is_the_one_installed(tab, service, tmp_path):
     tab.go("install")
     tab.press("Replace")
     expect(tab.dialog).to_contain_text("1.0.0 takes the place of 0.9.0")
+    expect(tab.dialog).to_contain_text("came from elsewhere")
     tab.press("Install", tab.dialog)
     tab.is_told("Installed staged 1.0.0")
     service.api.delete("/plugins/staged").raise_for_status()

@@ -8,6 +8,7 @@ import { tick } from "../lib/fields.js";
 import { refresh } from "../lib/live.js";
 import { route } from "../lib/navigation.js";
 import { pluginNamed } from "../lib/overview.js";
+import { notice } from "../lib/widgets.js";
 import { words } from "../words/index.js";
 
 export function installFile(body) {
@@ -19,21 +20,22 @@ export async function installFromIndex(action, wanted, offered) {
   const post = (terms) => request("POST", action, { body: { ...wanted, ...terms } });
   const plan = await post({ dry_run: true });
   if (!plan.length) return { tone: "info", title: words.upToDate };
-  const isPlain = ({ version, notice }) => version === offered && !notice;
-  const isReplacing = action === "install" && plan.some((each) => each.previous_version);
+  const isPlain = (each) => each.version === offered && !each.notice;
+  const isReplacing = wanted.switch_index;
   const [name] = wanted.names;
   const set = plan.find((each) => each.joins)?.joins;
   const apart = tick(words.apart(set));
   if (isReplacing || plan.length > 1 || !plan.every(isPlain)) {
-    const content = [plan.map(planned), set && apart.element];
+    const warning = isReplacing && notice("warning", words.otherSource);
+    const content = [plan.map(planned), warning, set && apart.element];
     if (!(await confirm(words.installQuestion(name), words.install, content))) return;
   }
   return install((terms) => post({ ...terms, apart: apart.input.checked }), name);
 }
 
-function planned({ name, version, previous_version: previous, notice }) {
+function planned({ name, version, previous_version: previous, notice: caution }) {
   const change = previous ? words.replaceHint(previous, version) : version;
-  return [h("p", h("b", name), " ", change), notice && h("pre.value", notice)];
+  return [h("p", h("b", name), " ", change), caution && h("pre.value", caution)];
 }
 
 /** `send` is given the terms that the user has agreed to, and gives a list of installs. */

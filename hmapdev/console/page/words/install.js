@@ -8,6 +8,8 @@ export const en = {
   installQuestion: (name) => `Install ${name}?`,
   apart: (set) =>
     `Run it apart, so that it shares no process, data or grants with the plugins in ${set}`,
+  otherSource:
+    "The installed one came from elsewhere. This one gets its data, settings and grants.",
   upToDate: "There is nothing newer to install",
   fromSource: (source) => `Unsigned source code, built here from ${source}`,
   showMore: (count) => `Show more (${count} left)`,
@@ -52,6 +54,7 @@ export const zh = {
   installing: (name) => `正在安装 ${name}…`,
   installQuestion: (name) => `安装 ${name}？`,
   apart: (set) => `单独运行，不与 ${set} 中的插件共用进程、数据和权限`,
+  otherSource: "已安装的版本来自别处，它的数据、设置和权限将交给这个插件。",
   upToDate: "没有更新的版本可安装",
   fromSource: (source) => `未签名的源码，将在本机构建。来源：${source}`,
   showMore: (count) => `显示更多（还有 ${count} 个）`,
