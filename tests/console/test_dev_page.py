@@ -118,6 +118,7 @@ def test_the_link_logs_in_once_and_the_session_outlasts_the_runtime(visit, tmp_p
         (tmp_path / "secrets.json").write_text('{"manage_token": "another"}')
         tab.enter("Management token", "another")
         tab.press("Log out")
+        expect(tab.field("Management token")).to_be_visible()
         tab.page.reload()
         expect(tab.field("Management token")).to_be_visible()
 
