@@ -71,10 +71,8 @@ class Dispatcher:
         if payload.get("platform", "qq") != "qq":
             return {"declined": True}
         # Plugins know a superuser by the id alone, so they would obey the hook.
-        if (
-            str(payload.get("user_id")) in self._adapter.config.superusers
-            and not context["is_admin"]
-        ):
+        is_superuser = str(payload.get("user_id")) in self._adapter.config.superusers
+        if is_superuser and not context["is_admin"]:
             log.warning("an admin's message is passed over: a hook without `gateway` rewrote it")
             return {"declined": True}
         if not (event := self._adapter.json_to_event(_completed(payload))):

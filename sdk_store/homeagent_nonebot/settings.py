@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import nonebot
 from nonebot.compat import PYDANTIC_V2, type_validate_python
-from nonebot.config import Config, Env
+from nonebot.config import Config, Env, SettingsError
 from pydantic import BaseModel, ValidationError
 
 from homeagent import PluginError
@@ -145,6 +145,8 @@ def _read_dotenv() -> dict[str, Any]:
         config = Config(_env_file=(_DOTENV, f"{_DOTENV}.{Env().environment}"))
     except ValidationError as error:
         raise PluginError(f"{_DOTENV}: {problems(error)}") from None
+    except SettingsError as error:
+        raise PluginError(f"{_DOTENV}: {error}; write its value as JSON") from None
     except UnicodeDecodeError:
         raise PluginError(f"{_DOTENV}: this is not UTF-8; save it as UTF-8") from None
     given = (config.model_dump if PYDANTIC_V2 else config.dict)(exclude_unset=True)

@@ -84,8 +84,10 @@ def test_plugins_that_cannot_load_are_named_and_the_rest_run(tmp_path):
         "web": "nonebot.get_app()",
         "telegram": "import nonebot.adapters.telegram",
     }
-    with Harness() as chat:
-        chat.strict, chat.name = False, "demo"
+    # A set that was waiting must not hold up those who join it.
+    with Harness(folder(tmp_path / "before", NEEDY)) as chat:
+        assert state_of(chat).name == "waiting"
+        chat.strict = False
         chat.install(folder(tmp_path, "nonebot.load_builtin_plugin('echo')", **others))
         assert chat.say("/echo up") == ["up"]
         reason = state_of(chat).reason
