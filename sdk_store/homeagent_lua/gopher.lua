@@ -1,7 +1,8 @@
 -- Give Lua 5.1's library the answers of gopher-lua 1.1.2, which is what the kernel runs.
 local python = ...
 local error, pcall, select, type, unpack = error, pcall, select, type, unpack
-local find, gsub, match, sub = string.find, string.gsub, string.match, string.sub
+local find, gmatch, gsub = string.find, string.gmatch, string.gsub
+local match, sub = string.match, string.sub
 local getinfo, sethook, plain_text = debug.getinfo, debug.sethook, tostring
 
 local MAX_DEPTH, MAX_VALUES = 256, 5000
@@ -131,7 +132,7 @@ replace(string, "gsub", function(real, subject, wanted, new, limit)
   if kind == "number" then refuse("a replacement cannot be a number; use tostring") end
   if limit == 0 then refuse("a limit of 0 is not kept to") end
   if kind == "string" then
-    new = gsub(given, "%%(.)", function(char) return find(char, "[^%d%%]") and "%%" .. char end)
+    new = gsub(given, "%%([%d%%]?)", { [""] = "%%" })
   elseif kind == "function" then
     new = function(...) return text((given(...))) end
   elseif kind == "table" then
@@ -140,10 +141,18 @@ replace(string, "gsub", function(real, subject, wanted, new, limit)
   return real(text(subject), pattern(wanted), new, limit)
 end)
 
+local DIRECTIVE = "(%%[-+ #%d.]*)(.)"
+
 replace(string, "format", function(real, template, ...)
   local values, used = { ... }, 0
-  real(template, ...)
-  local filled = gsub(template, "(%%[-+ #%d.]*)(.)", function(flags, letter)
+  for _, letter in gmatch(template, DIRECTIVE) do
+    if letter ~= "%" then used = used + 1 end
+    local value = values[used]
+    if letter == "s" and (not value or value == true) then values[used] = plain_text(value) end
+  end
+  real(template, unpack(values, 1, select("#", ...)))
+  used = 0
+  local filled = gsub(template, DIRECTIVE, function(flags, letter)
     if letter == "%" then return "%" end
     used = used + 1
     local value = values[used]
@@ -182,7 +191,15 @@ end)
 
 replace(table, "sort", function(real, list, ...)
   if select("#", ...) > 0 and ... == nil then refuse("the order cannot be nil; leave it out") end
-  return real(list, ...)
+  if type(list) ~= "table" or #list > 12 then return real(list, ...) end
+  -- Go sorts so few by insertion, which keeps equal items in their order.
+  local is_before = ... or function(first, second) return first < second end
+  for last = 2, #list do
+    for index = last, 2, -1 do
+      if not is_before(list[index], list[index - 1]) then break end
+      list[index], list[index - 1] = list[index - 1], list[index]
+    end
+  end
 end)
 
 replace(math, "random", function(real, ...)

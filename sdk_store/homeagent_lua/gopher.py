@@ -25,7 +25,7 @@ _PLACES = Query(
 # The parser is for later Luas, which reserve `global` and refuse unknown escapes.
 _UNPARSED = re.compile(rb"""(\\[\\"'\r\n])|\\|\bg(?=lobal\b)""")
 _PATTERN_PART = re.compile(rb"%b..|%.|\[(\^|(?!\^))((?:%.|[^%])(?:%.|[^]%])*)\]", re.DOTALL)
-_SET_PART = re.compile(rb"((?:%.|.)(?:-(?:%.|[^-]))+)|%.|.", re.DOTALL)
+_SET_PART = re.compile(rb"((?:%.|[^%])(?:-+(?:%.|[^-]))+)|%.|.", re.DOTALL)
 _ESCAPES = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
 
 log = logging.getLogger(__name__)
