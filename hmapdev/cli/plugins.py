@@ -60,9 +60,7 @@ def _sets(to: str | None, home: Path | None, *, no_snapshot: bool = False) -> "S
 
 
 def _switch(to: str | None, home: Path | None, name: str, action: str) -> dict[str, Any]:
-    client = connect(to, home)
-    client.require_switches()
-    return dict(client.request("POST", f"{plugin_path(name)}/{action}"))
+    return connect(to, home).switch(name, action)
 
 
 @command.command("list")

@@ -148,14 +148,22 @@ class Destination:
     def install_url(self, url: str) -> Record:
         address, sha256 = split_checksum(url)
         require_url(address)
-        if not (self.host.is_kernel and (sha256 or self._knows_kernel)):
-            source = {"url": url, "overwrite": True, **self.options}
-            answer = dict(self.host.request("POST", "/plugins", source))
-            return self._start(answer, HostNeeds()) if self.host.is_kernel else answer
-        with TemporaryDirectory() as folder:
-            with self.downloading(redact(address)) as progress:
-                fetch_bundle(address, bundle := Path(folder, "bundle.hmap"), sha256, progress)
-            return self.install_file(bundle, address)
+        if self.host.is_kernel and (sha256 or self._knows_kernel):
+            with TemporaryDirectory() as folder:
+                bundle = Path(folder, "bundle.hmap")
+                try:
+                    with self.downloading(redact(address)) as progress:
+                        fetch_bundle(address, bundle, sha256, progress)
+                except HmapError as error:
+                    if sha256:
+                        raise
+                    # A kernel behind a tunnel may reach what we cannot.
+                    self.notify(f"Leaving the download to the kernel, unchecked: {error.message}")
+                else:
+                    return self.install_file(bundle, address)
+        source = {"url": url, "overwrite": True, **self.options}
+        answer = dict(self.host.request("POST", "/plugins", source))
+        return self._start(answer, HostNeeds()) if self.host.is_kernel else answer
 
     def _put(self, choice: Choice, bundle: Path) -> Record:
         name, release, index, pin = choice

@@ -228,14 +228,24 @@ class Client:
             (record,) = self.status(name)
             if record.get("loaded"):
                 return installed | {"running_restored": True}
-            is_held = record.get("disabled") or record.get("runtime_stopped")
-            if is_held or record.get("auto_start") is False:
+            if _is_held(record):
                 reason = f"{name} is not running: it is disabled, stopped or started on demand"
                 return installed | {"reason": reason, "hint": "Start it in the WebUI."}
         raise HmapError(
             f"{name} {installed['version']} is installed, but did not start",
             hint="The kernel's log says why. It keeps no earlier version: install one to go back.",
         )
+
+    def switch(self, name: str, action: str) -> Record:
+        """Enable or disable. Raise if a kernel has not then started what it enabled."""
+        self.require_switches()
+        answer = dict(self.request("POST", f"{plugin_path(name)}/{action}"))
+        if self.is_kernel and action == "enable":
+            for record in self.plugins():
+                if record["name"] == name and not (record.get("loaded") or _is_held(record)):
+                    why = f"{name} is enabled, but did not start"
+                    raise HmapError(why, hint="The kernel's log says why.")
+        return answer
 
     def reload(self) -> Record:
         self.require_switches()
@@ -246,6 +256,12 @@ class Client:
         if options.get("with_data"):
             self.require_snapshots()
         return dict(self.request("POST", f"{plugin_path(name)}/rollback", **options))
+
+
+def _is_held(record: Record) -> bool:
+    """Whether a kernel means not to run a plugin."""
+    is_stopped = record.get("disabled") or record.get("runtime_stopped")
+    return bool(is_stopped) or record.get("auto_start") is False
 
 
 def _address_of(home: Path) -> str | None:

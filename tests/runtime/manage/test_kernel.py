@@ -85,6 +85,7 @@ def test_the_webui_starts_what_it_installs(webui, versions, released):
     for path in versions[:2]:
         assert (run("install", path).stderr, kernel.loaded) == ("", {"demo"})
     assert "did not start" in run("install", versions[2], status=1).stderr
+    assert "did not start" in run("plugins", "enable", "demo", status=1).stderr
 
 
 def test_the_webui_is_not_taken_for_our_runtime(webui, versions):
@@ -145,6 +146,15 @@ def test_a_kernel_that_cannot_reach_us(destination, versions, is_local):
     assert host.install_file(versions[1], "published")["version"] == "2"
     with pytest.raises(HmapError, match="other bytes"):
         host.install_file(versions[2], "published")
+
+
+def test_a_url_that_only_the_kernel_can_reach(manager, web_server, versions):
+    run, url = manager(kernel := Kernel()), f"{web_server(handler(lambda *_: (404, '')))}/1.hmap"
+    kernel.download = {url: versions[0].read_bytes()}.get
+    run("install", f"{url}#sha256={'0' * 64}", status=1)
+    assert not kernel.installed
+    assert "unchecked" in run("install", url).stderr
+    assert kernel.installed == {"demo": versions[0].read_bytes()}
 
 
 def test_nothing_is_offered_in_the_clear_to_a_kernel_behind_tls(tmp_path, versions):
