@@ -3,7 +3,7 @@
 import logging
 import os
 import shutil
-from functools import cache
+from functools import cache, wraps
 from typing import Any
 
 
@@ -17,6 +17,7 @@ def report_closed_programs() -> None:
     def report(name: str) -> None:
         logging.getLogger("plugin").warning("%s: not found on the sandbox's PATH", name)
 
+    @wraps(original)
     def which(cmd: Any, *args: Any, **options: Any) -> Any:
         found = original(cmd, *args, **options)
         if not found and original(cmd, path=closed):

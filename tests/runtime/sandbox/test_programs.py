@@ -15,10 +15,13 @@ from tests.support import write_tree
 pytestmark = pytest.mark.skipif(not landlock.version(), reason="needs Landlock")
 
 SEEKER = """
-    import shutil, subprocess
+    import pickle, shutil, subprocess
+
+    # As a process pool would pass it.
+    find = pickle.loads(pickle.dumps(shutil.which))
 
     @plugin.tool
-    def which(name: str): return {"found": bool(shutil.which(name))}
+    def which(name: str): return {"found": bool(find(name))}
 
     @plugin.tool
     def run(command: str, shell: bool = False):
