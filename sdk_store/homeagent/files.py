@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomic(path: Path, payload: bytes, *, like: Path, mode: int = 0o666) -> None:
+def write_atomic(path: Path, payload: bytes, *, like: Path | None, mode: int = 0o666) -> None:
     """The new file gets the permissions of `like`, so that a private one stays private.
 
     If there is no such file, it gets `mode` less the umask.
@@ -17,7 +17,8 @@ def write_atomic(path: Path, payload: bytes, *, like: Path, mode: int = 0o666) -
         draft.touch(mode, exist_ok=False)
         with draft.open("wb") as file:
             with suppress(FileNotFoundError):
-                draft.chmod(stat.S_IMODE(like.stat().st_mode))
+                if like:
+                    draft.chmod(stat.S_IMODE(like.stat().st_mode))
             file.write(payload)
             file.flush()
             os.fsync(file.fileno())

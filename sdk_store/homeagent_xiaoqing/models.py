@@ -7,6 +7,7 @@ from typing import Any
 from homeagent import KernelError
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
+from homeagent.wire.settings.resolver import CONFIG
 from homeagent_xiaoqing.capabilities import Client
 from homeagent_xiaoqing.core import ai
 
@@ -50,7 +51,7 @@ class AI(Client):
             body={**(extra_payload or {}), **body},
             modalities=list(required_modalities),
             request_id=self._request_id,
-            overrides=sampling | timing,
+            overrides=self._defaults(route) | sampling | timing,
         )
         if pinned_model:
             call["pinned_model"] = pinned_model
@@ -67,6 +68,11 @@ class AI(Client):
             model=answer["model"],
             attempts=answer["attempts"],
         )
+
+    def _defaults(self, route: str) -> Json:
+        owners = self._chat.state.get("settings", {}).get(CONFIG, {}).get("ai", {})
+        taken = owners.get("routes", {}).get(route, {})
+        return {k: v for k, v in ai.route_defaults.get(route, {}).items() if k not in taken}
 
     def list_models(
         self, route: str, *, required_modalities: Sequence[str] = ("text",)

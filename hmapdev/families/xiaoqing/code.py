@@ -33,14 +33,15 @@ class Calls(NamedTuple):
 
 def check_imports(imports: Iterable[Import], adapter: Path, report: Report) -> None:
     for use in imports:
-        complain = report.guess if use.required and use.reached else report.warning
+        is_fatal = use.required and use.reached
+        complain = report.guess if is_fatal else report.warning
         if use.top == "plugins" and use.required:
             why = f"{use.module} is not this plugin, and each runs in its own process"
             hint = "Guard the import with `try`."
             complain("unsupported", why, file=use.file, line=use.line, hint=hint)
         elif use.top == "core":
             for name, hint in _lacking(adapter / "core", use):
-                why = f"{name} is not supported"
+                why = f"{name} is not supported" + ", so the plugin cannot run here" * is_fatal
                 complain("unsupported", why, file=use.file, line=use.line, hint=hint)
 
 

@@ -9,6 +9,8 @@ FLAG_VALUE = "true"
 # Far above any chat message. The time that shlex takes grows with the square of a word's length.
 _LONGEST_TEXT = 100_000
 _OPTION = re.compile(r"-([A-Za-z])|--([A-Za-z][A-Za-z0-9_-]*)(?:=(.*))?", re.DOTALL)
+_DIGITS = dict(zip("一二三四五六七八九", range(1, 10), strict=True), 两=2)
+_UNITS = {"十": 10, "百": 100, "千": 1000, "万": 10_000}
 
 
 @dataclass
@@ -89,3 +91,20 @@ def parse_int(text: str, *, minimum: int | None = None, maximum: int | None = No
         maximum is not None and value > maximum
     )
     return None if is_outside else value
+
+
+def chinese_number(text: str) -> int | None:
+    """As in speech, a last digit right after a unit counts in the next one: 一百二 is 120."""
+    if not re.fullmatch("(?:[零〇十百千万]|[{0}](?![{0}零〇]))+".format("".join(_DIGITS)), text):
+        return None
+    total, digit, place = 0, 0, 1
+    for char in text:
+        if char in _UNITS:
+            unit = _UNITS[char]
+            total = (total + digit or 1) * unit if char == "万" else total + (digit or 1) * unit
+            digit, place = 0, unit // 10
+        elif char in _DIGITS:
+            digit = _DIGITS[char]
+        else:
+            place = 1
+    return total + digit * place

@@ -26,6 +26,10 @@ DEFAULT_IMAGE_FORMAT_EXTENSIONS = {
 DEFAULT_IMAGE_FORMAT_SUFFIXES = {
     name: (suffix,) for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items()
 } | {"JPEG": (".jpg", ".jpeg")}
+WEB_IMAGE_FORMAT_EXTENSIONS = {
+    name: suffix for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items() if name != "BMP"
+}
+WEB_IMAGE_MIME_FORMATS = {f"image/{name.lower()}": name for name in WEB_IMAGE_FORMAT_EXTENSIONS}
 
 _ByFormat = Mapping[str, Collection[str]]
 

@@ -17,3 +17,8 @@ def extract_text(message: Any) -> str:
     if isinstance(message, str):
         return message
     return messages.plain_text(list(iter_message_segments(message)))
+
+
+def sender_display_name(sender: Any) -> str:
+    names = map(sender.get, ("card", "nickname", "name")) if isinstance(sender, Mapping) else ()
+    return next((name.strip() for name in names if isinstance(name, str) and name.strip()), "")

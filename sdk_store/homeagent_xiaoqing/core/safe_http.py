@@ -6,7 +6,7 @@ import socket
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import SplitResult, urljoin, urlsplit
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
@@ -60,6 +60,16 @@ def validated_proxy_url(value: object, *, allow_path: bool = False) -> str:
             if parts.hostname and parts.port != 0:
                 return value
     raise ValueError("a proxy's URL is http(s)://HOST[:PORT]")
+
+
+def split_https_url_on_hosts(url: str, hosts: Collection[str]) -> SplitResult | None:
+    """None unless it is https to one of these, on the usual port and with no login."""
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_plain = parts.scheme == "https" and parts.port in (None, 443) and "@" not in parts.netloc
+        if is_plain and (parts.hostname or "").rstrip(".") in hosts:
+            return parts
+    return None
 
 
 async def fetch_public_html(

@@ -99,9 +99,9 @@ def test_imports_that_cannot_work_are_named_before_running(tmp_path):
     """
     root = folder(tmp_path, code, {"helper.py": ""}, commands=[], dependencies=[{"name": "other"}])
     assert sorted(problem.message.split(", and")[0] for problem in problems(root)) == [
-        "core.app is not supported",
-        "core.plugin_base.nonesuch is not supported",
-        "core.server.InboundServer is not supported",
+        "core.app is not supported, so the plugin cannot run here",
+        "core.plugin_base.nonesuch is not supported, so the plugin cannot run here",
+        "core.server.InboundServer is not supported, so the plugin cannot run here",
         "nothing provides the module mystery",
         "nothing provides the module optional_thing, so the plugin runs without it",
         "nothing provides the module other",

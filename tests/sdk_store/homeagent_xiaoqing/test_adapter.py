@@ -279,6 +279,30 @@ def test_the_model(bot, run):
     )
 
 
+def test_a_routes_defaults_give_way_to_the_owner_and_the_call(bot, run):
+    route = {"models": ["scripted"], "top_p": 0.5}
+    (model := bot.route("brief")).reply("hello")
+    bot.configure({"plugins": {"demo": {"ai": {"routes": {"brief": route}}}}})
+    source = """
+        from core.ai import declare_route_defaults
+        declare_route_defaults("demo", {"brief": dict(temperature=1, top_p=1, max_tokens=9)})
+        (await c.capabilities.ai.complete("brief", [], temperature=0)).content
+    """
+    assert run(source) == "hello"
+    assert [model.requests[-1][k] for k in ("temperature", "top_p", "max_tokens")] == [0, 0.5, 9]
+
+
+def test_a_program_is_run_within_its_limits(run):
+    source = """
+        from core.process_tree import run_process
+        tuple(await run_process(["sh", "-c", %r], timeout=%s, max_capture_bytes=8))
+    """
+    assert run(source % ("echo 青; echo e >&2; exit 3", 60)) == (3, "青\n", "e\n", False, False)
+    assert run(source % ("yes", 60)) == (None, "y\n" * 4, "", False, True)
+    assert run(source % ("sleep 60", 0.05)) == (None, "", "", True, False)
+    assert run(source % ("(sleep 2; echo late) &", 60)) == (0, "", "", False, False)
+
+
 def test_a_failed_model_call_says_its_category_and_no_more(bot, run):
     source = """
         from core.ai import AIConfigError, AIRequestError

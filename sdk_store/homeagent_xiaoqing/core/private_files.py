@@ -1,0 +1,16 @@
+"""Files that other accounts must not read."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from homeagent.files import write_atomic
+
+
+def protect_directory(directory: Path) -> None:
+    directory.mkdir(parents=True, exist_ok=True)
+    directory.chmod(0o700)
+
+
+def write_private_json(path: Path, value: Any) -> None:
+    write_atomic(path, json.dumps(value, ensure_ascii=False).encode(), like=None, mode=0o600)
