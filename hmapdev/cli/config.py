@@ -51,6 +51,9 @@ def command(
     answer = client.request("GET", path)
     known = {record["key"]: record["secret"] for record in answer["settings"]}
     given = dict(each.split("=", 1) for each in assignments if "=" in each)
+    if answer.get("ignores_case"):
+        keys, unset = [key.lower() for key in keys], [key.lower() for key in unset]
+        given = {key.lower(): value for key, value in given.items()}
     asked = [key for key in keys if key not in given and (secret or known.get(key))]
     for key in keys:
         if key not in {*given, *asked} and not any(is_within(each, key) for each in known):

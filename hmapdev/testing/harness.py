@@ -269,6 +269,8 @@ class Harness:
             state = supervisor.state(name) if name in supervisor.slots else None
             if state and state.name == "failed" and not had_failed:
                 raise StartError(self._reworded(state.reason))
+            if state and state.works and self.runtime.settings.reads_only_at_start(name):
+                await supervisor.restart(name)
 
         self.run(store(plugin or self.name))
 

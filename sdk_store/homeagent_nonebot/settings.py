@@ -27,6 +27,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _DOTENV = ".env"
 _CLIENTS = ("~httpx", "~aiohttp", "~websockets")
 _OF_NONEBOT = ("command_start", "command_sep", "nickname", "session_expire_timeout", "log_level")
+_ARE_ADMINS = "is not used: they are admin_user_ids in secrets.json"
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class Settings:
             self._defaults["htmlrender_browser_executable_path"] = browser
         self.values = self._resolved(chat.state["settings"])
         if self.values.pop("superusers", None):
-            log.warning("superusers is not used: they are admin_user_ids in secrets.json")
+            log.warning("superusers %s", _ARE_ADMINS)
         clients = [name for name in _CLIENTS if name in self.values.get("driver", "")]
         # With FastAPI's, a plugin that also has a web page can load. No driver is ever run.
         server = "~fastapi" if find_spec("fastapi") and find_spec("uvicorn") else "~none"
@@ -76,6 +77,7 @@ class Settings:
             definition.required = may_wait and is_missing and definition.default is None
             # Plugins also read the driver's config by any name.
             definition.x_open = definition.x_checked = True
+            definition.x_caseless = definition.x_at_start = True
             if (value := dotted.at(self._own, key.split("."))) is not None:
                 definition.x_value, definition.x_origin = value, _DOTENV
             plugin.registry.add_setting(registration(definition))
@@ -123,6 +125,8 @@ class Settings:
         return dict(self._faults(layers))
 
     def _faults(self, layers: dict[str, Json]) -> Iterator[tuple[str, str]]:
+        if "superusers" in self._resolved(layers):
+            yield "superusers", f"it {_ARE_ADMINS}"
         for model in self._models:
             try:
                 type_validate_python(model, self._resolved(layers, model))

@@ -36,6 +36,11 @@ class Change(Struct, forbid_unknown_fields=True):
     # Whether a person typed the texts, so that a new key's `5` is a number.
     typed: bool = False
 
+    def in_lower_case(self) -> "Change":
+        values = {key.lower(): value for key, value in self.values.items()}
+        types = {key.lower(): kind for key, kind in self.types.items()}
+        return Change(values, [key.lower() for key in self.secret], types, self.typed)
+
 
 class InvalidSettingsError(HmapError):
     def __init__(self, plugin: str, fields: dict[str, str]) -> None:
@@ -69,6 +74,8 @@ class Review:
 
     def checked(self, change: Change) -> tuple[Change, dict[str, Json]]:
         """The change as it is to be stored, and the layers that it would leave."""
+        if self._settings.ignores_case(self._plugin):
+            change = change.in_lower_case()
         values, faults = {}, {}
         for key, value in change.values.items():
             try:

@@ -44,6 +44,7 @@ _NEAR = """
 SELECT key, value FROM {0} WHERE plugin = ?1 AND key IN (SELECT value FROM json_each(?3))
 UNION ALL SELECT key, value FROM {0} WHERE plugin = ?1 AND key > ?2 || '.' AND key < ?2 || '/'
 """
+_LOWER = "UPDATE OR REPLACE {} SET key = lower(key) WHERE plugin = ? AND key != lower(key)"
 
 
 class Typed(str):
@@ -100,11 +101,17 @@ class Settings:
                 is_for_definition = key in self.definitions(plugin) and not isinstance(guessed, str)
                 overrides[key] = text if is_for_definition else guessed
         return {
-            CONFIG: namespace(self.config.plugins, plugin),
-            SECRETS: namespace(self.secrets.plugins, plugin),
+            CONFIG: self.as_declared(plugin, namespace(self.config.plugins, plugin)),
+            SECRETS: self.as_declared(plugin, namespace(self.secrets.plugins, plugin)),
             STORED: self._rows("settings", plugin, near),
             OVERRIDE: overrides,
         }
+
+    def as_declared(self, plugin: str, values: Json) -> Json:
+        """The values, with their keys in the case in which the plugin declares them."""
+        if values and self.ignores_case(plugin):
+            return {key.lower(): value for key, value in values.items()}
+        return values
 
     def resolve(self, plugin: str, layers: dict[str, Json] | None = None) -> dict[str, Resolved]:
         """All of a plugin's settings, as they are or as they would be with other layers."""
@@ -123,7 +130,7 @@ class Settings:
 
     def store(self, plugin: str, key: str, value: Any) -> None:
         """Store an owner's value unchecked."""
-        self.update(plugin, self.with_displaced(plugin, {key: value}))
+        self.update(plugin, self.with_displaced(plugin, self.as_declared(plugin, {key: value})))
 
     def with_displaced(self, plugin: str, values: Json) -> Json:
         """An owner's values, and None for each key whose place they take."""
@@ -187,12 +194,23 @@ class Settings:
             self._definitions[plugin] = msgspec.convert(rows, dict[str, Definition])
         return self._definitions[plugin]
 
+    def ignores_case(self, plugin: str) -> bool:
+        return any(each.x_caseless for each in self.definitions(plugin).values())
+
+    def reads_only_at_start(self, plugin: str) -> bool:
+        return any(each.x_at_start for each in self.definitions(plugin).values())
+
     def define(self, plugin: str, definition: Definition) -> None:
         key = definition.key
         self.definitions(plugin)[key] = definition
+        if plugin in self.overrides:
+            self.overrides[plugin] = self.as_declared(plugin, self.overrides[plugin])
         # A full disk must not keep it from starting, and each start defines them again.
         with suppress(OSError), self._database.transaction():
             self._write("setting_definitions", plugin, key, definition)
+            # What was entered before its first start may be in capitals.
+            for table in ("settings", "secret_settings") if definition.x_caseless else ():
+                self._database.run(_LOWER.format(table), plugin)
             if definition.says_secret:
                 # The mark outlives the definition, as the value does.
                 self._write("secret_settings", plugin, key, True)

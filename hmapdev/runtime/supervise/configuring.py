@@ -40,6 +40,7 @@ class Configurer:
             "running": state.works,
             "waiting_for": [] if state.works else self._settings.missing(name),
             "last_error": "" if state.is_off else state.reason,
+            "ignores_case": self._settings.ignores_case(name),
             "settings": Review(self._settings, name).records(),
         }
 
@@ -55,7 +56,7 @@ class Configurer:
             change, layers = Review(self._settings, slot.name).checked(change)
             if faults := await self._refused_by_plugin(slot, change, layers):
                 raise InvalidSettingsError(slot.name, faults)
-            if restart:
+            if restart or self._settings.reads_only_at_start(slot.name):
                 await self._restart_with(slot, change)
             else:
                 self._settings.update(slot.name, change.values, secret=change.secret)

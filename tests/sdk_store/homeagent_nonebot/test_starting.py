@@ -1,12 +1,14 @@
 """Settings, data and plugins that cannot load."""
 
 import json
+from functools import partial
 
 import pytest
 
 from hmapdev.runtime.settings.review import Change, InvalidSettingsError
 from hmapdev.testing import Harness, StartError
 from tests.families.nonebot.helpers import folder
+from tests.support import hmapdev
 
 CONFIGURED = """
     from pydantic import Field, SecretStr
@@ -69,6 +71,35 @@ def test_settings_come_from_the_models_over_the_projects_env_files(tmp_path):
             change(chat, days="8")
         change(chat, city="Rome", command_start='[""]')
         assert chat.say("show", group=5) == ["Rome 7 4 [1]"]
+
+
+def test_a_setting_in_capitals_is_the_same_setting(tmp_path):
+    user = partial(hmapdev, env={"HMAPDEV_HOME": str(home := tmp_path / "home")})
+    with Harness(home=home) as chat:
+        chat.name = "demo"
+        chat.set("LOGIN", "hunter22")  # Nothing is declared yet.
+        chat.configure({"plugins": {"demo": {"CITY": "Oslo", "LOOSE": 1}}})
+        chat.install(folder(tmp_path, CONFIGURED))
+        shown = settings_of(chat)
+        assert all(key.islower() for key in shown)
+        assert (shown["login"]["is_set"], shown["city"]["value"]) == (True, "Oslo")
+        assert "hunter22" not in json.dumps(shown)
+        change(chat, code="7")
+        change(chat, CODE="1.10")
+        assert chat.say("/show") == ["Oslo 1.10 3 1"]
+        with pytest.raises(InvalidSettingsError, match="admin_user_ids"):
+            change(chat, SUPERUSERS="[1]")
+    table = user("plugins", "config", "demo", "LOGIN=hunter23", "DAYS=5").stdout
+    rows = [line.split()[:2] for line in table.splitlines()[1:]]
+    assert rows == [["days", "5"], ["login", "********"]]
+
+
+def test_set_takes_effect_in_dev_and_in_tests(tmp_path):
+    with Harness(folder(tmp_path, CONFIGURED, files={".env": "LOOSE=1\nCODE=x"})) as chat:
+        chat.set("CITY", "Rome")
+        assert chat.say("/show") == ["Rome x 3 1"]
+        chat.run(chat.runtime.configurer.change(chat.name, Change({"days": 5}), restart=False))
+        assert chat.say("/show") == ["Rome x 5 1"]
 
 
 def test_a_plugin_waits_for_a_required_setting(tmp_path):

@@ -43,6 +43,10 @@ class Definition:
     x_open: bool = False
     # Whether it answers `x.settings.check`.
     x_checked: bool = False
+    # Whether the plugin takes its keys, which it declares in lower case, in capitals too.
+    x_caseless: bool = False
+    # Whether it sees a new value only when it starts.
+    x_at_start: bool = False
     # The value in a file of the plugin's own, and that file's name.
     x_value: Any = None
     x_origin: str = ""
