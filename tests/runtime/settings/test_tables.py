@@ -1,3 +1,4 @@
+import gc
 import json
 import sqlite3
 import tracemalloc
@@ -128,6 +129,7 @@ def test_rotating_a_secret_takes_no_more_memory_each_time():
             for number in numbers:
                 settings.store("p", "token", f"{number}-{'x' * 2000}")
                 assert journal.redact(f"{number}-{'x' * 2000}") == "*" * 8
+            gc.collect()  # Python keeps freed tuples for reuse until then.
             return tracemalloc.get_traced_memory()[0]
 
         tracemalloc.start()
