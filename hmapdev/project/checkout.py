@@ -1,4 +1,4 @@
-"""Find what git has only a stand-in for: files in Git LFS, and submodules."""
+"""Find what a checkout lacks, or has only a stand-in for."""
 
 import os
 import re
@@ -27,6 +27,21 @@ def report_pointers(files: Mapping[str, File], report: Report) -> None:
 
 def _is_pointer(file: File) -> bool:
     return os.access(file.path, os.R_OK) and file.read().startswith(_POINTER)
+
+
+def report_absent(names: Iterable[str], report: Report) -> None:
+    for name in names:
+        why = "is committed, but this sparse checkout lacks it"
+        hint = f"Run `git sparse-checkout disable`. {_OR_LEAVE_OUT}"
+        report.guess("checkout-incomplete", why, file=name, hint=hint)
+
+
+def report_links(files: Mapping[str, File], repository: Repository, report: Report) -> None:
+    for name in repository.links_as_text:
+        if name in files and repository.has_unchanged(name, files[name]):
+            why = "is a link that git wrote as text"
+            hint = f"Clone with `-c core.symlinks=true`. {_OR_LEAVE_OUT}"
+            report.guess("checkout-incomplete", why, file=name, hint=hint)
 
 
 def report_submodules(

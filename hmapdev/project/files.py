@@ -6,7 +6,7 @@ from typing import cast
 
 from hmapdev.base.archives.members import with_parents
 from hmapdev.base.found import File
-from hmapdev.project.checkout import report_pointers, report_submodules
+from hmapdev.project.checkout import report_absent, report_links, report_pointers, report_submodules
 from hmapdev.project.ignore import HMAPIGNORE, ignored_in_project
 from hmapdev.project.memo import remembering
 from hmapdev.project.privacy import Objection, PrivateFiles, Screen, report_refused
@@ -23,7 +23,7 @@ class Listing(dict[str, File]):
 
     def __init__(self, walk: Walk) -> None:
         super().__init__(walk.files)
-        self.folders = walk.folders
+        self.folders, self.hidden_by_git = walk.folders, walk.hidden_by_git
         self.approved: set[str] = set()
         """Those that look private, and ship by the author's wish."""
         self.vendored: set[str] = set()
@@ -93,6 +93,9 @@ def select_files(
             if objection.rule or any(rule.covers(name) for rule in private):
                 listing.withheld[name] = file
     report_pointers(listing, report)
+    report_absent(walk.absent, report)
+    if repository:
+        report_links(listing, repository, report)
     report_submodules(root, walk.empty_folders, repository, report)
     return listing
 

@@ -16,6 +16,8 @@ from hmapdev.project.problems import Report
 
 _GIT_TIMEOUT = 30
 _SHA1_DIGITS = 40
+_LINK_MODE = "120000"
+_SETTINGS = r"^core\.(excludesfile|ignorecase|sparsecheckout|symlinks)$"
 
 
 def top_of(folder: Path) -> Path | None:
@@ -76,11 +78,23 @@ class Repository:
     @cached_property
     def committed(self) -> dict[str, str]:
         """The id of each file's content in the latest commit."""
-        found = {}
-        for row in self._git("ls-tree", "-r", "-z", "HEAD"):
-            facts, _, name = row.partition("\t")
-            found[name] = facts.rpartition(" ")[2]
-        return found
+        return {name: facts.rpartition(" ")[2] for name, facts in self._tree.items()}
+
+    @property
+    def is_sparse(self) -> bool:
+        return self._settings.get("core.sparsecheckout") == "true"
+
+    @property
+    def links_as_text(self) -> list[str]:
+        """The links that git writes as plain files, as it does on Windows."""
+        if self._settings.get("core.symlinks") != "false":
+            return []
+        return [name for name, facts in self._tree.items() if facts.startswith(_LINK_MODE)]
+
+    @cached_property
+    def _tree(self) -> dict[str, str]:
+        rows = (row.partition("\t") for row in self._git("ls-tree", "-r", "-z", "HEAD"))
+        return {name: facts for facts, _, name in rows}
 
     def has_unchanged(self, name: str, file: File) -> bool:
         """The content is compared, since git's status can be told to overlook an edit."""
@@ -95,7 +109,7 @@ class Repository:
 
     @cached_property
     def _settings(self) -> dict[str, str]:
-        rows = self._git("config", "-z", "--get-regexp", r"^core\.(excludesfile|ignorecase)$")
+        rows = self._git("config", "-z", "--get-regexp", _SETTINGS)
         pairs = (row.partition("\n") for row in rows)
         return {key: value for key, _, value in pairs}
 

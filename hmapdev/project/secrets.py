@@ -53,6 +53,7 @@ _SETTING = (
 _URL_PASSWORD = rb"://[\w.%-]{0,64}:([^\s/@:\"']{4,200})@"
 _PLACEHOLDER = rb"(?i)x{5}|\*{3}|\.{3}|your|example|placeholder|change[-_]?me|^[$<{\[%]|://"
 _SETTINGS_ENDINGS = (".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".properties")
+_PACKAGE_LIST = r"(?:requirements|constraints).*\.(?:txt|in)\Z|(?:Pipfile|\.lock)\Z"
 
 _HEAD_SIZE = 64 << 10
 _TEXT_SIZE = 4 << 20
@@ -80,7 +81,9 @@ def find_secret(name: str, file: File) -> Secret | None:
         data = data.decode("utf-16", "replace").encode()
     found = _token_in(data) or _key_or_cookies_in(data)
     if not found and name.endswith(_SETTINGS_ENDINGS):
-        found = _password_in(data[:_HEAD_SIZE])
+        found = _password_in(data[:_HEAD_SIZE], _SETTING, _URL_PASSWORD)
+    if not found and re.search(_PACKAGE_LIST, name):
+        found = _password_in(data, _URL_PASSWORD)
     if not found:
         return None
     kind, offset = found
@@ -108,9 +111,9 @@ def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
     return None
 
 
-def _password_in(data: bytes) -> tuple[str, int] | None:
+def _password_in(data: bytes, *forms: bytes) -> tuple[str, int] | None:
     data = data.lower()
-    for found in chain(re.finditer(_SETTING, data), re.finditer(_URL_PASSWORD, data)):
+    for found in chain.from_iterable(re.finditer(form, data) for form in forms):
         value = found[1]
         looks_generated = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
         if looks_generated and not _is_placeholder(value):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES
+from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, with_parents
 from hmapdev.base.found import File
 from hmapdev.base.locations import HOME_MARKER, is_shared_code
 from hmapdev.project.globs import Rules, first_match
@@ -46,9 +46,18 @@ class Walk:
         """The files that a .hmapignore brings back, or a folder above them, by their place."""
         self.hidden_here: list[str] = []
         """What only this machine's settings for git ignore."""
+        self.hidden_by_git: list[str] = []
+        self.absent: list[str] = []
+        """What would ship if the checkout were not sparse."""
         self._root, self._selection, self._report = root, selection, report
         repository = selection.repository
         self._personal = repository.personal_rules() if repository else ()
+        self._expected: dict[str, dict[str, bool]] = {}
+        """In a sparse checkout, what git has in each folder, and whether that is a folder."""
+        if repository and repository.is_sparse:
+            for name in sorted(with_parents(repository.committed)):
+                folder, _, base = name.rpartition("/")
+                self._expected.setdefault(folder, {})[base] = name not in repository.committed
         above = repository.rules_above() if repository else ()
         self._enter(str(root), _Scope(prefix="", git=above))
 
@@ -63,6 +72,9 @@ class Walk:
         if entries.keys() <= VERSION_CONTROL:
             self.empty_folders.append(name)
         scope = self._with_ignore_files(entries, scope._replace(parents=(*scope.parents, folder)))
+        for base, is_folder in self._expected.get(name, {}).items():
+            if base not in entries and not self._is_left_out(base, is_folder, scope):
+                self.absent.append(scope.prefix + base)
         for base in sorted(entries):
             try:
                 self._visit(entries[base], scope)
@@ -85,19 +97,15 @@ class Walk:
         return scope
 
     def _visit(self, entry: os.DirEntry[str], scope: "_Scope") -> None:
-        selection, base = self._selection, entry.name
-        name = scope.prefix + base
+        name = scope.prefix + entry.name
         is_link = entry.is_symlink()
         is_folder = os.path.isdir(entry) if is_link else entry.is_dir()
         if is_link and is_folder and scope.prefix == ".hmap/":
             # An installed plugin's SDK and packages count as being in its folder.
             is_link = not is_shared_code(self._root, Path(entry).resolve())
+        if self._is_left_out(entry.name, is_folder, scope):
+            return
         chosen = first_match(scope.own, name, is_folder) if scope.own else None
-        if name not in selection.always:
-            if base in VERSION_CONTROL or name in selection.never:
-                return
-            if chosen.ignores if chosen else self._is_ignored(name, base, is_folder, scope):
-                return
         is_asked_for = scope.is_asked_for or bool(chosen and not chosen.is_broad)
         path = self._follow(entry.path, name, scope) if is_link else entry.path
         if path and is_folder:
@@ -113,6 +121,15 @@ class Walk:
             if is_link or scope.is_linked:
                 self.link_targets[name] = os.path.relpath(path, self._root)
 
+    def _is_left_out(self, base: str, is_folder: bool, scope: "_Scope") -> bool:
+        name = scope.prefix + base
+        if name in self._selection.always:
+            return False
+        if base in VERSION_CONTROL or name in self._selection.never:
+            return True
+        chosen = first_match(scope.own, name, is_folder) if scope.own else None
+        return chosen.ignores if chosen else self._is_ignored(name, base, is_folder, scope)
+
     def _is_ignored(self, name: str, base: str, is_folder: bool, scope: "_Scope") -> bool:
         if self._selection.ignored_by_default(name, base, is_folder):
             return True
@@ -124,6 +141,7 @@ class Walk:
             return False
         if not shared:
             self.hidden_here.append(name)
+        self.hidden_by_git.append(name)
         return True
 
     def _descend(self, path: str, scope: "_Scope") -> None:

@@ -11,6 +11,7 @@ from hmapdev.build import pipeline
 from hmapdev.project.search_path import added_folders
 from tests.build.dependencies.bundles import python_needed
 from tests.build.projects import build_one, make_project, plugin_code, problems
+from tests.bundle.helpers import contents
 from tests.project.test_imports import scanned
 from tests.support import hmapdev, write_tree
 
@@ -153,6 +154,35 @@ def test_a_submodule_must_have_been_fetched(tmp_path):
         assert "图 片: is a submodule" in checked(root)["checkout-incomplete"]
         (tmp_path / "aside").rename(root.parent / hidden)
     assert checked(write_tree(root, {".hmapignore": "图 片"})) == {}
+
+
+def test_a_sparse_checkout_must_have_all_that_would_ship(tmp_path):
+    files = {"资 源/a.txt": "a", "docs/b.md": "b", "tests/c.py": "", ".hmapignore": "docs"}
+    root = make_project(tmp_path / "demo", files)
+    write_tree(tmp_path, {"other/d.txt": "d"})
+    for command in (["init"], ["add", "."], ["commit", "-m", "Add"]):
+        git(tmp_path, *command)
+    git(tmp_path, "sparse-checkout", "set", "--cone", "demo/docs")
+    assert "资 源: is committed, but this sparse" in checked(root)["checkout-incomplete"]
+    git(tmp_path, "sparse-checkout", "set", "--cone", "demo/资 源")
+    assert checked(root) == {}
+
+
+def test_a_link_that_git_wrote_as_text_is_refused(tmp_path):
+    origin = make_project(tmp_path / "origin", {"a.txt": "a"})
+    (origin / "b.txt").symlink_to("a.txt")
+    for command in (["init"], ["add", "."], ["commit", "-m", "Add"]):
+        git(origin, *command)
+    git(tmp_path, "clone", "-c", "core.symlinks=false", "origin", "clone")
+    assert "b.txt: is a link" in checked(tmp_path / "clone")["checkout-incomplete"]
+    assert checked(write_tree(tmp_path / "clone", {"b.txt": "a"})) == {}
+
+
+@pytest.mark.parametrize("name", ["requirements.txt", "requirements/prod.in", "uv.lock"])
+def test_an_index_s_password_does_not_ship(tmp_path, name):
+    root = make_project(tmp_path, {name: "-i https://me:hunter22pw@example.com/simple"})
+    assert name not in contents(build_one(root))
+    assert name in contents(build_one(write_tree(root, {name: "# azure-secrets==4.8.0b12"})))
 
 
 def test_a_built_in_s_name_is_warned_of(tmp_path):
