@@ -2,13 +2,15 @@
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import shipped
 from hmapdev.base.platforms import Platform, host_platform
-from hmapdev.base.pythons import minor_of
+from hmapdev.base.pythons import ALL_MINORS, minor_of
 from hmapdev.build.builder import Builder, Output
 from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.environments import Environment
@@ -17,7 +19,8 @@ from hmapdev.build.dependencies.inference import KNOWN_IMPORTS, packages_of
 from hmapdev.build.dependencies.lists import DependencyList, JsonList
 from hmapdev.build.dependencies.lock import LOCK, Interpreter, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
-from hmapdev.build.dependencies.pyproject import dates_in
+from hmapdev.build.dependencies.poetry import supported_minors
+from hmapdev.build.dependencies.pyproject import PYPROJECT, dates_in, read_pyproject
 from hmapdev.build.dependencies.sets import Layout, Vendored
 from hmapdev.build.dependencies.vendor import vendor
 from hmapdev.build.standalone.interpreters import interpreter_entries
@@ -100,6 +103,14 @@ class PythonBuilder(Builder):
     def chosen_pythons(self) -> Sequence[str]:
         return sorted(set(self.options.pythons or self.project.manifest.pythons))
 
+    @cached_property
+    def supported(self) -> frozenset[int]:
+        """The Pythons that pyproject.toml allows."""
+        if not self.report.ignores("python-version", "requires-python", PYPROJECT):
+            with suppress(HmapError):  # Reading its packages reports a broken file.
+                return supported_minors(read_pyproject(self.project.root))
+        return ALL_MINORS
+
     def written_for(self) -> str | None:
         """The Python whose grammar and library the code is judged by, if one is known."""
         return min(self.chosen_pythons, default=None)
@@ -139,13 +150,16 @@ class PythonBuilder(Builder):
         }
         covered = {*map(package_name, listed), *declared.folders, *excluded}
         required, optional = self.inferred(covered)
-        default = old.wanted.python if old else [f"3.{max(sys.version_info[1], self.scan.minor)}"]
+        usual = max(sys.version_info[1], self.scan.minor)
+        nearest = min(self.supported, key=lambda minor: abs(minor - usual), default=usual)
+        default = old.wanted.python if old else [f"3.{nearest}"]
         dates = dates_in(self.project.root).overridden_by(self.options.dates or Dates())
         return Wanted(
             python=tuple(self.chosen_pythons or default),
             dependencies=tuple(sorted({each.strip() for each in (*listed, *required)})),
             optional=tuple(sorted(optional)),
             excluded=tuple(sorted(excluded)),
+            constraints=tuple(sorted(declared.constraints)),
             folders=dict(sorted(declared.folders.items())),
             dates=dates if dates != Dates() else None,
         )
@@ -168,7 +182,9 @@ class PythonBuilder(Builder):
         for target, platforms in targets.groups.items():
             sets = {each: found for each, found in vendored.items() if each.platform in platforms}
             layout = self._layout(sets)
-            needs = host_needs(self.scan, sets, layout.per_python, self.chosen_pythons, self.report)
+            needs = host_needs(
+                self.scan, sets, layout.per_python, self.chosen_pythons, self.supported, self.report
+            )
             launch = Launch(self.module, needs)
             carried: list[Entry] = []
             if interpreter:

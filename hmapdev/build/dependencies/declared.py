@@ -10,12 +10,12 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.text import decode_as_saved
 from hmapdev.build.dependencies.lists import DependencyList, JsonList, RequirementsFile
 from hmapdev.build.dependencies.pyproject import PYPROJECT, read_pyproject
-from hmapdev.build.dependencies.requirements import Listed, flaw_in, logical_lines
+from hmapdev.build.dependencies.requirements import REQUIREMENTS, Listed, flaw_in, logical_lines
 from hmapdev.build.dependencies.toml_lists import pyproject_lists
 from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name
 
-_INCLUDE = re.compile(r"(?:-r|--requirement[= ])\s*(.+)")
+_INCLUDE = re.compile(r"(?:-r|--requirement[= ]|(-c|--constraint[= ])(?!.*://))\s*(.+)")
 _EDITABLE = re.compile(r"(?:-e|--editable[= ])\s*")
 _INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "--trusted-host", "-f", "--find-links")
 _DEVELOPMENT_TOOL = re.compile(
@@ -46,6 +46,7 @@ class Declared:
         self.requirements: list[str] = []
         self.folders: dict[str, str] = {}
         """The packages that are built from folders: each one's path from the project."""
+        self.constraints: set[str] = set()
         self.omitted: set[str] = set()
         """What those folders ask for in vain, since bundles have it or it is excluded."""
         self._project, self._own, self._used, self._edits = project, own, used, edits
@@ -67,6 +68,8 @@ class Declared:
                 for entry in new:
                     self._take(entry, entries[entry])
         self.requirements = [r for r in self.requirements if package_name(r) not in self.folders]
+        if not any(names for form, names in self.names.items() if form.file == REQUIREMENTS):
+            self.constraints.clear()
 
     @property
     def lists(self) -> list[DependencyList]:
@@ -144,21 +147,27 @@ class Declared:
 
     def _lines_of(self, file: str) -> Iterator[tuple[str, int | None, str]]:
         """Those of a requirements file and of the files that it includes, each with its place."""
-        files, report = [file], self._project.report
-        for name in files:
+        files, report = [(file, False)], self._project.report
+        for name, constrains in files:
             for numbers, line in logical_lines(self._text(name)):
                 if include := _INCLUDE.fullmatch(line):
-                    other = os.path.normpath(os.path.join(os.path.dirname(name), include[1]))
+                    other = os.path.normpath(os.path.join(os.path.dirname(name), include[2]))
                     if not (self._project.root / other).is_file():
                         why = f"{other} is missing"
                         report.error("dependency-invalid", why, file=name, line=numbers.start)
-                    elif other not in files:
-                        files.append(other)
+                    elif (included := (other, constrains or bool(include[1]))) not in files:
+                        files.append(included)
                 elif line.startswith(_INDEX_OPTIONS):
                     why, hint = "an index named here is not used", "Set it in pip.conf or uv.toml."
                     report.warning(
                         "dependency-skipped", why, file=name, line=numbers.start, hint=hint
                     )
+                elif constrains:
+                    if flaw_in(line) or Listed.parse(line).address:
+                        why = "a constraint that is not a name with versions is not used"
+                        report.warning("dependency-skipped", why, file=name, line=numbers.start)
+                    else:
+                        self.constraints.add(line)
                 else:
                     editable = _EDITABLE.match(line)
                     yield name, numbers.start, line[editable.end() if editable else 0 :]

@@ -2,11 +2,13 @@
 
 import base64
 import hashlib
+import os
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from hmapdev.project.files import Listing, list_files
+from hmapdev.project.ignore import HMAPIGNORE
 from hmapdev.project.model import Project
 from hmapdev.project.packages import package_name
 from hmapdev.project.problems import Report
@@ -18,10 +20,20 @@ def files_of(folders: Mapping[str, str], project: Project) -> dict[str, Listing]
     for name, path in folders.items():
         report = Report()
         found[name] = list_files((project.root / path).resolve(), report)
+        _report_hidden(found[name], report)
         project.report.include(report, path)
         if report.errors:
             project.report.stop_on_errors()
     return found
+
+
+def _report_hidden(files: Listing, report: Report) -> None:
+    """Generated code is often ignored, and no check reads a package's imports."""
+    for name in files.hidden_by_git:
+        if f"{os.path.dirname(name)}/__init__.py" in files:
+            why = "is ignored by git, so its package is built without it"
+            hint = f"In its {HMAPIGNORE}, `/{name}` silences this and `!/{name}` ships it."
+            report.warning("dependency-skipped", why, file=name, hint=hint)
 
 
 def digest_of(files: Listing) -> str:

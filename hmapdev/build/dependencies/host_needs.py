@@ -1,10 +1,11 @@
 """Work out what a bundle needs of its host, from its code and its packages."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set
 from functools import partial
 
-from hmapdev.base.pythons import ALL_MINORS, NEWEST_MINOR, minor_of, spell
+from hmapdev.base.pythons import ALL_MINORS, NEWEST_MINOR, in_prose, minor_of, spell
 from hmapdev.build.dependencies.environments import Environment
+from hmapdev.build.dependencies.pyproject import PYPROJECT
 from hmapdev.build.dependencies.sets import Vendored
 from hmapdev.bundle.needs import HostNeeds
 from hmapdev.project.imports import Limit, Scan
@@ -16,6 +17,7 @@ def host_needs(
     sets: Mapping[Environment, Vendored],
     per_python: bool,
     chosen: Sequence[str],
+    supported: Set[int],
     report: Report,
 ) -> HostNeeds:
     """`chosen` are the Pythons that the author named. `per_python` is as in `Layout`."""
@@ -36,6 +38,15 @@ def host_needs(
         is_fatal = not minors or len(chosen) > 1
         for minor in sorted((asked or {scan.minor}) & against.keys()):
             _explain(against[minor], minor, report, is_fatal=is_fatal)
+    if unsupported := asked - supported:
+        report.warning(
+            "python-version",
+            f"rules out Python {in_prose(spell(unsupported))}, which the bundle is built for",
+            file=PYPROJECT,
+            hint='Widen its range, or set "python" in plg.json to a version within it.',
+        )
+    else:
+        minors = minors & supported or minors
     python = spell(minors or asked or {scan.minor})
     return HostNeeds(python=python, glibc=_floor(sets, "linux"), macos=_floor(sets, "darwin"))
 

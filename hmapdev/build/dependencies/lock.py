@@ -46,6 +46,8 @@ class Wanted(msgspec.Struct, frozen=True, omit_defaults=True):
     optional: tuple[str, ...] = ()
     """Taken wherever they can be had."""
     excluded: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    """Bounds on packages, which do not require them."""
     folders: dict[str, str] = {}
     """The path of each package that is built from a folder. What it needs is in `dependencies`."""
     dates: Dates | None = None

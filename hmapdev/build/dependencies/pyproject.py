@@ -1,9 +1,9 @@
 """What pyproject.toml says of packages: the standard's list, Poetry's, and uv's additions."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -65,6 +65,7 @@ class _Poetry(msgspec.Struct):
 
 class _Workspace(msgspec.Struct):
     members: list[str] = []
+    exclude: list[str] = []
 
 
 class _Index(msgspec.Struct):
@@ -87,6 +88,7 @@ class _Tools(msgspec.Struct):
 
 class _Project(msgspec.Struct, rename="kebab"):
     name: str = ""
+    requires_python: str = ""
     dependencies: list[str] | None = None
     optional_dependencies: dict[str, list[str]] = {}
 
@@ -127,24 +129,39 @@ def standard_requirements(
 ) -> Iterator[str]:
     """Those of `[project]`, each from the place that a tool's table gives it."""
     project = document.project
-    more = (each for extra in extras for each in project.optional_dependencies.get(extra, ()))
-    for text in (*(project.dependencies or ()), *more):
+    groups = {package_name(key): texts for key, texts in project.optional_dependencies.items()}
+    asked = [f"{project.name}[{extra}]" for extra in extras if package_name(extra) in groups]
+    for text in _unfolded([*(project.dependencies or ()), *asked], project.name, groups):
         for spelling in _OWN_FOLDER:
             text = text.replace(spelling, ".")
         yield from _with_source(text, document, folder)
+
+
+def _unfolded(texts: Sequence[str], name: str, groups: Mapping[str, list[str]]) -> Iterator[str]:
+    """A package may ask for extras of its own, and an index has a stranger's under its name."""
+    for text in texts:
+        entry = Listed.parse(text)
+        own = [extra for extra in map(package_name, entry.extras) if extra in groups]
+        if not own or package_name(entry.name) != package_name(name):
+            yield text
+            continue
+        for extra in own:
+            for each in _unfolded(groups[extra], name, {**groups, extra: []}):
+                yield str(with_markers(Listed.parse(each), [entry.marker.strip(" ;")]))
 
 
 def _with_source(text: str, document: Pyproject, folder: Path) -> Iterator[str]:
     """Without its source, a private package's name would be asked of the public index."""
     entry, name = Listed.parse(text), package_name(text)
     top, workspace = _workspace_of(document, folder)
+    member = _member(name, top, workspace) if workspace.workspace else None
     for place, table in ((folder, document.tool.uv), (top, workspace)):
         given = {package_name(key): value for key, value in table.sources.items()}.get(name)
         for source in given if isinstance(given, list) else [given] if given else []:
             if any(index.explicit and index.name == source.index for index in table.index):
                 raise own_index(name)
             if source.workspace:
-                source.path = str(_member(name, top, workspace))
+                source.path = str(member or _no_member(name))
             if source.path:
                 source = msgspec.structs.replace(
                     source, path=os.path.relpath(place / source.path, folder)
@@ -152,6 +169,9 @@ def _with_source(text: str, document: Pyproject, folder: Path) -> Iterator[str]:
             yield str(with_markers(source.applied_to(entry), [source.marker]))
         if given:
             return
+    if member and member != folder and not entry.address:
+        yield str(entry.at(os.path.relpath(member, folder)))
+        return
     poetry = document.tool.poetry.dependencies or {}
     more = {package_name(key): value for key, value in poetry.items()}.get(name)
     yield str(more.applied_to(entry)) if isinstance(more, PoetryPackage) else text
@@ -184,14 +204,24 @@ def _workspace_of(document: Pyproject, folder: Path) -> tuple[Path, _Uv]:
 def _members(top: Path, table: _Uv) -> list[Path]:
     from glob import glob
 
-    patterns = table.workspace.members if table.workspace else ()
-    return [(top / name).resolve() for each in patterns for name in glob(each, root_dir=top)]
+    def matching(patterns: Sequence[str]) -> set[Path]:
+        return {(top / name).resolve() for each in patterns for name in glob(each, root_dir=top)}
+
+    workspace = table.workspace or _Workspace()
+    return sorted(matching(workspace.members) - matching(workspace.exclude))
 
 
-def _member(name: str, top: Path, table: _Uv) -> Path:
-    for folder in (top, *_members(top, table)):
-        if package_name(read_pyproject(folder).name) == name:
-            return folder
+def _member(name: str, top: Path, table: _Uv) -> Path | None:
+    folders = (top, *_members(top, table))
+    return next((each for each in folders if package_name(read_pyproject(each).name) == name), None)
+
+
+def workspace_top(folder: Path) -> Path:
+    """That of the workspace which `folder` belongs to, or else `folder`."""
+    return _workspace_of(read_pyproject(folder), folder)[0]
+
+
+def _no_member(name: str) -> NoReturn:
     hint = "Check out the whole repository, and see `members` in [tool.uv.workspace]."
     raise HmapError(f"no member of the workspace is named {name}", file=PYPROJECT, hint=hint)
 

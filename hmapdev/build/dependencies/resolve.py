@@ -81,7 +81,9 @@ class _Resolver:
         self._uv, self._wanted = uv, wanted
         refreshing = [] if uv.offline else [f"--refresh-package={name}" for name in renewed]
         dates = wanted.dates.uv_options if wanted.dates else []
-        self._solver = Solver(uv, wanted.not_from_indexes, [*refreshing, *dates])
+        self._solver = Solver(
+            uv, wanted.not_from_indexes, [*refreshing, *dates], wanted.constraints
+        )
         self._kept = [p for p in old.packages if p.name not in renewed] if old else []
         self._kept.sort(key=lambda package: version_order(package.version))
         unchanged = old.wanted.dependencies if old else ()

@@ -38,8 +38,15 @@ class TooLargeError(UnsatisfiableError):
 
 
 class Solver:
-    def __init__(self, uv: Uv, excluded: Sequence[str], options: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        uv: Uv,
+        excluded: Sequence[str],
+        options: Sequence[str] = (),
+        constraints: Sequence[str] = (),
+    ) -> None:
         self._uv, self._excluded, self._options = uv, excluded, options
+        self._constraints = constraints
 
     def solve(
         self,
@@ -73,6 +80,7 @@ class Solver:
                 # uv prefers the versions that it finds in its output file.
                 output.write_text(earlier)
             command = ["compile", "-", "-o", str(output), *options, *self._options]
+            bounds = [*bounds, *self._constraints]
             for option, lines in (("excludes", self._excluded), ("constraints", bounds)):
                 if lines:
                     Path(scratch, option).write_text("\n".join(lines))

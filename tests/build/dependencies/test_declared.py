@@ -111,6 +111,7 @@ def test_a_tool_ships_if_it_is_imported_and_anything_can_be_excluded(tmp_path):
         ({"version": "1.*"}, "a==1.*"),
         ({"version": ">= 1, < 2 !=1.5"}, "a>=1,<2,!=1.5"),
         ({"version": "^1 || ^2"}, "a>=2,<3"),
+        ({"version": "^10 || ^9.1"}, "a>=10,<11"),
         ({"extras": ("x",), "python": "<3.11"}, "a[x] ; python_version < '3.11'"),
         (
             {"git": "git@example.com:me/a.git", "tag": "v1"},
@@ -280,3 +281,61 @@ def test_packages_are_chosen_as_of_a_date(tmp_path, wheels, needing, web_server,
     monkeypatch.setenv("PIP_INDEX_URL", web_server(SimpleHTTPRequestHandler) + "/index")
     monkeypatch.chdir(tmp_path)
     assert "gives no upload times" in problems(root)["dependency"]
+
+
+def test_a_package_s_own_extras_are_not_asked_of_an_index(tmp_path):
+    table = PROJECT + "dependencies = [\"Demo[All] ; os_name == 'posix'\"]\n"
+    table += '[project.optional-dependencies]\nall = ["demo[x,all]"]\nx = ["a"]\ny = ["b"]'
+    root = make_project(tmp_path / "demo", {"pyproject.toml": table})
+    assert declared(root).requirements == ["a ; os_name == 'posix'"]
+
+
+def test_a_workspace_s_member_needs_no_source(tmp_path):
+    for name in ("shared", "a"):
+        library(tmp_path / name, name)
+    write_tree(tmp_path, {"pyproject.toml": '[tool.uv.workspace]\nmembers=["*"]\nexclude=["a"]'})
+    table = PROJECT + 'dependencies = ["shared", "a"]'
+    found = declared(make_project(tmp_path / "demo", {"pyproject.toml": table}))
+    assert (found.folders, found.requirements) == ({"shared": "../shared"}, ["a"])
+
+
+def test_constraints_bound_packages_and_require_none(wheels, needing):
+    for version in ("1.0", "2.0", "3.0"):
+        write_wheel(wheels, "a", version)
+    files = {"requirements.txt": "-c pins.txt\na", "pins.txt": "a<3\nb==1"}
+    build(root := write_tree(needing(), files))
+    assert (locked(root), problems(root, frozen=True)) == ({"a": "2.0"}, {})
+    build(write_tree(root, {"pins.txt": "a<2\nb @ ../b\n--no-index"}))
+    assert (locked(root), list(problems(root))) == ({"a": "1.0"}, ["dependency-skipped"])
+
+
+@pytest.mark.parametrize(
+    ("table", "chosen", "needed"),
+    [
+        (PROJECT + 'requires-python = ">=3.19.2"', "3.19", ["3.19+"]),
+        (PROJECT + 'requires-python = ">=3.8, <3.11"', "3.10", ["3.10"]),
+        ('[tool.poetry.dependencies]\npython = "~3.18 || 3.20.*"', "3.18", ["3.18", "3.20+"]),
+    ],
+)
+def test_the_pythons_that_a_project_supports_are_kept_to(tmp_path, table, chosen, needed):
+    def needs():
+        return json.loads(contents(build_one(root))[".hmap/launch.json"])["python"]
+
+    root = make_project(tmp_path / "demo", {"pyproject.toml": table})
+    assert open_builder(root, Options(), Report()).wanted(None).python == (chosen,)
+    assert needs() == needed
+    make_project(root, python="3.12")
+    assert "rules out Python 3.12" in problems(root)["python-version"]
+    assert needs() == ["3.10+"]
+    make_project(root, ignore_checks=["python-version:requires-python"])
+    assert needs() == ["3.10+"]
+
+
+def test_what_git_ignores_in_a_sibling_s_package_is_named(tmp_path, needing):
+    files = {".gitignore": "*_pb2.py\nnotes", "other/a_pb2.py": "", "notes": ""}
+    shared = write_tree(library(tmp_path / "other", "other"), files)
+    root = needing("other @ ../other")
+    assert "../other/other/a_pb2.py: is ignored" in problems(root)["dependency-skipped"]
+    write_tree(shared, {".hmapignore": "!/other/a_pb2.py"})
+    assert ".hmap/lib/other/a_pb2.py" in contents(build_one(root))
+    assert problems(root) == {}
