@@ -43,7 +43,8 @@ class Repository(NamedTuple):
             shown = re.sub(r"(?s)(?<=://).*@|\?.*", "", request)
             raise UsageError(
                 f"{shown!r} is not a git address",
-                hint="Write git+https://HOST/PATH[@REF]. git+ssh:// and git+file:// work too.",
+                hint="Write git+https://HOST/PATH[@REF]. git+ssh:// and git+file:// work too.\n"
+                "For a plugin in a subfolder, clone the repository and install that folder.",
             )
         return cls(found[1], found[2] or "", is_owners_choice=True)
 

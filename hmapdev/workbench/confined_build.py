@@ -115,7 +115,19 @@ def _surroundings(order: Order, work: Path) -> tuple[dict[str, str], list[Path],
     if not source.is_folder:
         return variables, readable, [work, root, *caches]
     git_variables, git_files = _ignore_rules(root)
-    return variables | git_variables, [*readable, *git_files], [work, *caches]
+    return variables | git_variables, [*readable, *git_files, *_lists_above(root)], [work, *caches]
+
+
+def _lists_above(root: Path) -> list[Path]:
+    """What a monorepo says of the folder's submodules and packages."""
+    from hmapdev.build.dependencies.pyproject import PYPROJECT, workspace_top
+
+    files = [folder / ".gitmodules" for folder in root.parents]
+    with suppress(HmapError):  # The build reports a broken file.
+        # Its own workspace stays shut: a build that saw no members would ask an index for them.
+        top = workspace_top(root)
+        files += [folder / PYPROJECT for folder in root.parents if folder != top]
+    return [file for file in files if file.is_file() and not file.is_symlink()]
 
 
 def _package_indexes(work: Path) -> tuple[dict[str, str], list[Path]]:

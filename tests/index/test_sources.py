@@ -222,6 +222,17 @@ def test_a_folder_is_built_by_its_owners_ignore_rules_and_left_as_it_is(tmp_path
     assert sorted(folder.rglob("*")) == before
 
 
+@confined
+def test_a_folder_in_a_monorepo_is_built_unless_it_is_in_a_workspace(tmp_path):
+    folder = project(tmp_path / "all", "demo", "", {"pyproject.toml": '[project]\nname = "demo"'})
+    (folder / "empty").mkdir()
+    commit(folder.parent, {"pyproject.toml": "[tool.ruff]", ".gitmodules": ""})
+    assert "installed demo" in hmapdev("install", folder, "--home", tmp_path / "home").stdout
+    write_tree(folder.parent, {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["*"]'})
+    with pytest.raises(HmapError, match="no access to your other files"):
+        build_confined(Order(str(folder), "linux/amd64", "3.11", Source()), tmp_path)
+
+
 def test_a_bundle_cannot_claim_a_source_and_a_trusting_home_builds_nothing(tmp_path):
     files = contents(path := bundle(tmp_path, "demo", ""))
     del files[".hmap/files.json"]
