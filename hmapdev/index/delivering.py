@@ -15,10 +15,12 @@ from hmapdev.base.network import redact
 from hmapdev.base.progress import Progress
 from hmapdev.base.versions import satisfies
 from hmapdev.bundle.signing import SignerChangedError
-from hmapdev.index.choosing import Choice, Chooser, HeldBackError, Plan, Present
+from hmapdev.index.choosing import Choice, Chooser, HeldBackError, Plan
 from hmapdev.index.fetching import Index
 from hmapdev.index.listing import split_request
+from hmapdev.index.lookup import Present
 from hmapdev.index.repositories import PREFIX, Repository
+from hmapdev.index.requiring import with_required
 from hmapdev.index.sets import Sets
 from hmapdev.index.sources import Record, Sources
 
@@ -62,8 +64,8 @@ class Delivery:
         for name in names:  # A set's name stands for all its members.
             named += installed[name].members if self._is_set(name) else [name]
         built = [n for n in named or installed if n in installed and installed[n].source]
-        if self.chooser.only and not names:
-            built = [name for name in built if installed[name].index == self.chooser.only]
+        if (only := self.chooser.lookup.only) and not names:
+            built = [name for name in built if installed[name].index == only]
         others = [name for name in named if name not in built]
         plan = self.chooser.for_upgrade(others) if others or not names else {}
         upgrades = (
@@ -98,8 +100,8 @@ class Delivery:
         if request.startswith(PREFIX):
             return partial(self.sources.install_repository, Repository.parse(request))
         name, version = split_request(request)
-        registry = self.chooser.registry_of(name)
-        return partial(self._take_offer, registry, name, version) if registry else None
+        offer = self.chooser.lookup.offer_of(name)
+        return partial(self._take_offer, *offer, version) if offer else None
 
     def _take_offer(self, registry: Index, name: str, version: str) -> Record:
         assert self.sources
@@ -117,7 +119,8 @@ class Delivery:
     def _rebuild(self, name: str, *, is_named: bool) -> Record | None:
         assert self.sources
         if (present := self.chooser.installed[name]).members:
-            return self._sets.upgrade(name, self.chooser.index(present.index), is_named=is_named)
+            index = self.chooser.lookup.index(present.index)
+            return self._sets.upgrade(name, index, is_named=is_named)
         return self.sources.upgrade(name, is_named=is_named)
 
     def _attempt(
@@ -159,7 +162,7 @@ class Delivery:
             is_stuck = isinstance(plan.get(other), HmapError)
             if is_stuck and not satisfies(wanted.release.version, specifier):
                 raise HeldBackError(f"{other} stays as it is, and requires {name}{specifier}")
-        return self.chooser.with_required(wanted, plan)
+        return with_required(self.chooser, wanted, plan)
 
     def _deliver(self, group: Sequence[Choice], plan: Plan) -> Iterator[Record]:
         """A plugin and all that it requires are checked before the first of them is installed."""

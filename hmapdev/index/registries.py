@@ -84,7 +84,7 @@ class _MaiBotManifest(Struct):
 
 def is_registry(address: str) -> bool:
     """An index's address is that of its folder."""
-    return address.endswith(".json") and not os.path.isdir(address)
+    return address.lower().endswith(".json") and not os.path.isdir(address)
 
 
 def parse_registry(data: bytes, address: str) -> dict[str, Offer]:
