@@ -1,5 +1,6 @@
 """What a bundle was built from, when it is built in order to be installed."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -62,11 +63,22 @@ class Source(msgspec.Struct, frozen=True):
 
     def summary(self) -> dict[str, Any]:
         members = {
-            name: {"version": each.version, "index": each.index, "pinned": each.pinned}
+            name: {key: getattr(each, key) for key in ("module", "version", "index", "pinned")}
             for name, each in self.members.items()
         }
         keys = ("address", "ref", "commit", "pinned")
         return {key: getattr(self, key) for key in keys} | {"members": members}
+
+
+def is_down(module: str, trouble: str) -> bool:
+    """Whether a set that is unhealthy runs without that member."""
+    return bool(re.search(rf"(^|[;:] ){re.escape(module)} failed: ", trouble))
+
+
+def is_broken(module: str, trouble: str) -> bool:
+    """One that only waits for a setting is not."""
+    waits = re.search(rf"(^|[;:] ){re.escape(module)} failed: (it lacks )?the setting", trouble)
+    return is_down(module, trouble) and not waits
 
 
 def read_source(folder: Path) -> Source:

@@ -1,10 +1,11 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from hmapdev.base.errors import HmapError
+from hmapdev.bundle.source import is_broken, is_down
 from hmapdev.cli import config, destination, grants, logs, output
 from hmapdev.cli.remote import HomeOption, Name, ToOption, connect
 from hmapdev.runtime.manage.client import Client, plugin_path
@@ -33,8 +34,35 @@ def _rows(record: dict[str, Any]) -> Iterator[tuple[object, ...]]:
     own = record | members.get(name, {}) | {"commit": source.get("commit", "")[:7]}
     about = filter(None, [record.get("name_zh"), record.get("description")])
     yield name, _version(own), _state(record), ": ".join(about)
+    down = _members_that(is_down, record)
     for member in sorted(members.keys() - {name}):
-        yield member, _version(members[member]), _state(record), f"In the set {name}"
+        state = ("failed" if member in down else "running") if down else _state(record)
+        yield member, _version(members[member]), state, f"In the set {name}"
+
+
+def _members_that(fail: Callable[[str, str], bool], record: dict[str, Any]) -> list[str]:
+    members = (record.get("source") or {}).get("members", {})
+    trouble = record["reason"] if _state(record) == "unhealthy" else ""
+    return [name for name, member in members.items() if fail(member["module"], trouble)]
+
+
+def _suggest_apart(client: Client, name: str | None) -> None:
+    """An install does this by itself, but only in a running home, where it can see the failure."""
+    for record in (each for each in client.plugins() if name in (None, each["name"])):
+        for member in _members_that(is_broken, record):
+            output.warning(
+                f"{member} does not load in the set {record['name']}",
+                f"If it did before the last change: hmapdev plugins rollback {record['name']}\n"
+                "To try it afresh, with the packages that it was tested with: "
+                f"hmapdev plugins remove {member} && hmapdev install {member} --apart",
+            )
+
+
+def _installed(client: Client, name: str) -> str:
+    """Its version, and any commit."""
+    record = next((each for each in client.plugins() if each["name"] == name), {})
+    commit = (record.get("source") or {}).get("commit", "")[:7]
+    return _version({"version": record.get("version"), "commit": commit})
 
 
 def _version(record: dict[str, Any]) -> str:
@@ -105,6 +133,8 @@ def status(
         for key in [*keys, "stderr"] if name else keys:
             if record.get(key):
                 output.result(f"  {key}: " + str(record[key]).replace("\n", "\n    "))
+    if any(_state(record) == "unhealthy" for record in records):
+        _suggest_apart(client, name)
 
 
 @command.command()
@@ -190,6 +220,7 @@ def rollback(
 ) -> None:
     """Return to a plugin's previous version."""
     client = connect(to, home)
+    before = _installed(client, name)
     if not (holder := _set_of(client, name)):
         answer = client.roll_back(name, with_data=with_data, snapshot=not no_snapshot)
     elif with_data:
@@ -198,6 +229,8 @@ def rollback(
     else:
         answer = _sets(to, home, no_snapshot=no_snapshot).roll_back(name)
     old, new = answer["previous_version"], answer["version"]
+    if old == new:  # They may still be two commits.
+        old, new = before, _installed(client, name)
     direction = "forward" if answer["action"] == "upgraded" else "back"
     summary = f"rolled {name} {direction} from {old} to {new}"
     if with_data and old == new:

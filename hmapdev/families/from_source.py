@@ -29,12 +29,10 @@ from hmapdev.confinement.landlock import Rule
 from hmapdev.confinement.spawning import restrict_self
 from hmapdev.families.registry import open_builder
 from hmapdev.project.fields import UNKNOWN_KEY
-from hmapdev.project.model import Project
 from hmapdev.project.problems import Report
 
-_LFS_POINTER = b"version https://git-lfs.github.com/spec/"
-_LONGEST_POINTER = 1024
 _FOR_THE_AUTHOR = ("sdk-unpinned", "lock-stale", "dependency-inferred", UNKNOWN_KEY)
+_PRIVATE = ("secret-skipped", "config-skipped")
 
 
 class Job(msgspec.Struct):
@@ -77,7 +75,6 @@ def _build(order: Order, outdir: Path, *, offline: bool) -> Built:
     )
     builder = open_builder(root, options, report)
     project, outputs = builder.project, prepare(builder).outputs
-    _refuse_pointers(project)
     report.stop_on_errors()
     lock = read_lock(root)
     source = replace(source, lock=msgspec.json.encode(lock).decode() if lock else "")
@@ -88,17 +85,12 @@ def _build(order: Order, outdir: Path, *, offline: bool) -> Built:
     writer = Writer(root, large=builder.is_large)
     (written,) = writer.write_all([plan(output, project, outdir, writer)])
     told = (each for each in report.warnings if each.code not in _FOR_THE_AUTHOR)
-    warnings = [f"{each.headline}\n{each.hint}".strip() for each in told]
     manifest, packages = project.manifest, [each.name for each in lock.packages] if lock else []
+    how = f"Give the installed plugin its settings with: hmapdev plugins config {manifest.name}"
+    warnings = [
+        f"{each.headline}\n{how if each.code in _PRIVATE else each.hint}".strip() for each in told
+    ]
     return Built(str(written.path), manifest.name, warnings, source, packages)
-
-
-def _refuse_pointers(project: Project) -> None:
-    for name, file in project.files.items():
-        if file.status.st_size < _LONGEST_POINTER and file.read().startswith(_LFS_POINTER):
-            why = "is kept in Git LFS, and only a pointer to it is here"
-            hint = "Clone the repository with git-lfs installed, and install the folder."
-            project.report.error("file-unreadable", why, file=name, hint=hint)
 
 
 def main(scratch: Path) -> None:
@@ -111,6 +103,8 @@ def main(scratch: Path) -> None:
     except (HmapError, OSError) as cause:
         error = explained(cause)
         hint = "" if isinstance(cause, PermissionError) else error.hint
+        if "[checkout-incomplete]" in error.message and not job.order.source.is_folder:
+            hint = "To do that, clone it yourself, and install the folder."
         outcome = Outcome(None, error.message, hint, isinstance(error, ConflictError))
     sys.stdout.buffer.write(msgspec.json.encode(outcome))
 

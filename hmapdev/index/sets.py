@@ -153,7 +153,7 @@ def _write_project(folder: Path, name: str, version: str, members: Mapping[str, 
     project = {
         "name": name,
         "version": version,
-        "description": "NoneBot plugins",
+        "description": "NoneBot plugins" if name == SHARED else "A NoneBot plugin, kept apart",
         "dependencies": [each.requirement for each in members.values()],
     }
     lines = ["[project]", *(f"{key} = {json.dumps(value)}" for key, value in project.items())]

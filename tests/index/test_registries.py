@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from hmapdev.base.errors import HmapError
+from hmapdev.index.lookup import Lookup
 from hmapdev.index.registries import KNOWN, parse_registry
 from hmapdev.index.searching import search
 from tests.build.dependencies.wheels import write_wheel
@@ -57,6 +58,17 @@ def offered(*entries):
 )
 def test_an_entry_that_cannot_run_here_is_left_out(entry):
     assert offered(entry, nonebot_entry("Good")) == ["nonebot-plugin-good"]
+
+
+def test_a_name_may_be_spelt_as_its_author_does(tmp_path):
+    entries = [maibot_entry(), nonebot_entry("x"), nonebot_entry("y", valid=False)]
+    (path := tmp_path / "PLUGINS.JSON").write_text(json.dumps(entries))
+    lookup = Lookup([str(path)], [], "", may_switch=False)
+    names = [lookup.offer_of(name)[1] for name in ("me.demo", "NoneBot_plugin.x")]
+    assert names == ["me_demo", "nonebot-plugin-x"]
+    assert not lookup.offer_of("nonebot_plugin_y")
+    with pytest.raises(HmapError, match="left out"):
+        lookup.named_source("nonebot-plugin-y")
 
 
 def test_other_json_is_no_registry():
@@ -145,7 +157,7 @@ def test_the_life_of_a_set(tmp_path, web_server):
             ]
 
         user("index", "add", registry)
-        done = user("install", "nonebot-plugin-old", "nonebot-plugin-new")
+        done = user("install", "nonebot-plugin-old", "nonebot_plugin_New")
         assert done.stderr.count("not confined from each other") == 2
         # The later one did not move the package that the earlier one was tested with.
         assert answers("old", "new") == ["1.0 with 1.0"] * 2
@@ -174,3 +186,14 @@ def test_the_life_of_a_set(tmp_path, web_server):
         new, old, *_ = user("say", "nonebot", "/new", "/old").stdout.splitlines()
         assert (new, "with" in old) == ("1.0 with 1.0", False)
         assert kept.read_text() == "data"
+
+    release("late", "1.0", "drifting", "import drifting; assert drifting.VERSION > '1.0'", **lately)
+    user("install", "nonebot-plugin-late")
+    with Service(tmp_path / "home"):
+        rows = {line.split()[0]: line for line in user("plugins", "list").stdout.splitlines()}
+        states = [rows[f"nonebot-plugin-{name}"].split()[2] for name in ("late", "new")]
+        assert states == ["failed", "running"]
+        advice = user("plugins", "status").stderr.rpartition("tested with: ")[2]
+        for command in advice.split("&&"):
+            user(*command.split()[1:])
+        assert answers("late", "new") == ["1.0 with 2.0", "1.0 with 1.0"]

@@ -73,7 +73,8 @@ def test_a_branch_is_followed_undone_and_remembered(tmp_path):
         assert "was rolled back from" in user("plugins", "upgrade").stderr
 
         third = saying(tmp_path, 3)
-        assert service.api.post("/plugins/demo/rollback").is_success
+        said = user("plugins", "rollback", "demo", "--with-data").stdout
+        assert said == f"rolled demo back from 1.0.0 ({second[:7]}) to 1.0.0 ({first[:7]})\n"
         assert service.call("demo_word") == 1
         user("backup", tmp_path / "backup.tar.gz")
     user = partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "restored")})
@@ -199,7 +200,11 @@ def test_a_build_reaches_nothing_of_the_owners(tmp_path, way):
     if link := (links | {"git": ("a.txt", ".git/config")}).get(way):
         (folder / link[0]).symlink_to(link[1])
     if way == "pointer":
-        (folder / "font.ttf").write_text("version https://git-lfs.github.com/spec/v1\n")
+        pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
+        (folder / "font.ttf").write_text(pointer)
+        commit(folder)
+        with pytest.raises(HmapError, match="clone it yourself"):
+            build_confined(Order(str(folder), "linux/amd64", "3.11", Source(address="x")), tmp_path)
     said = {"link": "not in the plugin's", "sdk": "not an SDK", "git": "version", "pointer": "LFS"}
     with pytest.raises(HmapError, match=said.get(way, "no access to your other files")):
         build_confined(Order(str(folder), "linux/amd64", "3.11", Source()), tmp_path)
@@ -213,11 +218,13 @@ def test_a_folder_is_built_by_its_owners_ignore_rules_and_left_as_it_is(tmp_path
     monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path / "wheels"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     monkeypatch.setenv("XDG_CONFIG_HOME", str(write_tree(tmp_path / "c", {"git/ignore": "b.txt"})))
-    files = dict.fromkeys(["a.txt", "b.txt", "c.txt"], "")
+    files = dict.fromkeys(["a.txt", "b.txt", "c.txt"], "") | {".env": "A=1"}
     folder = project(tmp_path / "仓 库", "demo", "import lib", files, dependencies=["lib"])
     commit(folder.parent, {".gitignore": "a.txt"})
     before = sorted(folder.rglob("*"))
-    assert "can " not in hmapdev("install", folder, "--home", tmp_path / "home").stderr
+    said = hmapdev("install", folder, "--home", tmp_path / "home").stderr
+    assert "can " not in said
+    assert "its settings with: hmapdev plugins config demo" in said
     assert [path.name for path in (tmp_path / "home/plugins/demo").glob("*.txt")] == ["c.txt"]
     assert sorted(folder.rglob("*")) == before
 

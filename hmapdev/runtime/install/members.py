@@ -1,9 +1,8 @@
 """A set runs on without a member that fails to load, so a change to one is judged here."""
 
-import re
 from collections.abc import Collection
 
-from hmapdev.bundle.source import Source
+from hmapdev.bundle.source import Source, is_broken
 from hmapdev.runtime.errors import StartError
 from hmapdev.runtime.supervise.slot import Slot
 
@@ -32,8 +31,4 @@ def has_broken_upgrade(slot: Slot, old: Source | None, new: Source | None) -> bo
 
 
 def _is_broken(slot: Slot, module: str) -> bool:
-    """One that only waits for a setting is not."""
-    trouble = slot.live_process.health.trouble if slot.live_process else ""
-    return bool(
-        re.search(rf"(^|; ){re.escape(module)} failed: (?!(it lacks )?the setting)", trouble)
-    )
+    return is_broken(module, slot.live_process.health.trouble if slot.live_process else "")
