@@ -1,7 +1,10 @@
 """Everyday commands on each kind of new project, and the other ways to call a plugin."""
 
+from anyio.from_thread import start_blocking_portal
+
 from tests.benchmarks.deployed import deployed
 from tests.benchmarks.measure import alone, medians, run, timed
+from tests.cli.test_mcp import host
 from tests.plugins import Service
 from tests.support import HMAPDEV
 
@@ -26,6 +29,11 @@ def rows(scratch):
         home = "--home", service.home
         yield commands("", project, ["install", bundle, *home], ["plugins", "list", *home])
         yield each_call("the management API", lambda: service.call("p_hello"))
+        with (
+            start_blocking_portal() as portal,
+            portal.wrap_async_context_manager(host(*home)) as client,
+        ):
+            yield each_call("`mcp`", lambda: portal.call(client.call_tool, "p_hello"))
     with deployed(project) as plugin:
         yield each_call("the test harness", lambda: plugin.call("p_hello"))
 
