@@ -32,7 +32,6 @@ def command(
         raise HmapError("this needs the package mcp", hint="Install hmapdev with its `mcp` extra.")
     from uvloop import run
 
-    from hmapdev.cli.remote import require_home
     from hmapdev.runtime.home.turns import is_running
     from hmapdev.runtime.manage.client import Client, plugin_path
 
@@ -44,7 +43,10 @@ def command(
     if overrides and not plugins:
         raise UsageError("--set needs a PLUGIN, whose setting it is")
     if names or not plugins:
-        require_home(home := home or default_home())
+        home = home or default_home()
+        if not (home / "plugins").is_dir():
+            hint = "Give a project folder or a bundle, or name a home with --home."
+            raise HmapError(f"{home} is not a runtime's home", hint=hint)
 
     async def start_and_serve(bench: "Workbench") -> None:
         from hmapdev.runtime.net.address import HostPort
