@@ -39,6 +39,8 @@ class Source(msgspec.Struct, frozen=True):
     address: str = ""
     ref: str = ""
     """Empty for the default branch."""
+    subdirectory: str = ""
+    """Where in the repository the plugin is."""
     commit: str = ""
     pinned: bool = False
     """The ref is a tag or a commit."""
@@ -66,7 +68,7 @@ class Source(msgspec.Struct, frozen=True):
             name: {key: getattr(each, key) for key in ("module", "version", "index", "pinned")}
             for name, each in self.members.items()
         }
-        keys = ("address", "ref", "commit", "pinned")
+        keys = ("address", "ref", "subdirectory", "commit", "pinned")
         return {key: getattr(self, key) for key in keys} | {"members": members}
 
 
@@ -118,6 +120,11 @@ class Order(msgspec.Struct, frozen=True):
     newcomer: str = ""
     """The member of a set whose packages are to be chosen anew."""
     may_be_large: bool = False
+
+    @property
+    def root(self) -> Path:
+        """The project's folder, which in a repository may lie below the top."""
+        return Path(self.folder, self.source.subdirectory)
 
 
 class Built(NamedTuple):

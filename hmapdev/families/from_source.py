@@ -51,7 +51,7 @@ class Outcome(msgspec.Struct):
 
 
 def build(order: Order, outdir: Path) -> Built:
-    root, source = Path(order.folder), order.source
+    root, source = order.root, order.source
     if source.lock and not os.path.lexists(root / LOCK):
         (root / LOCK).write_text(source.lock, "utf-8")
     if source.members and not order.newcomer:
@@ -61,7 +61,7 @@ def build(order: Order, outdir: Path) -> Built:
 
 
 def _build(order: Order, outdir: Path, *, offline: bool) -> Built:
-    root, source, report = Path(order.folder), order.source, Report()
+    root, source, report = order.root, order.source, Report()
     if order.newcomer:
         prefer_tested_versions(order, report)
     options = Options(
@@ -70,7 +70,7 @@ def _build(order: Order, outdir: Path, *, offline: bool) -> Built:
         large=order.may_be_large or None,
         pythons=[order.python],
         offline=offline,
-        checkout=None if source.is_folder else root,
+        checkout=None if source.is_folder else Path(order.folder),
         checking=source.is_folder,  # The owner's folder stays as it is, lock and all.
     )
     builder = open_builder(root, options, report)

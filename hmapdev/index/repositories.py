@@ -17,7 +17,9 @@ PREFIX = "git+"
 MAX_SUBMODULES = 20
 
 _SERVER = r"(?:https?|ssh)://(?:\w[^/\s]*@)?(?:\w[\w.-]*|\[[\w:]+\])(?::\d+)?"
-_REQUEST = re.compile(rf"git\+((?:{_SERVER}|file://)/[^@?#]*)(?:@(\w[\w./+-]*))?")
+_REQUEST = re.compile(
+    rf"git\+((?:{_SERVER}|file://)/[^@?#]*)(?:@(\w[\w./+-]*))?(?:#subdirectory=([^/&][^&]*))?"
+)
 _COMMIT = re.compile(r"[0-9a-f]{7,40}")
 # Of the owner's settings, those that say how to reach a server and do not log in to it.
 _ROUTES = r"^(http\.(.*\.)?(proxy|sslcainfo|sslcapath)|url\.https://[^@]*\.insteadof)$"
@@ -36,6 +38,7 @@ class Repository(NamedTuple):
     ref: str = ""
     is_owners_choice: bool = False
     """Only then are the owner's logins used, so that no stranger names a private repository."""
+    subdirectory: str = ""
 
     @classmethod
     def parse(cls, request: str) -> Self:
@@ -43,10 +46,16 @@ class Repository(NamedTuple):
             shown = re.sub(r"(?s)(?<=://).*@|\?.*", "", request)
             raise UsageError(
                 f"{shown!r} is not a git address",
-                hint="Write git+https://HOST/PATH[@REF]. git+ssh:// and git+file:// work too.\n"
-                "For a plugin in a subfolder, clone the repository and install that folder.",
+                hint="Write git+https://HOST/PATH[@REF][#subdirectory=FOLDER]. "
+                "git+ssh:// and git+file:// work too.",
             )
-        return cls(found[1], found[2] or "", is_owners_choice=True)
+        url, ref, subdirectory = found.groups("")
+        return cls(url, ref, is_owners_choice=True, subdirectory=subdirectory.rstrip("/"))
+
+    @property
+    def request(self) -> str:
+        """What to give `install` for its default branch."""
+        return f"{PREFIX}{self.address}{self.subdirectory and '#subdirectory='}{self.subdirectory}"
 
     @property
     def address(self) -> str:
@@ -78,6 +87,9 @@ class Repository(NamedTuple):
                 raise HmapError(f"{self.address} has over {MAX_SUBMODULES} submodules")
             submodule._check_out(its_commit, place)
             pending.extend(_submodules(submodule, place))
+        root = (folder / self.subdirectory).resolve()
+        if not (root.is_dir() and root.is_relative_to(folder.resolve())):
+            raise HmapError(f"{self.address} has no folder {self.subdirectory!r}")
         return whole
 
     def _check_out(self, commit: str, folder: Path) -> str:

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.source import Build, Built, HostFacts, Member, Order, Source
 from hmapdev.index.choosing import HeldBackError
-from hmapdev.index.repositories import PREFIX, Repository, Revision
+from hmapdev.index.repositories import Repository, Revision
 
 Record = dict[str, Any]
 
@@ -57,10 +57,10 @@ class Sources:
             if not is_named:
                 return None
             raise HmapError(f"{name} was built from a folder", hint="Install the folder again.")
+        repository = Repository(address, ref, not known.source.index, known.source.subdirectory)
         if known.source.pinned:
-            hint = f"To follow its default branch: hmapdev install {PREFIX}{address}"
+            hint = f"To follow its default branch: hmapdev install {repository.request}"
             raise HeldBackError(f"{name} is pinned at {ref}", hint=hint)
-        repository = Repository(address, ref, is_owners_choice=not known.source.index)
         if (newest := repository.newest()).commit == known.source.commit:
             return None
         if newest.commit in known.declined and not is_named:
@@ -73,7 +73,8 @@ class Sources:
         address, plugins = repository.address, self.host.plugins
         notice = f"{name or 'This plugin'} is unsigned code from {address}, at {wanted.commit[:7]}."
         sources = (known.source for known in plugins.values() if known.source)
-        old = next((each for each in sources if _is_same(each.address, address)), Source())
+        alike = (each for each in sources if each.subdirectory == repository.subdirectory)
+        old = next((each for each in alike if _is_same(each.address, address)), Source())
         if self.dry_run:
             return planned(
                 name or address, old.commit[:7] or None, wanted.commit[:7], index, notice
@@ -81,13 +82,21 @@ class Sources:
         self.notify(notice)
         with self.scratch() as scratch:
             commit = repository.check_out(wanted.commit, folder := scratch / "source")
-            source = Source(address=address, ref=repository.ref, commit=commit, index=index)
-            source = replace(source, pinned=wanted.is_pinned, python=old.python, lock=old.lock)
+            source = Source(
+                address=address,
+                ref=repository.ref,
+                subdirectory=repository.subdirectory,
+                commit=commit,
+                pinned=wanted.is_pinned,
+                index=index,
+                python=old.python,
+                lock=old.lock,
+            )
             built = self.make(folder, source, scratch)
             if name and built.name != name:
                 raise HmapError(
                     f"{address} holds the plugin {built.name}, not {name}",
-                    hint=f"To install it all the same: hmapdev install {PREFIX}{address}",
+                    hint=f"To install it all the same: hmapdev install {repository.request}",
                 )
             self.require_own_name(built.name, address)
             if repository.url != address:

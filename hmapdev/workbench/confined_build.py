@@ -108,7 +108,7 @@ def _surroundings(order: Order, work: Path) -> tuple[dict[str, str], list[Path],
     variables |= {"HOMEAGENT_SDK_DIR": str(store_root()), "GIT_CONFIG_NOSYSTEM": "1"}
     readable = [root, Path(hmapdev.__file__).parent.parent, store_root()]
     readable += [Path(find_uv_bin()), *(Path(p) for p in sys.path if p.endswith("-packages"))]
-    if any(root.glob("*.go")) and (go := _go_settings()):
+    if any(order.root.glob("*.go")) and (go := _go_settings()):
         variables |= go | {"GOPATH": str(shared / "go"), "GOFLAGS": "-modcacherw"}
         variables["PATH"] = os.pathsep.join([f"{go['GOROOT']}/bin", *os.get_exec_path()])
         readable.append(Path(go["GOROOT"]))

@@ -12,6 +12,7 @@ from hmapdev.bundle.source import SOURCE_FILE, Order, Source
 from hmapdev.confinement import landlock
 from hmapdev.index.repositories import Repository
 from hmapdev.workbench.confined_build import build_confined
+from tests.build.dependencies.test_declared import library
 from tests.build.dependencies.wheels import write_sdist, write_wheel
 from tests.bundle.helpers import contents, write_bundle
 from tests.index.test_registries import maibot_entry
@@ -238,6 +239,22 @@ def test_a_folder_in_a_monorepo_is_built_unless_it_is_in_a_workspace(tmp_path):
     write_tree(folder.parent, {"pyproject.toml": '[tool.uv.workspace]\nmembers = ["*"]'})
     with pytest.raises(HmapError, match="no access to your other files"):
         build_confined(Order(str(folder), "linux/amd64", "3.11", Source()), tmp_path)
+
+
+def test_a_plugin_in_a_subfolder_gets_its_sibling_and_is_followed(tmp_path):
+    top, user = tmp_path / "all", partial(hmapdev, env={"HMAPDEV_HOME": str(tmp_path / "home")})
+    code = "import other\n@plugin.tool\ndef n():\n    'N.'\n    return other.N\n"
+    project(top / "我的 插件", "demo", code, {"requirements.txt": "../../other"})
+    library(top / "other", "other")
+    (top / "out").symlink_to(project(tmp_path, "private", ""))
+    commit(top)
+    address = f"git+file://{top}@main#subdirectory="
+    for outside in ("out", "../private", "missing"):
+        assert "has no folder" in user("install", address + outside, status=1).stderr
+    user("install", f"{address}我的 插件/demo/")
+    commit(top, {"other/other/__init__.py": "N = 7"})
+    assert "upgraded demo" in user("plugins", "upgrade").stdout
+    assert user("call", "demo", "demo_n").stdout == "7\n"
 
 
 def test_a_bundle_cannot_claim_a_source_and_a_trusting_home_builds_nothing(tmp_path):
