@@ -10,6 +10,8 @@ from hmapdev.runtime.logs.journal import LEVELS, without_colours
 # How far an entry reaches each way, so that endless indented output is not one entry.
 _REACH = 300
 _SAME_MOMENT_SECONDS = 1
+_SAME_WRITE_SECONDS = 0.05
+_MESSAGE_LINES = 20
 # What stands unindented in the middle of a traceback of Python, Lua or Go.
 _INSIDE_TRACEBACK = re.compile(
     r"$|During handling of the above|The above exception was|stack traceback:"
@@ -35,7 +37,7 @@ def entry_around(stored: list[bytes], index: int, end: int) -> tuple[int, LogLin
 
     def line(n: int) -> _Line:
         if n not in decoded:
-            found = decode_lines([stored[n]]) if n >= 0 else []
+            found = decode_lines([stored[n]]) if 0 <= n < len(stored) else []
             decoded[n] = _tidied(found[0]) if found else _NOTHING
         return decoded[n]
 
@@ -55,7 +57,8 @@ def entry_around(stored: list[bytes], index: int, end: int) -> tuple[int, LogLin
 def _tidied(line: LogLine) -> _Line:
     """Up to 0.2.0, colours were stored."""
     text, label = without_colours(line.text), f"{line.level.upper()} "
-    return _Line(*line[:3], text.removeprefix(label).rstrip(), text.startswith(label))
+    rest = text.removeprefix(label).rstrip()
+    return _Line(line.time, line.level, line.plugin, rest, text.startswith(label))
 
 
 def _goes_on(line: Callable[[int], _Line], n: int) -> bool:
@@ -66,7 +69,10 @@ def _goes_on(line: Callable[[int], _Line], n: int) -> bool:
     if this.text.startswith("Traceback "):
         # It belongs to the message that announces it, and not to the traceback before.
         is_alike = this.level == last.level and (last.had_level or not this.had_level)
-        return not last.text or (is_alike and not _is_indented(line(n - 2)))
+        ends_another = _is_indented(line(n - 2)) or _is_in_message(line, n - 1)
+        return not last.text or (is_alike and not ends_another)
+    if _is_in_message(line, n):
+        return True
     if _is_indented(this):
         return this.level == last.level
     if _is_indented(last) and this.level == last.level and this.level in ("warning", "error"):
@@ -74,6 +80,26 @@ def _goes_on(line: Callable[[int], _Line], n: int) -> bool:
     may_be_inside = last.level == "error" or not last.text or _is_indented(last)
     is_go = last.text.startswith("goroutine ") or not this.text
     return (may_be_inside or is_go) and bool(_INSIDE_TRACEBACK.match(this.text))
+
+
+def _is_in_message(line: Callable[[int], _Line], n: int) -> bool:
+    """Whether it is a later line of an exception's message. Only its time tells it from news."""
+    this, following = line(n), line(n + 1)
+    if following.text.startswith("Traceback ") and _is_written_with(this, following):
+        return False
+    for earlier in range(n - 1, n - _MESSAGE_LINES, -1):
+        if not _is_written_with(this, line(earlier)):
+            return False
+        if _is_indented(line(earlier - 1)) and line(earlier).level == "error":
+            # Without a label, a plugin's line is info, and the runtime's note is not.
+            return this.level == ("error" if this.had_level else "info")
+        if this.level != line(earlier).level:
+            return False
+    return False
+
+
+def _is_written_with(one: _Line, other: _Line) -> bool:
+    return one.had_level == other.had_level and abs(one.time - other.time) < _SAME_WRITE_SECONDS
 
 
 def _is_indented(line: _Line) -> bool:

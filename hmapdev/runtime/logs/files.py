@@ -10,7 +10,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+
+from msgspec import Struct, structs
 
 from hmapdev.runtime.logs.journal import LEVELS
 
@@ -18,7 +19,8 @@ FORMAT = 1
 MAX_FILE_SIZE = 2 << 20
 
 
-class LogLine(NamedTuple):
+# Left to the garbage collector, the lines of a long search would have it stop every thread.
+class LogLine(Struct, frozen=True, gc=False):
     time: float
     level: str
     # Empty for the runtime's own.
@@ -27,7 +29,7 @@ class LogLine(NamedTuple):
 
     def encode(self) -> bytes:
         time = datetime.fromtimestamp(self.time).astimezone().isoformat(timespec="microseconds")
-        document = {"format": FORMAT, **self._asdict(), "time": time}
+        document = {"format": FORMAT, **structs.asdict(self), "time": time}
         return json.dumps(document, ensure_ascii=False).encode(errors="replace") + b"\n"
 
 
@@ -39,7 +41,8 @@ def decode_lines(lines: Iterable[bytes]) -> list[LogLine]:
             document = json.loads(line)
             time = datetime.fromisoformat(document["time"]).timestamp()
             if document["level"] in LEVELS:
-                found.append(LogLine(time, *(str(document[key]) for key in LogLine._fields[1:])))
+                texts = (str(document[key]) for key in ("level", "plugin", "text"))
+                found.append(LogLine(time, *texts))
     return found
 
 

@@ -17,6 +17,7 @@ from hmapdev.runtime.manage.replies import RefusalError, flag, query_of
 
 # An empty line now and then keeps a proxy or a client from giving up on a quiet log.
 _POLLS_PER_HEARTBEAT = 100
+_ENTRIES_PER_WRITE = 500
 
 
 class _Query(Struct):
@@ -55,9 +56,9 @@ class LogRoutes:
         reader = LogReader(self._home.logs, query.search())
         with closing(reader), suppress(ConnectionError):
             async with self._searching:
-                backlog = await asyncio.to_thread(lambda: _encoded(reader.last(query.lines)))
+                backlog = await asyncio.to_thread(reader.last, query.lines)
             await response.prepare(request)
-            await response.write(backlog)
+            await _write(response, backlog)
             if flag(request, "follow"):
                 await self._follow(request, reader, response)
         return response
@@ -70,10 +71,13 @@ class LogRoutes:
             await asyncio.sleep(POLL_SECONDS)
             polls += 1
             if lines := await asyncio.to_thread(reader.new):
-                await response.write(_encoded(lines))
+                await _write(response, lines)
             elif polls % _POLLS_PER_HEARTBEAT == 0:
                 await response.write(b"\n")
 
 
-def _encoded(lines: list[LogLine]) -> bytes:
-    return b"".join(line.encode() for line in lines)
+async def _write(response: web.StreamResponse, lines: list[LogLine]) -> None:
+    for start in range(0, len(lines), _ENTRIES_PER_WRITE):
+        some = lines[start : start + _ENTRIES_PER_WRITE]
+        await response.write(b"".join(map(LogLine.encode, some)))
+        await asyncio.sleep(0)

@@ -65,6 +65,19 @@ def test_the_runtime_s_note_of_one_failure_does_not_take_the_next_traceback(tmp_
     assert [entry.text.count("\n") for entry in found(tmp_path)] == [0, 1]
 
 
+@pytest.mark.parametrize(("label", "level"), [("ERROR ", "error"), ("", "info")])
+def test_an_exception_keeps_the_later_lines_of_its_message(tmp_path, label, level):
+    start = ["Traceback (most recent call last):", '  File "a.py"', "ValueError: first"]
+    rest = ["second", "", "third"]
+    for time in (1e9, 1e9 + 0.1):
+        append(tmp_path, [LogLine(time, "error", "a", label + text) for text in start])
+        append(tmp_path, [LogLine(time, level, "a", label + text) for text in rest])
+    append(tmp_path, [LogLine(1e9 + 0.2, level, "a", label + "news")])
+    whole = "\n".join(start + rest)
+    assert [entry.text for entry in found(tmp_path)] == [whole, whole, "news"]
+    assert [entry.text for entry in found(tmp_path, text="third", level="error")] == [whole] * 2
+
+
 def test_a_go_panic_is_one_error(tmp_path):
     keep_printed(tmp_path, f"fine\n{GO_PANIC}\n".encode())
     [panic] = found(tmp_path, text="bot.go")
