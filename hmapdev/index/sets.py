@@ -76,6 +76,9 @@ class Sets:
 
     def remove(self, name: str) -> Record:
         holder = self._holder(name)
+        if self._sources.dry_run:
+            present = self._sources.members(holder)[name]
+            return planned(name, present.version, "", present.index, "")
         if others := {
             key: each for key, each in self._sources.members(holder).items() if key != name
         }:
@@ -95,6 +98,8 @@ class Sets:
         earlier = before.members.get(name) if before else None
         # If the set's last change was to this member alone, nothing need be built or downloaded.
         if earlier and changed == {present.requirement, earlier.requirement}:
+            if self._sources.dry_run:
+                return planned(name, present.version, earlier.version, earlier.index, "")
             answer = self._sources.roll_back(holder)
             self._sources.forget_host()
             return _as_member(answer, earlier, present)

@@ -1,6 +1,7 @@
 """Tools, plugins and installing, under `run`."""
 
 import asyncio
+import itertools
 import json
 import shutil
 import socket
@@ -365,7 +366,9 @@ def test_a_registrys_source_is_installed_only_after_a_warning(
     visit, tmp_path, web_server, monkeypatch
 ):
     wheels, registry = tmp_path / "wheels", tmp_path / "plugins.json"
-    write_wheel(wheels, "nonebot_plugin_dice", "1.0", files={"nonebot_plugin_dice/__init__.py": ""})
+    for name, version in itertools.product(["dice", "other39"], ["1.0", "1.1"]):
+        package = f"nonebot_plugin_{name}"
+        write_wheel(wheels, package, version, files={f"{package}/__init__.py": ""})
     entries = [nonebot_entry("dice"), *(nonebot_entry(f"other{n}") for n in range(40))]
     registry.write_text(json.dumps(entries))
     monkeypatch.setenv("UV_INDEX", web_server(dated_index(wheels, {})))
@@ -394,10 +397,36 @@ def test_a_registrys_source_is_installed_only_after_a_warning(
         assert service.api.post("/upgrade", json=elsewhere).json() == []
 
         tab.go("plugins/nonebot/about")
+        member = tab.page.locator(".card .row", has_text="nonebot-plugin-dice")
+        tab.press("Roll back", member)
+        tab.is_told("no earlier version")
+        service.api.post("/upgrade", json={}, timeout=120).raise_for_status()
+        expect(member).to_contain_text("1.1")
+        for button, within, outcome in [
+            ("Roll back to 1", None, "1.0"),
+            ("Remove", tab.page.locator(".actions"), "not installed"),
+            ("Remove", member, "not installed"),
+            ("Roll back", member, "1.0"),
+        ]:
+            tab.page.keyboard.press("Escape")
+            tab.press(button, within)
+            expect(tab.dialog).to_contain_text(f"nonebot-plugin-dice: 1.1 → {outcome}")
+        assert service.api.get("/plugins/nonebot").json()["version"] == "2"
+        tab.press("Roll back", tab.dialog)
+        tab.is_told("Rolled nonebot-plugin-dice back to 1.0")
+
+        tab.go("install")
+        tab.press("Install", offers.filter(has_text="other39"))
+        tab.dialog.get_by_label("Run it apart").check()
+        tab.press("Install", tab.dialog)
+        tab.is_told("Installed nonebot-plugin-other39").get_by_role("link").click()
+        expect(tab.page.locator(".heading")).to_have_text("nonebot-plugin-other391.0Running")
+
+        tab.go("plugins/nonebot/about")
         tab.press("Remove", tab.page.locator(".card .row", has_text="nonebot-plugin-dice"))
         tab.press("Remove", tab.dialog)
         tab.is_told("Removed nonebot-plugin-dice")
-        assert service.api.get("/plugins").json() == []
+        assert service.api.get("/plugins/nonebot").status_code == 404
 
 
 @pytest.mark.parametrize("width", [390, 768, 1024])

@@ -142,7 +142,9 @@ def test_a_switch_decides_who_answers_in_a_group(owner, home, qq):
     config = (path := home.home / "config.json").read_text()
     path.write_text(config + ",")
     whole.click()
-    expect(owner.page.locator(".toasts")).to_contain_text("config.json")
+    told = owner.is_told("config.json").bounding_box()
+    view = owner.page.locator("main").bounding_box()
+    assert told["y"] >= view["y"] + view["height"] - 1
     expect(whole).to_be_checked()
     path.write_text(config)
 
@@ -160,12 +162,35 @@ def test_blocked_users_and_limits(owner, home):
     owner.go("rules/limits")
     owner.field("Pushes a minute, for one account").fill("")
     owner.enter("Model tokens a day", "0")
-    owner.shows("model_tokens_per_day")
+    expect(owner.page.locator(".field:has(:focus)")).to_contain_text("a whole number from 1")
     assert not stored(home, "limits")
     owner.page.reload()
     owner.enter("Model tokens a day", "5000")
     owner.shows("Saved")
     assert stored(home, "limits") == {"model_tokens_per_day": 5000, "pushes_per_minute": None}
+
+
+def test_the_trace_names_a_limit(owner, home, scripted):
+    scripted.reply("hello")
+    owner.new_chat()
+    owner.say("spend some tokens")
+    home.api.patch("/limits", json={"model_tokens_per_day": 1}).raise_for_status()
+    owner.press("Why this answer?", owner.say("and some more"))
+    reason = owner.page.locator(".trace .notice", has_text="Over a limit")
+    expect(reason).to_contain_text("limits.model_tokens_per_day (1)")
+    home.api.patch("/limits", json={"model_tokens_per_day": None})
+
+
+def test_a_question_and_a_complaint_end_with_their_cause(owner):
+    owner.go("plugins/waiting")
+    owner.shows("Is required")
+    owner.field("key").fill("typed")
+    owner.go("plugins/waiting/about")
+    owner.press("Remove")
+    expect(owner.dialog).to_be_visible()
+    owner.page.go_back()
+    expect(owner.dialog).to_have_count(0)
+    expect(owner.page.locator(".field.changed .problem")).to_have_text("")
 
 
 def test_a_refused_grant_is_given_with_a_button(owner, home):

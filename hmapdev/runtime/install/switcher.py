@@ -156,7 +156,7 @@ class Switcher:
         if not (kept and snapshot and snapshot.is_of(kept)):
             return []
         return [
-            f"today's data and settings were kept, and {kept.version} may not be able to read them"
+            "today's data and settings were kept, and this version may not be able to read them"
             f"\nTo return to those of {snapshot.date}: hmapdev plugins rollback {name} --with-data"
         ]
 

@@ -379,6 +379,8 @@ class Supervisor:
                 }
             previous = None if self._home.is_temporary else known.previous
             record["previous_version"] = previous and previous.version
+            if previous and previous.source:
+                record["previous_source"] = previous.source.summary()
         record |= {key: status[key] for key in ("name", "loaded", "alive", "disabled", "channel")}
         optional = ("pid", "crash_count", "waiting_for")
         record |= self.state(name).record()

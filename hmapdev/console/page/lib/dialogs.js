@@ -8,8 +8,10 @@ const TOAST_MILLISECONDS = 4000;
 
 /** @typedef {{tone: string, title: string, details?: string, link?: Element}} Outcome */
 
-/** Fixed to the window, so that an outcome is seen however far the page is scrolled. */
-export const toasts = h("div.toasts");
+// Both are seen however far the page is scrolled. What stays has its own room, and covers nothing.
+const fading = h("div.toasts.fading");
+const staying = h("div.toasts.staying");
+export const toasts = [fading, staying];
 const toastsByKey = new Map();
 
 /**
@@ -26,15 +28,16 @@ export function announce(key, outcome) {
   element.append(outcome.link ?? "", iconButton("close", words.close, close));
   outcome.link?.addEventListener("click", close);
   toastsByKey.set(key, element);
-  toasts.prepend(element);
-  if (["good", "info"].includes(outcome.tone))
-    setTimeout(close, TOAST_MILLISECONDS * (outcome.link ? 3 : 1));
+  const fades = ["good", "info"].includes(outcome.tone);
+  (fades ? fading : staying).prepend(element);
+  if (fades) setTimeout(close, TOAST_MILLISECONDS * (outcome.link ? 3 : 1));
 }
 
 function openDialog(title, ...children) {
   const close = iconButton("close", words.close, () => dialog.close());
   const dialog = h("dialog", { "aria-label": title }, h("header", h("h2", title), close), children);
   dialog.addEventListener("close", () => dialog.remove());
+  addEventListener("hashchange", () => dialog.close(), { once: true });
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

@@ -100,7 +100,14 @@ function limitsPanel(signal) {
     if (!values) return;
     const discards = edited.map((each) => each.handOver());
     const limits = edited.map(({ name }) => [name, values[name] ?? null]);
-    await change("PATCH", "limits", Object.fromEntries(limits));
+    try {
+      await change("PATCH", "limits", Object.fromEntries(limits));
+    } catch (error) {
+      const refused = edited.find(({ name }) => error.message.includes(`$.${name}`));
+      if (!refused) throw error;
+      refused.point(words.limitHint);
+      return { tone: "bad", title: words.notSaved };
+    }
     for (const discard of discards) discard();
     draw();
     return { tone: "good", title: words.saved };

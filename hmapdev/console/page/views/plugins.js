@@ -7,7 +7,7 @@ import { avatar, badge, emptyState, notice } from "../lib/widgets.js";
 import { grantsPanel } from "../owner/grants.js";
 import { titleOf, words } from "../words/index.js";
 import { logPanel } from "./log.js";
-import { memberRows, pluginActions } from "./plugin-actions.js";
+import { memberRows, pluginActions, versionOf } from "./plugin-actions.js";
 import { settingsPanel } from "./settings.js";
 
 const PANELS = new Map([
@@ -56,7 +56,7 @@ function pluginList(signal, chosen) {
   const brief = (plugin) => ({
     name: plugin.name,
     title: titleOf(plugin),
-    version: plugin.version,
+    version: versionOf(plugin),
     state: plugin.state,
   });
   const row = (plugin) =>
@@ -93,7 +93,7 @@ function pluginPage(signal, name, tab) {
 }
 
 function heading(plugin) {
-  const title = [h("h1", titleOf(plugin)), h("small", plugin.version), stateBadge(plugin)];
+  const title = [h("h1", titleOf(plugin)), h("small", versionOf(plugin)), stateBadge(plugin)];
   return [
     h("header.heading", backLink(route("plugins")), title),
     plugin.description && h("p.lead", plugin.description),

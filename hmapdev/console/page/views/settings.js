@@ -158,7 +158,7 @@ function settingField(name, setting) {
     secret,
     keepsEmpty: true,
   });
-  if (setting.problem) field.setProblem(words.problem(setting.problem));
+  if (setting.problem && !field.isChanged()) field.setProblem(words.problem(setting.problem));
 
   function read() {
     // An emptied text, list or object is a value. An emptied number removes what was stored.

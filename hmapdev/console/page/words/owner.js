@@ -78,6 +78,7 @@ export const en = {
   unblock: (user) => `Unblock ${user}`,
   unblocked: (user) => `Unblocked ${user}`,
   noLimit: "No limit",
+  limitHint: "Enter a whole number from 1, or nothing for no limit.",
   limitKinds: {
     user_per_minute: ["Answers a minute, for one user", "Admins have no limit."],
     model_calls_per_user_per_day: ["Model calls a day, for one user", "Admins have no limit."],
@@ -165,6 +166,7 @@ export const zh = {
   unblock: (user) => `解除屏蔽 ${user}`,
   unblocked: (user) => `已解除屏蔽 ${user}`,
   noLimit: "不限",
+  limitHint: "请填写不小于 1 的整数，留空则不限。",
   limitKinds: {
     user_per_minute: ["每位用户每分钟的回复数", "管理员不受限制。"],
     model_calls_per_user_per_day: ["每位用户每天的模型调用数", "管理员不受限制。"],
