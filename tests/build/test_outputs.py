@@ -113,7 +113,11 @@ def test_the_outdir_version_control_and_keys_in_utf16_stay_out(tmp_path):
     key = f"-----BEGIN PRIVATE KEY-----\n{'A' * 64}".encode("utf-16")
     files = {"out/release.tar": "", ".git/config": "", "k.txt": key, "secrets.json.bak": ""}
     root = make_project(tmp_path, files, outdir="./out")
-    (root / "link").symlink_to(".git")
+    for target in (".git", ".git/config"):
+        (root / "link").symlink_to(target)
+        with pytest.raises(HmapError, match="leads into the files of version control"):
+            build(root)
+        (root / "link").unlink()
     (bundle,) = build(root).values()
     own = [name for name in contents(bundle) if not name.startswith(".hmap/")]
     assert sorted(own) == ["plugin.bin", "plugin.json", "plugin.py"]

@@ -98,4 +98,4 @@ def test_what_a_build_cannot_ask_for(host, wheels, requirement, why):
     write_sdist(wheels, write_wheel(host.folder, "pure"), "", [requirement])
     plugin = project(host.folder, "a", "import pure", dependencies=["pure"])
     done = hmapdev("check", plugin, status=1, timeout=50)
-    assert why in done.stdout + done.stderr
+    assert why in " ".join((done.stdout + done.stderr).split())

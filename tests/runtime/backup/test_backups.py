@@ -202,7 +202,8 @@ def test_a_runtime_of_0_2_0_is_asked_for_nothing_that_it_cannot_do(tmp_path, web
         def do_GET(self):
             self.send_response(200)
             self.end_headers()
-            self.wfile.write(b'{"total": 0, "plugins": []}')
+            status = b'{"total": 0, "unhealthy": 0, "plugins": []}'
+            self.wfile.write(status if self.path == "/status" else b"[]")
 
     with (home := Home(tmp_path / "home")).occupied():
         home.address_file.write_text(web_server(Earlier))

@@ -7,7 +7,6 @@ import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from datetime import date
 from pathlib import Path
 
 import pytest
@@ -271,7 +270,7 @@ def test_a_days_count_outlives_a_restart_and_ends_with_the_day(unshared_bot):
     bot.restart()
     assert not hears(bot)
     if (path := bot.data / ".counts.json").exists():
-        path.write_text(path.read_text().replace(str(date.today()), "2020-01-01"))
+        path.write_text(re.sub(r"\d{4}-\d\d-\d\d", "2020-01-01", path.read_text()))
     else:
         with closing(sqlite3.connect(bot.data / ".private/messages.db")) as database, database:
             database.execute("UPDATE counts SET day = '2020-01-01'")
