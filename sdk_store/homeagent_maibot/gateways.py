@@ -12,6 +12,9 @@ from homeagent_maibot.host import Component, MaiBotHost, plain
 ANY_ACTION = "API:adapter.napcat.action.call@1"
 
 _ROUTE = ("platform", "account_id", "scope")
+# The names under which a message may give its account and scope. The first found counts.
+_ACCOUNT_KEYS = ("platform_io_account_id", "account_id", "self_id", "bot_account")
+_SCOPE_KEYS = ("platform_io_scope", "route_scope", "adapter_scope", "connection_id", "scope")
 
 
 def declarations(host: MaiBotHost, component: Component) -> list[x.Gateway]:
@@ -68,10 +71,11 @@ async def route_message(host: MaiBotHost, payload: Json) -> Json:
         raise PluginError(f"the gateway {gateway.name} only sends")
     if not (route := host.routes.get(gateway.name)):
         raise PluginError(f"the gateway {gateway.name} has not reported ready")
-    event, hints = messages.to_event(payload["message"]), payload.get("route_metadata") or {}
-    account = event["self_id"] or hints.get("account_id") or hints.get("self_id")
-    event["self_id"] = str(account or route.account_id)
-    event["scope"] = str(event["scope"] or hints.get("scope") or route.scope)
+    message = payload["message"]
+    event, info = messages.to_event(message), message["message_info"]
+    places = [message, info, info.get("additional_config"), payload.get("route_metadata")]
+    event["self_id"] = _first(places, _ACCOUNT_KEYS) or route.account_id
+    event["scope"] = _first(places, _SCOPE_KEYS) or route.scope
     claimed = Address.of(event)
     if not claimed.account_id:
         raise PluginError("a message from a gateway needs an account_id")
@@ -80,6 +84,11 @@ async def route_message(host: MaiBotHost, payload: Json) -> Json:
     event["dedupe_key"] = payload.get("dedupe_key") or payload.get("external_message_id")
     accepted = await host.chat.call(x.RECEIVE, x.Received(event=event))
     return {"accepted": accepted, "route_key": _key(claimed)}
+
+
+def _first(places: list[Json | None], keys: tuple[str, ...]) -> str:
+    values = (str(place.get(key) or "").strip() for place in places if place for key in keys)
+    return next(filter(None, values), "")
 
 
 def _named(host: MaiBotHost, name: str) -> Component:

@@ -68,19 +68,16 @@ async def add_bytes(host: MaiBotHost, raw_message: list[Json]) -> None:
 
 
 def to_event(message: Any) -> Json:
-    """A message that a gateway has received."""
+    """A message that a gateway has received, without its account and scope."""
     for path in _REQUIRED:
         if dotted.look_up(message, path) in (None, ""):
             raise PluginError(f"the message has no {path}")
     info = message["message_info"]
     user, group = info["user_info"], info.get("group_info") or {}
-    additional = info.get("additional_config") or {}
     return _described(message) | {
         "post_type": "message",
         "message_type": "group" if group.get("group_id") else "private",
         "platform": str(message["platform"]),
-        "self_id": message.get("account_id") or additional.get("self_id"),
-        "scope": message.get("scope"),
         "time": message.get("timestamp", 0),
         "message_id": str(message["message_id"]),
         "user_id": str(user["user_id"]),

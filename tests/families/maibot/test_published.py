@@ -1,6 +1,7 @@
 """What published plugins were seen to do, and what MaiBot's registry asks of them."""
 
 import json
+from hashlib import md5
 from importlib import import_module
 
 import pytest
@@ -99,3 +100,35 @@ def test_every_call_that_the_adapter_serves_is_a_known_capability():
     for module in set(rpc._MODULES.values()):
         import_module(f"homeagent_maibot.proxies.{module}")
     assert rpc.CAPABILITIES.keys() <= CAPABILITIES
+
+
+def test_a_gateways_chat_has_the_id_that_maibot_gives_it(tmp_path, start_plugin):
+    body = """
+        async def on_load(self):
+            await self.ctx.gateway.update_state("game", ready=True)
+
+        @MessageGateway("duplex", name="game", platform="game")
+        async def out(self, message, route, **_):
+            seen.append([message["processed_plain_text"], route["account_id"], route["scope"]])
+
+        @Command("where", pattern="^/where")
+        async def where(self, stream_id, **_):
+            await self.ctx.send.text(stream_id, stream_id)
+    """
+    bot = start_plugin(folder(tmp_path, body), config={"grants": {"test_demo": ["gateway"]}})
+    user = {"user_info": {"user_id": "ann", "user_nickname": "Ann"}}
+    named = {"platform_io_account_id": "a", "platform_io_scope": "s"}
+    for number, (info, metadata) in enumerate(
+        [
+            ({"additional_config": named}, {"self_id": "other", "connection_id": "other"}),
+            ({"bot_account": "a", "route_scope": "s"}, {}),
+            ({}, named),
+            ({}, {"self_id": "a", "connection_id": "s"}),
+        ]
+    ):
+        message = {"message_id": str(number), "platform": "game", "message_info": user | info}
+        message["raw_message"] = [{"type": "text", "data": "/where"}]
+        call = "c.gateway.route_message('game', m, route_metadata=metadata)"
+        assert run(bot, call, m=message, metadata=metadata)
+        sent = bot.wait_for(lambda: run(bot, "seen and seen.pop()"))
+        assert sent == [md5(b"game_account:a_scope:s_ann_private").hexdigest(), "a", "s"]
