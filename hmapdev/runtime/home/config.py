@@ -135,13 +135,25 @@ class Config(Struct):
 
     def routes(self, plugin: str) -> dict[str, Route]:
         """The routes that a plugin may use: the shared ones, then its own."""
+        given = namespace(self.plugins, plugin).get("ai", {})
+        match given:
+            case {"routes": dict(routes)}:
+                given = given | {"routes": {name: _in_full(each) for name, each in routes.items()}}
         try:
-            own = msgspec.convert(
-                namespace(self.plugins, plugin).get("ai", {}), ModelRegistry
-            ).routes
+            own = msgspec.convert(given, ModelRegistry).routes
         except msgspec.ValidationError as error:
             raise ValueError(f"plugins.{plugin}.ai: {error}") from None
         return self.ai.routes | own
+
+
+def _in_full(route: object) -> object:
+    """As in XiaoQing, a plugin's route may be only its models, and those only one name."""
+    match route:
+        case str() | list():
+            return _in_full({"models": route})
+        case {"models": str(name), **others}:
+            return {"models": [name], **others}
+    return route
 
 
 class ProviderSecret(Struct):
