@@ -37,7 +37,7 @@ class AI(Client):
         extra_payload: Json | None = None,
     ) -> ai.AICompletionResult:
         if taken := _RESERVED.intersection(extra_payload or ()):
-            raise ValueError(f"extra_payload may not set {', '.join(sorted(taken))}")
+            raise ai.AIConfigError(f"extra_payload may not set {', '.join(sorted(taken))}")
         sampling = _given(temperature=temperature, top_p=top_p, max_tokens=max_tokens)
         timing = _given(
             timeout_seconds=timeout_seconds,
@@ -45,7 +45,7 @@ class AI(Client):
             max_retry=max_retry,
             retry_interval_seconds=retry_interval_seconds,
         )
-        body = _given(messages=messages, tools=tools, tool_choice=tool_choice)
+        body = _given(messages=messages, tools=tools or None, tool_choice=tool_choice)
         call = x.ModelCall(
             route=route,
             body={**(extra_payload or {}), **body},
@@ -60,31 +60,33 @@ class AI(Client):
         except KernelError as error:
             raise _as_ai_error(error) from error
         return ai.AICompletionResult(
-            content=answer["text"],
+            content=answer["text"].strip(),
             finish_reason=answer["response"]["choices"][0].get("finish_reason") or "",
             response=answer["response"],
             profile=answer["profile"],
             provider=answer["provider"],
-            model=answer["model"],
+            model=answer["response"].get("model") or answer["model"],
             attempts=answer["attempts"],
         )
 
     def _defaults(self, route: str) -> Json:
         owners = self._chat.state.get("settings", {}).get(CONFIG, {}).get("ai", {})
-        taken = owners.get("routes", {}).get(route, {})
+        taken = owners.get("routes", {}).get(route)
+        taken = taken if isinstance(taken, dict) else {}  # A route may be only its models.
         return {k: v for k, v in ai.route_defaults.get(route, {}).items() if k not in taken}
 
     def list_models(
         self, route: str, *, required_modalities: Sequence[str] = ("text",)
     ) -> tuple[ai.AIModelInfo, ...]:
-        models = self._chat.state.get("routes", {}).get(route)
-        if models is None:
-            raise ai.AIConfigError(f"there is no AI route {route!r}")
-        return tuple(
+        models = tuple(
             ai.AIModelInfo(each["name"], each["provider"], each["model"], tuple(each["modalities"]))
-            for each in models
+            for each in self._chat.state.get("routes", {}).get(route, ())
             if set(required_modalities) <= set(each["modalities"])
         )
+        if not models:
+            wanted = " and ".join(required_modalities)
+            raise ai.AIConfigError(f"there is no AI route {route!r} with a model for {wanted}")
+        return models
 
 
 def _as_ai_error(error: KernelError) -> ai.AIError:

@@ -37,9 +37,9 @@ class Session:
         self.update()
 
     def delete(self, key: str) -> bool:
-        existed = key in self.data
-        self.data.pop(key, None)
-        self.update()
+        if existed := key in self.data:
+            del self.data[key]
+            self.update()
         return existed
 
     def clear(self) -> None:
@@ -48,6 +48,7 @@ class Session:
 
     def update(self) -> None:
         self.updated_at = time.time()
+        self.version += 1
 
     def get_remaining_time(self) -> float:
         return max(0.0, self.updated_at + self.timeout - time.time())

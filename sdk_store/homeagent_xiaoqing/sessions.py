@@ -190,8 +190,8 @@ class Sessions:
             session, replaces = transaction.session, None
             if record and session and session is original:
                 replaces = record["session_id"], record["version"]
-                session.version = record["version"] + 1
                 session.update()
+                session.version = record["version"] + 1
             if record or session:
                 await self._store.write(key, to_record(session) if session else None, replaces)
 

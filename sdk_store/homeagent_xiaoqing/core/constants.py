@@ -2,8 +2,6 @@ from homeagent.wire import extensions as x
 from homeagent.wire.chats import EXIT_WORDS
 
 DEFAULT_BOT_NAME = "小青"
-DEFAULT_COMMAND_PREFIX = "/"
-DEFAULT_SESSION_TIMEOUT_SEC = 300.0
 EXIT_COMMANDS_SET = frozenset(EXIT_WORDS)
 MAX_MESSAGE_TEXT_LENGTH = x.MAX_TEXT_LENGTH
 MESSAGE_SPLIT_DELAY = 0.3

@@ -23,15 +23,15 @@ DEFAULT_IMAGE_FORMAT_EXTENSIONS = {
     "PNG": ".png",
     "WEBP": ".webp",
 }
-DEFAULT_IMAGE_FORMAT_SUFFIXES = {
-    name: (suffix,) for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items()
-} | {"JPEG": (".jpg", ".jpeg")}
 WEB_IMAGE_FORMAT_EXTENSIONS = {
     name: suffix for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items() if name != "BMP"
 }
 WEB_IMAGE_MIME_FORMATS = {f"image/{name.lower()}": name for name in WEB_IMAGE_FORMAT_EXTENSIONS}
 
 _ByFormat = Mapping[str, Collection[str]]
+_SUFFIXES: _ByFormat = {
+    name: (suffix,) for name, suffix in DEFAULT_IMAGE_FORMAT_EXTENSIONS.items()
+} | {"JPEG": (".jpg", ".jpeg")}
 
 
 class ImageValidationError(ValueError):
@@ -109,9 +109,8 @@ def validate_image_path(
     path: Place,
     *,
     limits: ImageValidationLimits,
-    require_matching_suffix: bool = True,
     format_extensions: Mapping[str, str] = DEFAULT_IMAGE_FORMAT_EXTENSIONS,
-    format_suffixes: _ByFormat = DEFAULT_IMAGE_FORMAT_SUFFIXES,
+    format_suffixes: _ByFormat = _SUFFIXES,
     allowed_modes: _ByFormat | None = None,
     allow_animation: bool = True,
 ) -> ValidatedImage:
@@ -122,8 +121,7 @@ def validate_image_path(
         allowed_modes=allowed_modes,
         allow_animation=allow_animation,
     )
-    if require_matching_suffix:
-        _check_suffix(Path(path).suffix, image, format_suffixes)
+    _check_suffix(Path(path).suffix, image, format_suffixes)
     return image
 
 
@@ -132,7 +130,7 @@ def validate_image_fd(
     *,
     limits: ImageValidationLimits,
     expected_suffix: str | None = None,
-    format_suffixes: _ByFormat = DEFAULT_IMAGE_FORMAT_SUFFIXES,
+    format_suffixes: _ByFormat = _SUFFIXES,
     **options: Any,
 ) -> ValidatedImage:
     """The file's position stays as it is. The options are those of `validate_image_bytes`."""

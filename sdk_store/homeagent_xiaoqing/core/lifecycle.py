@@ -7,6 +7,14 @@ from typing import Any, TypeVar
 Result = TypeVar("Result")
 
 
+class LazyAsyncLock:
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()  # It binds to a loop only when it is used.
+
+    def get(self) -> asyncio.Lock:
+        return self._lock
+
+
 class DeferredCancellation:
     """Holds a cancellation until the work is done."""
 

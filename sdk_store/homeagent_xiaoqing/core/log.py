@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from datetime import date
 from numbers import Number
 
@@ -30,6 +31,11 @@ class LogEvent:
         return self._text
 
     __repr__ = __str__
+
+
+def log_scope(request_id: str | None) -> AbstractContextManager[None]:
+    """It has no effect, since the lines of a plugin's log carry no request's id here."""
+    return nullcontext()
 
 
 def _pairs(fields: Mapping[str, object], parents: tuple[str, ...]) -> Iterator[str]:

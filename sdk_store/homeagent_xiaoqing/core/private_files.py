@@ -13,4 +13,5 @@ def protect_directory(directory: Path) -> None:
 
 
 def write_private_json(path: Path, value: Any) -> None:
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
     write_atomic(path, json.dumps(value, ensure_ascii=False).encode(), like=None, mode=0o600)

@@ -1,6 +1,7 @@
 """Run a program, and leave nothing of its process group behind."""
 
 import asyncio
+import codecs
 import os
 import signal
 from collections.abc import Mapping, Sequence
@@ -8,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import NamedTuple
+
+from homeagent_xiaoqing.limits import positive_number
 
 # For the pipes, which a process that has left the group may hold open.
 _DRAIN_SECONDS = 5
@@ -49,6 +52,7 @@ async def run_process(
     max_capture_bytes: int = 2 * 2**20,
 ) -> ProcessResult:
     """There is no exit code if either limit was passed."""
+    positive_number("timeout", timeout)
     transport, capture = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Capture(max_capture_bytes),
         *argv,
@@ -64,7 +68,9 @@ async def run_process(
             os.killpg(transport.get_pid(), signal.SIGKILL)
         await _happens(capture.closed, _DRAIN_SECONDS)
         transport.close()
-    stdout, stderr = (each.decode(errors="replace") for each in capture.output.values())
+    # Unlike `decode`, this drops a last character that the limit has cut in two.
+    decoder = codecs.getincrementaldecoder("utf-8")
+    stdout, stderr = (decoder("replace").decode(each) for each in capture.output.values())
     is_cut = capture.room < 0
     code = None if timed_out or is_cut else transport.get_returncode()
     return ProcessResult(code, stdout, stderr, timed_out, is_cut)

@@ -196,7 +196,7 @@ def test_a_schedule_has_a_system_context(bot):
 def test_a_session_is_saved_in_both_styles(run):
     data = {"t": (1, b"\xff", [None]), "dict": {"tuple": 2**80}}
     assert run(f"(await c.create_session({data})).timeout") == 300
-    assert run("session.set('a', 1)\nsession.version") == 0
+    assert run("session.set('a', 1)\nsession.delete('none'), session.version") == (False, 1)
     assert run("await c.update_session(lambda s: s.set('b', 2) or 'r'), session['b']") == ("r", 2)
     assert run("(await c.get_session()).set('unsaved', 1)\nsession.data, session.version") == (
         *(data | {"a": 1, "b": 2}, 2),
@@ -265,18 +265,36 @@ def test_a_session_may_idle_out_while_its_handler_works(run):
 
 def test_the_model(bot, run):
     model = bot.route("chat")
-    model.reply("hello")
+    model.reply("\nhello ")
     source = """
-        ask = [{"role": "user", "content": "hi"}]
-        r = await c.capabilities.ai.complete("chat", ask, temperature=0, extra_payload={"seed": 1})
+        ask, ai = [{"role": "user", "content": "hi"}], c.capabilities.ai
+        r = await ai.complete("chat", ask, temperature=0, tools=[], extra_payload={"seed": 1})
         (listed,) = c.capabilities.ai.list_models("chat")
         r.content, r.profile, r.attempts, r.finish_reason, listed.name
     """
     assert run(source) == ("hello", "scripted", 1, "stop", "scripted")
     assert (model.requests[-1]["temperature"], model.requests[-1]["seed"]) == (0, 1)
-    assert run("await c.capabilities.ai.complete('chat', [], extra_payload={'model': 1})") == (
-        "ValueError"
-    )
+    assert "tools" not in model.requests[-1]
+    for call in (
+        "await c.capabilities.ai.complete('chat', [], extra_payload={'model': 1})",
+        "c.capabilities.ai.list_models('chat', required_modalities=['video'])",
+    ):
+        assert run(call) == "AIConfigError"
+
+
+@pytest.mark.parametrize("route", ["top_p", ["top_p"], {"models": "top_p"}])
+def test_a_route_may_be_only_its_model(bot, run, route):
+    bot.model.reply("hello")
+    models = {"top_p": {"provider": "scripted", "model": "an-alias"}}
+    bot.configure({"ai": {"models": models}, "plugins": {"demo": {"ai": {"routes": {"r": route}}}}})
+    source = """
+        from core.ai import declare_route_defaults
+        declare_route_defaults("demo", {"r": {"top_p": 0.5}})
+        r = await c.capabilities.ai.complete("r", [])
+        r.profile, r.model
+    """
+    assert run(source) == ("top_p", "scripted")
+    assert bot.model.requests[-1]["top_p"] == 0.5
 
 
 def test_a_routes_defaults_give_way_to_the_owner_and_the_call(bot, run):
@@ -299,6 +317,8 @@ def test_a_program_is_run_within_its_limits(run):
     """
     assert run(source % ("echo 青; echo e >&2; exit 3", 60)) == (3, "青\n", "e\n", False, False)
     assert run(source % ("yes", 60)) == (None, "y\n" * 4, "", False, True)
+    assert run(source % ("echo 青青青", 60)) == (None, "青青", "", False, True)
+    assert run(source % ("true", 0)) == "ValueError"
     assert run(source % ("sleep 60", 0.05)) == (None, "", "", True, False)
     assert run(source % ("(sleep 2; echo late) &", 60)) == (0, "", "", False, False)
 

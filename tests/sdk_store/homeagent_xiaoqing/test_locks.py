@@ -6,7 +6,8 @@ import pytest
 
 from homeagent_xiaoqing.core.async_keyed_lock import AsyncKeyedLockPool
 from homeagent_xiaoqing.core.dispatcher import AdjustableSemaphore
-from homeagent_xiaoqing.core.lifecycle import to_thread_owned
+from homeagent_xiaoqing.core.lifecycle import LazyAsyncLock, to_thread_owned
+from homeagent_xiaoqing.core.log import log_scope
 
 
 async def steps(count=3):
@@ -75,6 +76,23 @@ def test_a_semaphore_can_be_resized():
             semaphore.release()
 
     asyncio.run(main())
+
+
+def test_workers_share_a_lock_that_was_made_outside_the_loop():
+    lock, order = LazyAsyncLock(), []
+
+    async def work(name):
+        with log_scope(name):
+            async with lock.get():
+                order.append(name)
+                await steps()
+                order.append(name)
+
+    async def main():
+        await asyncio.gather(work("a"), work("b"))
+
+    asyncio.run(main())
+    assert order == ["a", "a", "b", "b"]
 
 
 def test_a_cancelled_caller_waits_for_its_thread():

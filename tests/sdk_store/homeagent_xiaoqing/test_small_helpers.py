@@ -44,8 +44,15 @@ def test_a_url_on_known_hosts():
 
 
 def test_the_webs_image_types():
-    kind = image_validation.WEB_IMAGE_MIME_FORMATS["image/jpeg"]
-    assert image_validation.WEB_IMAGE_FORMAT_EXTENSIONS[kind] == ".jpg"
+    formats = image_validation.WEB_IMAGE_MIME_FORMATS
+    assert {
+        mime: image_validation.WEB_IMAGE_FORMAT_EXTENSIONS[formats[mime]] for mime in formats
+    } == {
+        "image/gif": ".gif",
+        "image/jpeg": ".jpg",
+        "image/png": ".png",
+        "image/webp": ".webp",
+    }
 
 
 def test_a_private_file_replaces_a_public_one(tmp_path):
@@ -54,6 +61,8 @@ def test_a_private_file_replaces_a_public_one(tmp_path):
     private_files.write_private_json(path, {"key": "青"})
     assert json.loads(path.read_bytes()) == {"key": "青"}
     assert [each.stat().st_mode & 0o777 for each in (folder, path)] == [0o700, 0o600]
+    private_files.write_private_json(tmp_path / "new/token.json", {})
+    assert (tmp_path / "new").stat().st_mode & 0o777 == 0o700
 
 
 def test_a_corrupt_file_is_kept(tmp_path):
