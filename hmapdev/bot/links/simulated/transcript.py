@@ -9,11 +9,7 @@ from typing import Any, NamedTuple
 
 from hmapdev.bot.config import QQ, BotSettings
 from hmapdev.bot.links.simulated.queries import Queries
-from hmapdev.bot.links.simulated.replies import (
-    Reply,
-    pictures_in,
-    shown,
-)
+from hmapdev.bot.links.simulated.replies import Reply, pictures_in, shown
 from hmapdev.bot.messages.outgoing import SEND_ACTIONS, failed, is_query, recipient
 from hmapdev.bot.messages.requests import Request, new_request_id
 from hmapdev.bot.messages.simulated import FIRST_ID
