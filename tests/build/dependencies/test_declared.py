@@ -33,7 +33,7 @@ def build_wheel(folder, *_, **__):
     info, wheel = f"{name}-1.dist-info", f"{name}-1-py3-none-any.whl"
     files = {str(path): path.read_text() for path in pathlib.Path(name).iterdir()}
     files[f"{info}/METADATA"] = f"Metadata-Version: 2.1\\nName: {name}\\nVersion: 1\\n"
-    if name == "shared":
+    if name == "common":
         files[f"{info}/METADATA"] += f"Requires-Dist: inner @ {pathlib.Path.cwd().as_uri()}\\n"
     files[f"{info}/WHEEL"] = "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\nTag: py3-none-any\\n"
     files[f"{info}/RECORD"] = "".join(f"{each},,\\n" for each in [*files, f"{info}/RECORD"])
@@ -44,7 +44,7 @@ def build_wheel(folder, *_, **__):
 """
 
 
-def library(folder, name="shared", more=""):
+def library(folder, name="common", more=""):
     table = f'[project]\nname = "{name}"\nversion = "1"\n{more}\n'
     table += '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]\n'
     files = {"pyproject.toml": table, "backend.py": BACKEND, f"{name}/__init__.py": "N = 1"}
@@ -157,45 +157,45 @@ def test_the_list_in_use_is_the_one_edited(wheels, needing, file, before, after)
     "files",
     [
         {"requirements.txt": "-e ../../共享 库"},
-        {"pyproject.toml": '[tool.poetry.dependencies]\nshared = {path = "../../共享 库"}'},
-        {"pyproject.toml": PROJECT + 'dependencies = ["shared @ {root:uri}/../../共享%20库"]'},
+        {"pyproject.toml": '[tool.poetry.dependencies]\ncommon = {path = "../../共享 库"}'},
+        {"pyproject.toml": PROJECT + 'dependencies = ["common @ {root:uri}/../../共享%20库"]'},
         {
-            "pyproject.toml": PROJECT + 'dependencies = ["shared>=1"]\n'
-            '[tool.uv.sources]\nshared = {path = "../../共享 库", editable = true}'
+            "pyproject.toml": PROJECT + 'dependencies = ["common>=1"]\n'
+            '[tool.uv.sources]\ncommon = {path = "../../共享 库", editable = true}'
         },
         {
-            "pyproject.toml": PROJECT + 'dependencies = ["shared"]',
+            "pyproject.toml": PROJECT + 'dependencies = ["common"]',
             "../../pyproject.toml": '[tool.uv.workspace]\nmembers = ["plugins/*", "共享 库"]\n'
-            "[tool.uv.sources]\nshared = {workspace = true}",
+            "[tool.uv.sources]\ncommon = {workspace = true}",
         },
     ],
 )
 def test_each_way_to_name_a_sibling(tmp_path, files):
     library(tmp_path / "共享 库", more='dependencies = ["a", "homeagent"]')
     found = declared(make_project(tmp_path / "plugins/demo", files))
-    assert (found.folders, found.requirements) == ({"shared": "../../共享 库"}, ["a"])
+    assert (found.folders, found.requirements) == ({"common": "../../共享 库"}, ["a"])
 
 
 def test_a_sibling_is_vendored_with_what_it_needs_and_without_its_secrets(tmp_path, wheels):
     for name in ("a", "inner"):
         write_wheel(wheels, name)
     more = 'dependencies = ["a", "inner"]\n[tool.uv.sources]\ninner = {path = "../inner"}'
-    shared = write_tree(library(tmp_path / "shared", more=more), {"shared/.env": "KEY=1"})
+    common = write_tree(library(tmp_path / "common", more=more), {"common/.env": "KEY=1"})
     library(tmp_path / "inner", "inner")
-    root = make_project(tmp_path / "demo", {"plugin.py": plugin_code(imports="shared")})
-    said = hmapdev("add", "../shared", cwd=root).stdout
-    assert said == "+ a 1.0\n+ inner ../inner\n+ shared ../shared\n"
+    root = make_project(tmp_path / "demo", {"plugin.py": plugin_code(imports="common")})
+    said = hmapdev("add", "../common", cwd=root).stdout
+    assert said == "+ a 1.0\n+ common ../common\n+ inner ../inner\n"
     before = snapshot(root).stamps
-    (shared / "shared/__init__.py").write_text("N = 2")
+    (common / "common/__init__.py").write_text("N = 2")
     assert snapshot(root).stamps != before
     bundle = build_one(root, frozen=True)
-    code = "import a, inner, shared; print(a.VERSION, inner.N, shared.N)"
+    code = "import a, inner, common; print(a.VERSION, inner.N, common.N)"
     assert run_in(bundle, tmp_path / "unpacked", code) == "1.0 1 2"
-    assert contents(bundle)[".hmap/lib/shared-1.dist-info/METADATA"].endswith(b"Dist: inner\n")
-    assert ".hmap/lib/shared/.env" not in contents(bundle)
-    assert "../shared/shared/.env" in problems(root)["secret-skipped"]
-    (shared / "shared/__init__.py").write_text("N = 3")
-    assert contents(build_one(root, frozen=True))[".hmap/lib/shared/__init__.py"] == b"N = 3"
+    assert contents(bundle)[".hmap/lib/common-1.dist-info/METADATA"].endswith(b"Dist: inner\n")
+    assert ".hmap/lib/common/.env" not in contents(bundle)
+    assert "../common/common/.env" in problems(root)["secret-skipped"]
+    (common / "common/__init__.py").write_text("N = 3")
+    assert contents(build_one(root, frozen=True))[".hmap/lib/common/__init__.py"] == b"N = 3"
 
 
 def test_a_wheel_in_the_repository_is_locked_by_its_relative_path(tmp_path):
@@ -230,10 +230,10 @@ def test_an_unknown_scheme_is_judged_as_the_path_that_it_is(tmp_path, needing):
 
 
 def test_a_build_may_not_ask_for_the_user_s_files(tmp_path, needing):
-    wheel, shared = write_wheel(tmp_path / "private", "a"), library(tmp_path / "shared")
-    table = (shared / "pyproject.toml").read_text().replace("[]", f'["a @ {wheel.as_uri()}"]')
-    write_tree(shared, {"pyproject.toml": table})
-    assert "not from an index" in problems(needing("shared @ ../shared"))["dependency"]
+    wheel, common = write_wheel(tmp_path / "private", "a"), library(tmp_path / "common")
+    table = (common / "pyproject.toml").read_text().replace("[]", f'["a @ {wheel.as_uri()}"]')
+    write_tree(common, {"pyproject.toml": table})
+    assert "not from an index" in problems(needing("common @ ../common"))["dependency"]
 
 
 def test_a_private_name_is_not_asked_of_the_public_index(needing):
@@ -291,12 +291,12 @@ def test_a_package_s_own_extras_are_not_asked_of_an_index(tmp_path):
 
 
 def test_a_workspace_s_member_needs_no_source(tmp_path):
-    for name in ("shared", "a"):
+    for name in ("common", "a"):
         library(tmp_path / name, name)
     write_tree(tmp_path, {"pyproject.toml": '[tool.uv.workspace]\nmembers=["*"]\nexclude=["a"]'})
-    table = PROJECT + 'dependencies = ["shared", "a"]'
+    table = PROJECT + 'dependencies = ["common", "a"]'
     found = declared(make_project(tmp_path / "demo", {"pyproject.toml": table}))
-    assert (found.folders, found.requirements) == ({"shared": "../shared"}, ["a"])
+    assert (found.folders, found.requirements) == ({"common": "../common"}, ["a"])
 
 
 def test_constraints_bound_packages_and_require_none(wheels, needing):
@@ -333,9 +333,9 @@ def test_the_pythons_that_a_project_supports_are_kept_to(tmp_path, table, chosen
 
 def test_what_git_ignores_in_a_sibling_s_package_is_named(tmp_path, needing):
     files = {".gitignore": "*_pb2.py\nnotes", "other/a_pb2.py": "", "notes": ""}
-    shared = write_tree(library(tmp_path / "other", "other"), files)
+    common = write_tree(library(tmp_path / "other", "other"), files)
     root = needing("other @ ../other")
     assert "../other/other/a_pb2.py: is ignored" in problems(root)["dependency-skipped"]
-    write_tree(shared, {".hmapignore": "!/other/a_pb2.py"})
+    write_tree(common, {".hmapignore": "!/other/a_pb2.py"})
     assert ".hmap/lib/other/a_pb2.py" in contents(build_one(root))
     assert problems(root) == {}
