@@ -51,7 +51,8 @@ async def hang():
 def fate():
     return {{"content": " ".join(fates)}}
 @plugin.tool
-def leak():
+async def leak():
+    await plugin.set_tool_blocks({{"type": "text", "text": "see s3cr3t-value"}})
     return {{"content": "it is s3cr3t-value"}}
 '''
 GUARD = """
@@ -128,7 +129,8 @@ def test_a_host_uses_the_tools(bundles, tmp_path, mode):
                 assert ("it broke" in text, is_error) == (True, True)
             assert await answer(client, "t_greet", name="root") == ("not for root", True)
             assert await answer(client, "t_greet", name="rude") == ("censored", False)
-            assert await answer(client, "t_leak") == ("it is ********", False)
+            leaked = [item.text for item in (await client.call_tool("t_leak")).content]
+            assert leaked == ["it is ********", "see ********"]
             text, is_error = await answer(client, "t_read", path=str(private))
             assert ("Permission denied" in text, is_error) == (True, True)
             with pytest.raises(MCPError, match="no tool 'plgreload'"):

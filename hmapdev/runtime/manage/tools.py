@@ -50,9 +50,9 @@ class ToolRoutes:
         while request.transport and not calling.done():
             await asyncio.wait([calling], timeout=_CHECK_CALLER_SECONDS)
         calling.cancel()
-        outcome = await calling
-        result = self._runtime.journal.redact_json(outcome.result)
-        return json_response(outcome._replace(result=result)._asdict())
+        success, result, blocks = await calling
+        redact = self._runtime.journal.redact_json
+        return json_response(Outcome(success, redact(result), redact(blocks))._asdict())
 
     async def _guarded(self, name: str, arguments: Json) -> Outcome:
         supervisor = self._runtime.supervisor

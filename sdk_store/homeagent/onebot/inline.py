@@ -10,7 +10,8 @@ from homeagent.wire.records import Block
 PREFIX = "base64://"
 ANY_PREFIX = re.compile(r"base64://|data:[^,]{0,200};base64,", re.IGNORECASE)
 
-_PICTURE_TYPES = {b"\xff\xd8\xff": "jpeg", b"GIF": "gif", b"RIF": "webp"}
+# By the base64 of a file's first three bytes.
+_PICTURE_TYPES = {"/9j/": "image/jpeg", "R0lG": "image/gif", "UklG": "image/webp"}
 
 
 def content(data: Json) -> str:
@@ -28,10 +29,13 @@ def digest(encoded: str) -> str:
 
 
 def picture_type(picture: bytes) -> str:
-    return f"image/{_PICTURE_TYPES.get(picture[:3], 'png')}"
+    return _type_of(binascii.b2a_base64(picture[:3]).decode())
 
 
 def picture_block(encoded: str) -> Block:
     """A picture's base64, as a model takes it."""
-    kind = picture_type(binascii.a2b_base64(f"{encoded[:4]}=="))
-    return Block(type="image_url", image_url={"url": f"data:{kind};base64,{encoded}"})
+    return Block(type="image_url", image_url={"url": f"data:{_type_of(encoded)};base64,{encoded}"})
+
+
+def _type_of(encoded: str) -> str:
+    return _PICTURE_TYPES.get(encoded[:4], "image/png")
