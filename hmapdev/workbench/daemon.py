@@ -38,6 +38,8 @@ class Daemon:
         self._runtime = bench.runtime
         self._stack = stack
         self._tasks = Tasks()
+        # From now, so that an edit is not missed while the plugins start.
+        self._seen = self._stamps()
         stack.push_async_callback(self._tasks.cancel)
 
     async def manage(
@@ -117,14 +119,11 @@ class Daemon:
     async def _follow_config(self) -> None:
         """Two `stat` calls a second also see through links and bind mounts, as a watcher cannot."""
         runtime = self._runtime
-        files = runtime.home.config_file, runtime.home.secrets_file
-        seen = [stamp_at(path) for path in files]
         while True:
             await asyncio.sleep(_CHECK_FILES_SECONDS)
-            stamps = [stamp_at(path) for path in files]
-            if stamps == seen:
+            if (stamps := self._stamps()) == self._seen:
                 continue
-            seen = stamps
+            self._seen = stamps
             try:
                 runtime.settings.reread()
                 self._announce("settings reloaded")
@@ -132,6 +131,10 @@ class Daemon:
                 runtime.configurer.warn_of_values()
             except (HmapError, OSError) as error:
                 runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
+
+    def _stamps(self) -> list[object]:
+        home = self._runtime.home
+        return [stamp_at(home.config_file), stamp_at(home.secrets_file)]
 
     def _ensure_token(self, key: str) -> None:
         runtime = self._runtime
@@ -145,6 +148,7 @@ class Daemon:
                 raise HmapError(
                     f"cannot make {key}: {failure.message}", hint=hint.strip()
                 ) from None
+            self._seen = self._stamps()
             runtime.settings.reread()
             self._announce(f"made {key} in {runtime.home.secrets_file}")
 

@@ -38,8 +38,7 @@ def test_each_command_says_once_that_there_is_no_landlock(host):
     command = [host.command, "dev", host.folder / "a"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as dev:
         assert any(b"no Landlock" in line for line in dev.stderr)
-        dev.terminate()
-        dev.communicate()
+        dev.communicate(b"quit\n")
 
 
 def test_a_home_or_a_grant_on_a_windows_drive(host):

@@ -1,6 +1,7 @@
 """Changes to settings that nothing declares, and to those that a plugin's own model checks."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,7 +10,7 @@ from hmapdev.runtime.settings.review import Change, InvalidSettingsError
 from hmapdev.testing import Harness
 from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
-from tests.plugins import Service
+from tests.plugins import Service, bundle
 from tests.support import eventually, hmapdev, write_tree
 
 READER = """
@@ -149,6 +150,18 @@ def test_set_reads_a_value_by_what_the_plugin_declares(tmp_path):
     source = json.dumps({"source": "self.config.plugin.code", "given": {}})
     done = hmapdev("call", modelled, "test_demo_run", source, "--set", "plugin.code=1.10")
     assert "1.10" in done.stdout
+
+
+def test_an_edit_made_while_the_plugins_start_is_taken(tmp_path):
+    slow = "open('began', 'w').close()\nwhile not os.path.exists('go'): time.sleep(0.01)"
+    home, built = tmp_path / "home", bundle(tmp_path, "p", slow)
+    with ThreadPoolExecutor() as pool:
+        starting = pool.submit(Service, home, built)
+        began = eventually(lambda: next(home.glob("plugins/p/began"), None))
+        write_tree(home, {"config.json": '{"bot_name": "late"}'})
+        began.with_name("go").touch()
+        with starting.result() as service:
+            eventually(lambda: "settings reloaded" in service.log)
 
 
 def test_each_of_the_homes_files_stands_alone(tmp_path):
