@@ -32,6 +32,7 @@ def command(
         raise HmapError("this needs the package mcp", hint="Install hmapdev with its `mcp` extra.")
     from uvloop import run
 
+    from hmapdev.cli.remote import require_home
     from hmapdev.runtime.home.turns import is_running
     from hmapdev.runtime.manage.client import Client, plugin_path
 
@@ -44,9 +45,7 @@ def command(
         raise UsageError("--set needs a PLUGIN, whose setting it is")
     if names or not plugins:
         home = home or default_home()
-        if not (home / "plugins").is_dir():
-            hint = "Give a project folder or a bundle, or name a home with --home."
-            raise HmapError(f"{home} is not a runtime's home", hint=hint)
+        require_home(home, "Give a project folder or a bundle, or name a home with --home.")
 
     async def start_and_serve(bench: "Workbench") -> None:
         from hmapdev.runtime.net.address import HostPort

@@ -58,9 +58,9 @@ def _suggest_apart(client: Client, name: str | None) -> None:
             )
 
 
-def _installed(client: Client, name: str) -> str:
+def _installed(records: list[dict[str, Any]], name: str) -> str:
     """Its version, and any commit."""
-    record = next((each for each in client.plugins() if each["name"] == name), {})
+    record = next((each for each in records if each["name"] == name), {})
     commit = (record.get("source") or {}).get("commit", "")[:7]
     return _version({"version": record.get("version"), "commit": commit})
 
@@ -70,11 +70,9 @@ def _version(record: dict[str, Any]) -> str:
     return " ".join([str(record.get("version")), *(f"({mark})" for mark in marks)])
 
 
-def _set_of(client: Client, name: str) -> str:
+def _set_of(records: list[dict[str, Any]], name: str) -> str:
     """The set that has a member of this name, unless that is the set's own name."""
-    holders = [
-        r["name"] for r in client.plugins() if name in (r.get("source") or {}).get("members", ())
-    ]
+    holders = [r["name"] for r in records if name in (r.get("source") or {}).get("members", ())]
     return holders[0] if holders and name not in holders else ""
 
 
@@ -220,8 +218,8 @@ def rollback(
 ) -> None:
     """Return to a plugin's previous version."""
     client = connect(to, home)
-    before = _installed(client, name)
-    if not (holder := _set_of(client, name)):
+    before = client.plugins()
+    if not (holder := _set_of(before, name)):
         answer = client.roll_back(name, with_data=with_data, snapshot=not no_snapshot)
     elif with_data:
         hint = f"To return all of them: hmapdev plugins rollback {holder} --with-data"
@@ -230,7 +228,7 @@ def rollback(
         answer = _sets(to, home, no_snapshot=no_snapshot).roll_back(name)
     old, new = answer["previous_version"], answer["version"]
     if old == new:  # They may still be two commits.
-        old, new = before, _installed(client, name)
+        old, new = _installed(before, name), _installed(client.plugins(), name)
     direction = "forward" if answer["action"] == "upgraded" else "back"
     summary = f"rolled {name} {direction} from {old} to {new}"
     if with_data and old == new:
@@ -256,7 +254,7 @@ def remove(
             "a HomeAgent kernel erases a plugin's settings when it removes the plugin",
             hint=f"To accept that: hmapdev plugins remove {name} --purge",
         )
-    if not (holder := _set_of(client, name)):
+    if not (holder := _set_of(client.plugins(), name)):
         answer = client.request("DELETE", plugin_path(name), purge=purge)
     elif purge:
         hint = f"Leave out --purge, or erase all of them: hmapdev plugins remove {holder} --purge"

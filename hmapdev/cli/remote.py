@@ -49,7 +49,8 @@ def _listens(address: tuple[str, int]) -> bool:
     return False
 
 
-def require_home(path: Path) -> None:
+def require_home(
+    path: Path, hint: str = "Name one with --home, or a runtime elsewhere with --to URL."
+) -> None:
     if not (path / "plugins").is_dir():
-        hint = "Name one with --home, or a runtime elsewhere with --to URL."
         raise HmapError(f"{path} is not a runtime's home", hint=hint)
