@@ -1,4 +1,4 @@
-# hmapdev and NapCat. See "In Docker" in docs/guides/run-a-bot.md.
+# hmapdev and NapCat. See "In Docker" in docs/guides/owners/run-a-bot.md.
 # No token is set here: each program makes its own at its first start.
 # Docker's published ports get past a firewall, so keep them on 127.0.0.1.
 name: bot

@@ -63,7 +63,7 @@ def _advice(name: str, known: Iterable[str], holder: str) -> str:
     public = sorted(each for each in known if not each.startswith("_"))
     if near := get_close_matches(name, public, n=1, cutoff=0.8):
         return f"Did you mean {holder}.{near[0]}?"
-    return "hmapdev's docs/xiaoqing.md says what is supported."
+    return "hmapdev's docs/reference/authors/xiaoqing.md says what is supported."
 
 
 @cache
