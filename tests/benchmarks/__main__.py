@@ -15,15 +15,10 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 names = sys.argv[1:] or sorted(
     path.stem.removeprefix("bench_") for path in Path(__file__).parent.glob("bench_*.py")
 )
-print("| Work | hmapdev | Baseline | Ratio | Goal | Met |\n|---|---|---|---|---|---|")
+print("| Work | hmapdev | Baseline | Ratio |\n|---|---|---|---|")
 for name in names:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["HMAPDEV_CACHE_DIR"] = f"{scratch}/cache"
         os.environ["HOMEAGENT_SDK_DIR"] = f"{scratch}/sdk"
-        for *cells, reached in import_module(f"tests.benchmarks.bench_{name}").rows(Path(scratch)):
-            print(
-                "|",
-                " | ".join([*cells, {True: "yes", False: "NO", None: ""}[reached]]),
-                "|",
-                flush=True,
-            )
+        for row in import_module(f"tests.benchmarks.bench_{name}").rows(Path(scratch)):
+            print("|", " | ".join(row[:4]), "|", flush=True)

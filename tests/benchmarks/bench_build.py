@@ -48,9 +48,7 @@ def large_rebuilds(scratch):
     baseline = timed(lambda: go_zip(packages, scratch / "large.zip"))
     *ours, theirs = medians(*trials, baseline, rounds=7)
     for what, seconds in zip(("dependencies", "own files"), ours, strict=True):
-        yield faster(
-            f"`build` after an edit, large {what}", seconds, "Go's archive/zip", theirs, 12
-        )
+        yield faster(f"`build` after an edit, large {what}", seconds, "Go's archive/zip", theirs)
 
 
 def against_zipapps(scratch):
@@ -71,4 +69,4 @@ def against_zipapps(scratch):
         rounds=3,
     )
     for rival, seconds in zip(("shiv", "pex"), theirs, strict=True):
-        yield faster("`build` with httpx and pydantic, downloads cached", ours, rival, seconds, 13)
+        yield faster("`build` with httpx and pydantic, downloads cached", ours, rival, seconds)

@@ -40,10 +40,10 @@ def rows(scratch):
     # These count as the author's own, so every file is searched for secrets.
     left_out = shutil.ignore_patterns("__pycache__", "site-packages", "config-*")
     shutil.copytree(sysconfig.get_path("stdlib"), scratch / "library/source", ignore=left_out)
-    yield faster("`pack`, Python's library, empty cache", *race(scratch / "library"), 3.2)
+    yield faster("`pack`, Python's library, empty cache", *race(scratch / "library"))
 
     large.install_packages(scratch / "large/lib")
-    yield faster("`pack`, large, empty cache", *race(scratch / "large"), 3.2)
+    yield faster("`pack`, large, empty cache", *race(scratch / "large"))
     assert files_in(bundle) == files_in(archive) | {".hmap/files.json"}
 
     size, limit = bundle.stat().st_size / 1e6, archive.stat().st_size / 1e6

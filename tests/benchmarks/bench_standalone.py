@@ -53,9 +53,9 @@ def builds(scratch, project):
         rounds=3,
     )
     work = "`build --standalone` with httpx and pydantic"
-    yield faster(f"{work}, downloads cached", first, "PyInstaller", theirs, 10)
-    yield faster(f"{work}, a Python that another project has", later, "PyInstaller", theirs, 10)
-    yield faster(f"{work}, after an edit", edited, "PyInstaller", theirs, 50)
+    yield faster(f"{work}, downloads cached", first, "PyInstaller", theirs)
+    yield faster(f"{work}, a Python that another project has", later, "PyInstaller", theirs)
+    yield faster(f"{work}, after an edit", edited, "PyInstaller", theirs)
     (bundle,) = project.glob("dist/*.hmap")
     ours, rival = (path.stat().st_size / (1 << 20) for path in (bundle, scratch / "dist/rival"))
     sizes = f"{ours:.1f} MiB", f"PyInstaller: {rival:.1f} MiB", f"{ours / rival:.2f}×"

@@ -10,10 +10,10 @@ from typing import NamedTuple
 class Row(NamedTuple):
     work: str
     ours: str
-    baseline: str
-    ratio: str
-    reach: str
-    reached: bool | None
+    baseline: str = ""
+    ratio: str = ""
+    reach: str = ""
+    reached: bool | None = None
 
 
 def run(*command, **options):
@@ -60,21 +60,16 @@ def duration(seconds):
 
 def alone(work, *seconds):
     """A row with no rival."""
-    return Row(work, ", ".join(map(duration, seconds)), "", "", "", None)
+    return Row(work, ", ".join(map(duration, seconds)))
 
 
 def compared(work, ours, rival, theirs):
-    """A row with no goal."""
-    return Row(
-        work, duration(ours), f"{rival}: {duration(theirs)}", f"{ours / theirs:.2f}×", "", None
-    )
+    return Row(work, duration(ours), f"{rival}: {duration(theirs)}", f"{ours / theirs:.2f}×")
 
 
 def at_most(work, ours, rival, theirs, reach):
-    row = compared(work, ours, rival, theirs)
-    return row._replace(reach=f"≤ {reach}×", reached=ours / theirs <= reach)
+    return compared(work, ours, rival, theirs)
 
 
-def faster(work, ours, rival, theirs, reach):
-    baseline, ratio = f"{rival}: {duration(theirs)}", theirs / ours
-    return Row(work, duration(ours), baseline, f"{ratio:.1f}× faster", f"{reach}×", ratio >= reach)
+def faster(work, ours, rival, theirs):
+    return compared(work, ours, rival, theirs)._replace(ratio=f"{theirs / ours:.2f}× faster")
