@@ -31,6 +31,13 @@ def test_a_chinese_page_has_the_same_commands_and_output(page):
     assert without_comments(page.with_suffix(".zh.md")) == without_comments(page)
 
 
+@pytest.mark.parametrize("page", TRANSLATED, ids=page_name)
+def test_a_chinese_page_links_to_chinese_pages_where_there_are_any(page):
+    chinese = page.with_suffix(".zh.md")
+    linked = {(chinese.parent / path).resolve() for path, _ in links(chinese)}
+    assert linked.intersection(TRANSLATED) == {page}
+
+
 @pytest.mark.parametrize("name", ["README.md", "README.zh.md"])
 def test_the_readme_lists_every_page(name):
     listed = {path.replace(".zh", "") for path, _ in links(REPOSITORY / name)}

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from hmapdev import __version__
-from tests.docs.reader import blocks, shell
+from tests.docs.reader import Reader, blocks, shell
 from tests.index.test_registries import nonebot_entry
 from tests.support import REPOSITORY, hmapdev, without_network
 
@@ -21,8 +21,7 @@ def test_the_readmes_three_lines_are_what_the_quick_start_runs(tmp_path):
 
 def test_the_readmes_other_projects(tmp_path):
     pytest.importorskip("lupa")
-    lines = blocks(README, "sh")[4]
-    assert "未知命令" not in shell(lines, tmp_path)
+    Reader(tmp_path).follow(README)
 
 
 def test_the_readmes_published_plugin_answers(tmp_path, monkeypatch):
