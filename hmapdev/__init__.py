@@ -1,3 +1,3 @@
 """Build, test and run plugins for HomeAgent, XiaoQing, MaiBot and NoneBot."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
