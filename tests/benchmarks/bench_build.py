@@ -32,6 +32,7 @@ def large_rebuilds(scratch):
     vendored = new_project(scratch, "vendored", large.PACKAGES)
     own = new_project(scratch, "own")
     packages = large.install_packages(own / "assets")
+    assert not large.copies_in(packages)
     (own / ".hmapignore").write_text("!/assets/**\n")
 
     def rebuild(project):
@@ -45,10 +46,11 @@ def large_rebuilds(scratch):
     trials = rebuild(vendored), rebuild(own)
     # Files as new as these are read again each time, since their times prove nothing yet.
     time.sleep(SETTLED_NS / 1e9)
-    baseline = timed(lambda: go_zip(packages, scratch / "large.zip"))
+    archive = scratch / "large.zip"
+    baseline = timed(lambda: go_zip(packages, archive), lambda: archive.unlink(missing_ok=True))
     *ours, theirs = medians(*trials, baseline, rounds=7)
     for what, seconds in zip(("dependencies", "own files"), ours, strict=True):
-        yield faster(f"`build` after an edit, large {what}", seconds, "Go's archive/zip", theirs)
+        yield faster(f"`build` after an edit, large {what}", seconds, large.GO, theirs)
 
 
 def against_zipapps(scratch):

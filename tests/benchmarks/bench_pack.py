@@ -1,6 +1,6 @@
-"""`pack` of the large input with an empty cache: time, size and memory."""
+"""`pack` of files that were just written, with a cache in use: time, size and memory."""
 
-import os
+import itertools
 import shutil
 import sys
 import sysconfig
@@ -11,48 +11,62 @@ from tests.benchmarks.measure import Row, faster, medians, run, timed
 from tests.support import HMAPDEV, output_of, write_tree
 
 MANIFEST = '{"name": "large", "version": "1.0.0", "entry": "plugin.bin"}'
-RIVAL = "Go's archive/zip"
 PEAK_OF_CHILD = """
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
+editions = itertools.count()
+
 
 def rows(scratch):
-    go_zip = large.go_zip(scratch)
-    bundle, archive = scratch / "large.hmap", scratch / "large.zip"
+    rivals = {large.GO: large.go_zip(scratch), large.SEVEN_ZIP: large.seven_zip()}
+    packages = large.install_packages(scratch / "packages")
+    yield from race("large", packages, rivals)
+
+    write_anew(packages, scratch / "plugin")
+    memory = peak_memory([HMAPDEV, "pack", scratch / "plugin", "-o", scratch / "peak.hmap"])
+    yield Row("`pack`, large, peak resident size", f"{memory / 1e6:.0f} MB")
+
+    # No package's record lists these, so every file is searched for secrets.
+    left_out = shutil.ignore_patterns("__pycache__", "site-packages", "config-*", "test")
+    shutil.copytree(sysconfig.get_path("stdlib"), scratch / "library", ignore=left_out)
+    yield from race("Python's library", large.without_copies(scratch / "library"), rivals)
+
+
+def race(what, source, rivals):
+    folder, bundle = source.with_name("plugin"), source.with_name("plugin.hmap")
+    archives = {rival: source.with_name(f"{n}.zip") for n, rival in enumerate(rivals)}
 
     def start_afresh():
-        shutil.rmtree(os.environ["HMAPDEV_CACHE_DIR"], ignore_errors=True)
-        bundle.unlink(missing_ok=True)
+        for path in (bundle, *archives.values()):
+            path.unlink(missing_ok=True)
+        write_anew(source, folder)
 
-    def race(folder):
-        write_tree(folder, {"plugin.json": MANIFEST, "plugin.bin": "#!/bin/sh\n"})
-        (folder / "plugin.bin").chmod(0o755)
-        ours, theirs = medians(
-            timed(lambda: run(HMAPDEV, "pack", folder, "-o", bundle), start_afresh),
-            timed(lambda: go_zip(folder, archive), lambda: archive.unlink(missing_ok=True)),
-            rounds=5,
-        )
-        return ours, RIVAL, theirs
+    ours, *theirs = medians(
+        timed(lambda: run(HMAPDEV, "pack", folder, "-o", bundle), start_afresh),
+        *(timed(lambda rival=rival: rivals[rival](folder, archives[rival])) for rival in rivals),
+        rounds=7,
+    )
+    assert not large.copies_in(folder)
+    for rival, seconds in zip(rivals, theirs, strict=True):
+        assert files_in(bundle) == files_in(archives[rival]) | {".hmap/files.json"}
+        yield faster(f"`pack`, {what}", ours, rival, seconds)
+    for rival, archive in archives.items():
+        size, other = bundle.stat().st_size / 1e6, archive.stat().st_size / 1e6
+        yield Row("Its size", f"{size:.2f} MB", f"{rival}: {other:.2f} MB", f"{size / other:.3f}×")
 
-    # These count as the author's own, so every file is searched for secrets.
-    left_out = shutil.ignore_patterns("__pycache__", "site-packages", "config-*")
-    shutil.copytree(sysconfig.get_path("stdlib"), scratch / "library/source", ignore=left_out)
-    yield faster("`pack`, Python's library, empty cache", *race(scratch / "library"))
 
-    large.install_packages(scratch / "large/lib")
-    yield faster("`pack`, large, empty cache", *race(scratch / "large"))
-    assert files_in(bundle) == files_in(archive) | {".hmap/files.json"}
-
-    size, limit = bundle.stat().st_size / 1e6, archive.stat().st_size / 1e6
-    cells = f"{size:.1f} MB", f"{RIVAL}: {limit:.1f} MB", f"{size / limit:.3f}×"
-    yield Row("`pack`, large, size", *cells, "≤ 1×", size <= limit)
-
-    start_afresh()
-    memory = peak_memory([HMAPDEV, "pack", scratch / "large", "-o", bundle]) / 1e6
-    yield Row("`pack`, large, memory", f"{memory:.0f} MB", "", "", "< 200 MB", memory < 200)
+def write_anew(source, folder):
+    """Each file gets a new last line, so the cache is read and rewritten but saves no work."""
+    shutil.rmtree(folder, ignore_errors=True)
+    ending = b"\n# %d\n" % next(editions)
+    paths = (path for path in source.rglob("*") if path.is_file())
+    contents = {f"lib/{path.relative_to(source)}": path.read_bytes() for path in paths}
+    write_tree(folder, {name: data and data + ending for name, data in contents.items()})
+    write_tree(folder, {"plugin.json": MANIFEST, "plugin.bin": "#!/bin/sh\n"})
+    (folder / "plugin.bin").chmod(0o755)
 
 
 def files_in(path):

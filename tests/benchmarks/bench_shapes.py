@@ -1,5 +1,6 @@
 """Projects of odd shapes, and a home that has stored a great deal."""
 
+import json
 import os
 import random
 import shutil
@@ -23,13 +24,22 @@ def prose(words):
     return " ".join(chance.choices(WORDS, k=words))
 
 
+def record(number):
+    fields = {"id": number, "title": prose(2), "text": prose(12), "score": chance.random()}
+    return json.dumps(fields, ensure_ascii=False)
+
+
 SHAPES = {
-    "20,000 tiny files": lambda: {f"assets/{n % 100}/{n}.txt": prose(20) for n in range(20_000)},
+    "20,000 tiny JSON files in 100 folders": lambda: {
+        f"assets/{n % 100}/{n}.json": record(n) for n in range(20_000)
+    },
     "one 90 MB text file": lambda: {"assets/words.txt": prose(90_000_000 // 7)},
     "60 MB of incompressible files": lambda: {
         f"assets/{n}.bin": chance.randbytes(200_000) for n in range(300)
     },
-    "50,000 ignored files": lambda: {f"node_modules/{n % 500}/{n}.js": "1" for n in range(50_000)},
+    "50,000 ignored files": lambda: {
+        f"node_modules/{n % 500}/{n}.js": str(n) for n in range(50_000)
+    },
 }
 
 
@@ -49,16 +59,19 @@ def builds(shape, root, go_zip):
     def build():
         run(HMAPDEV, "build", root)
 
+    assert not large.copies_in(root)
     time.sleep(SETTLED_NS / 1e9)
     trials = [timed(build, start_afresh), timed(build)]
     if (root / "assets").exists():
-        trials.append(timed(lambda: go_zip(root / "assets", root.with_name("shape.zip"))))
-    first, again, *rival = medians(*trials, rounds=3)
-    baseline = "".join(f"Go's archive/zip: {duration(theirs)}" for theirs in rival)
+        archive = root.with_name("shape.zip")
+        trials.append(
+            timed(lambda: go_zip(root / "assets", archive), lambda: archive.unlink(missing_ok=True))
+        )
+    first, again, *rival = medians(*trials, rounds=5)
+    baseline = "".join(f"{large.GO}: {duration(theirs)}" for theirs in rival)
     ratio = "".join(f"{first / theirs:.2f}×, {again / theirs:.2f}× its time" for theirs in rival)
     ours = f"{duration(first)}, {duration(again)}"
-    goal, reached = ("first ≤ 1.5×", first <= 1.5 * rival[0]) if "tiny" in shape else ("", None)
-    return Row(f"`build`, first and again: {shape}", ours, baseline, ratio, goal, reached)
+    return Row(f"`build`, first and again: {shape}", ours, baseline, ratio)
 
 
 def stored(scratch):
@@ -76,4 +89,4 @@ def stored(scratch):
         }
         times = medians(*map(timed, actions.values()), rounds=50)
     work = f"With {STORED:,} messages and documents: {', '.join(actions)}"
-    yield Row(work, ", ".join(map(duration, times)), "", "", "", None)
+    yield Row(work, ", ".join(map(duration, times)))

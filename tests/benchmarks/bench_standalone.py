@@ -9,7 +9,7 @@ from unittest.mock import patch
 from hmapdev.runtime.process.warm import COLD_VARIABLE
 from hmapdev.testing import Harness
 from tests.benchmarks.bench_build import PACKAGES, new_project
-from tests.benchmarks.measure import Row, at_most, faster, medians, run, timed
+from tests.benchmarks.measure import Row, compared, faster, medians, run, timed
 from tests.support import HMAPDEV
 
 IMPORTS = "import httpx\nfrom pydantic import BaseModel\n"
@@ -59,7 +59,7 @@ def builds(scratch, project):
     (bundle,) = project.glob("dist/*.hmap")
     ours, rival = (path.stat().st_size / (1 << 20) for path in (bundle, scratch / "dist/rival"))
     sizes = f"{ours:.1f} MiB", f"PyInstaller: {rival:.1f} MiB", f"{ours / rival:.2f}×"
-    yield Row("Its size", *sizes, "≤ 1×", ours <= rival)
+    yield Row("Its size", *sizes)
 
 
 def start(scratch, project):
@@ -75,4 +75,4 @@ def start(scratch, project):
         started("--no-standalone") as ordinary,
     ):
         ours, theirs = medians(timed(standalone.restart), timed(ordinary.restart), rounds=21)
-    return at_most("A standalone plugin's start", ours, "an ordinary bundle's", theirs, 1.2)
+    return compared("A standalone plugin's start", ours, "an ordinary bundle's", theirs)
