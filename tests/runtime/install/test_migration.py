@@ -104,7 +104,9 @@ def test_a_migration_that_dies_at_any_rename_is_made_again(tmp_path, old, name, 
         home = tmp_path / str(step)
         unpack(old, folder := home / "plugins" / name)
         (folder / "mine.txt").write_text("kept")
-        died = subprocess.run([sys.executable, "-c", DYING, str(step), home]).returncode
+        # A harness that is killed leaves its temporary folder.
+        env = os.environ | {"TMPDIR": str(tmp_path)}
+        died = subprocess.run([sys.executable, "-c", DYING, str(step), home], env=env).returncode
         with Harness(home=home) as bot:
             reload(bot)
             assert bot.say(text)
