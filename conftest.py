@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import PATIENCE
+
 
 def _own_folder(config):
     if hasattr(config, "workerinput"):
@@ -30,6 +32,7 @@ def pytest_configure(config):
     patch.setenv("UV_CACHE_DIR", str(kept / "uv"))
     # Hundreds of commands are started, and each would compile hmapdev again.
     patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    patch.setattr("hmapdev.testing.harness.WAIT_SECONDS", PATIENCE)
     # A shell's background job ignores Ctrl-C, and so would every command that a test interrupts.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 

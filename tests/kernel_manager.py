@@ -9,6 +9,8 @@ from http.server import BaseHTTPRequestHandler
 
 import httpx
 
+from tests.support import PATIENCE
+
 API_KEY = "key of the WebUI"
 
 
@@ -26,7 +28,7 @@ class Kernel:
         self.loaded, self.disabled = set(), set()
 
     def download(self, url):
-        return httpx.get(url, trust_env=False).raise_for_status().content
+        return httpx.get(url, trust_env=False, timeout=PATIENCE).raise_for_status().content
 
     def install(self, data, overwrite):
         try:

@@ -15,6 +15,7 @@ from tests.loopback import serving
 from tests.qq_account import ADMIN as ADMIN
 from tests.qq_account import BOT, USER, Account, failure
 from tests.qq_account import GROUP as GROUP
+from tests.support import PATIENCE
 
 # What one packet carries. NapCat decodes each piece of a request by itself.
 _PACKET = 1460
@@ -67,7 +68,7 @@ def post(address, event, *, secret="", headers=None, path="/", method="POST"):
     if secret:
         sent["X-Signature"] = f"sha1={hmac.new(secret.encode(), body, 'sha1').hexdigest()}"
     sent = {name: value for name, value in (sent | (headers or {})).items() if value is not None}
-    connection = http.client.HTTPConnection(address, timeout=60)
+    connection = http.client.HTTPConnection(address, timeout=PATIENCE)
     try:
         connection.request(method, path, body if is_raw else iter([body]), sent)
         return connection.getresponse().status

@@ -12,7 +12,7 @@ import httpx
 
 from hmapdev.families.local import build_for_host
 from tests.bundle.helpers import contents, write_bundle
-from tests.support import HMAPDEV, eventually, write_tree
+from tests.support import HMAPDEV, PATIENCE, eventually, write_tree
 
 PREAMBLE = """\
 import asyncio, os, sys, time
@@ -71,7 +71,7 @@ class Service:
         os.close(theirs)
         self._reader = threading.Thread(target=self._read, args=[ours], daemon=True)
         self._reader.start()
-        eventually(lambda: "ready" in self.lines or not self._reader.is_alive(), timeout=120)
+        eventually(lambda: "ready" in self.lines or not self._reader.is_alive())
         assert "ready" in self.lines, self.log
         self.url = self.address("management API")
         path = self.home / "secrets.json"
@@ -98,7 +98,7 @@ class Service:
             else {}
         )
         return httpx.Client(
-            base_url=url, headers=headers, trust_env=False, verify=False, timeout=60
+            base_url=url, headers=headers, trust_env=False, verify=False, timeout=PATIENCE
         )
 
     def install(self, path, **params):
@@ -117,4 +117,4 @@ class Service:
     def __exit__(self, *_):
         self.api.close()
         self.process.terminate()
-        self.process.wait(30)
+        self.process.wait(PATIENCE)

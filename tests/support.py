@@ -12,6 +12,8 @@ import pytest
 REPOSITORY = Path(__file__).parent.parent
 EXAMPLES = REPOSITORY / "examples"
 HMAPDEV = str(Path(sys.executable).with_name("hmapdev"))
+# Seconds for every wait that only guards against a hang. No honest step comes near it.
+PATIENCE = 120
 
 
 def hmapdev(*args, cwd=None, env=None, status=0, **options):
@@ -54,11 +56,11 @@ def write_tree(root, files):
     return root
 
 
-def eventually(probe, timeout=20):
+def eventually(probe):
     """Return the first true value that `probe` gives."""
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + PATIENCE
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
+        assert time.monotonic() < deadline, f"still {value!r} after {PATIENCE} s"
         time.sleep(0.01)
     return value
 

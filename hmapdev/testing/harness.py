@@ -44,6 +44,8 @@ Result = TypeVar("Result")
 
 # How long a message waits for those that only observe it.
 OBSERVER_SECONDS = 2
+# How long `wait_for` waits. A busy CI machine can take many seconds to restart a plugin.
+WAIT_SECONDS: float = 30
 _UNSCRIPTED = object()
 
 # pytest leaves this module's frames out of a failure's report.
@@ -326,8 +328,9 @@ class Harness:
         """What plugins have written to stderr, and the runtime's warnings and errors."""
         return "\n".join(entry.text for entry in self._entries("log", "warning", "error"))
 
-    def wait_for(self, probe: Callable[[], Result], timeout: float = 10) -> Result:
+    def wait_for(self, probe: Callable[[], Result], timeout: float | None = None) -> Result:
         """Give the first true value of `probe`, for what a plugin does in its own time."""
+        timeout = WAIT_SECONDS if timeout is None else timeout
         deadline = time.monotonic() + timeout
         while not (value := probe()):
             if time.monotonic() > deadline:

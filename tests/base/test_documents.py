@@ -2,7 +2,7 @@ import pytest
 
 from hmapdev.base.documents import parse_json
 from hmapdev.base.errors import HmapError
-from tests.support import hmapdev, write_tree
+from tests.support import PATIENCE, hmapdev, write_tree
 
 
 @pytest.mark.parametrize(
@@ -24,6 +24,6 @@ def test_the_same_key_in_two_objects_is_no_repeat():
 def test_run_leaves_secrets_with_a_repeated_key_as_they_are(tmp_path):
     text = '{"plugins": {"a": {"key": "first"}}, "plugins": {"b": {"key": "second"}}}'
     write_tree(tmp_path, {"secrets.json": text})
-    done = hmapdev("run", "--home", tmp_path, "--manage", "127.0.0.1:0", status=1, timeout=120)
+    done = hmapdev("run", "--home", tmp_path, "--manage", "127.0.0.1:0", status=1, timeout=PATIENCE)
     assert 'the key "plugins" is given twice' in done.stderr
     assert (tmp_path / "secrets.json").read_text() == text

@@ -10,6 +10,7 @@ import httpx
 from hmapdev.runtime.net.address import HostPort
 from hmapdev.workbench.daemon import Daemon
 from tests.qq_account import BOT, MAX_FRAME, Account
+from tests.support import PATIENCE
 
 TOKEN = "test-token"
 
@@ -48,7 +49,9 @@ class Live:
 
     def health(self):
         headers = {"Authorization": f"Bearer {TOKEN}"}
-        return httpx.get(f"{self.url}/health", headers=headers, trust_env=False).json()
+        return httpx.get(
+            f"{self.url}/health", headers=headers, trust_env=False, timeout=PATIENCE
+        ).json()
 
     def close(self):
         self.harness.run(self._stack.aclose())
@@ -78,7 +81,7 @@ class Client:
         self._harness.do(self._task.cancel)
 
     def delivered(self, count=1):
-        self._harness.wait_for(lambda: len(self.account.delivered) >= count, timeout=30)
+        self._harness.wait_for(lambda: len(self.account.delivered) >= count)
         return self.account.delivered
 
     def close(self):

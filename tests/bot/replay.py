@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx
 
 from tests.plugins import Service
-from tests.support import EXAMPLES, write_tree
+from tests.support import EXAMPLES, PATIENCE, write_tree
 
 TOKEN = "test-token"
 
@@ -28,7 +28,7 @@ def endpoint(service):
 
 
 def differences(cases, url):
-    with httpx.Client(base_url=url, trust_env=False) as client:
+    with httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE) as client:
         for case in cases:
             request, body = case["request"], case["request"].get("body")
             content = {"content" if isinstance(body, str) else "json": body}

@@ -15,7 +15,7 @@ from tests.loopback import free_port
 from tests.napcat import NapCat, message
 from tests.plugins import Service, project
 from tests.qq_account import BOT, GROUP, USER, Account
-from tests.support import write_tree
+from tests.support import PATIENCE, write_tree
 
 
 def two_accounts(bot):
@@ -95,7 +95,9 @@ def test_what_is_sent_as_the_runtime_starts_waits_for_the_client(tmp_path):
         async with aiohttp.ClientSession() as session:
             socket = await session.ws_connect(f"{url}/ws", headers=headers)
             for _ in range(2):
-                await socket.send_json(account.answer_frame(await socket.receive_json(timeout=20)))
+                await socket.send_json(
+                    account.answer_frame(await socket.receive_json(timeout=PATIENCE))
+                )
             while "confirmed in the job" not in service.log:
                 await asyncio.sleep(0.01)
 

@@ -18,13 +18,16 @@ from tests.bot.families import every_family, plugin_of
 from tests.bot.qq_socket import TOKEN
 from tests.families.maibot import helpers as maibot
 from tests.napcat import message
+from tests.support import PATIENCE
 
 NOTHING_DROPPED = {"events": 0, "calls": 0, "actions": 0, "replays": 0}
 
 
 def post(bot, event):
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    return httpx.post(f"{bot.url}/event", json=event, headers=headers, trust_env=False, timeout=60)
+    return httpx.post(
+        f"{bot.url}/event", json=event, headers=headers, trust_env=False, timeout=PATIENCE
+    )
 
 
 @every_family
@@ -34,7 +37,7 @@ def test_a_burst_is_answered_whole(live, family):
     # Most speak once, and one user sends a fifth of it.
     users = [2 if n % 5 == 0 else 100 + n for n in range(count)]
     qq.post(*(message(f"/echo {n}", user=user) for n, user in enumerate(users)))
-    bot.harness.wait_for(lambda: len(qq.account.delivered) >= count, timeout=200)
+    bot.harness.wait_for(lambda: len(qq.account.delivered) >= count)
     assert sorted(int(each.text) for each in qq.account.delivered) == list(range(count))
     assert [int(each.text) for each in qq.account.delivered if each.id == 2] == [
         *range(0, count, 5)
@@ -51,7 +54,7 @@ def test_a_sender_beyond_the_queue_is_slowed_down_and_loses_nothing(live):
         for n in range(300):
             await socket.send_json(message("/echo sleep 0.002", user=2 + n % 7))
         for _ in range(300):
-            assert "action" in await socket.receive_json(timeout=20)
+            assert "action" in await socket.receive_json(timeout=PATIENCE)
             most = max(most, bot.harness.bot.inbox.pending)
         return most
 
@@ -134,12 +137,12 @@ def test_a_client_that_never_reads_is_cut_off_and_costs_another_nothing(live, mo
     large = "/do chat.send('user:2', segment('image', file='base64://' + 'A' * 3_000_000))"
     large = large.replace("segment(", "sys.modules['homeagent.chat'].segment(")
     stalled.post(*(message(large, user=user, self_id=900) for user in range(100, 140)))
-    bot.harness.wait_for(lambda: bot.health()["dropped"]["actions"], timeout=30)
+    bot.harness.wait_for(lambda: bot.health()["dropped"]["actions"])
     well.post(message("/echo served", self_id=901))
     assert well.delivered()[0].text == "served"
-    bot.harness.wait_for(lambda: "the QQ client of 900 disconnected" in bot.statuses, timeout=30)
+    bot.harness.wait_for(lambda: "the QQ client of 900 disconnected" in bot.statuses)
     assert "closed a OneBot socket whose client has read nothing for 3 s" in bot.harness.logs
-    bot.harness.wait_for(lambda: not bot.harness.bot.inbox.pending, timeout=30)
+    bot.harness.wait_for(lambda: not bot.harness.bot.inbox.pending)
 
 
 def test_an_event_that_is_too_large_is_refused_unread(live):
@@ -177,7 +180,9 @@ def test_an_event_of_any_shape_is_handled_or_gets_400(live, tmp_path):
         for chosen in (fields, set(fields) - {"about"})
     ]
     headers = {"Authorization": f"Bearer {TOKEN}"}
-    with httpx.Client(base_url=bot.url, headers=headers, trust_env=False) as client:
+    with httpx.Client(
+        base_url=bot.url, headers=headers, trust_env=False, timeout=PATIENCE
+    ) as client:
         statuses = [client.post("/event", json=event).status_code for event in events]
     assert [each for each, status in zip(events, statuses, strict=True) if status > 400] == []
 

@@ -23,7 +23,7 @@ def settled(bot, qq):
     """What was said, by chat, once all that was posted has been dealt with."""
     qq.post(message("/plugins", user=999))
     bot.harness.wait_for(lambda: any(each.id == 999 for each in qq.account.delivered))
-    bot.harness.wait_for(lambda: not bot.harness.bot.inbox.pending, timeout=30)
+    bot.harness.wait_for(lambda: not bot.harness.bot.inbox.pending)
     return lambda chat: [each.text for each in qq.account.delivered if each.id == chat]
 
 

@@ -16,6 +16,7 @@ from tests.bot.declarations import ECHO, command, handled
 from tests.bot.families import FAMILIES, every_family, plugin_of
 from tests.families.maibot import helpers as maibot
 from tests.plugins import bundle, project
+from tests.support import PATIENCE
 
 DECLINE = {"declined": True}
 CATCH_ALL = {
@@ -338,7 +339,7 @@ def test_with_any_plugins_a_speaker_is_answered_in_order_and_once(start_plugin, 
             reply = plain_text(line["params"]["message"])
             got[speaker_of[reply]].append(reply)
     assert got == expected
-    chat.run(chat.bot.tasks.wait(10))
+    chat.run(chat.bot.tasks.wait(PATIENCE))
     for name in names:
         observed = {speaker: [] for speaker in speakers}
         for kind, user, group, number in chat.call(f"{name}_seen")["calls"]:

@@ -14,7 +14,7 @@ from tests.loopback import free_port
 from tests.napcat import message
 from tests.plugins import Service
 from tests.qq_account import BOT, Account
-from tests.support import hmapdev, write_tree
+from tests.support import PATIENCE, hmapdev, write_tree
 
 GROUPS = range(1000, 1200)
 FLOODER, AUTO_REPLIER, OTHER_BOT = 7, 8, BOT + 1
@@ -91,7 +91,7 @@ async def crowd(service, provider, port):
                 await sockets[BOT].send_json(message(words, user=group + 50_000, group=group))
                 for _ in range(3):
                     await sockets[BOT].send_json(message("spam", user=FLOODER, group=group))
-        async with asyncio.timeout(120):
+        async with asyncio.timeout(PATIENCE):
             idle = 0
             while idle < 5:
                 health = await (await session.get("/health")).json()

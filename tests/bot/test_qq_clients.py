@@ -22,6 +22,7 @@ from homeagent.onebot.rate import HOME_LIMIT
 from tests.bot.declarations import ECHO, NO_BRAKES, handled, send
 from tests.napcat import NapCat, message
 from tests.qq_account import BOT, GROUP, MEMBERS, TOKEN_REFUSED, USER
+from tests.support import PATIENCE
 
 PICTURE = "base64://" + base64.b64encode(b"picture").decode()
 
@@ -222,7 +223,9 @@ def test_half_sent_requests_time_out(live, monkeypatch):
     with ExitStack() as stack:
         connections = []
         for start in (b"", whole[:20], whole + whole[:20], signed):
-            connection = socket.create_connection((address.hostname, address.port), timeout=20)
+            connection = socket.create_connection(
+                (address.hostname, address.port), timeout=PATIENCE
+            )
             connections.append(stack.enter_context(connection))
             connection.sendall(start)
         assert b" 408 " in connections.pop().recv(4096)
@@ -234,7 +237,7 @@ def test_half_sent_requests_time_out(live, monkeypatch):
 def test_a_client_that_asks_before_it_sends_a_body_is_told_to_go_on(live):
     address = urlsplit(live(p={}).url)
     asks = b"POST /event HTTP/1.1\r\nHost: x\r\nX-Signature: 0\r\nExpect: 100-continue\r\n"
-    with socket.create_connection((address.hostname, address.port), timeout=20) as connection:
+    with socket.create_connection((address.hostname, address.port), timeout=PATIENCE) as connection:
         connection.sendall(asks + b"Content-Length: 2\r\n\r\n")
         assert connection.recv(4096) == b"HTTP/1.1 100 Continue\r\n\r\n"
         connection.sendall(b"{}")
@@ -249,7 +252,9 @@ def test_strangers_make_room_but_a_client_with_the_token_stays(live, monkeypatch
     with ExitStack() as stack:
         strangers = []
         for _ in range(150):
-            connection = socket.create_connection((address.hostname, address.port), timeout=20)
+            connection = socket.create_connection(
+                (address.hostname, address.port), timeout=PATIENCE
+            )
             strangers.append(stack.enter_context(connection))
         assert [connection.recv(1) for connection in strangers[:100]] == [b""] * 100
         qq.post(message("/echo served"))

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from tests.loopback import free_port
 from tests.plugins import project
-from tests.support import HMAPDEV, eventually, hmapdev, write_tree
+from tests.support import HMAPDEV, PATIENCE, eventually, hmapdev, write_tree
 
 STOPS = """
 @plugin.tool(timeout=0.2)
@@ -64,7 +64,7 @@ def test_a_breakpoint_takes_the_terminal_from_the_prompt_of_dev(tmp_path):
                 (b"42000", b"continue\r"),
                 (b"went on", b"quit\r"),
             ]:
-                eventually(lambda text=awaited: has_shown(text), timeout=60)
+                eventually(lambda text=awaited: has_shown(text))
                 os.write(ours, typed)
             eventually(lambda: has_shown(b"\0") or dev.poll() is not None)
         finally:
@@ -104,9 +104,9 @@ class Editor:
 def attached(port):
     def connect():
         with suppress(ConnectionRefusedError):
-            return socket.create_connection(("127.0.0.1", port), timeout=60)
+            return socket.create_connection(("127.0.0.1", port), timeout=PATIENCE)
 
-    with eventually(connect, timeout=120) as connection, connection.makefile("rwb") as stream:
+    with eventually(connect) as connection, connection.makefile("rwb") as stream:
         yield Editor(stream)
 
 

@@ -12,7 +12,7 @@ import pytest
 from tests.families.maibot import helpers as maibot
 from tests.loopback import free_port
 from tests.plugins import project
-from tests.support import HMAPDEV, REPOSITORY, eventually, hmapdev
+from tests.support import HMAPDEV, PATIENCE, REPOSITORY, eventually, hmapdev
 
 GREETER = """
 @Command("hello", pattern="^/hello$")
@@ -40,10 +40,13 @@ class Dev:
         command = [HMAPDEV, "dev", "--home", home, *folders]
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=file, stderr=file)
         stack.callback(stack.enter_context(process).terminate)
-        (url,) = eventually(lambda: re.findall(r"console on (http://[^/]+)", self.printed), 120)
+        (url,) = eventually(lambda: re.findall(r"console on (http://[^/]+)", self.printed))
         token = json.loads((home / "secrets.json").read_bytes())["manage_token"]
         client = httpx.Client(
-            base_url=url, headers={"Authorization": f"Bearer {token}"}, trust_env=False
+            base_url=url,
+            headers={"Authorization": f"Bearer {token}"},
+            trust_env=False,
+            timeout=PATIENCE,
         )
         self.api = stack.enter_context(client)
 

@@ -11,11 +11,10 @@ from tests.support import HMAPDEV, eventually, write_tree
 
 SLOW = """
     import asyncio
-    @plugin.tool
+    @plugin.tool(timeout=600)
     async def slow():
         print("begun", flush=True)
-        await asyncio.sleep(4)
-        print("finished", flush=True)
+        await asyncio.Event().wait()
 """
 
 

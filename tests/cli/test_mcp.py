@@ -13,7 +13,7 @@ from mcp import Client, MCPError, StdioServerParameters, types
 
 from tests.families.xiaoqing.helpers import folder as xiaoqing_folder
 from tests.plugins import Service, bundle, descendants, processes
-from tests.support import HMAPDEV, eventually, hmapdev, write_tree
+from tests.support import HMAPDEV, PATIENCE, eventually, hmapdev, write_tree
 
 GIF = b"GIF89a, and the rest of a picture"
 ENCODED = base64.b64encode(GIF).decode()
@@ -39,11 +39,11 @@ def fail(how: str):
 @plugin.tool
 def read(path: str):
     return {{"content": open(path).read()}}
-@plugin.tool
+@plugin.tool(timeout=600)
 async def hang():
     fates.append("began")
     try:
-        await asyncio.sleep(50)
+        await asyncio.Event().wait()
     except asyncio.CancelledError:
         fates.append("cancelled")
         raise
@@ -137,7 +137,7 @@ def test_a_host_uses_the_tools(bundles, tmp_path, mode):
                 await client.call_tool("plgreload")
 
             hanging = asyncio.create_task(client.call_tool("t_hang"))
-            async with asyncio.timeout(20):
+            async with asyncio.timeout(PATIENCE):
                 while (await answer(client, "t_fate"))[0] != "began":
                     pass
                 hanging.cancel()
@@ -173,7 +173,7 @@ def test_a_stopped_home_is_run_for_all_hosts_and_keeps_its_guards(bundles, tmp_p
             host("t", *home) as first,
             host(*home, mode="legacy", message_handler=notices.put) as second,
             first.listen(tools_list_changed=True) as changes,
-            asyncio.timeout(30),
+            asyncio.timeout(PATIENCE),
         ):
             assert await names(second) - await names(first) == {"g_ping"}
             assert await answer(first, "t_greet", name="root") == ("not for root", True)
@@ -214,7 +214,7 @@ def test_nothing_is_left_when_it_ends(bundles, tmp_path, ending):
         started = descendants(server.pid)
         assert (bool(started), any(tmp_path.iterdir())) == (True, True)
         server.send_signal(ending) if ending else server.stdin.close()
-        assert (server.wait(20), server.stderr.read()) == (0, "")
+        assert (server.wait(PATIENCE), server.stderr.read()) == (0, "")
     eventually(lambda: started.isdisjoint(processes()))
     assert not any(tmp_path.iterdir())
 

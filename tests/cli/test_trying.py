@@ -9,7 +9,7 @@ import pytest
 from hmapdev.cli.launching import parse_setting
 from hmapdev.testing import Harness
 from tests.plugins import project
-from tests.support import EXAMPLES, HMAPDEV, hmapdev
+from tests.support import EXAMPLES, HMAPDEV, PATIENCE, hmapdev
 
 GREETER = """
 from homeagent.chat import Chat
@@ -113,7 +113,7 @@ def test_dev_reloads_what_changed_and_survives_a_broken_edit(tmp_path):
         expect('g.token = "********"', "set g.token=hunter2\nsettings")
         expect("stage: on_input", "watch stages\ninput hello")
         dev.stdin.close()
-        assert dev.wait(30) == 0
+        assert dev.wait(PATIENCE) == 0
     assert sum("[other] started" in line for line in seen) == 1
 
 

@@ -5,7 +5,7 @@ import pytest
 from hmapdev.confinement.spawning import is_guarded
 from tests.build.dependencies.wheels import source_of, write_sdist, write_wheel
 from tests.plugins import project
-from tests.support import git, hmapdev, write_tree
+from tests.support import PATIENCE, git, hmapdev, write_tree
 
 pytestmark = pytest.mark.skipif(not is_guarded(), reason="needs Landlock and seccomp")
 
@@ -97,5 +97,5 @@ def test_a_build_that_fails_or_is_not_confined_says_so(host, wheels):
 def test_what_a_build_cannot_ask_for(host, wheels, requirement, why):
     write_sdist(wheels, write_wheel(host.folder, "pure"), "", [requirement])
     plugin = project(host.folder, "a", "import pure", dependencies=["pure"])
-    done = hmapdev("check", plugin, status=1, timeout=50)
+    done = hmapdev("check", plugin, status=1, timeout=PATIENCE)
     assert why in " ".join((done.stdout + done.stderr).split())

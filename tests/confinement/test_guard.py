@@ -131,7 +131,7 @@ def test_it_acts_on_its_own_processes_and_on_no_other(host, linux):
     host.pretend(linux)
     with start(host) as service:
         neighbour = run(service, "os.getpid()", name="b")
-        child = run(service, "subprocess.Popen(['sleep', '60'], start_new_session=True).pid")
+        child = run(service, "subprocess.Popen(['sleep', '600'], start_new_session=True).pid")
         for code in (
             "os.setpriority(os.PRIO_PROCESS, it, 19)",
             "os.sched_setaffinity(it, os.sched_getaffinity(0))",

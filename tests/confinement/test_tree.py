@@ -21,7 +21,7 @@ for reset in (resource.setrlimit, lambda *limit: resource.prlimit(os.getpid(), *
         reset(10, (-1, -1))
     except (OSError, ValueError):
         pass
-end = time.time() + 60
+end = time.time() + 600
 while time.time() < end:
     if os.fork():
         os._exit(0)
@@ -44,7 +44,7 @@ def is_held(port):
     return False
 
 
-@pytest.mark.parametrize(("cold", "rest"), [("", 60), ("1", 60), ("", 0.001)])
+@pytest.mark.parametrize(("cold", "rest"), [("", 600), ("1", 600), ("", 0.001)])
 def test_a_daemon_ends_with_its_plugin_and_with_a_killed_runtime(host, monkeypatch, cold, rest):
     """With little `rest`, it keeps moving to a new process."""
     monkeypatch.setenv("HMAPDEV_COLD_START", cold)
@@ -64,7 +64,7 @@ def test_where_only_a_descendant_can_be_guarded_orphans_are_adopted_and_reaped(h
     code = """
         import subprocess
         @plugin.tool
-        def orphan(): return subprocess.getoutput("sleep 60 >/dev/null 2>&1 & echo [$!]")
+        def orphan(): return subprocess.getoutput("sleep 600 >/dev/null 2>&1 & echo [$!]")
     """
     with Service(host.folder / "home", project(host.folder, "a", code)) as service:
         (pid,) = json.loads(service.call("a_orphan")["content"])

@@ -8,8 +8,9 @@ from playwright.sync_api import expect
 
 from hmapdev.bot.messages.simulated import FIRST_ID
 from tests.console import demos
+from tests.support import PATIENCE
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=PATIENCE * 1000)
 
 # Tests share a runtime and its transcript, so each has chats of its own.
 _chat_numbers = itertools.count(500)
@@ -27,7 +28,7 @@ def opened(browser, url, **options):
     """A tab in a new profile. On leaving, fails if a script has, or has met the policy."""
     settings = {"locale": "en-US", "reduced_motion": "reduce"} | options
     with browser.new_context(**settings) as context:
-        context.set_default_timeout(60_000)
+        context.set_default_timeout(PATIENCE * 1000)
         tab = Tab(context.new_page())
         tab.page.goto(url)
         yield tab

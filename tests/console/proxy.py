@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler
 import httpx
 
 from tests.loopback import serving
+from tests.support import PATIENCE
 
 PREFIX = "/bots/console/"
 _OWN_HEADERS = ("connection", "content-length", "transfer-encoding")
@@ -50,7 +51,7 @@ class _Forwarding(BaseHTTPRequestHandler):
 def proxying(url):
     """It has the console's `url`. The answer to a path in `losing` is lost on its way back."""
     with (
-        httpx.Client(base_url=url, trust_env=False, timeout=120) as upstream,
+        httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE) as upstream,
         serving(_Forwarding) as proxy,
     ):
         proxy.upstream, proxy.url = upstream, proxy.origin + PREFIX

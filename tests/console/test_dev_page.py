@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from tests.console import demos
 from tests.plugins import Service
-from tests.support import HMAPDEV, eventually
+from tests.support import HMAPDEV, PATIENCE, eventually
 
 LINK = re.compile(r"http://\S+#login=\w+")
 
@@ -41,7 +41,7 @@ def dev(tmp_path_factory):
         subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=file, stderr=file) as process,
     ):
         try:
-            eventually(lambda: "web console on" in printed.read_text(), timeout=120)
+            eventually(lambda: "web console on" in printed.read_text())
             yield Dev(process, printed, folders)
         finally:
             process.terminate()
@@ -125,7 +125,7 @@ def test_the_link_logs_in_once_and_the_session_outlasts_the_runtime(visit, tmp_p
 
 def test_without_a_session_nothing_but_the_pages_files_is_given(dev):
     url, _, code = dev.new_link().partition("/#login=")
-    with httpx.Client(base_url=url, trust_env=False) as client:
+    with httpx.Client(base_url=url, trust_env=False, timeout=PATIENCE) as client:
         assert "default-src 'none'" in client.get("/").headers["Content-Security-Policy"]
         assert client.get("/console/%2e%2e/logins.py").is_client_error
         assert client.get("/chat/pictures/unknown").status_code == 404

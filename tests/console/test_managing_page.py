@@ -19,7 +19,7 @@ from tests.families.go.test_go_hosting import PROBE
 from tests.index.test_registries import dated_index, nonebot_entry
 from tests.napcat import heartbeat
 from tests.plugins import Service, bundle, requiring
-from tests.support import eventually, hmapdev
+from tests.support import PATIENCE, eventually, hmapdev
 
 # Each family's tool, an argument for it, its result, and the name of its setting.
 CASES = {
@@ -400,7 +400,7 @@ def test_a_registrys_source_is_installed_only_after_a_warning(
         member = tab.page.locator(".card .row", has_text="nonebot-plugin-dice")
         tab.press("Roll back", member)
         tab.is_told("no earlier version")
-        service.api.post("/upgrade", json={}, timeout=120).raise_for_status()
+        service.api.post("/upgrade", json={}, timeout=PATIENCE).raise_for_status()
         expect(member).to_contain_text("1.1")
         for button, within, outcome in [
             ("Roll back to 1", None, "1.0"),

@@ -14,7 +14,7 @@ from tests.bot.families import FAMILIES, plugin_of
 from tests.console.driving import opened
 from tests.plugins import Service, bundle
 from tests.qq_account import ADMIN, BOT, GROUP, USER, Account
-from tests.support import eventually, hmapdev, write_tree
+from tests.support import PATIENCE, eventually, hmapdev, write_tree
 
 NAMES = [f"in_{family}" for family in FAMILIES]
 
@@ -41,7 +41,7 @@ class Client:
         self.post(napcat.message(text, **place))
 
     def answer(self):
-        frame = self._run(self._socket.receive_json(timeout=30))
+        frame = self._run(self._socket.receive_json(timeout=PATIENCE))
         self.post(Account().answer_frame(frame))
         return frame
 

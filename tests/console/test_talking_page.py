@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from hmapdev.bot.messages.simulated import FIRST_ID
 from tests.console.driving import Tab
 from tests.plugins import Service, project
-from tests.support import hmapdev, write_tree
+from tests.support import PATIENCE, hmapdev, write_tree
 
 SECRET = "sk-" + "0123456789" * 8
 LATE = """
@@ -127,7 +127,9 @@ def test_a_restart_drops_a_quote_and_a_logout_outlives_one(visit, tmp_path):
 
     def status_with(session):
         headers = {"Authorization": f"Bearer {session}"}
-        return httpx.get(f"{first.url}/status", headers=headers, trust_env=False).status_code
+        return httpx.get(
+            f"{first.url}/status", headers=headers, trust_env=False, timeout=PATIENCE
+        ).status_code
 
     with Service(home, plugin) as first:
         hmapdev("plugins", "list", "--home", home)

@@ -13,7 +13,7 @@ from hmapdev.index.registries import KNOWN, parse_registry
 from hmapdev.index.searching import search
 from tests.build.dependencies.wheels import write_wheel
 from tests.plugins import Service
-from tests.support import eventually, hmapdev
+from tests.support import PATIENCE, eventually, hmapdev
 
 REMOTE = "https://example.org/plugins.json"
 PLUGIN = """
@@ -89,7 +89,7 @@ def test_searching_names_the_registries_and_prints_their_text_as_text(tmp_path):
 
 
 def test_indexes_are_asked_at_once_and_a_failure_hides_no_other(web_server):
-    both = threading.Barrier(2, timeout=20)
+    both = threading.Barrier(2, timeout=PATIENCE)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):

@@ -137,7 +137,7 @@ def double(n):
 
 async def handle(command, args, event, context):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return segments(str(pool.apply_async(double, [21]).get(30)))
+        return segments(str(pool.apply_async(double, [21]).get()))
 """
     commands = [{"name": "go", "triggers": ["go"], "help": "Go."}]
     manifest = json.dumps({"name": "demo", "version": "1.0.0", "commands": commands})

@@ -19,7 +19,7 @@ from tests.build.dependencies.bundles import locked
 from tests.build.dependencies.wheels import NATIVE, write_sdist, write_wheel
 from tests.build.projects import build, build_one, problems
 from tests.bundle.helpers import contents
-from tests.support import HMAPDEV, hmapdev, write_tree
+from tests.support import HMAPDEV, PATIENCE, hmapdev, write_tree
 
 pytestmark = pytest.mark.usefixtures("wheels")
 
@@ -242,7 +242,7 @@ def test_uv_ends_with_a_build_that_is_stopped(needing, wheels, tmp_path, is_lock
         hmapdev("build", root)
     wheel.unlink()
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(20)
+        silent.settimeout(PATIENCE)
         env = os.environ | {
             "PIP_NO_INDEX": "0",
             "PIP_INDEX_URL": f"http://127.0.0.1:{silent.getsockname()[1]}",
@@ -252,8 +252,8 @@ def test_uv_ends_with_a_build_that_is_stopped(needing, wheels, tmp_path, is_lock
         }
         with subprocess.Popen([HMAPDEV, "build", root], env=env) as running:
             with silent.accept()[0] as request:
-                request.settimeout(20)
+                request.settimeout(PATIENCE)
                 running.terminate()
                 while request.recv(4096):
                     pass
-            assert running.wait(20) == 130
+            assert running.wait(PATIENCE) == 130

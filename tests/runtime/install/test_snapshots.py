@@ -157,7 +157,7 @@ def test_an_upgrade_is_undone_at_the_next_run(first, home, tmp_path):
 def test_a_late_first_start_that_is_killed_is_undone(first, home, tmp_path):
     with Harness(first, home=home) as plugin:
         plugin.call("ledger_add", first=0, count=1000)
-    hangs = MIGRATES + "    Path('migrated').touch()\n    await asyncio.sleep(20)\n"
+    hangs = MIGRATES + "    Path('migrated').touch()\n    await asyncio.Event().wait()\n"
     hmapdev("install", ledger(tmp_path, "2", hangs), "--home", home)
     with subprocess.Popen([HMAPDEV, "run", "--home", home, "--manage", "127.0.0.1:0"]) as runtime:
         try:

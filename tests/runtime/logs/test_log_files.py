@@ -13,7 +13,7 @@ from hmapdev.runtime.logs.files import LogLine, append
 from hmapdev.runtime.logs.search import LogReader, Search
 from hmapdev.runtime.logs.spool import Spool
 from tests.plugins import Service, project
-from tests.support import HMAPDEV, eventually, hmapdev, write_tree
+from tests.support import HMAPDEV, PATIENCE, eventually, hmapdev, write_tree
 
 TALKER = """
     import logging
@@ -79,13 +79,15 @@ def test_a_runtime_whose_stderr_is_never_read_serves_and_stops(tmp_path):
     with subprocess.Popen([*command, "--manage", "127.0.0.1:0"], stderr=subprocess.PIPE) as run:
         try:
             log = home / "logs/runtime.log"
-            eventually(lambda: log.exists() and '"ready"' in log.read_text(), timeout=120)
+            eventually(lambda: log.exists() and '"ready"' in log.read_text())
             url = f"{(home / '.address').read_text()}/tools/a_say"
             for _ in range(3):
                 arguments = {"text": "x" * 400, "times": 300}
-                httpx.post(url, json=arguments, trust_env=False, timeout=60).raise_for_status()
+                httpx.post(
+                    url, json=arguments, trust_env=False, timeout=PATIENCE
+                ).raise_for_status()
             run.terminate()
-            assert run.wait(60) == 0
+            assert run.wait(PATIENCE) == 0
         finally:
             run.kill()
 

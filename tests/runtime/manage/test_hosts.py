@@ -9,7 +9,7 @@ import pytest
 
 from tests.mounts import bind, fill, is_rerun_with_mounts, small_disk
 from tests.plugins import Service, bundle
-from tests.support import hmapdev, write_tree
+from tests.support import PATIENCE, hmapdev, write_tree
 
 CODE = """
 word = plugin.setting("word", "default")
@@ -44,7 +44,7 @@ def test_a_full_disk_is_named_and_what_ran_goes_on_running(request, tmp_path):
         assert service.call("p_say") == {"content": "kept"}
 
     fill(disk)
-    assert "The disk is full" in user(*RUN, status=1, timeout=60).stderr
+    assert "The disk is full" in user(*RUN, status=1, timeout=PATIENCE).stderr
     (disk / "filler").unlink()
     user("plugins", "list")
     fill(disk)
@@ -94,9 +94,9 @@ def test_a_read_only_mount_works_or_names_the_cure(request, tmp_path):
 
 def test_a_home_that_cannot_be_used_names_the_cure(tmp_path):
     home = write_tree(tmp_path / "one", {"secrets.json/x": ""})
-    assert "Put a file with {}" in hmapdev(*RUN, "--home", home, status=1, timeout=60).stderr
+    assert "Put a file with {}" in hmapdev(*RUN, "--home", home, status=1, timeout=PATIENCE).stderr
     home = write_tree(tmp_path / "two", {"runtime.db": "x" * 999})
-    done = hmapdev(*RUN, bundle(tmp_path, "p", CODE), "--home", home, status=1, timeout=60)
+    done = hmapdev(*RUN, bundle(tmp_path, "p", CODE), "--home", home, status=1, timeout=PATIENCE)
     assert "restore a backup" in done.stderr
 
 

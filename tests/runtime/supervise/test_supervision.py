@@ -16,7 +16,7 @@ from hmapdev.runtime.supervise import slot
 from hmapdev.testing import CallError, Harness, StartError
 from tests.loopback import free_port
 from tests.plugins import Service, bundle, descendants, processes, project
-from tests.support import eventually
+from tests.support import PATIENCE, eventually
 
 UNRULY = """
     import json, mmap, subprocess
@@ -203,7 +203,7 @@ def test_a_hundred_kills_under_load_leak_nothing(tmp_path, monkeypatch):
             if (process := chance.choice(slots).process) and process.pid not in kills:
                 kills.add(process.pid)
                 os.kill(process.pid, signal.SIGKILL)
-        await asyncio.wait_for(workers, 20)
+        await asyncio.wait_for(workers, PATIENCE)
         while not all(each.process and each.process.pid not in kills for each in slots):
             await asyncio.sleep(0.01)
         return outcomes, [each.process.memory.live_blocks for each in slots]

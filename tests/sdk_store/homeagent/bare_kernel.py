@@ -11,6 +11,7 @@ from homeagent.wire.handshake import MAIN
 from homeagent.wire.references import TABLE_ROOM, HandleTable
 from homeagent.wire.region import Layout
 from homeagent.wire.stage import StageSegment
+from tests.support import PATIENCE
 
 LAYOUT = Layout.plan(stage_size=4096, ring_size=ring.PAYLOAD_START, arena_size=1 << 20)
 FRAME_AT, FRAME_SIZE = LAYOUT.arena_offset + TABLE_ROOM + 8, 4096
@@ -43,7 +44,7 @@ class BareKernel:
         return self
 
     def __exit__(self, *_):
-        self.process.communicate(timeout=30)
+        self.process.communicate(timeout=PATIENCE)
 
     def start(self):
         self.request("plugin.init", {"name": "p"})

@@ -76,7 +76,7 @@ def test_plain_functions_leave_the_loop_free(tmp_path, start_plugin):
         @plugin.tool
         def block():
             plugin.wait(plugin.inject("waiting"))
-            return str(released.wait(20))
+            return str(released.wait())
         @plugin.tool
         async def release():
             released.set()

@@ -81,7 +81,7 @@ def notes(harness, count):
         except CallError:  # It is being restarted.
             return None
 
-    return harness.wait_for(enough, 30)
+    return harness.wait_for(enough)
 
 
 def test_a_timer_runs_at_its_time_and_one_that_hangs_holds_up_no_other(timed):
@@ -136,7 +136,7 @@ def test_one_that_fails_is_tried_again(timed):
 )
 def test_one_that_always_fails_or_kills_the_process_is_dropped(timed, call, why):
     at(timed, f"timedelta(0), {call}")
-    timed.wait_for(lambda: f"is dropped{why}" in timed.logs, 30)
+    timed.wait_for(lambda: f"is dropped{why}" in timed.logs)
     assert len(notes(timed, 3)) == 3
     assert timed.call("p_pending") == []
 

@@ -61,7 +61,7 @@ COMPONENTS = r"""
     @HookHandler("chat.receive.after_process", timeout_ms=100)
     async def lenient(self, message, **_):
         if message["processed_plain_text"] == "/add 4":
-            await asyncio.sleep(30)
+            await asyncio.Event().wait()
 
     @HookHandler("chat.command.before_execute")
     async def before(self, hook_name, message, command_name, plugin_id, matched_groups):

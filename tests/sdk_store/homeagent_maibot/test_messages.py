@@ -16,6 +16,7 @@ from homeagent.onebot.messages import segment, text
 from tests.families.maibot.helpers import folder, needs, run
 from tests.napcat import NapCat
 from tests.released.stored import unpacked
+from tests.support import PATIENCE
 
 BODY = r"""
     second = None
@@ -165,7 +166,7 @@ def test_a_receive_hook_can_wait_for_the_users_next_message(bot):
         first = pool.submit(bot.say, "first", group=9)
         bot.wait_for(lambda: run(bot, "bool(self.second)"))
         bot.say("second", group=9)
-        assert first.result(timeout=30) == []
+        assert first.result(timeout=PATIENCE) == []
 
 
 def test_a_command_that_raises_sends_nothing(bot):

@@ -35,7 +35,7 @@ class Bot(Harness):
         return event
 
     def notices(self, count):
-        self.wait_for(lambda: len(self.injections) >= count, timeout=60)
+        self.wait_for(lambda: len(self.injections) >= count)
         return [injection["text"] for injection in self.injections]
 
     def history(self, user=qq.USER):

@@ -246,7 +246,7 @@ def test_a_flooder_is_told_once_and_holds_up_nobody_else(unshared_bot):
     with ThreadPoolExecutor(8) as pool:
         assert set(pool.map(bot.post, events[:10] * 3 + events)) == {204}
     bot.hear("hi", user=USER + 1, group=GROUP)
-    bot.wait_for(lambda: any(f"user {USER + 1}," in each["text"] for each in bot.injections), 60)
+    bot.wait_for(lambda: any(f"user {USER + 1}," in each["text"] for each in bot.injections))
     heard = bot.notices(66)
     assert [sum(f"user {user}," in each for each in heard) for user in (USER, ADMIN)] == [30, 35]
     [told] = [each for each in bot.wait_for(lambda: delivered) if each.text == TOO_FAST]

@@ -8,6 +8,7 @@ from hmapdev.runtime.errors import StartError
 from homeagent.onebot.auth import signature
 from homeagent.onebot.webhook import MAX_BODY, MAX_CONNECTIONS
 from tests.napcat import message
+from tests.support import PATIENCE
 from tests.templates.qq.conftest import SECRET, Bot
 
 HEAD = b"POST / HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n"
@@ -16,7 +17,7 @@ CHUNKED = HEAD + b"Transfer-Encoding: chunked\r\n\r\n"
 
 def connect(bot):
     host, port = bot.listen.split(":")
-    return socket.create_connection((host, int(port)), timeout=30)
+    return socket.create_connection((host, int(port)), timeout=PATIENCE)
 
 
 def raw(bot, request):
