@@ -7,6 +7,7 @@ from functools import cache
 
 from hmapdev.confinement import landlock, seccomp
 from hmapdev.confinement.changes import CHANGES, FLAG_REQUESTS
+from hmapdev.confinement.connections import can_connect_for_others
 from hmapdev.confinement.marks import RLIMIT_LOCKS
 from hmapdev.confinement.seccomp import ABSENT, ASK, DENY, REFUSE, Argument, Case
 
@@ -43,6 +44,8 @@ def filter_for(landlock_version: int, *, is_guarded: bool) -> bytes:
         cases += _truncating()
     if landlock_version < landlock.SCOPES_SINCE and is_guarded:
         cases += _signalling()
+    if landlock_version < landlock.SOCKET_FILES_SINCE and can_connect_for_others():
+        cases.append(Case("connect", ASK))
     return seccomp.compile_filter(case for case in cases if is_guarded or case.action != ASK)
 
 

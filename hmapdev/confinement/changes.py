@@ -21,7 +21,7 @@ from hmapdev.confinement.system import is_within
 # The two requests of `ioctl` that `chattr` makes, and the size of what each points to.
 FLAG_REQUESTS = {0x40086602: 4, 0x401C5820: 28}
 
-_AT_CWD, _NO_FOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
+AT_CWD, _NO_FOLLOW, _EMPTY_PATH = -100, 0x100, 0x1000
 _LONGEST_PATH, _LARGEST_ATTRIBUTE = 4096, 1 << 16
 # The C library changes a link's mode by such a name, which means another folder to us.
 _OWN_FOLDER = re.compile(rb"\A(/proc/(thread-)?self|/dev(?=/fd/))/")
@@ -54,8 +54,12 @@ class Caller:
             raise failure(errno.ENAMETOOLONG if len(text) == _LONGEST_PATH else errno.EFAULT)
         return text
 
+    def process_id(self) -> int:
+        status = os.read(self._open(b"status", os.O_RDONLY, self._folder), 4096)
+        return int(status.partition(b"\nTgid:")[2].split()[0])
+
     def open_descriptor(self, number: int) -> int:
-        name = b"cwd" if number == _AT_CWD else b"fd/%d" % number
+        name = b"cwd" if number == AT_CWD else b"fd/%d" % number
         try:
             return self._open(name, os.O_PATH, self._folder)
         except FileNotFoundError:
@@ -97,7 +101,7 @@ def _set_microseconds(file: bytes, caller: Caller, values: Sequence[int]) -> Non
 
 
 def _set_nanoseconds(file: bytes, caller: Caller, values: Sequence[int]) -> None:
-    libc.call("utimensat", _AT_CWD, file, caller.read(values[0], 32) if values[0] else None, 0)
+    libc.call("utimensat", AT_CWD, file, caller.read(values[0], 32) if values[0] else None, 0)
 
 
 def _set_attribute(file: bytes, caller: Caller, values: Sequence[int]) -> None:
@@ -161,16 +165,16 @@ def carry_out(call: str, arguments: Sequence[int], caller: Caller, rules: Sequen
     flags = arguments[flags_position] if flags_position else 0
     start, path = as_int(arguments[0]), None
     if named_by in ("path", "link"):
-        start, path = _AT_CWD, caller.text(arguments[0])
+        start, path = AT_CWD, caller.text(arguments[0])
     elif named_by == "at" and (arguments[1] or call not in ("utimensat", "futimesat")):
         path = caller.text(arguments[1])
     if path is None or (not path and flags & _EMPTY_PATH):
         descriptor = caller.open_descriptor(start)
-        is_allowed = _is_nameless(descriptor) or _may_write(descriptor, rules)
+        is_allowed = _is_nameless(descriptor) or may_write(descriptor, rules)
     else:
         follow = named_by != "link" and not flags & _NO_FOLLOW
         descriptor = caller.open_path(start, path, follow=follow)
-        is_allowed = _may_write(descriptor, rules)
+        is_allowed = may_write(descriptor, rules)
     if not is_allowed:
         raise failure(errno.EACCES)
     make(b"/proc/self/fd/%d" % descriptor, caller, arguments[2 if named_by == "at" else 1 :])
@@ -181,7 +185,7 @@ def _is_nameless(descriptor: int) -> bool:
     return kind in ("pipe", "socket") or not os.fstat(descriptor).st_nlink
 
 
-def _may_write(descriptor: int, rules: Sequence[Rule]) -> bool:
+def may_write(descriptor: int, rules: Sequence[Rule]) -> bool:
     path, status = os.readlink(f"/proc/self/fd/{descriptor}"), os.fstat(descriptor)
     # A device is for use: under root, the mode of /dev/null would be every plugin's to change.
     if stat.S_ISCHR(status.st_mode) or stat.S_ISBLK(status.st_mode):

@@ -9,12 +9,14 @@ import fcntl
 import os
 import select
 import struct
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 
 from hmapdev.confinement import seccomp
 from hmapdev.confinement.calls import AIMED
 from hmapdev.confinement.changes import Caller, as_int, carry_out, failure
+from hmapdev.confinement.connections import connect
 from hmapdev.confinement.landlock import Rule
 from hmapdev.confinement.marks import mark_of, marked
 
@@ -33,11 +35,33 @@ def serve(listener: int) -> None:
         with suppress(FileNotFoundError, InterruptedError):  # The caller has been killed.
             question = fcntl.ioctl(listener, _RECEIVE, bytes(_QUESTION.size))
             key, pid, number, *arguments = _QUESTION.unpack(question)
-            try:
-                error, outcome = 0, _decide(listener, key, pid, seccomp.NAMES[number], arguments)
-            except OSError as refusal:
-                error, outcome = refusal.errno or errno.EPERM, _DONE
-            fcntl.ioctl(listener, _SEND, _ANSWER.pack(key, -error, outcome))
+            call = seccomp.NAMES[number]
+            answer = _answer_on_a_thread if call == "connect" else _answer
+            answer(listener, key, pid, call, arguments)
+
+
+def _answer(listener: int, key: int, pid: int, call: str, arguments: Sequence[int]) -> None:
+    try:
+        error, outcome = 0, _decide(listener, key, pid, call, arguments)
+    except OSError as refusal:
+        error, outcome = refusal.errno or errno.EPERM, _DONE
+    fcntl.ioctl(listener, _SEND, _ANSWER.pack(key, -error, outcome))
+
+
+def _answer_on_a_thread(
+    listener: int, key: int, pid: int, call: str, arguments: Sequence[int]
+) -> None:
+    """For a call that may block for minutes, and so outlast its caller and `listener`."""
+
+    def run() -> None:
+        with own, suppress(FileNotFoundError):
+            _answer(own.fileno(), key, pid, call, arguments)
+
+    try:
+        own = os.fdopen(os.dup(listener), "rb", buffering=0)
+        threading.Thread(target=run, name="guard", daemon=True).start()
+    except (OSError, RuntimeError):  # No descriptor or thread is left.
+        fcntl.ioctl(listener, _SEND, _ANSWER.pack(key, -errno.ENOMEM, _DONE))
 
 
 def _decide(listener: int, key: int, pid: int, call: str, arguments: Sequence[int]) -> int:
@@ -50,7 +74,11 @@ def _decide(listener: int, key: int, pid: int, call: str, arguments: Sequence[in
         caller = Caller(pid, stack)
         # Or else its number may be another process's by now.
         fcntl.ioctl(listener, _IS_WAITING, struct.pack("=Q", key))
-        carry_out(call, arguments, caller, rules_by_mark.get(mark, ()))
+        rules = rules_by_mark.get(mark, ())
+        if call == "connect":
+            connect(arguments, caller, rules, stack)
+        else:
+            carry_out(call, arguments, caller, rules)
     return _DONE
 
 

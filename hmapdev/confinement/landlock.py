@@ -33,7 +33,7 @@ _RIGHTS: dict[Permission, int] = {
 }
 # No signals to other processes, and no connections to their abstract sockets.
 _SCOPES = 0b11
-TRUNCATION_SINCE, SCOPES_SINCE = 3, 6
+TRUNCATION_SINCE, SCOPES_SINCE, SOCKET_FILES_SINCE = 3, 6, 9
 
 
 class Rule(NamedTuple):

@@ -28,6 +28,7 @@ _NUMBERS = {
     "add_key": (248, 217),
     "chmod": (90, None),
     "chown": (92, None),
+    "connect": (42, 203),
     "fchmod": (91, 52),
     "fchmodat": (268, 53),
     "fchmodat2": (452, 452),
