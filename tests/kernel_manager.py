@@ -108,6 +108,10 @@ class Kernel:
                 for name in self.installed:
                     self.load(name)
                 return 200, {"status": "reloaded"}
+            case "POST", ["plugins", name, "disable"] if name not in self.installed:
+                return 500, {"error": f"plugin {name} not installed"}
+            case "POST", ["plugins", name, "enable"] if name not in self.installed:
+                return 500, {"error": f"enable plugin {name} failed"}
             case "POST", ["plugins", name, "disable"]:
                 self.disabled.add(name)
                 self.loaded.discard(name)

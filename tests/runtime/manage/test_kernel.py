@@ -88,6 +88,12 @@ def test_the_webui_starts_what_it_installs(webui, versions, released):
     assert "did not start" in run("plugins", "enable", "demo", status=1).stderr
 
 
+@pytest.mark.parametrize(("verb", "why"), [("disable", "not installed"), ("enable", "failed")])
+def test_the_webui_switches_no_unknown_plugin(webui, verb, why):
+    done = webui(Kernel())("plugins", verb, "typo", status=1)
+    assert (done.stdout, f"plugin typo {why}" in done.stderr) == ("", True)
+
+
 def test_the_webui_is_not_taken_for_our_runtime(webui, versions):
     run = webui(kernel := Kernel())
     kernel.install(versions[0].read_bytes(), overwrite=False)
