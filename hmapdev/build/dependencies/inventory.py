@@ -17,6 +17,7 @@ from hmapdev.project.imports import top_modules
 
 _INSTALLER_NOTES = {"INSTALLER", "REQUESTED", "direct_url.json", "uv_cache.json", "uv_build.json"}
 _NOT_LIBRARY = ("tests/", "test/", "docs/", "examples/")
+_FOR_READERS = re.compile(r"(?:\.(?:md|rst|pyi|typed)|/(?:README|LICEN[CS]E|NOTICE)(?:\.txt)?)$")
 # How an installer starts a script: the second form is for a long path, or one with spaces.
 _THIS_MACHINES_PYTHON = re.compile(rb"#!(.*python.*|/bin/sh\n'''exec'.*\n' ''')\r?\n")
 _SCRIPT = """\
@@ -120,20 +121,28 @@ def _importable(library: Path, names: Collection[str]) -> tuple[frozenset[str], 
 
 def _drop_clashes(records: Mapping[Wheel, Rows], needed_by: Mapping[str, Collection[str]]) -> None:
     """Leave a file that several packages have to one of them. If theirs differ, chance decided
-    which was installed, so it goes."""
+    which was installed, so it goes, or is an error if it would be missed."""
     owners: dict[str, list[Wheel]] = {}
     for wheel, rows in records.items():
         for name in rows:
             owners.setdefault(name, []).append(wheel)
     for name, wheels in owners.items():
         differs = len({records[wheel][name][0] for wheel in wheels}) > 1
-        if differs and name.endswith((".py", ".so")) and not name.startswith(_NOT_LIBRARY):
+        if differs and _is_used_at_run_time(name, owners):
             rivals = " and ".join(map(str, wheels))
             raise HmapError(
                 f"{rivals} each have their own {name}", hint=_keep_one(wheels, needed_by)
             )
         for wheel in wheels if differs else wheels[1:]:
             del records[wheel][name]
+
+
+def _is_used_at_run_time(name: str, installed: Collection[str]) -> bool:
+    """Whether it is code, or data in a package's folder."""
+    if name.startswith(_NOT_LIBRARY) or _FOR_READERS.search(name):
+        return False
+    folder, slash, _ = name.partition("/")
+    return name.endswith((".py", ".so")) or (bool(slash) and folder in top_modules(installed))
 
 
 def _keep_one(rivals: list[Wheel], needed_by: Mapping[str, Collection[str]]) -> str:

@@ -181,6 +181,16 @@ def test_files_of_packages_that_cannot_ship(wheels, needing):
     assert "a 1.0 and c 1.0 each have" in problems(needing("a", "c"))["dependency"]
 
 
+def test_clashing_data_is_not_dropped_from_a_package(wheels, needing):
+    for name in "abc":
+        files = {f"shared/{name}.py": "", "shared/README.md": name, "shared/units.json": "{}"}
+        write_wheel(
+            wheels, name, files=files | ({"shared/units.json": "[]"} if name == "c" else {})
+        )
+    assert contents(build_one(needing("a", "b")))[".hmap/lib/shared/units.json"] == b"{}"
+    assert "their own shared/units.json" in problems(needing("a", "c"))["dependency"]
+
+
 def test_offline_uses_only_the_cache(tmp_path, needing, index, monkeypatch):
     write_wheel(tmp_path / "main/a", "a")
     monkeypatch.setenv("PIP_INDEX_URL", f"{index}/main")
@@ -214,6 +224,15 @@ def test_an_extra_index_comes_first_but_need_not_serve_every_target(
     root = needing("a")
     assert len(build(root, "linux/amd64", "darwin/arm64")) == 2
     assert locked(root) == {"a": "1.0"}
+
+
+def test_uv_s_extra_index_alone_serves_its_packages(tmp_path, wheels, needing, index, monkeypatch):
+    write_wheel(tmp_path / "extra/a", "a", tag=f"py3-none-{NATIVE['linux/amd64']}")
+    write_wheel(tmp_path / "main/a", "a", tag=f"py3-none-{NATIVE['darwin/arm64']}")
+    monkeypatch.setenv("UV_INDEX_URL", f"{index}/main")
+    monkeypatch.setenv("UV_EXTRA_INDEX_URL", f"{index}/extra")
+    assert problems(root := needing("a"), "linux/amd64") == {}
+    assert "no wheel for darwin/arm64" in problems(root, "darwin/arm64")["dependency"]
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: path.write_text("V = 666")])
