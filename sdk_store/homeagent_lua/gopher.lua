@@ -73,6 +73,29 @@ replace(_G, "loadstring", function(real, source, name)
   return real(python.rewrite(text(source), replaced), name or source)
 end)
 
+-- Code from any other place is rewritten too.
+local compile, open = loadstring, io.open
+
+replace(_G, "load", function(_, read, name)
+  local source = ""
+  repeat
+    local part = read() or ""
+    source = source .. part
+  until part == ""
+  return compile(source, name)
+end)
+
+local function compile_file(path)
+  local file, problem = open(path, "rb")
+  if not file then return nil, problem end
+  local source = file:read("*a")
+  file:close()
+  return compile(gsub(source, "^#[^\n]*", ""), "@" .. path)
+end
+
+loadfile = compile_file
+function dofile(path) return assert(compile_file(path))() end
+
 replace(string, "byte", function(real, subject, ...)
   numbers(...)
   local first, last = ...
@@ -261,6 +284,7 @@ for _, name in ipairs { "create", "wrap" } do
   end)
 end
 
+function os.clock() return python.elapsed() end
 string.gfind, math.huge = string.gmatch, 1.7976931348623157e308
 function math.mod(a, b) return a % b end
 gcinfo, string.dump, table.foreach, table.foreachi, table.setn = nil
@@ -268,8 +292,14 @@ debug.debug, debug.gethook, debug.getregistry, debug.sethook = nil
 sethook(watch_depth, "c")
 
 -- Rewritten code reaches these through any string, whatever its environment.
-local hidden = { _text = text }
+local hidden = {}
 setmetatable(string, { __index = hidden })
+-- A number stays one, for `__concat`, unless `..` would spell it differently.
+function hidden._text(value)
+  if type(value) ~= "number" then return value end
+  local spelt = text(value)
+  return spelt == plain_text(value) and value or spelt
+end
 function hidden._pass(...) return ... end
 function hidden._bound(value)
   if type(value) == "string" then error("in the kernel's Lua, a string cannot bound a loop", 2) end

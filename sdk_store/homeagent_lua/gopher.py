@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import time
 from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
@@ -27,12 +28,13 @@ _UNPARSED = re.compile(rb"""(\\[\\"'\r\n])|\\|\bg(?=lobal\b)""")
 _PATTERN_PART = re.compile(rb"%b..|%.|\[(\^|(?!\^))((?:%.|[^%])(?:%.|[^]%])*)\]", re.DOTALL)
 _SET_PART = re.compile(rb"((?:%.|[^%])(?:-+(?:%.|[^-]))+)|%.|.", re.DOTALL)
 _ESCAPES = dict(zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True))
+_STARTED = time.monotonic()
 
 log = logging.getLogger(__name__)
 
 
 def imitate(lua: Any) -> None:
-    helpers = (number_text, to_number, change_case, pattern, format_one, rewrite, warn)
+    helpers = (number_text, to_number, change_case, pattern, format_one, rewrite, warn, elapsed)
     table = lua.table_from({helper.__name__.encode(): helper for helper in helpers})
     lua.execute(
         b"local source, python = ...; loadstring(source, '=gopher')(python)", _SOURCE, table
@@ -42,6 +44,10 @@ def imitate(lua: Any) -> None:
 @lru_cache
 def warn(message: bytes) -> None:
     log.warning("%s", message.decode("utf-8", "replace"))
+
+
+def elapsed() -> float:
+    return time.monotonic() - _STARTED
 
 
 def number_text(number: float) -> bytes:

@@ -26,6 +26,8 @@ _MANY_VALUES = ("function_call", "vararg_expression")
 _BATCH = 50
 # These are done with a function by the time that they return.
 _CALLS_AT_ONCE = re.compile(rb"x?pcall|.*[.:](gsub|sort)", re.DOTALL)
+_RETURNS_TEXT = re.compile(rb".*[.:](g?match|g?sub|get_setting)|os\.date", re.DOTALL)
+_ARITHMETIC = {"+", "-", "*", "/", "%", "^"}
 
 
 def _assignments(tree: Tree) -> Iterator[Node]:
@@ -98,6 +100,38 @@ def _returned_yields(tree: Tree) -> Iterator[Node]:
             yield call
 
 
+def _unpacked_yields(tree: Tree) -> Iterator[Node]:
+    for statement in tree.nodes["assignment_statement"]:
+        names, values = map(parts, parts(statement))
+        if len(names) > len(values) and _callee(tree, values[-1]) == b"coroutine.yield":
+            yield statement
+
+
+def _text_as_numbers(tree: Tree) -> Iterator[Node]:
+    """Arithmetic on what a string function returned, directly or through a local."""
+
+    def is_text(node: Node) -> bool:
+        return bool(_RETURNS_TEXT.fullmatch(_callee(tree, bare(node))))
+
+    lists = (values for values in tree.nodes["expression_list"] if len(parts(values)) == 1)
+    # A local's scope starts where its list of values ends.
+    starts = {values.end_byte for values in lists if all(map(is_text, parts(values)))}
+    changed = {tree.local(name) for name in tree.nodes["identifier"] if _is_written(name)}
+    for expression in (*tree.nodes["binary_expression"], *tree.nodes["unary_expression"]):
+        if _ARITHMETIC.intersection(child.type for child in expression.children):
+            for operand in parts(expression):
+                local = tree.local(bare(operand))
+                if is_text(operand) or (
+                    local and local.scope.start in starts and local not in changed
+                ):
+                    yield expression
+                    break
+
+
+def _weak_tables(tree: Tree) -> Iterator[Node]:
+    return (name for name in tree.nodes["identifier"] if tree.text(name) == b"__mode")
+
+
 def _loops_over_next(tree: Tree) -> Iterator[Node]:
     for clause in tree.nodes["for_generic_clause"]:
         names, values = map(parts, parts(clause))
@@ -119,7 +153,7 @@ def _shortened_lists(tree: Tree) -> Iterator[Node]:
 
 def _split_variables(tree: Tree) -> Iterator[Node]:
     """After a caught error, the functions made so far keep a copy of each running one's locals."""
-    calls = _calls(tree, b"pcall")
+    calls = _catching_calls(tree)
     uses: dict[Local, list[Node]] = defaultdict(list)
     for name in tree.nodes["identifier"] if calls else ():
         if local := tree.local(name):
@@ -132,6 +166,28 @@ def _split_variables(tree: Tree) -> Iterator[Node]:
                 early = [name for name in before if _is_kept(tree, name, local.function)]
                 if early and late and any(map(_is_written, early + late)):
                     yield late[0]
+                    break
+
+
+def _catching_calls(tree: Tree) -> list[Node]:
+    """Calls of `pcall`, and of the file's named functions that lead to one."""
+    calls, seen = _calls(tree, b"pcall"), set()
+    for call in calls:
+        function = function_of(call)
+        if function.type == "function_declaration" and function not in seen:
+            seen.add(function)
+            calls += _calls(tree, tree.text(parts(function)[0]))
+    return calls
+
+
+def _lost_variables(tree: Tree) -> Iterator[Node]:
+    """A failed `xpcall` does not save its function's locals for the functions that outlive it."""
+    for call in _calls(tree, b"xpcall"):
+        for body in parts(parts(call)[1])[:1]:
+            for name in walk(body):
+                local = tree.local(name)
+                if local and local.function == body and _is_kept(tree, name, body):
+                    yield name
                     break
 
 
@@ -151,7 +207,11 @@ def _is_written(name: Node) -> bool:
 
 
 def _calls(tree: Tree, name: bytes) -> list[Node]:
-    return [call for call in tree.nodes["function_call"] if tree.text(call.children[0]) == name]
+    return [call for call in tree.nodes["function_call"] if _callee(tree, call) == name]
+
+
+def _callee(tree: Tree, node: Node) -> bytes:
+    return tree.text(node.children[0]) if node.type == "function_call" else b""
 
 
 class _Pitfall(NamedTuple):
@@ -187,6 +247,27 @@ _PITFALLS = (
         "a coroutine cannot go on after `return coroutine.yield(...)`",
         "Put what it gives in a local, and return that.",
     ),
+    _Pitfall(
+        _unpacked_yields,
+        False,
+        "this coroutine crashes if it is resumed with too few values",
+        "Collect them in a table: local got = { coroutine.yield() }",
+    ),
+    _Pitfall(
+        _text_as_numbers, False, 'arithmetic reads a text such as "010" as 8', "Use tonumber."
+    ),
+    _Pitfall(
+        _weak_tables,
+        False,
+        "no table is weak, so this one keeps its items",
+        "Remove them yourself.",
+    ),
+    _Pitfall(
+        _lost_variables,
+        False,
+        "if the xpcall fails, this function loses the variable",
+        "Use pcall, or declare the variable before the xpcall.",
+    ),
     _Pitfall(_loops_over_next, False, "this loop may start at a stale key", "Use pairs."),
     _Pitfall(
         _shortened_lists,
@@ -197,7 +278,7 @@ _PITFALLS = (
     _Pitfall(
         _split_variables,
         False,
-        "once the pcall above has caught an error, earlier functions no longer share this variable",
+        "once a pcall above has caught an error, earlier functions no longer share this variable",
         "Keep the value in a table, or move the pcall above those functions.",
     ),
 )
