@@ -21,7 +21,7 @@ from hmapdev.base.errors import HmapError
 from hmapdev.base.git import git
 from hmapdev.base.locations import cache_dir, default_home
 from hmapdev.base.logins import login_for
-from hmapdev.bundle.source import Built, ConflictError, Order
+from hmapdev.bundle.source import Built, ConflictError, Order, Source
 from hmapdev.confinement import landlock, system
 from hmapdev.confinement.landlock import Rule
 from hmapdev.confinement.shortfalls import fit_to_host
@@ -43,7 +43,7 @@ def build_confined(order: Order, scratch: Path) -> Built:
 
     work = Path(mkdtemp(dir=scratch))
     variables, readable, writable = _surroundings(order, work)
-    index_variables, index_folders = _package_indexes(work)
+    index_variables, index_folders = _package_indexes(order.source, work)
     needed = [
         *system.interpreter_rules(sys.executable),
         *(Rule(os.path.realpath(path), "read") for path in (*readable, *index_folders)),
@@ -130,12 +130,16 @@ def _lists_above(root: Path) -> list[Path]:
     return [file for file in files if file.is_file() and not file.is_symlink()]
 
 
-def _package_indexes(work: Path) -> tuple[dict[str, str], list[Path]]:
+def _package_indexes(source: Source, work: Path) -> tuple[dict[str, str], list[Path]]:
     """The owner's indexes, and never the project's: as variables, and those that are folders."""
-    from hmapdev.build.dependencies.indexes import index_settings
+    from hmapdev.build.dependencies.indexes import index_settings, without_private_indexes
     from hmapdev.build.standalone import CHANNEL_VARIABLE
 
     settings = index_settings(Path("/"))
+    # A registry's plugin needs no private package, and could send away one that it named.
+    # What the owner typed may need one, and would get a squatter's of that name in its place.
+    if source.index or source.members:
+        settings = without_private_indexes(settings)
     variables = {k: v for k, v in settings.variables.items() if _INDEX_VARIABLES.fullmatch(k)}
     variables[CHANNEL_VARIABLE] = os.environ.get(CHANNEL_VARIABLE, "")
     for line in settings.source_lines:

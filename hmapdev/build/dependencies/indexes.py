@@ -12,8 +12,10 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from hmapdev.base.errors import HmapError
+from hmapdev.base.logins import login_for
 from hmapdev.base.text import decode_text
 
 _UV_VARIABLES = re.compile(
@@ -57,8 +59,39 @@ def index_settings(root: Path) -> IndexSettings:
         for name, value in os.environ.items()
         if not name.startswith("UV_") or _UV_VARIABLES.fullmatch(name)
     }
-    uv_toml = "".join(f"{key} = {_toml(value)}\n" for key, value in _uv_settings(root).items())
+    uv_toml = _toml_text(_uv_settings(root))
     return IndexSettings(variables, uv_toml, list(_source_lines(pip)), "extra-index-url" in pip)
+
+
+def without_private_indexes(settings: IndexSettings) -> IndexSettings:
+    """Less those that have a login. The default index stays, since it may be the only mirror."""
+    variables, table = dict(settings.variables), tomllib.loads(settings.uv_toml)
+    for name in variables.keys() & {"UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS"}:
+        separator = "," if name == "UV_FIND_LINKS" else " "
+        kept = filter(_is_public, variables.pop(name).replace(separator, " ").split())
+        if places := separator.join(kept):
+            variables[name] = places
+    for key in table.keys() & {"extra-index-url", "find-links"}:
+        table[key] = list(filter(_is_public, table[key]))
+    table["index"] = [
+        index
+        for index in table.get("index", ())
+        if index.get("default") or _is_public(index.get("url", ""), index.get("name", ""))
+    ]
+    lines = [
+        line
+        for line in settings.source_lines
+        if line.startswith("--index-url") or _is_public(line.partition(" ")[2])
+    ]
+    return settings._replace(variables=variables, uv_toml=_toml_text(table), source_lines=lines)
+
+
+def _is_public(place: str, name: str = "") -> bool:
+    if named := re.fullmatch(r"([\w.-]+)=(.+)", place):
+        name, place = named.groups()
+    prefix = f"UV_INDEX_{re.sub('[.-]', '_', name).upper()}"
+    has_variable = bool(os.environ.keys() & {f"{prefix}_USERNAME", f"{prefix}_PASSWORD"})
+    return not (has_variable or "@" in urlsplit(place).netloc or login_for(place)[0])
 
 
 def _uv_settings(root: Path) -> dict[str, Any]:
@@ -116,6 +149,10 @@ def _anchored(place: Any, folder: Path) -> Any:
         case str() if "://" not in place:
             return str(folder / Path(place).expanduser())
     return place
+
+
+def _toml_text(table: dict[str, Any]) -> str:
+    return "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
 
 
 def _toml(value: object) -> str:
