@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from msgspec import Meta, Struct
@@ -16,8 +17,9 @@ from hmapdev.bundle.entries import Entry
 from hmapdev.project.fields import Fields
 from hmapdev.project.files import select_files
 from hmapdev.project.ignore import RAW_FOLDER, ignored_in_raw_folder
-from hmapdev.project.manifest import PLG_JSON
+from hmapdev.project.manifest import PLG_JSON, read_manifest
 from hmapdev.project.model import Project
+from hmapdev.project.problems import Report
 from hmapdev.project.walk import Selection
 
 _ARCHIVE_ENDINGS = (".zip", ".tar.gz", ".tgz")
@@ -62,6 +64,30 @@ class Chosen(NamedTuple):
     entries: list[Entry]
     approved: list[str]
     is_portable: bool
+
+
+def local_selections(root: Path) -> list[Selection]:
+    """What each `from` reads, to be watched. A broken manifest has none."""
+    try:
+        items = read_manifest(root, Report()).rawfiles
+    except HmapError:
+        return []
+    keyed = [{"from": item} if isinstance(item, str) else item for item in items]
+    given = [value for item in keyed for key, value in item.items() if key.lower() == "from"]
+    return [_selection_of(_plain_path(each)) for each in given]
+
+
+def _plain_path(given: object) -> str:
+    return posixpath.normpath(str(given).strip().replace("\\", "/"))
+
+
+def _selection_of(source: str, excluded: tuple[str, ...] = ()) -> Selection:
+    def ignored(name: str, base: str, is_folder: bool) -> bool:
+        path = f"{name}/" if is_folder else name
+        is_inside = name.startswith(f"{source}/") and not path.startswith(excluded)
+        return not is_inside or ignored_in_raw_folder(base)
+
+    return Selection(ignored, always=with_parents([source]))
 
 
 class RawFiles:
@@ -109,7 +135,7 @@ class RawFiles:
 
     def _add_local(self, given: object, local: LocalSource, place: str) -> None:
         root, report = self._project.root, self._project.report
-        source = posixpath.normpath(str(given).strip().replace("\\", "/"))
+        source = _plain_path(given)
         if not isinstance(given, str) or source.partition("/")[0] in ("", ".", ".."):
             hint = 'Give a relative path, such as "assets/fonts".'
             raise HmapError(f"{given} is not a file or folder inside the project", hint=hint)
@@ -121,13 +147,7 @@ class RawFiles:
             report.warning("rawfile-skipped", why, file=PLG_JSON, field=place)
             return
         excluded = tuple(f"{source}/{start.strip()}" for start in local.exclude if start.strip())
-
-        def ignored(name: str, base: str, is_folder: bool) -> bool:
-            path = f"{name}/" if is_folder else name
-            is_inside = name.startswith(f"{source}/") and not path.startswith(excluded)
-            return not is_inside or ignored_in_raw_folder(base)
-
-        selection = Selection(ignored, always=with_parents([source]))
+        selection = _selection_of(source, excluded)
         listing = select_files(root, selection, (), report, topic=f"secrets in {source}")
         above = source.removesuffix(posixpath.basename(source))
         for name, file in listing.items():

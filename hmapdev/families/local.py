@@ -11,6 +11,7 @@ from hmapdev.build.dependencies.lock import LOCK, read_lock
 from hmapdev.build.dependencies.pyproject import PYPROJECT
 from hmapdev.build.dependencies.requirements import REQUIREMENTS
 from hmapdev.build.pipeline import plan, prepare
+from hmapdev.build.rawfiles import local_selections
 from hmapdev.bundle.writer import Writer
 from hmapdev.families.registry import FAMILIES, open_builder
 from hmapdev.project.files import project_selection
@@ -70,15 +71,19 @@ def snapshot(folder: Path, also: Iterable[Path] = ()) -> Snapshot:
     walk = Walk(root, project_selection(root, report), report)
     stamps = {name: stamp_of(file.status) for name, file in walk.files.items()}
     folders = list(walk.folders)
-    for sibling in _dependency_folders(root):
-        its = Walk(sibling, project_selection(sibling, report), report)
+    others = [
+        (sibling, project_selection(sibling, report)) for sibling in _dependency_folders(root)
+    ]
+    others += [(root, selection) for selection in local_selections(root)]
+    for other, selection in others:
+        its = Walk(other, selection, report)
         stamps |= {file.path: stamp_of(file.status) for file in its.files.values()}
         folders += its.folders
     settings = [PLG_JSON, LOCK, PYPROJECT, REQUIREMENTS]
     settings += [name for each in FAMILIES for name in each.setting_files]
     for path in (*(root / name for name in settings), *also):
         stamps[str(path)] = stamp_at(path)
-    return Snapshot([Path(name) for name in folders], stamps)
+    return Snapshot([Path(name) for name in dict.fromkeys(folders)], stamps)
 
 
 def _dependency_folders(root: Path) -> list[Path]:

@@ -7,6 +7,7 @@ from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
+from hmapdev.families.local import snapshot
 from tests.build.projects import build, build_one, make_project, problems
 from tests.build.test_audit import found
 from tests.bundle.helpers import contents, modes, write_zip
@@ -126,3 +127,13 @@ def test_only_the_declared_bytes_ship_from_the_network_or_the_cache(tmp_path, pu
     assert raw(build_one(root, offline=True)) == {"tool": b"right"}
     (tmp_path / "cache/rawfiles" / item["sha256"]).write_bytes(b"rotten")
     assert hashlib.sha256(b"replaced").hexdigest() in problems(root)["rawfile"]
+
+
+def test_dev_watches_a_source_that_is_ignored(tmp_path):
+    files = {"dist/web/app.js": "1", "dist/other.js": "1"}
+    root = make_project(tmp_path / "demo", files, rawfiles=[{"From": "./dist/web"}, "/", "../x"])
+    before = snapshot(root)
+    assert root / "dist/web" in before.folders
+    assert snapshot(write_tree(root, {"dist/other.js": "22"})) == before
+    assert snapshot(write_tree(root, {"dist/web/app.js": "22"})).stamps != before.stamps
+    assert snapshot(write_tree(root, {"plg.json": "{"})).folders == [root]
