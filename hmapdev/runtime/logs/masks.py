@@ -17,17 +17,24 @@ EARLIER_VALUES = 4
 _SHORTEST_SECRET = 4
 # So much of a longer secret, or half of a shorter one, gives it away.
 _TELLING_PART = 8
+# With no ellipsis beside it, a part must be longer to be told from ordinary text.
+_TELLING_UNMARKED_PART = 12
 # In this much base64, a shorter secret turns up by chance.
 _SHORTEST_FILE = 1000
 _WORD = re.compile(r"\S+")
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*=*")
 _ELLIPSIS = re.compile(r"(…|\.\.\.)")
+_MORE_OF_A_WORD = re.compile(r"[A-Za-z0-9]")
+# A secret URL shares this with public ones.
+_ORIGIN = re.compile(r"^\w+://[\w.-]+(:\d+)?(/|$)")
 
 
 class Masks:
     def __init__(self) -> None:
         self._spellings: dict[str, deque[frozenset[str]]] = {}
         self._longest_first: list[str] | None = []
+        # The start and the end by which each long spelling is known when it is cut, and itself.
+        self._ends: list[tuple[str, str, str]] = []
 
     def replace(self, name: str, secrets: Iterable[Any]) -> None:
         """These JSON values are now the secrets under `name`."""
@@ -41,23 +48,34 @@ class Masks:
     def apply(self, text: str) -> str:
         if not self._all() or self._is_harmless_file(text):
             return text
-        text = self._mask(text)
         # No two libraries escape the same characters in a URL, so it is decoded instead.
         if "%" in text or "+" in text:
             text = _WORD.sub(self._mask_decoded, text)
+        text = self._mask(text)
         return self._mask_cut(text) if "…" in text or "..." in text else text
 
     def _all(self) -> list[str]:
         if self._longest_first is None:
             sets = (spellings for history in self._spellings.values() for spellings in history)
             self._longest_first = sorted(frozenset().union(*sets), key=len, reverse=True)
+            least = _TELLING_UNMARKED_PART
+            telling = (_ORIGIN.sub("", spelling) for spelling in self._longest_first)
+            self._ends = [(s[:least], s[-least:], s) for s in telling if len(s) >= least]
         return self._longest_first
 
     def _mask(self, text: str) -> str:
+        # One secret may begin like another or contain it, so all are found before any is hidden.
+        spans: list[tuple[int, int]] = []
         for spelling in self._all():
             if spelling in text:
-                text = text.replace(spelling, HIDDEN)
-        return text
+                spans += [found.span() for found in re.finditer(re.escape(spelling), text)]
+        for head, tail, spelling in self._ends:
+            if head in text:
+                spans += _starts_of(spelling, text)
+            if tail in text:
+                backwards = _starts_of(spelling[::-1], text[::-1])
+                spans += [(len(text) - end, len(text) - start) for start, end in backwards]
+        return _hidden(text, spans) if spans else text
 
     def _is_harmless_file(self, text: str) -> bool:
         prefix = len(text) >= _SHORTEST_FILE and inline.ANY_PREFIX.match(text)
@@ -82,11 +100,33 @@ class Masks:
 
     def _mask_decoded(self, match: re.Match[str]) -> str:
         word = match[0]
-        for decoded in {unquote(word), unquote_plus(word)} - {word}:
-            masked = self._mask(decoded)
-            if masked != decoded:
-                return masked
-        return word
+        if ("%" not in word and "+" not in word) or unquote_plus(word) == word:
+            return word
+        # The reading that hides the most is the right one, since another may match only a part.
+        forms = dict.fromkeys([word, unquote(word), unquote_plus(word)])
+        masked = {form: self._mask(form) for form in forms}
+        best = max(masked, key=lambda form: len(form) - len(masked[form].replace(HIDDEN, "")))
+        return word if best == word else masked[best]
+
+
+def _starts_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where the text has a long start of it. A word that goes on differently is another key."""
+    end = 0
+    while (start := text.find(secret[:_TELLING_UNMARKED_PART], end)) >= 0:
+        end = start
+        while end - start < len(secret) and text.startswith(secret[end - start], end):
+            end += 1
+        if not _MORE_OF_A_WORD.match(text, end):
+            yield start, end
+
+
+def _hidden(text: str, spans: list[tuple[int, int]]) -> str:
+    shown, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            shown.append(text[done:start])
+        done = max(done, end)
+    return HIDDEN.join([*shown, text[done:]])
 
 
 def _mask_ending(text: str, secret: str, least: int) -> str:

@@ -1,5 +1,7 @@
+import base64
 import json
 import random
+import re
 import tracemalloc
 from urllib.parse import quote, quote_plus
 
@@ -67,6 +69,25 @@ def test_what_a_cut_leaves_of_a_secret_is_masked(secret):
         assert masks.apply(f"'{secret[:kept]}...{secret[-kept:]}'") == f"'{HIDDEN}...{HIDDEN}'"
     for harmless in (f"{secret[:3]}…", "and so on... and on", f"{secret[:7]} and…"):
         assert masks.apply(harmless) == harmless
+
+
+def test_a_secret_that_is_cut_with_no_ellipsis_is_masked():
+    secret = base64.b64encode(random.Random(1).randbytes(240)).decode()
+    masks = masks_of(secret, secret[30:40], f"{secret[:20]}-old")
+    with pytest.raises(ValueError, match=re.escape(secret[:100])) as error:
+        int(secret)
+    assert masks.apply(str(error.value)) == f"invalid literal for int() with base 10: '{HIDDEN}"
+    for kept in range(12, len(secret)):
+        for part in (secret[:kept], secret[-kept:], quote(secret[:kept], safe="")):
+            assert masks.apply(f"({part}) or {part}") == f"({HIDDEN}) or {HIDDEN}"
+    assert masks.apply(quote_plus(secret)) == HIDDEN
+
+
+def test_text_that_only_starts_like_a_secret_is_not_masked():
+    masks = masks_of("https://hooks.example.com/send/0123456789", "eyJhbGciOiJIUzI1NiJ9.ours")
+    for harmless in ("see https://hooks.example.com/", "eyJhbGciOiJIUzI1NiJ9.theirs"):
+        assert masks.apply(harmless) == harmless
+    assert masks.apply("POST /send/0123456789") == f"POST /{HIDDEN}"
 
 
 @pytest.mark.parametrize("prefix", ["base64://", "data:image/png;base64,"])
