@@ -28,6 +28,7 @@ from hmapdev.bot.links.simulated.pictures import Pictures
 from hmapdev.bot.links.simulated.transcript import Transcript
 from hmapdev.bot.messages import trace
 from hmapdev.bot.messages.requests import OpenRequests
+from hmapdev.bot.outbound.access_lookups import AccessLookups
 from hmapdev.bot.outbound.channel import QQChannel
 from hmapdev.bot.outbound.outbox import Outbox
 from hmapdev.bot.outbound.pacing import Pacer
@@ -94,7 +95,6 @@ class Bot:
             pipeline,
             supervisor,
             guard,
-            access,
             accounts,
             links,
             gateways,
@@ -140,7 +140,11 @@ class Bot:
         pipeline.listeners += [commands.offer_to_patterns, listeners.offer_message]
         pipeline.small_talk += [stock.to_unknown_command, self.talk.offer, stock.to_bare_name]
         pipeline.notices.append(listeners.announce)
-        pipeline.send_rules += [access.refuses_action, brakes.refuses_action]
+        pipeline.send_rules += [
+            access.refuses_action,
+            AccessLookups(access, accounts).refuses_action,
+            brakes.refuses_action,
+        ]
         pipeline.pace.append(Pacer(settings, links, journal).pace)
 
         hosting = Hosting(runtime)

@@ -1,5 +1,6 @@
 """Who may use the bot, where and with which plugins, through every family."""
 
+import asyncio
 import json
 from contextlib import ExitStack
 from functools import cache
@@ -8,6 +9,7 @@ import pytest
 
 from hmapdev.base.errors import HmapError
 from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.rules.access import NOT_A_FRIEND
 from hmapdev.testing import Harness
 from homeagent.onebot.messages import plain_text, segment, text
 from homeagent.wire.chats import Address
@@ -188,6 +190,23 @@ def test_friends_are_those_that_qq_says(live):
     assert [each.text for each in qq.delivered()] == ["echo:friend"]
     pushes = [send(bot.harness, "send_private_msg", user_id=n, message="x") for n in (777, USER)]
     assert [each["status"] for each in pushes] == ["failed", "sent"]
+
+
+def test_a_push_that_waited_is_dropped_if_only_friends_may_chat_by_then(live):
+    bot = live({"limits": {"pushes_per_minute": 30}}, p=ECHO)
+    qq, outbox = bot.connect(), bot.harness.bot.outbox
+    push = {"action": "send_private_msg", "params": {"user_id": 777, "message": "x"}}
+
+    async def push_and_restrict():
+        first = await outbox.send(push, None, "p")
+        second = asyncio.ensure_future(outbox.send(push, None, "p"))
+        await asyncio.sleep(0.2)
+        bot.harness.bot.access_editor.patch({"private": "friends"})
+        return first, await second
+
+    first, second = bot.harness.run(push_and_restrict())
+    assert (first["status"], second.get("error")) == ("sent", NOT_A_FRIEND)
+    assert len(qq.account.delivered) == 1
 
 
 def test_an_admin_blocks_and_unblocks_in_chat(bot):

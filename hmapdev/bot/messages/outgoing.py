@@ -77,6 +77,10 @@ class Sending(Struct):
     account: str
     request: Request | None
     pause: Pause
+    # The real message that it acts on, if any.
+    message_id: x.Id | None = None
+    # Whether it speaks in a real chat, and answers nobody there.
+    is_push: bool = False
 
     @property
     def is_answer(self) -> bool:

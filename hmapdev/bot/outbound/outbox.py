@@ -28,7 +28,6 @@ from hmapdev.bot.messages.simulated import any_simulated
 from hmapdev.bot.outbound import attachments, forms
 from hmapdev.bot.pipeline import Pipeline, wrapped
 from hmapdev.bot.plugins.directory import Owned
-from hmapdev.bot.rules.access import NOT_A_FRIEND, Access
 from hmapdev.bot.rules.guard import Guard
 from hmapdev.bot.rules.rights import MODERATOR, speaks
 from hmapdev.runtime.errors import CallError
@@ -91,7 +90,6 @@ class Outbox:
         pipeline: Pipeline,
         supervisor: Supervisor,
         guard: Guard,
-        access: Access,
         accounts: Accounts,
         links: Links,
         gateways: Gateways,
@@ -106,7 +104,6 @@ class Outbox:
         self._pipeline = pipeline
         self._supervisor = supervisor
         self._guard = guard
-        self._access = access
         self._accounts = accounts
         self._links = links
         self._gateways = gateways
@@ -164,15 +161,11 @@ class Outbox:
         to = recipient(name, send["params"], way.route.get("platform") or QQ)
         pause = request.pause if request else author.link.pause if author else Pause()
         sending = Sending(plugin, name, to, way.account, request, pause)
+        sending.message_id = None if way.is_simulated else send["params"].get("message_id")
+        sending.is_push = not (sending.is_answer or self._stays_here(way)) and speaks(name)
         if refusal := await self._refusal(sending):
             return refusal
-        if "message_id" in send["params"] and (
-            reason := await self._refuses_source(send, plugin, way)
-        ):
-            return failed(reason)
-        if not (sending.is_answer or self._stays_here(way)) and speaks(name):
-            if not await self._may_push(sending):
-                return failed(NOT_A_FRIEND)
+        if sending.is_push:
             way = replace(way, push=sending)
         if name not in SEND_ACTIONS:
             params = forms.tidied(name, send["params"])
@@ -198,22 +191,6 @@ class Outbox:
                 trace.stopped("limit" if is_braked else "rule", reason, sending.plugin)
                 return failed(reason)
         return None
-
-    async def _refuses_source(self, send: x.Send, plugin: str, way: _Way) -> str:
-        """An action that names a message reaches that message's group, which only QQ can tell."""
-        can_tell = not way.is_simulated and self._accounts.can_ask(way.account)
-        if not (can_tell and self._access.leaves_out_groups(plugin)):
-            return ""
-        query = {"message_id": send["params"]["message_id"]}
-        found = await self._accounts.ask(way.account, "get_msg", query)
-        source = recipient("", found if isinstance(found, dict) else {})
-        return "" if source.user_id else self._access.refuses_chat(plugin, source)
-
-    async def _may_push(self, sending: Sending) -> bool:
-        to = sending.to
-        if not (to.user_id and self._access.must_be_friend(to)):
-            return True
-        return to.platform == QQ and await self._accounts.is_friend(sending.account, to.user_id)
 
     def _stays_here(self, way: _Way) -> bool:
         return way.is_simulated or self._transcript.takes_all or way.collected is not None
