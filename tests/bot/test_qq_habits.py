@@ -1,5 +1,6 @@
 """What QQ and NapCat do that the protocol does not lead one to expect."""
 
+import asyncio
 import base64
 import json
 import random
@@ -9,9 +10,11 @@ from types import SimpleNamespace
 import pytest
 
 from homeagent.onebot import replays
-from tests.bot.declarations import handled, send
+from homeagent.onebot.client import Client
+from homeagent.onebot.messages import segment, text
+from tests.bot.declarations import NO_BRAKES, handled, send
 from tests.napcat import NapCat, heartbeat, message, notice, post
-from tests.qq_account import ADMIN, BOT, GROUP, USER
+from tests.qq_account import ADMIN, BOT, GROUP, UNKNOWN_USER, USER
 
 DAY = 86400
 LARGE = random.Random(0).randbytes(3 << 20)
@@ -136,6 +139,36 @@ def test_a_client_that_cannot_be_asked_leaves_it_unconfirmed(live, monkeypatch):
     bot.connect().account.unsupported.add("get_group_member_list")
     sent = send(bot.harness, "set_group_kick", group_id=GROUP, user_id=ADMIN)
     assert sent["status"] == "unconfirmed"
+
+
+@pytest.mark.parametrize(
+    ("action", "params"),
+    [
+        ("send_private_msg", {"message": "secret"}),
+        ("send_private_msg_async", {"message": "secret"}),
+        ("send_msg", {"message_type": "private", "message": "secret"}),
+        ("send_private_forward_msg", {"messages": [segment("node", content=[text("secret")])]}),
+    ],
+)
+def test_a_private_message_is_never_posted_in_its_group(live, action, params):
+    bot = live(NO_BRAKES, p={})
+    qq = bot.connect()
+    sent = [
+        send(bot.harness, action, user_id=user, group_id=GROUP, **params)["status"]
+        for user in (UNKNOWN_USER, USER)
+    ]
+    assert sent == ["failed", "sent"]
+    assert [each[:2] for each in qq.account.delivered] == [("private", USER)]
+    # A member who is no friend can only be reached through the group.
+    assert qq.actions[-1]["params"]["group_id"] == GROUP
+
+
+def test_a_plugin_s_own_client_keeps_a_private_message_out_of_the_group():
+    with NapCat() as qq:
+        for user in (UNKNOWN_USER, USER):
+            params = {"user_id": user, "group_id": GROUP, "message": "secret"}
+            asyncio.run(Client(qq.url).act("send_private_msg", **params))
+        assert [each[:2] for each in qq.account.delivered] == [("private", USER)]
 
 
 def send_picture(bot, file):

@@ -15,7 +15,7 @@ from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError, CallTimeoutError
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.supervise.slot import Slot
-from homeagent.onebot import readback
+from homeagent.onebot import privacy, readback
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -64,10 +64,11 @@ class Gateways:
             arguments = {"action": name, "params": params}
             return self._call(gateway.slot, gateway.item["actions"], arguments)
 
-        sent = await ask(action["action"], action["params"])
+        name, params = action["action"], action["params"]
         if (gateway.item.get("platform") or QQ) != QQ:
-            return sent
-        return await readback.confirmed(ask, action["action"], action["params"], sent)
+            return await ask(name, params)
+        sent = await ask(name, await privacy.kept_private(ask, name, params))
+        return await readback.confirmed(ask, name, params, sent)
 
     async def _call(self, slot: Slot, handler: str, arguments: Json) -> x.Sent:
         try:

@@ -16,7 +16,7 @@ from hmapdev.bot.plugins.metrics import Metrics
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import UnavailableError
 from hmapdev.runtime.net.clients import Clients
-from homeagent.onebot import readback, results, uploads
+from homeagent.onebot import privacy, readback, results, uploads
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
 
@@ -107,6 +107,11 @@ class Links:
             return self._carry({"action": name, "params": params}, account, origin)
 
         try:
+            if privacy.names_a_group(action["action"], action["params"]) and all(
+                link.confirms for link in self._usable(account, origin)
+            ):
+                params = await privacy.kept_private(ask, action["action"], action["params"])
+                action = action | {"params": params}
             sent = await self._carry(action, account, origin, is_large=size > uploads.PIECE)
             return await readback.confirmed(ask, action["action"], action["params"], sent)
         finally:

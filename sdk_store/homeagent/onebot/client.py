@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from homeagent.errors import PluginError
-from homeagent.onebot import readback, results, uploads
+from homeagent.onebot import privacy, readback, results, uploads
 from homeagent.wire.extensions import Sent
 from homeagent.wire.frames import Json
 
@@ -25,6 +25,7 @@ class Client(NamedTuple):
 
     async def act(self, action: str, /, **params: Any) -> Sent:
         """`failed` means that nothing happened, and `unconfirmed` that it may have."""
+        params = await privacy.kept_private(self._post, action, params)
         sent = await uploads.send(self._post, action, params)
         return await readback.confirmed(self._post, action, params, sent)
 
