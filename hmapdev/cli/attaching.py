@@ -19,7 +19,20 @@ ToOption = Annotated[
 
 
 def is_name(plugin: Path) -> bool:
-    return len(plugin.parts) == 1 and not plugin.exists()
+    return len(plugin.parts) == 1 and not plugin.is_absolute()
+
+
+def meant_by(text: str, home: Path | None) -> Path:
+    """A plugin of the home comes before a folder of its name, which would be installed over it."""
+    plugin = Path(text)
+    if not (is_name(plugin) and plugin.exists()):
+        return plugin
+    if home and text in (each.name for each in home.glob("plugins/*")):
+        output.warning(
+            f"using the {text} that is installed in {home}; for the folder, write ./{text}"
+        )
+        return plugin
+    return plugin.absolute()
 
 
 def set_or_plugin(plugin: Path, home: Path | None) -> Path:

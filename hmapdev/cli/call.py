@@ -30,16 +30,18 @@ def command(
     """Call one tool and print its result. A plugin that is not running is started for it."""
     given = launching.parse_arguments(sys.stdin.read() if arguments == "-" else arguments)
     overrides = dict(map(launching.parse_setting, settings or ()))
-    home = attaching.home_of(plugin, home)
+    first = attaching.meant_by(plugin, home)
+    home = attaching.home_of(first, home)
     start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
 
     async def call(bench: "Workbench") -> dict[str, Any]:
         from hmapdev.runtime.agent.tools import outcome_of
 
-        await launching.start(bench, [plugin, *(others or ())], overrides)
+        rest = [attaching.meant_by(other, home) for other in others or ()]
+        await launching.start(bench, [first, *rest], overrides)
         return (await outcome_of(partial(bench.runtime.call, tool), given))._asdict()
 
-    if client := attaching.running_runtime(plugin, to, home, start.given):
+    if client := attaching.running_runtime(first, to, home, start.given):
         outcome = client.request("POST", f"/tools/{quote(tool, safe='')}", given)
     else:
         outcome = start.run(call, home, hidden=("status", "stage"))

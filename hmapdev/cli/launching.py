@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 PluginArgument = Annotated[
-    Path, typer.Argument(help="A project folder, a bundle, or the name of an installed plugin.")
+    str, typer.Argument(help="A project folder, a bundle, or the name of an installed plugin.")
 ]
 HomeOption = Annotated[
     Path | None,
@@ -33,7 +33,7 @@ SetOption = Annotated[
     typer.Option("--set", metavar="KEY=VALUE", help="A setting for this run only."),
 ]
 WithOption = Annotated[
-    list[Path] | None, typer.Option("--with", metavar="PLUGIN", help="Start this plugin too.")
+    list[str] | None, typer.Option("--with", metavar="PLUGIN", help="Start this plugin too.")
 ]
 AllowOption = Annotated[
     list[Path] | None,
@@ -55,7 +55,7 @@ class StartOptions(NamedTuple):
     """Those of `call` and `say` that only make sense for a plugin that we start ourselves."""
 
     settings: list[str] | None
-    others: list[Path] | None
+    others: list[str] | None
     allow: list[Path] | None
     no_sandbox: bool
     debug: int | None

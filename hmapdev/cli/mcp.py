@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 
 def command(
-    plugins: Annotated[
-        list[Path] | None,
+    given: Annotated[
+        list[str] | None,
         typer.Argument(
             metavar="[PLUGIN]...",
             help="Projects, bundles or installed plugins. Without any, all of the home's.",
@@ -36,15 +36,16 @@ def command(
     from hmapdev.runtime.home.turns import is_running
     from hmapdev.runtime.manage.client import Client, plugin_path
 
-    plugins = plugins or []
+    if not given or any(attaching.is_name(attaching.meant_by(text, None)) for text in given):
+        home = home or default_home()
+    plugins = [attaching.meant_by(text, home) for text in given or ()]
     names = [plugin.name for plugin in plugins if attaching.is_name(plugin)]
     unbuilt = [plugin for plugin in plugins if not attaching.is_name(plugin)]
     overrides = dict(map(launching.parse_setting, settings or ()))
     start = launching.StartOptions(settings, None, allow, no_sandbox, None)
     if overrides and not plugins:
         raise UsageError("--set needs a PLUGIN, whose setting it is")
-    if names or not plugins:
-        home = home or default_home()
+    if home and (names or not plugins):
         require_home(home, "Give a project folder or a bundle, or name a home with --home.")
 
     async def start_and_serve(bench: "Workbench") -> None:

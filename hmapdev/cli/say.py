@@ -48,8 +48,9 @@ def command(
     utterances = [Utterance(text, **speaker) for text in texts[:-1]]
     utterances.append(Utterance(last, at=at or [], quote=quote, **speaker))
     overrides = dict(map(launching.parse_setting, settings or ()))
-    plugin = plugin if to else attaching.set_or_plugin(plugin, home)
-    home = attaching.home_of(plugin, home)
+    first = attaching.meant_by(plugin, home)
+    first = first if to else attaching.set_or_plugin(first, home)
+    home = attaching.home_of(first, home)
     start = launching.StartOptions(settings, others, allow, no_sandbox, debug)
     replies = _Replies(quiet=as_json)
 
@@ -60,11 +61,12 @@ def command(
         # What plugins store here outlives the command, and must not be taken for a real user's.
         transcript.is_served = _serves_real_users(bench.bot.settings)
         bench.bot.admins.appoint(transcript.first_id + user, admin)
-        await launching.start(bench, [plugin, *(others or ())], overrides)
+        rest = [attaching.meant_by(other, home) for other in others or ()]
+        await launching.start(bench, [first, *rest], overrides)
         for text, said in zip(texts, utterances, strict=True):
             replies.show((await bench.bot.chat.say(said)).actions, to=text)
 
-    if client := attaching.running_runtime(plugin, to, home, start.given):
+    if client := attaching.running_runtime(first, to, home, start.given):
         from msgspec import to_builtins
 
         for text, said in zip(texts, utterances, strict=True):

@@ -8,7 +8,7 @@ import pytest
 
 from hmapdev.bot.messages.simulated import FIRST_ID
 from homeagent.onebot.messages import segment
-from tests.plugins import Service, bundle
+from tests.plugins import Service, bundle, project
 from tests.support import hmapdev
 
 COUNTER = """
@@ -90,3 +90,19 @@ def test_a_reader_of_the_transcript_is_woken_by_a_push_with_its_picture(service)
 )
 def test_a_bad_message_is_refused(service, body):
     assert service.api.post("/chat/messages", json=body).status_code in (400, 422)
+
+
+def test_a_folder_of_the_same_name_replaces_a_homes_plugin_only_as_a_path(tmp_path, built):
+    home = "--home", tmp_path / "home"
+    hmapdev("call", built, "c_pid", *home)
+    project(tmp_path, "c", COUNTER.replace("os.getpid()", "'draft'"))
+    other = project(tmp_path, "other", "")
+
+    named = hmapdev("call", "c", "c_pid", *home, cwd=tmp_path)
+    assert "write ./c" in named.stderr
+    for done in named, hmapdev("call", other, "c_pid", "--with", "c", *home, cwd=tmp_path):
+        assert isinstance(json.loads(done.stdout)["pid"], int)
+    assert hmapdev("say", "c", "/who", *home, cwd=tmp_path).stdout.split()[0].isdigit()
+
+    for words in (["c", "c_pid"], ["./c", "c_pid", *home]):
+        assert json.loads(hmapdev("call", *words, cwd=tmp_path).stdout) == {"pid": "draft"}
