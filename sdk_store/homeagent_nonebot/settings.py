@@ -111,7 +111,11 @@ class Settings:
     def _config_for(self, config: type[Model]) -> Model:
         """Only now are the types known, in which the resolver gives the values."""
         self._models.setdefault(config, config.__module__.partition(".")[0])
-        typed = self._resolved(self._chat.state["settings"], config)
+        texts = {each.key for each in definitions_of(config) if each.is_text}
+        layers = dict(self._chat.state["settings"])
+        for origin, spelt in self._chat.state.get("spellings", {}).items():
+            layers[origin] = layers[origin] | {k: v for k, v in spelt.items() if k.lower() in texts}
+        typed = self._resolved(layers, config)
         shared = nonebot.get_driver().config
         tops = {definition.key.partition(".")[0] for definition in definitions_of(config)}
         for key in tops - Config.__annotations__.keys():

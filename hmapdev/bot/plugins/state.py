@@ -111,6 +111,7 @@ class SharedState:
         return self._common | x.State(
             limits=limits,
             settings=self._settings.layers(name),
+            spellings=self._settings.spellings(name),
             routes=self._routes(name),
         )
 

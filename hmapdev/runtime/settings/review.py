@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from hmapdev.base.errors import HmapError
 from hmapdev.runtime.logs.journal import Journal
@@ -100,6 +100,11 @@ class Review:
         # What was hidden stays so, even if the new value gives no reason for it.
         hidden = (key for key in given if self._settings.get(self._plugin, key).is_secret)
         exposed = [key for key in hidden if not after[key].is_secret]
+        # A number is stored as it was typed, since the plugin may yet declare `1.10` to be text.
+        for key, new in given.items():
+            text = change.values[key]
+            if isinstance(new, float) and isinstance(text, str) and guess(text) == new:
+                values[key] = new if key in self._definitions else Raw(text.strip())
         return Change(values, [*change.secret, *exposed]), layers
 
     def _resolved(self, layers: dict[str, Json]) -> Iterator[tuple[str, Resolved]]:

@@ -45,6 +45,9 @@ SELECT key, value FROM {0} WHERE plugin = ?1 AND key IN (SELECT value FROM json_
 UNION ALL SELECT key, value FROM {0} WHERE plugin = ?1 AND key > ?2 || '.' AND key < ?2 || '/'
 """
 _LOWER = "UPDATE OR REPLACE {} SET key = lower(key) WHERE plugin = ? AND key != lower(key)"
+# Rows whose number would lose its spelling if it were read, as `1.10` and `1e5` would.
+_DECIMALS = "plugin = ? AND value GLOB '[-0-9]*[.eE]*'"
+_AS_TEXT = f"UPDATE settings SET value = json_quote(value) WHERE {_DECIMALS} AND key = ?"
 
 
 class Typed(str):
@@ -106,6 +109,14 @@ class Settings:
             STORED: self._rows("settings", plugin, near),
             OVERRIDE: overrides,
         }
+
+    def spellings(self, plugin: str) -> dict[str, Json]:
+        """How entered numbers were typed, for a plugin that reads them before it declares them."""
+        rows = self._database.run(f"SELECT key, value FROM settings WHERE {_DECIMALS}", plugin)
+        overrides = self.overrides.get(plugin, {}).items()
+        typed = {key: str(text) for key, text in overrides if isinstance(text, Typed)}
+        numbers = {key: text for key, text in typed.items() if isinstance(guess(text), int | float)}
+        return {STORED: dict(rows), OVERRIDE: numbers}
 
     def as_declared(self, plugin: str, values: Json) -> Json:
         """The values, with their keys in the case in which the plugin declares them."""
@@ -211,6 +222,8 @@ class Settings:
             # What was entered before its first start may be in capitals.
             for table in ("settings", "secret_settings") if definition.x_caseless else ():
                 self._database.run(_LOWER.format(table), plugin)
+            if definition.is_text:
+                self._database.run(_AS_TEXT, plugin, key)
             if definition.says_secret:
                 # The mark outlives the definition, as the value does.
                 self._write("secret_settings", plugin, key, True)

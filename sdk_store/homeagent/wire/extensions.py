@@ -160,6 +160,8 @@ class State(TypedDict, total=False):
     limits: Json
     # The plugin's own settings by their origins, as `settings.resolver` takes them.
     settings: dict[str, Json]
+    # In the same form, the text that was typed for those that were read as numbers.
+    spellings: dict[str, Json]
     routes: dict[str, list[ModelInfo]]
     # When each group's mute ends, in seconds since the epoch.
     mutes: dict[str, float]

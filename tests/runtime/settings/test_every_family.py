@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pytest
 
+from hmapdev.families.local import build_for_host
 from hmapdev.runtime.settings.review import Change
 from hmapdev.testing import Harness
 from homeagent.wire.settings.definition import Definition
@@ -94,7 +95,7 @@ async def read(self, args, **_):
 NONEBOT = f"""
 from pydantic import BaseModel as PluginConfigBase, Field
 {MAIBOT_MODEL}
-get_plugin_config(Config)
+at_import = get_plugin_config(Config)
 
 @on_command("read").handle()
 async def read(matcher: Matcher, key=CommandArg()):
@@ -224,3 +225,22 @@ def test_the_plugin_gets_what_the_owner_is_shown(plugin, case):
     result = json.loads(result["content"]) if "content" in result else result
     got = kind.read(result["text"]) if "text" in result else result["value"]
     assert json.dumps(got) == json.dumps(case.value)
+
+
+@pytest.mark.parametrize("family", ["python", "maibot", "nonebot"])
+@pytest.mark.parametrize("is_stored", [True, False], ids=["stored", "--set"])
+def test_text_like_a_number_is_kept_as_typed_before_the_first_start(
+    tmp_path, request, family, is_stored
+):
+    source, home = plugin_of(family, tmp_path, request), ("--home", tmp_path / "home")
+    options = ["--set", "code=1.10", *home]
+    if is_stored:
+        hmapdev("install", build_for_host(source, tmp_path).path, *home)
+        hmapdev("plugins", "config", NAME, "code=1.10", *home)
+        source, options = NAME, home
+    if family == "nonebot":
+        read = ["say", source, "/read code and at_import.code"]
+    else:
+        read = ["call", source, f"{NAME}_read", '{"args": "code"}']
+    for _ in range(2):
+        assert "1.10" in hmapdev(*read, *options).stdout
