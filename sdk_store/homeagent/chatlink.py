@@ -1,6 +1,8 @@
 """A plugin's end of the `x.` methods. `homeagent.chat` and the adapters are built on this."""
 
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import cast
 
 from homeagent.errors import KernelError, PluginError
@@ -43,9 +45,36 @@ class ChatLink:
         self.require_runtime(method.name)
         self.plugin.kernel.notify(method.name, params)
 
+    async def open_question(
+        self, event: Json, session_id: str, timeout: float, data: object = None
+    ) -> None:
+        """Have the speaker's next messages brought to the handler `session`."""
+        now = time.time()
+        session = x.Session(
+            plugin=self.plugin.name,
+            session_id=session_id,
+            data=data,
+            timeout=timeout,
+            created_at=now,
+            updated_at=now,
+            version=0,
+        )
+        await self._write_session(event, session, None)
+
+    async def close_question(self, event: Json, session_id: str) -> None:
+        with suppress(KernelError):  # It has lapsed, or another has taken its place.
+            await self._write_session(event, None, (session_id, 0))
+
     def require_runtime(self, what: str) -> None:
         if not self.available:
             raise KernelError(f"{what} needs hmapdev's runtime; this kernel has no chat")
+
+    async def _write_session(
+        self, event: Json, session: x.Session | None, replaces: tuple[str, int] | None
+    ) -> None:
+        user, group = event["user_id"], event.get("group_id")
+        write = x.SessionWrite(user_id=user, group_id=group, session=session, replaces=replaces)
+        await self.call(x.WRITE_SESSION, write)
 
     async def _join(self) -> None:
         self.plugin.kernel.refuse_other_extensions()

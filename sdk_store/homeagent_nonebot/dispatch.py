@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import deque
+from contextlib import suppress
 from functools import partial
 
 from nonebot.adapters import Event
@@ -10,7 +11,7 @@ from nonebot.exception import IgnoredException
 from nonebot.matcher import Matcher, matchers
 from nonebot.message import run_postprocessor, run_preprocessor
 
-from homeagent import PluginError
+from homeagent import KernelError, PluginError
 from homeagent.chatlink import ChatLink
 from homeagent.handlers import place_of
 from homeagent.wire import extensions as x
@@ -43,10 +44,11 @@ class Dispatcher:
             for each in declared
             if each["handler"]
         }
-        # No session is opened for a question: it would keep 退出 from the plugin that asked.
-        chat.handlers["event"] = self._on_event
+        chat.handlers |= {"event": self._on_event, "session": self._on_answer}
         listeners = [x.Listener(name=kind, handler="event") for kind in _LISTENED_TO]
-        chat.declaration = x.Declaration(commands=declared, listeners=listeners)
+        chat.declaration = x.Declaration(
+            commands=declared, listeners=listeners, roles=["session"], asks=True
+        )
         chat.watchers.append(self._commands.follow)
         await chat.declare()
 
@@ -54,6 +56,17 @@ class Dispatcher:
         if context["request_id"] in self._declined:
             return {"declined": True}
         return await self._offer(context, context["event"])
+
+    async def _on_answer(self, context: x.Context, given: Json) -> x.Outcome:
+        session = given["session"]
+        outcome = x.Outcome(declined=True)
+        if turns.is_any_open(session["data"]):
+            outcome = await self._offer(context, context["event"])
+            if outcome:
+                self._declined.append(context["request_id"])
+        if not turns.is_any_open(session["data"]):
+            await self._chat.close_question(context["event"], session["session_id"])
+        return outcome
 
     async def _on_command(self, node: CommandNode, context: x.Context, given: Json) -> x.Outcome:
         commands, event, typed = self._commands, context["event"], given["trigger"]
@@ -82,6 +95,13 @@ class Dispatcher:
         # A handler that outlasted the runtime's timeout would be reported as stuck.
         timeout = self._chat.state["limits"]["timeout_seconds"] or _LONGEST_PATIENCE
         await turn.run(bot.handle_event(event), patience=timeout * 0.9)
+        if turn.awaited and payload["post_type"] == "message":
+            # So that the answer comes here ahead of other plugins' commands and patterns.
+            lasting = self._adapter.config.session_expire_timeout.total_seconds()
+            with suppress(KernelError):  # Without a session, it still comes to the listener.
+                await self._chat.open_question(
+                    payload, context["request_id"], lasting, turn.awaited
+                )
         for matcher, error in () if turn.has_replied else turn.errors.items():
             # The bot apologises for a command, which another matcher's fault is no reason to do.
             if not trigger or matcher in self._commands.spellings:

@@ -41,6 +41,8 @@ class Turn:
         self.errors: dict[type[Matcher], Exception] = {}
         # The matchers that it has added, to catch a later message.
         self.questions: list[type[Matcher]] = []
+        # The ids of those that still wait once it has run, its own or a resumed handler's.
+        self.awaited: list[int] = []
         self._resumed: dict[type[Matcher], Turn] = {}
         self._changed = asyncio.Event()
 
@@ -58,6 +60,8 @@ class Turn:
                 asker.questions = _open(asker.questions)
                 await asker._settle(patience)
                 self.is_claimed = True
+        askers = (self, *self._resumed.values())
+        self.awaited = [id(question) for asker in askers for question in _open(asker.questions)]
         self._resumed.clear()
 
     def note_reply(self) -> None:
@@ -86,6 +90,10 @@ class Turn:
             self._changed.clear()
             quiet = QUIET_SECONDS if self.has_replied else None
             await asyncio.wait_for(self._changed.wait(), quiet)
+
+
+def is_any_open(awaited: Container[int]) -> bool:
+    return any(id(matcher) in awaited for each in matchers.values() for matcher in each)
 
 
 def _open(questions: list[type[Matcher]]) -> list[type[Matcher]]:

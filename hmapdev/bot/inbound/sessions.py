@@ -28,7 +28,8 @@ class SessionHandler:
         if is_question and await self._commands.knows(heard):
             await self._close(heard, session)
             return False
-        heard.in_session = True
+        # What a question declines was not meant for the bot.
+        heard.in_session = not is_question
         if not is_question and (wording.is_url_only or wording.is_only_bot_name):
             return False
         farewell = self._reason_to_end(heard, session["plugin"])
@@ -53,7 +54,9 @@ class SessionHandler:
 
     def _reason_to_end(self, heard: Heard, plugin: str) -> str:
         declaration = self._directory.declarations.get(plugin, {})
-        if heard.wording.text.lower() in EXIT_WORDS:
+        # A question that cannot be called off would take the user's next message instead.
+        can_end = not declaration.get("asks") or self._directory.playing(plugin, "close_session")
+        if can_end and heard.wording.text.lower() in EXIT_WORDS:
             return SESSION_ENDED
         if declaration.get("admin_sessions") and not heard.request.context["is_admin"]:
             trace.stopped("right", "its sessions are only for bot admins", plugin)

@@ -9,14 +9,12 @@ brings the user's next message here, as a new invocation that resumes the task.
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 from homeagent.chat import sending
 from homeagent.chat.parts import Reply, flattened
 from homeagent.chatlink import ChatLink
-from homeagent.errors import KernelError, PluginError
+from homeagent.errors import PluginError
 from homeagent.handlers import report
 from homeagent.wire import extensions as x
 from homeagent.wire.frames import Json
@@ -62,15 +60,14 @@ class Exchange:
         self._answer = answer = asyncio.get_running_loop().create_future()
         self._asking[session_id] = self
         try:
-            await self._write_session(self._session(session_id, timeout), None)
+            await self._link.open_question(self._context["event"], session_id, timeout)
             await self._deliver(segments)
             await asyncio.wait([answer], timeout=timeout)
             return answer.result() if answer.done() else None
         finally:
             del self._asking[session_id]
             self._answer = None
-            with suppress(KernelError):  # It has lapsed, or another has taken its place.
-                await self._write_session(None, (session_id, 0))
+            await self._link.close_question(self._context["event"], session_id)
 
     async def _next_outcome(self) -> x.Outcome:
         self._outcome = asyncio.get_running_loop().create_future()
@@ -103,27 +100,6 @@ class Exchange:
             self._outcome.set_result({"reply": segments or [], "declined": segments is None})
         elif segments:
             await sending.send(self._link, sending.chat_id_of(self._context["event"]), segments)
-
-    def _session(self, session_id: str, timeout: float) -> x.Session:
-        now = time.time()
-        return x.Session(
-            plugin=self._link.plugin.name,
-            session_id=session_id,
-            data=None,
-            timeout=timeout,
-            created_at=now,
-            updated_at=now,
-            version=0,
-        )
-
-    async def _write_session(
-        self, session: x.Session | None, replaces: tuple[str, int] | None
-    ) -> None:
-        event = self._context["event"]
-        write = x.SessionWrite(
-            user_id=event["user_id"], group_id=event["group_id"], session=session, replaces=replaces
-        )
-        await self._link.call(x.WRITE_SESSION, write)
 
 
 class Exchanges:

@@ -122,6 +122,7 @@ class Declaration(TypedDict, total=False):
     no_timeout: bool
     admin_sessions: bool
     # Its sessions are questions. They take any message but a command, and end with the process.
+    # Without the role `close_session`, they take the words that would end a session too.
     asks: bool
     # Starts the runtime's own services, which keep a history of the messages.
     history: bool

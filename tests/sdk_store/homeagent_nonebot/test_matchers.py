@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.messages.events import Speaker
 from hmapdev.testing import Harness
 from tests.bot.families import plugin_of
 from tests.bot.qq_socket import Live
@@ -104,6 +105,32 @@ def test_a_message_that_is_declined_is_seen_once_and_goes_on(chat):
 def test_a_question_gets_whatever_would_reach_it_in_nonebot(chat, answer):
     replies = [chat.say(text, group=5) for text in ("/weather", "?", "/sign", answer, "Paris")]
     assert replies == [["where?"], ["again"], ["my_plugin"], [f"sun in {answer}"], []]
+
+
+def test_another_familys_command_does_not_take_an_answer(chat):
+    """In private a command needs no prefix."""
+    replies = [chat.say(text, user=21) for text in ("/weather", "?", "sign", "sign")]
+    assert replies == [["where?"], ["again"], ["sun in sign"], ["my_plugin"]]
+    replies = [chat.say(text, user=21) for text in ("/guess", "sign", "sign", "sign")]
+    assert replies == [["first?"], ["second?"], ["last was sign"], ["my_plugin"]]
+    assert chat.do(lambda: chat.bot.sessions.active(Speaker("qq", 21, None))) is None
+
+
+def test_talk_that_a_waiter_passes_over_is_not_for_the_bot(start_plugin, tmp_path):
+    code = """
+        @on_command("game").handle()
+        async def game(matcher: Matcher):
+            won = asyncio.Event()
+            async def win(): won.set()
+            await matcher.send("go")
+            waiting = nonebot.on_fullmatch("sign", handlers=[win])
+            await won.wait()
+            waiting.destroy()
+            await matcher.send("won")
+    """
+    chat = start_plugin(folder(tmp_path, code), plugin_of("python"))
+    replies = [chat.say(text, group=5) for text in ("/game", "echo hi", "sign")]
+    assert replies == [["go"], [], ["won"]]
 
 
 def test_a_handler_that_waits_for_messages_answers_each(chat):
