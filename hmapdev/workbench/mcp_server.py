@@ -85,7 +85,12 @@ class McpServer:
         return types.ListToolsResult(tools=list(map(_definition, self._tools.values())))
 
     async def _call(self, _: Context, call: types.CallToolRequestParams) -> types.CallToolResult:
-        if not (tool := self._tools.get(call.name)):
+        tools = self._tools
+        if call.name not in tools:
+            # The list may be of a moment when its plugin had yet to start.
+            with suppress(HmapError):
+                tools = await self._current_tools()
+        if not (tool := tools.get(call.name)):
             raise MCPError(types.INVALID_PARAMS, f"there is no tool {call.name!r}")
         path = f"/tools/{quote(tool['name'], safe='')}/guarded"
         try:

@@ -204,6 +204,17 @@ def test_a_running_home_is_shared_and_may_be_restarted(bundles, tmp_path):
     asyncio.run(use())
 
 
+def test_a_tool_can_be_called_as_soon_as_its_plugin_has_started(bundles, tmp_path):
+    async def use(service):
+        async with host("--home", service.home) as client:
+            service.api.post("/plugins/g/enable").raise_for_status()
+            assert await answer(client, "g_ping") == ("pong", False)
+
+    with Service(tmp_path, bundles[1]) as service:
+        service.api.post("/plugins/g/disable").raise_for_status()
+        asyncio.run(use(service))
+
+
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])
 def test_nothing_is_left_when_it_ends(bundles, tmp_path, ending):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
