@@ -195,10 +195,13 @@ def test_renames_as_people_write_them(bot):
 
 
 SLOW_HOOK = """
+    overtaken = asyncio.Event()
+
     @HookHandler("chat.receive.before_process")
     async def slow(self, message, **_):
         if "first" in message["processed_plain_text"]:
-            await asyncio.sleep(0.05)
+            await self.overtaken.wait()
+        self.overtaken.set()
 
     @HookHandler("chat.receive.after_process", mode=HookMode.OBSERVE)
     async def watch(self, message, **_):
@@ -218,15 +221,16 @@ def test_a_slow_hook_does_not_reorder_a_speakers_messages(bot, tmp_path, family)
 
 def test_a_hook_that_waits_for_later_messages_can_merge_them(bot, tmp_path):
     body = """
-        held = []
+        held, complete = [], asyncio.Event()
 
         @HookHandler("chat.receive.before_process")
         async def merge(self, message, **_):
             self.held.append(message["processed_plain_text"])
+            if len(self.held) == 3:
+                self.complete.set()
             if len(self.held) > 1:
                 return {"action": "abort"}
-            while len(self.held) < 3:
-                await asyncio.sleep(0.01)
+            await self.complete.wait()
             message["raw_message"] = [{"type": "text", "data": " ".join(self.held)}]
             return {"modified_kwargs": {"message": message}}
     """

@@ -51,7 +51,7 @@ class Hooks:
             if self._invoker.is_off(hook.slot.name, about):
                 continue
             if not hook.item.get("blocking"):
-                self._tasks.start(self._watch(hook, current, context, in_order))
+                self._watch(hook, current, context, in_order)
                 continue
             outcome = await self._run(hook, current, context)
             if outcome.get("arguments", current) != current:
@@ -62,16 +62,24 @@ class Hooks:
                 return Fired(True, arguments | current, editors)
         return Fired(False, arguments | current, editors)
 
-    async def _watch(
+    def _watch(
         self,
         hook: Owned[x.Hook],
         arguments: Json,
         context: x.Context,
         in_order: asyncio.Future[None] | None,
     ) -> None:
+        async def watch() -> None:
+            await due.wait()
+            await self._run(hook, arguments, context)
+
+        due = asyncio.Event()
+        self._tasks.start(watch())
         if in_order:
-            await asyncio.shield(in_order)
-        await self._run(hook, arguments, context)
+            # Tasks begin in the order that they were made, but callbacks in that of the turns.
+            in_order.add_done_callback(lambda _: due.set())
+        else:
+            due.set()
 
     async def _run(self, hook: Owned[x.Hook], arguments: Json, context: x.Context) -> x.Outcome:
         slot, item = hook
