@@ -12,7 +12,7 @@ from homeagent.chatlink import ChatLink
 from homeagent.onebot.messages import text
 from homeagent.wire import extensions as x
 chat = ChatLink(plugin)
-calls = []
+calls, released = [], asyncio.Event()
 
 class Anything(dict):
     def __contains__(self, name): return True
@@ -24,8 +24,8 @@ class Anything(dict):
                 return script[name]
             if "boom" in words:
                 raise ValueError("a secret detail")
-            if "sleep" in words:
-                await asyncio.sleep(float(words.split()[-1]))
+            if "hold" in words:
+                await released.wait()
             if "session" in words:
                 event, now = context["event"], time.time()
                 session = dict(plugin=plugin.name, session_id="s", data=None, version=0)
@@ -50,6 +50,9 @@ async def start():
     await chat.declare()
 
 @plugin.tool
+async def release(): released.set()
+
+@plugin.tool(timeout=600)
 async def seen(): return {"calls": calls, "state": chat.state}
 
 @plugin.tool

@@ -15,7 +15,7 @@ from tests.loopback import free_port
 from tests.napcat import NapCat, message
 from tests.plugins import Service, project
 from tests.qq_account import BOT, GROUP, USER, Account
-from tests.support import PATIENCE, write_tree
+from tests.support import PATIENCE, eventually, write_tree
 
 
 def two_accounts(bot):
@@ -98,8 +98,7 @@ def test_what_is_sent_as_the_runtime_starts_waits_for_the_client(tmp_path):
                 await socket.send_json(
                     account.answer_frame(await socket.receive_json(timeout=PATIENCE))
                 )
-            while "confirmed in the job" not in service.log:
-                await asyncio.sleep(0.01)
+            await asyncio.to_thread(eventually, lambda: "confirmed in the job" in service.log)
 
     with Service(home, project(tmp_path, "early", EARLY), "--onebot", "127.0.0.1:0") as service:
         asyncio.run(connect(service.address("OneBot endpoint")))
@@ -120,7 +119,7 @@ def test_a_push_waits_for_an_http_client_that_is_still_starting(live):
     chat = bot.harness
     push = {"action": "send_group_msg", "params": {"group_id": GROUP, "message": "news"}}
     sending = chat.do(lambda: chat.bot.tasks.start(chat.bot.outbox.send(push, None, "p")))
-    chat.run(asyncio.sleep(0.3))
+    chat.wait_for(lambda: chat.bot.links.held)
     assert not sending.done()
     with NapCat() as napcat:
         chat.configure({"onebot_http_base": napcat.url})

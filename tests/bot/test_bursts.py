@@ -52,7 +52,7 @@ def test_a_sender_beyond_the_queue_is_slowed_down_and_loses_nothing(live):
         headers = {"Authorization": f"Bearer {TOKEN}"}
         socket, most = await bot.session.ws_connect(f"{bot.url}/ws", headers=headers), 0
         for n in range(300):
-            await socket.send_json(message("/echo sleep 0.002", user=2 + n % 7))
+            await socket.send_json(message("/echo hi", user=2 + n % 7))
         for _ in range(300):
             assert "action" in await socket.receive_json(timeout=PATIENCE)
             most = max(most, bot.harness.bot.inbox.pending)
@@ -67,7 +67,7 @@ def test_a_busy_plugin_fills_only_its_own_share(live):
     listening = ECHO | {"listeners": [handled("message")]}
     bot = live(slow=slow | {"script": {"any": {"declined": True}}}, p=listening)
     qq = bot.connect()
-    qq.post(*(message("/slow sleep 60", user=user) for _ in range(100) for user in range(2, 23)))
+    qq.post(*(message("/slow hold", user=user) for _ in range(100) for user in range(2, 23)))
     qq.post(*(message("/help", user=user) for user in (31, 32, 33)), message("/echo hi", user=34))
     qq.post(message("past the busy one's pattern", user=35))
     assert sorted(each.id for each in qq.delivered(5)) == [31, 32, 33, 34, 35]
@@ -81,8 +81,8 @@ def test_a_flood_that_cannot_be_served_is_dropped_and_counted(live, monkeypatch)
     config = {"ws_queue_size": 32, "plugin_execution": {"overrides": {"slow": limits}}}
     bot = live(config, slow={"commands": [command("slow")]}, p=ECHO)
     qq = bot.connect()
-    qq.post(*(message("/slow sleep 60", user=2) for _ in range(50)))
-    qq.post(*(message("/slow sleep 60", user=user) for user in (3, 4)), message("/echo hi", user=5))
+    qq.post(*(message("/slow hold", user=2) for _ in range(50)))
+    qq.post(*(message("/slow hold", user=user) for user in (3, 4)), message("/echo hi", user=5))
     answers = {each.id: each.text for each in qq.delivered(2)}
     assert answers == {4: "⚠️ 插件暂时不可用，请稍后重试", 5: "echo:hi"}
     assert bot.health()["dropped"] == {"events": 30, "calls": 1, "actions": 0, "replays": 0}
@@ -94,12 +94,12 @@ def test_a_flood_that_cannot_be_served_is_dropped_and_counted(live, monkeypatch)
 def test_a_posted_event_that_finds_no_room_can_be_sent_again(live, monkeypatch):
     monkeypatch.setattr(backlog, "PAUSE_SECONDS", 0.05)
     bot = live({"inbound_ws_max_workers": 1, "ws_queue_size": 1}, p=ECHO)
-    events = [message("/echo sleep 2", user=user) for user in (2, 3, 4)]
-
-    async def crowd():
-        return await asyncio.gather(*(asyncio.to_thread(post, bot, event) for event in events))
-
-    statuses = [response.status_code for response in asyncio.run(crowd())]
+    events = [message("/echo hold", user=user) for user in (2, 3, 4)]
+    with ThreadPoolExecutor() as pool:
+        posts = [pool.submit(post, bot, event) for event in events]
+        bot.harness.wait_for(lambda: any(each.done() for each in posts))
+        bot.harness.call("p_release")
+    statuses = [each.result().status_code for each in posts]
     assert sorted(statuses) == [200, 200, 503]
     assert post(bot, events[statuses.index(503)]).json()["actions"]
 
@@ -126,11 +126,16 @@ def test_a_backlog_stays_within_its_bound_and_keeps_room_for_the_quiet(monkeypat
     asyncio.run(churn())
 
 
-def test_a_client_that_never_reads_is_cut_off_and_costs_another_nothing(live, monkeypatch):
-    monkeypatch.setattr(sockets, "ANSWER_SECONDS", 3)
+def test_a_client_that_never_reads_is_cut_off_and_costs_another_nothing(
+    skip_time, live, monkeypatch
+):
+    monkeypatch.setattr(sockets, "ANSWER_SECONDS", 600)
+    monkeypatch.setattr(sockets, "HEARTBEAT_SECONDS", None)
     monkeypatch.setattr(routing, "MAX_UNSENT", 16 << 20)
     monkeypatch.setattr(routing, "RECONNECT_WAIT_SECONDS", 0)
-    bot = live(NO_BRAKES, beside=[plugin_of("python")])
+    bot = live(
+        NO_BRAKES | {"plugin_execution": {"timeout_seconds": 0}}, beside=[plugin_of("python")]
+    )
     stalled, well = bot.connect(account=900), bot.connect(account=901)
     stalled.stop_reading()
     # Each handler waits for its picture to be confirmed.
@@ -140,8 +145,13 @@ def test_a_client_that_never_reads_is_cut_off_and_costs_another_nothing(live, mo
     bot.harness.wait_for(lambda: bot.health()["dropped"]["actions"])
     well.post(message("/echo served", self_id=901))
     assert well.delivered()[0].text == "served"
-    bot.harness.wait_for(lambda: "the QQ client of 900 disconnected" in bot.statuses)
-    assert "closed a OneBot socket whose client has read nothing for 3 s" in bot.harness.logs
+
+    def is_cut_off_later():
+        bot.harness.do(lambda: skip_time(600))
+        return "the QQ client of 900 disconnected" in bot.statuses
+
+    bot.harness.wait_for(is_cut_off_later)
+    assert "closed a OneBot socket whose client has read nothing for 600 s" in bot.harness.logs
     bot.harness.wait_for(lambda: not bot.harness.bot.inbox.pending)
 
 

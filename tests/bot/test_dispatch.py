@@ -3,7 +3,6 @@ import json
 import os
 import re
 import signal
-import time
 from datetime import UTC, datetime
 
 import pytest
@@ -17,6 +16,7 @@ from hmapdev.testing import CallError, StartError
 from homeagent.onebot.messages import segment, text
 from tests.bot.declarations import ECHO, command, handled, subcommand
 from tests.plugins import project
+from tests.support import PATIENCE
 
 AT_BOT = segment("at", qq="10000")
 TALKER = {"roles": ["smalltalk", "name_only", "observe"]}
@@ -82,12 +82,16 @@ def test_a_role_counts_only_for_its_sender_and_an_admin_only_on_qq(bot):
 
 
 def test_failures_never_show_the_exception(bot):
-    limits = {"timeout_seconds": 0.3, "failure_threshold": 2}
-    chat = bot({"plugin_execution": {"overrides": {"p": limits}}}, p=ECHO)
+    chat = bot({"plugin_execution": {"failure_threshold": 2}}, p=ECHO)
     for _ in range(3):
         (reply,) = chat.say("/echo boom")
     assert re.fullmatch("操作失败，请稍后重试（请求编号：[0-9a-f]{12}）", reply)
-    for message in ("/echo sleep 60", "/echo sleep 60", "/echo paused"):
+
+
+def test_repeated_timeouts_pause_a_plugin(bot):
+    limits = {"timeout_seconds": 0.3, "drain_timeout_seconds": PATIENCE, "failure_threshold": 2}
+    chat = bot({"plugin_execution": {"overrides": {"p": limits}}}, p=ECHO)
+    for message in ("/echo hold", "/echo hold", "/echo paused"):
         assert chat.say(message) == ["⚠️ 插件暂时不可用，请稍后重试"]
     assert "echo:paused" not in calls(chat, "p")
 
@@ -154,8 +158,8 @@ def test_a_session_ends_on_an_error_idleness_or_lost_rights(bot):
     chat.say("/echo session 60", user=1)
     assert "操作失败" in chat.say("boom", user=1)[0]
     assert chat.say("7", user=1) == []
-    chat.say("/echo session 0.05", user=1)
-    time.sleep(0.1)
+    chat.say("/echo session 60", user=1)
+    chat.advance(seconds=61)
     assert chat.say("7", user=1) == []
     chat.say("/echo session 60", user=2)
     assert chat.say("7", user=2) + chat.say("7", user=2) == ["权限不足"]
@@ -180,10 +184,13 @@ def test_one_user_is_served_in_order_and_others_in_parallel(bot):
             await chat.bot.chat.say(Utterance(message, user))
             finished.append(message)
 
-        await asyncio.gather(say("/echo sleep 1", 2), say("/echo second", 2), say("/echo other", 3))
+        held = asyncio.gather(say("/echo hold", 2), say("/echo second", 2))
+        await asyncio.create_task(say("/echo other", 3))
+        await chat.runtime.call("p_release", {})
+        await held
         return finished
 
-    assert chat.run(race()) == ["/echo other", "/echo sleep 1", "/echo second"]
+    assert chat.run(race()) == ["/echo other", "/echo hold", "/echo second"]
 
 
 def test_help_and_the_other_built_in_commands(bot):

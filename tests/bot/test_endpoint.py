@@ -124,8 +124,8 @@ def test_napcats_socket_confirms_by_echo_and_each_reply_goes_out_once(serve):
             response = await session.post(f"{service.chat_url}/event", data=body, headers=headers)
             pushed = await own.receive_json()
             await own.send_json({"status": "ok", "retcode": 0, "echo": pushed.pop("echo")})
-            with pytest.raises(TimeoutError):
-                await other.receive(timeout=0.2)
+            await other.send_json(event("/echo its first", self_id=111))
+            assert (await other.receive_json())["params"] == reply("echo:its first")["params"]
             return answer["params"], await response.json(), pushed
 
     failed = {"group_id": 5, "message": [text("echo:failed")]}

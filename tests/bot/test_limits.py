@@ -1,8 +1,11 @@
 """The brakes on one user, and the pace of pushes."""
 
+import asyncio
 import itertools
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
@@ -16,7 +19,6 @@ from tests.napcat import message
 from tests.plugins import project
 from tests.qq_account import GROUP
 from tests.runtime.agent.test_providers import STREAM, delta, events
-from tests.runtime.agent.test_recovery import slowly
 
 
 def settled(bot, qq):
@@ -95,6 +97,22 @@ def test_a_window_counts_as_a_list_of_all_times_would(monkeypatch, seed):
         times.append((key, now))
 
 
+@pytest.fixture
+def turns(skip_time, monkeypatch):
+    """A push's wait takes no real time. While this event is clear, it does not end."""
+    allowed = asyncio.Event()
+    allowed.set()
+
+    async def wait(seconds):
+        if seconds:
+            await allowed.wait()
+            skip_time(seconds)
+            await asyncio.sleep(1e-6)  # A timer of our own runs after those that are due.
+
+    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
+    return allowed
+
+
 def timed(qq):
     """When each action reaches the client."""
     times, answer = [], qq.account.answer_frame
@@ -104,9 +122,8 @@ def timed(qq):
 
 @every_family
 @pytest.mark.parametrize("way", ["in turn", "at once"])
-def test_pushes_are_spaced_and_their_wait_is_not_the_handlers_time(live, family, way):
-    config = {"limits": {"pushes_per_minute": 300}, "plugin_execution": {"timeout_seconds": 1}}
-    bot = live(config, beside=[plugin_of(family)])
+def test_pushes_are_spaced_and_their_wait_is_not_the_handlers_time(turns, live, family, way):
+    bot = live({"limits": {"pushes_per_minute": 3}}, beside=[plugin_of(family)])
     qq = bot.connect()
     times = timed(qq)
     pushes = {"in turn": "in_turn(map(push, range(1, 11)))"}
@@ -116,10 +133,12 @@ def test_pushes_are_spaced_and_their_wait_is_not_the_handlers_time(live, family,
     assert sorted(each.id for each in groups) == [*range(1, 11)]
     assert "操作失败" not in reply.text
     assert "timed out" not in bot.harness.logs
-    assert min(later - earlier for earlier, later in itertools.pairwise(times[:10])) > 0.19
+    assert min(later - earlier for earlier, later in itertools.pairwise(times[:10])) >= 20
 
 
-def test_a_tool_that_pushes_is_not_timed_out_but_a_stuck_handler_beside_it_is(live, tmp_path):
+def test_a_tool_that_pushes_is_not_timed_out_but_a_stuck_handler_beside_it_is(
+    turns, live, tmp_path
+):
     code = """
         from homeagent.chat import Chat
         chat = Chat(plugin)
@@ -128,17 +147,26 @@ def test_a_tool_that_pushes_is_not_timed_out_but_a_stuck_handler_beside_it_is(li
             for group in range(1, 11):
                 await chat.send(f"group:{group}", "news")
         @chat.command("stuck")
-        async def stuck(message): await asyncio.sleep(60)
+        async def stuck(message):
+            print("begun")
+            await asyncio.Event().wait()
     """
-    config = {"limits": {"pushes_per_minute": 200}, "plugin_execution": {"timeout_seconds": 1}}
+    config = {
+        "limits": {"pushes_per_minute": 3},
+        "plugin_execution": {"drain_timeout_seconds": 600},
+    }
     bot = live(config, beside=[project(tmp_path, "p", code)])
     qq = bot.connect()
     qq.post(message("/stuck", user=99))
+    bot.harness.wait_for(lambda: "begun" in bot.harness.logs)
     bot.harness.call("p_news")
     assert [each.id for each in qq.delivered(11)].index(99) < 10
 
 
-def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(live, monkeypatch):
+def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(
+    turns, live, monkeypatch
+):
+    turns.clear()
     monkeypatch.setattr(pacing, "MAX_WAITING", 20)
     bot = live({"limits": {"pushes_per_minute": 120}}, beside=[plugin_of("python")], p=ECHO)
     qq, other = bot.connect(), bot.connect(account=901)
@@ -146,31 +174,46 @@ def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(live
     qq.post(message("/do asyncio.gather(*map(push, range(1, 25)))", user=200))
     bot.harness.wait_for(lambda: any("20 pushes are" in each.text for each in qq.account.delivered))
     qq.post(message("/sign", user=201))
-    push = {"action": "send_group_msg", "params": {"group_id": 99, "message": "x"}}
-    for account in ("901", "10000"):
-        bot.harness.call("p_x_call", method="x.send", params=push | {"route": {"self_id": account}})
-    ids = [each.id for each in qq.account.delivered]
-    assert ({99, 201} <= set(ids), len(ids) < 15, len(other.account.delivered)) == (True, True, 1)
+    bot.harness.wait_for(lambda: {201} < {each.id for each in qq.account.delivered} - {200})
+
+    def push(account):
+        action = {"action": "send_group_msg", "params": {"group_id": 99, "message": "x"}}
+        params = action | {"route": {"self_id": account}}
+        bot.harness.call("p_x_call", method="x.send", params=params)
+
+    push("901")
+    assert len(other.account.delivered) == 1
     # Those that still wait are held to the rules of when their turn comes. Any four were refused.
-    served = sorted(set(range(1, 25)) - set(ids))[-5:]
-    bot.harness.configure({"access": {"groups": served}, "limits": {"pushes_per_minute": 120}})
+    ids = [each.id for each in qq.account.delivered]
+    served = sorted(set(range(1, 25)) - set(ids))[-10:]
+    bot.harness.configure({"access": {"groups": [*served, 99]}})
+    (pacer,) = (step.__self__ for step in bot.harness.bot.pipeline.pace)
+    with ThreadPoolExecutor() as pool:
+        pushing = pool.submit(push, "10000")
+        queues = pacer._queues.values()
+        bot.harness.wait_for(lambda: any(queue.waiting["p"] for queue in queues))
+        bot.harness.do(turns.set)
+        pushing.result()
     bot.harness.wait_for(
         lambda: not bot.harness.runtime.supervisor.slots["my_plugin"].process.tasks
     )
     later = [each.id for each in qq.account.delivered[len(ids) :]]
-    assert (later[-1] in served, len(later) < 10) == (True, True)
+    assert 99 in later[:2]
+    assert {99} < set(later) <= {99, *served}
 
 
-def test_a_plugin_that_is_disabled_pushes_no_more(live):
+def test_a_plugin_that_is_disabled_pushes_no_more(turns, live):
+    turns.clear()
     job = {"schedules": [handled("news", cron={"hour": 8}, group_ids=[*range(1, 13)])]}
-    bot = live({"limits": {"pushes_per_minute": 60}}, p=job)
+    bot = live({"limits": {"pushes_per_minute": 3}}, p=job)
     qq, harness = bot.connect(), bot.harness
     (schedule,) = harness.bot.directory.schedules
     running = harness.do(lambda: harness.bot.tasks.start(harness.bot.scheduler.run(schedule)))
     qq.delivered()
     harness.run(harness.runtime.supervisor.set_enabled("p", False))
+    harness.do(turns.set)
     harness.wait_for(running.done)
-    assert len(qq.account.delivered) < 4
+    assert len(qq.account.delivered) == 1
     assert "p was stopped with pushes still unsent" in harness.logs
 
 
@@ -184,7 +227,7 @@ POET = {
     "maibot": """
         @Command("poem", pattern="^/poem$")
         async def poem(self, stream_id, **_):
-            sys.modules["homeagent_maibot.rpc"].DEFAULT_SECONDS = 0.5
+            sys.modules["homeagent_maibot.rpc"].DEFAULT_SECONDS = 0
             words = (await self.ctx.llm.generate("a poem"))["response"]
             return await self.ctx.send.text(words, stream_id), "", True
     """,
@@ -199,10 +242,10 @@ def poet(root, family):
 
 
 @pytest.mark.parametrize("family", POET)
-def test_a_long_answer_of_the_model_is_not_the_handlers_time(bot, tmp_path, family):
-    chat = bot({"plugin_execution": {"timeout_seconds": 1}}, beside=[poet(tmp_path, family)])
+def test_a_long_answer_of_the_model_is_not_the_handlers_time(slow_models, bot, tmp_path, family):
+    chat = bot(beside=[poet(tmp_path, family)])
     pieces = [events(delta(content="a"), end="")] * 20 + [events(delta(content="!"))]
-    chat.model.respond(slowly(pieces), headers=STREAM)
+    chat.model.respond("".join(pieces), headers=STREAM)
     assert chat.say("/poem") == ["a" * 20 + "!"]
 
 

@@ -14,13 +14,15 @@ from tests.loopback import free_port
 from tests.napcat import message
 from tests.plugins import Service
 from tests.qq_account import BOT, Account
-from tests.support import PATIENCE, hmapdev, write_tree
+from tests.support import eventually, hmapdev, write_tree
 
 GROUPS = range(1000, 1200)
 FLOODER, AUTO_REPLIER, OTHER_BOT = 7, 8, BOT + 1
 TOKENS_PER_CALL = 100
 # Every member's two turns, and 30 for each of the two who never stop.
 EXPECTED_CALLS = 2 * len(GROUPS) + 2 * 30
+# Every member's command too, and a warning for each of those two.
+EXPECTED_REPLIES = EXPECTED_CALLS + len(GROUPS) + 2
 
 
 class Provider:
@@ -67,6 +69,13 @@ async def crowd(service, provider, port):
     accounts, sockets = {each: Account(each) for each in (BOT, OTHER_BOT)}, {}
     headers = {"Authorization": f"Bearer {service.secrets['inbound_token']}"}
 
+    def said():
+        return [each for account in accounts.values() for each in account.delivered]
+
+    def health():
+        with service.client(service.address("OneBot endpoint"), "inbound_token") as client:
+            return client.get("/health").json()
+
     async def play_qq(me, other):
         async for frame in sockets[me]:
             action = json.loads(frame.data)
@@ -91,16 +100,12 @@ async def crowd(service, provider, port):
                 await sockets[BOT].send_json(message(words, user=group + 50_000, group=group))
                 for _ in range(3):
                     await sockets[BOT].send_json(message("spam", user=FLOODER, group=group))
-        async with asyncio.timeout(PATIENCE):
-            idle = 0
-            while idle < 5:
-                health = await (await session.get("/health")).json()
-                idle = 0 if health["pending_jobs"] else idle + 1
-                await asyncio.sleep(0.05)
+        await asyncio.to_thread(eventually, lambda: len(said()) >= EXPECTED_REPLIES)
+        await asyncio.to_thread(eventually, lambda: not health()["pending_jobs"])
         for player in players:
             player.cancel()
     await runner.cleanup()
-    return [each for account in accounts.values() for each in account.delivered]
+    return said()
 
 
 def test_every_member_is_answered_and_the_budget_holds(tmp_path):

@@ -136,12 +136,13 @@ def test_neither_a_reply_nor_a_hook_can_name_another_s_file(bot):
 def test_a_reply_waits_for_the_socket_to_come_back_but_not_for_ever(live, monkeypatch):
     bot = live(p=ECHO)
     first = bot.connect()
-    first.post(message("/echo sleep 0.5"))
+    first.post(message("/echo hold"))
     first.close()
     bot.harness.wait_for(lambda: bot.harness.call("p_seen")["calls"])
-    bot.harness.run(asyncio.sleep(0.7))
+    bot.harness.call("p_release")
+    bot.harness.wait_for(lambda: bot.harness.bot.links.held)
     second = bot.connect()
-    assert second.delivered()[0].text == "echo:sleep 0.5"
+    assert second.delivered()[0].text == "echo:hold"
     monkeypatch.setattr(routing, "RECONNECT_WAIT_SECONDS", 0.05)
     bot.harness.bot.links.expect("")
     second.close()
@@ -214,10 +215,11 @@ def _app(handler):
     return app
 
 
-def test_half_sent_requests_time_out(live, monkeypatch):
-    monkeypatch.setattr(serving, "REQUEST_SECONDS", 0.3)
-    monkeypatch.setattr(endpoint, "REQUEST_SECONDS", 0.3)
-    address = urlsplit(live(p={}).url)
+def test_half_sent_requests_time_out(skip_time, live, monkeypatch):
+    monkeypatch.setattr(serving, "REQUEST_SECONDS", 600)
+    monkeypatch.setattr(endpoint, "REQUEST_SECONDS", 600)
+    bot = live(p={})
+    address = urlsplit(bot.url)
     whole = b"GET /health HTTP/1.1\r\nHost: x\r\n\r\n"
     signed = b"POST /event HTTP/1.1\r\nHost: x\r\nX-Signature: 0\r\nContent-Length: 9\r\n\r\n{"
     with ExitStack() as stack:
@@ -228,6 +230,8 @@ def test_half_sent_requests_time_out(live, monkeypatch):
             )
             connections.append(stack.enter_context(connection))
             connection.sendall(start)
+        bot.health()  # A later request, so the server has read those.
+        bot.harness.do(lambda: skip_time(600))
         assert b" 408 " in connections.pop().recv(4096)
         for connection in connections:
             while connection.recv(4096):

@@ -6,15 +6,15 @@ import pty
 import select
 import socket
 import subprocess
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
+from hmapdev.workbench.debugger import Debugger
 from tests.loopback import free_port
 from tests.plugins import project
 from tests.support import HMAPDEV, PATIENCE, eventually, hmapdev, write_tree
 
 STOPS = """
-@plugin.tool(timeout=0.2)
+@plugin.tool
 async def add(n: int):
     total = n + 1
     breakpoint()
@@ -25,11 +25,28 @@ async def add(n: int):
 
 def test_call_opens_pdb_and_waits_for_it(tmp_path):
     root = project(tmp_path, "p", STOPS)
-    typed = "p total * 1000\n!import time; time.sleep(0.6)\n!total = 40\nnext\ncontinue\n"
+    typed = "p total * 1000\n!total = 40\nnext\ncontinue\n"
     done = hmapdev("call", root, "p_add", '{"n": 1}', input=typed)
     assert json.loads(done.stdout) == {"total": 41}
     assert "(Pdb) 2000" in done.stderr
     assert f"> {root}/plugin.py(" in done.stderr
+
+
+def test_time_at_a_breakpoint_does_not_count(skip_time, tmp_path, start_plugin):
+    plugin = start_plugin(project(tmp_path, "p", STOPS))
+
+    async def an_hour_later(text, awaits_line):
+        skip_time(3600)
+        return "continue"
+
+    async def debug():
+        debugger = Debugger(plugin.runtime.launcher, lambda: nullcontext(an_hour_later), None)
+        async with debugger.listening():
+            debugger.offer_pdb("p")
+            await plugin.runtime.supervisor.restart("p")
+            return await plugin.runtime.call("p_add", {"n": 1})
+
+    assert plugin.run(debug()) == {"total": 3}
 
 
 def test_without_input_a_plugin_goes_on(tmp_path):
@@ -111,7 +128,9 @@ def attached(port):
 
 
 def test_an_editor_stops_in_the_authors_own_file(tmp_path):
-    root, port = project(tmp_path, "p", STOPS.replace("breakpoint()", "pass")), free_port()
+    # No call could be made in this time, unless timeouts are suspended.
+    code = STOPS.replace("breakpoint()", "pass").replace(".tool", ".tool(timeout=0.001)")
+    root, port = project(tmp_path, "p", code), free_port()
     source = root / "plugin.py"
     line = source.read_text().splitlines().index("    total += 1") + 1
     command = [HMAPDEV, "call", root, "p_add", '{"n": 1}', "--debug", str(port)]
@@ -132,7 +151,6 @@ def test_an_editor_stops_in_the_authors_own_file(tmp_path):
                 assert (
                     editor.ask("evaluate", expression="total", frameId=frame["id"])["result"] == "2"
                 )
-                time.sleep(0.5)  # Past the tool's timeout.
                 editor.send("continue", threadId=thread)
                 assert json.loads(call.stdout.read()) == {"total": 3}
         finally:

@@ -2,7 +2,8 @@
 
 import re
 import subprocess
-import time
+from contextlib import closing
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler
 from typing import NamedTuple
 
@@ -82,6 +83,18 @@ def test_a_jobs_picture_for_a_real_group_shows_in_a_chat_of_its_own(visit, dev):
     expect(tab.field("Message")).to_have_count(0)
 
 
+def test_a_stop_answers_a_page_that_waits_for_news(tmp_path):
+    with Service(tmp_path) as service:
+        waiting = HTTPConnection(service.url.removeprefix("http://"), timeout=PATIENCE)
+        seen = ""
+        while (news := service.api.get("/live", params={"seen": seen}).json())["changed"]:
+            seen = news["seen"]
+        waiting.request("GET", f"/live?wait=60&seen={seen}", headers=service.api.headers)
+        service.api.get("/status")  # A later request, so that one has been read.
+    with closing(waiting):
+        assert waiting.getresponse().status == 200
+
+
 def test_the_link_logs_in_once_and_the_session_outlasts_the_runtime(visit, tmp_path):
     with Service(tmp_path, on_terminal=True) as first:
         link = first.address("web console")
@@ -100,9 +113,6 @@ def test_the_link_logs_in_once_and_the_session_outlasts_the_runtime(visit, tmp_p
         stranger.shows("That is not the token.")
         expect(stranger.page.locator("nav")).to_have_count(0)
         tab.field("Message").fill("half written")
-        stopping = time.monotonic()
-    # The page's wait for messages would hold it for five seconds.
-    assert time.monotonic() - stopping < 4.5
     code = link.partition("=")[2].encode()
     assert (tmp_path / "logs/runtime.log").exists()
     assert [

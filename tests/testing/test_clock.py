@@ -10,7 +10,7 @@ from tests.families.maibot import helpers as maibot
 from tests.families.xiaoqing import helpers as xiaoqing
 from tests.plugins import project
 from tests.pythons import python_3
-from tests.support import write_tree
+from tests.support import PATIENCE, write_tree
 
 START = "2025-03-01 07:00"
 SHANGHAI = {"timezone": "Asia/Shanghai"}
@@ -141,7 +141,7 @@ def test_the_clock_waits_for_the_network_and_for_a_child(start, web_server):
 async def fetch():
     reader, writer = await asyncio.open_connection("127.0.0.1", {port})
     writer.write(b"GET / HTTP/1.0\\r\\n\\r\\n")
-    news = await asyncio.wait_for(reader.read(), 30)
+    news = await asyncio.wait_for(reader.read(), {PATIENCE})
     await (await asyncio.create_subprocess_exec("sleep", "0.1")).wait()
     await tell(news.decode())
 """)
@@ -160,7 +160,7 @@ def test_the_clock_waits_for_a_packages_request(start_plugin, tmp_path, web_serv
 import time
 async def handle(command, args, event, context): pass
 async def fetch(context):
-    async with context.http_session.get("{web_server(Slow)}", timeout=5) as response:
+    async with context.http_session.get("{web_server(Slow)}", timeout={PATIENCE}) as response:
         return await response.text() + time.strftime(" %H:%M")
 """
     schedule = [{"id": "news", "handler": "fetch", "cron": {"minute": 30}, "group_ids": [1]}]

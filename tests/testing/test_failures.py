@@ -7,7 +7,7 @@ from tests.benchmarks.deployed import deployed
 from tests.bot.families import FAMILIES, every_family, plugin_of
 from tests.families.maibot import helpers as maibot
 from tests.plugins import project
-from tests.support import hmapdev, write_tree
+from tests.support import PATIENCE, hmapdev, write_tree
 
 FAULTY = """
 from homeagent.chat import Chat
@@ -41,7 +41,8 @@ async def careful(message):
     async def work(): raise OSError("seen")
     plugin.background(work()).cancel()
     task = asyncio.create_task(work())
-    await asyncio.sleep(0.01)
+    while not task.done():
+        await asyncio.sleep(0)
     return str(task.exception())
 
 @plugin.tool
@@ -87,7 +88,8 @@ def test_a_maibot_command_shows_its_error_with_file_and_line(start_plugin, tmp_p
     assert f'{folder}/plugin.py", line' in printed
 
 
-def test_an_observer_that_raises_fails_the_message_that_it_saw(start_plugin, tmp_path):
+def test_an_observer_that_raises_fails_the_message_that_it_saw(start_plugin, tmp_path, monkeypatch):
+    monkeypatch.setattr("hmapdev.testing.harness.OBSERVER_SECONDS", PATIENCE)
     code = FAULTY + "@chat.observe\ndef watch(message):\n    time.sleep(0.1)\n    [][0]"
     with pytest.raises(HandlerError, match="IndexError"):
         start_plugin(project(tmp_path, "faulty", code)).say("hello", group=1)

@@ -41,10 +41,10 @@ def test_tools_of_any_size(probe):
 
 
 def test_a_call_that_was_given_up_on_spoils_no_later_one(probe):
-    slow = probe.runtime.call("probe_sleep", {"seconds": 0.3})
+    slow = probe.runtime.call("probe_hold", {})
     with pytest.raises(TimeoutError):
         probe.run(asyncio.wait_for(slow, 0.05))
-    assert probe.call("probe_sleep", seconds=0.4) == {}
+    assert probe.call("probe_release") == {}
     assert probe.call("probe_echo", text="after") == {"content": "after"}
 
 

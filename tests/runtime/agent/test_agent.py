@@ -33,7 +33,7 @@ CHANNEL = """
 @plugin.output(kinds=["text", "image"], description="A room.")
 async def send(output):
     if output.payload == "slow":
-        await asyncio.sleep(60)
+        await asyncio.Event().wait()
     if output.payload == "boom":
         raise PluginError("no such room")
     return {"status": "queued"} if output.payload == "later" else None
@@ -45,20 +45,25 @@ async def censor(context):
 
 
 def test_a_send_is_sent_an_error_or_unconfirmed(tmp_path, start_plugin):
-    config = {"plugin_execution": {"timeout_seconds": 1}}
-    plugin = start_plugin(project(tmp_path, "p", CHANNEL), config=config)
+    plugin = start_plugin(project(tmp_path, "p", CHANNEL))
     statuses = {
         "hi": "sent",
         "later": "unconfirmed",
-        "slow": "unconfirmed",
         "boom": "error",
         "rude": "error",
     }
     assert {
         text: plugin.call("output_send__p", payload=text)["status"] for text in statuses
     } == statuses
-    assert [output["payload"] for output in plugin.outputs] == ["hi", "later", "slow", "boom"]
+    assert [output["payload"] for output in plugin.outputs] == ["hi", "later", "boom"]
     assert "Takes: text, image" in plugin.call("output_send__p_help")["content"]
+
+
+def test_a_send_that_times_out_is_unconfirmed(tmp_path, start_plugin):
+    config = {"plugin_execution": {"timeout_seconds": 0.1}}
+    plugin = start_plugin(project(tmp_path, "p", CHANNEL), config=config)
+    assert plugin.call("output_send__p", payload="slow")["status"] == "unconfirmed"
+    assert [output["payload"] for output in plugin.outputs] == ["slow"]
 
 
 def test_stages_can_answer_rewrite_and_deny(tmp_path, start_plugin):
@@ -221,7 +226,9 @@ def test_what_a_plugin_injects_as_it_starts_waits_for_its_tools(tmp_path, start_
         @plugin.on_start
         async def backlog():
             await plugin.inject("missed")
-            await (plugin.ask("and this") if {asks} else asyncio.sleep(0.3))
+            if {asks}:
+                await plugin.ask("and this")
+            await plugin.kernel.call("plugin.listLoaded")  # By now the agent has had its chance.
     """
     host = start_plugin(project(tmp_path, "other", ""))
     host.model.reply("one")

@@ -1,8 +1,6 @@
 """A turn goes on after a refusal, a silence or a change of model."""
 
 import json
-import threading
-import time
 
 import pytest
 
@@ -168,49 +166,33 @@ def test_a_refused_picture_fails_no_turn(agent):
         refuse(agent, "base64")
 
 
-def slowly(pieces, pause=0.1):
-    for piece in pieces:
-        yield piece
-        time.sleep(pause)
-
-
-def test_a_model_that_thinks_too_long_is_then_asked_for_a_stream(agent):
-    agent.model.respond(slowly([""] * 40))
+def test_a_model_that_thinks_too_long_is_then_asked_for_a_stream(slow_models, agent):
+    agent.model.respond("\n" * 100)
     agent.model.respond(events(delta(content="so")), headers=STREAM)
-    agent.configure({"ai": {"routes": {"default": {"timeout_seconds": 1, "max_retry": 1}}}})
+    agent.configure({"ai": {"routes": {"default": {"timeout_seconds": 200, "max_retry": 1}}}})
     assert agent.turn("think") == "so"
     assert [request["stream"] for request in agent.model.requests] == [False, True]
 
 
-def test_a_stream_may_last_longer_than_the_timeout(agent):
-    with_spare(agent, timeout_seconds=1)
+def test_a_stream_may_last_longer_than_the_timeout(slow_models, agent):
+    with_spare(agent, timeout_seconds=200)
     pieces = [events(delta(reasoning_content="hm"), end="")] * 25 + [events(delta(content="so"))]
-    agent.model.respond(slowly(pieces), headers=STREAM)
+    agent.model.respond("".join(pieces), headers=STREAM)
     assert (agent.turn("think"), asked(agent)) == ("so", ["scripted"])
 
 
 @pytest.mark.parametrize(
     ("start", "filler", "route"),
     [
-        ("", "\n", {"timeout_seconds": 1}),
-        (events(delta(content="a"), end=""), ": keep-alive\n\n", {"timeout_seconds": 1}),
-        ("", "", {"timeout_seconds": 60, "total_timeout_seconds": 3}),
+        ("", "\n", {"timeout_seconds": 200}),
+        (events(delta(content="a"), end=""), ": keep-alive\n\n", {"timeout_seconds": 200}),
+        ("", "\n", {"timeout_seconds": 600, "total_timeout_seconds": 400}),
     ],
 )
-def test_a_silent_model_leaves_the_spare_its_turn(agent, start, filler, route):
+def test_a_silent_model_leaves_the_spare_its_turn(slow_models, agent, start, filler, route):
     with_spare(agent, **route)
-    over = threading.Event()
-
-    def stalled():
-        yield start
-        while not over.wait(0.05):
-            yield filler
-
-    agent.model.respond(stalled(), headers=STREAM)
-    try:
-        answered(agent, "hi")
-    finally:
-        over.set()
+    agent.model.respond(start + filler * 100 + events(delta(content="late")), headers=STREAM)
+    answered(agent, "hi")
     assert asked(agent) == ["scripted", "spare"]
     assert "(timeout): silent for" in agent.logs
 

@@ -8,7 +8,7 @@ import pytest
 from hmapdev.base import files
 from hmapdev.runtime.home import trees
 from hmapdev.runtime.home.mirror import Mirror
-from tests.support import write_tree
+from tests.support import eventually, write_tree
 
 TICK = 0.02
 
@@ -19,7 +19,8 @@ def settles_soon(monkeypatch):
 
 
 def prepared(source):
-    time.sleep(2 * TICK)
+    statuses = [path.lstat() for path in (source, *source.rglob("*"))]
+    eventually(lambda: all(files.is_settled(each, time.time_ns()) for each in statuses))
     mirror = Mirror(source, source.with_name("copy"), durable=False)
     mirror.prepare()
     return mirror

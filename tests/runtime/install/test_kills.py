@@ -18,7 +18,7 @@ from hmapdev.testing import Harness
 from tests import mounts
 from tests.plugins import Service
 from tests.runtime.install.ledger import FAILS, MIGRATES, ledger, rows
-from tests.support import HMAPDEV, hmapdev
+from tests.support import HMAPDEV, eventually, hmapdev
 
 ACTIONS = ("upgrade", "with data", "with data", "broken", "rollback", "backup")
 
@@ -72,8 +72,9 @@ def test_no_acknowledged_write_is_lost(tmp_path):
             try:
                 assert service.api.get("/plugins/ledger").json()["state"] == "running", service.log
                 assert_holds(home, acknowledged)
+                before = len(acknowledged)
                 work = [threads.submit(write, service, numbers, acknowledged)]
-                time.sleep(0.05)
+                eventually(lambda before=before: len(acknowledged) > before)
                 work.append(threads.submit(act, service, action))
                 time.sleep(chance.random() * 1.3 * seconds[action])
             finally:

@@ -125,9 +125,11 @@ def test_a_version_that_goes_down_for_good_is_undone(plugin, home, tmp_path, sta
 
 def test_after_its_probation_it_stays_down_and_the_data_can_be_had(plugin, tmp_path, monkeypatch):
     monkeypatch.setattr(probation, "PROBATION_SECONDS", 0)
+    while_running = len(tasks := plugin.runtime.supervisor.tasks)
     install(plugin, ledger(tmp_path, "2", CRASHES))
     eventually(lambda: plugin.runtime.supervisor.state("ledger").name == "failed")
-    plugin.run(plugin.runtime.supervisor.tasks.wait(1))
+    # The task that watched it has ended, and none that would undo it is left.
+    eventually(lambda: plugin.do(lambda: len(tasks)) < while_running)
     assert plugin.runtime.supervisor.slot("ledger").version() == "2"
     roll_back(plugin, with_data=True)
     assert_undone(plugin)

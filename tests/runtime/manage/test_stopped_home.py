@@ -1,20 +1,24 @@
 import json
 import os
+import re
 import shutil
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import pytest
 
 from hmapdev.base.files import locked
+from hmapdev.base.locations import HOME_MARKER
 from hmapdev.cli import remote
 from hmapdev.index.publishing import publish
 from hmapdev.runtime.home.turns import taking_turn
 from tests.kernel_manager import plugin_manager
 from tests.loopback import free_port
 from tests.plugins import Service, bundle
-from tests.support import HMAPDEV, hmapdev
+from tests.support import HMAPDEV, eventually, hmapdev
 
 # It leaves a trace as soon as any of its code runs.
 CODE = """
@@ -99,6 +103,7 @@ def test_root_leaves_no_file_in_another_users_home(tmp_path):
     assert {path.lstat().st_uid for path in home.rglob("*")} == {4242}
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc/locks")
 def test_commands_and_a_start_wait_for_each_other(tmp_path):
     hmapdev("install", bundle(tmp_path, "p", ""), "--home", home := tmp_path / "home")
     commands = [[HMAPDEV, "plugins", "config", "p", f"k{n}={n}", "--home", home] for n in range(3)]
@@ -106,8 +111,11 @@ def test_commands_and_a_start_wait_for_each_other(tmp_path):
     with ThreadPoolExecutor() as pool:
         with taking_turn(home), locked(home):
             starting = pool.submit(Service, home)
-            with pytest.raises(TimeoutError):
-                starting.result(timeout=3)
+            waiter = rf"-> FLOCK .*:{(home / HOME_MARKER).stat().st_ino} "
+            eventually(
+                lambda: starting.done() or re.search(waiter, Path("/proc/locks").read_text())
+            )
+            assert not starting.done()
         with starting.result() as service:
             assert len(service.api.get("/plugins/p/config").json()["settings"]) == 3
 

@@ -1,10 +1,9 @@
 import random
-import statistics
-import time
 
 import pytest
 
 from hmapdev.runtime.logs.journal import Journal
+from hmapdev.runtime.process import pipes
 from hmapdev.runtime.process.printed import BURST_LINES, LONGEST_LINE, Printed
 from tests.plugins import project
 
@@ -70,14 +69,13 @@ def test_an_endless_line_is_cut(printed, entries):
     assert [entry.text for entry in entries] == ["x" * LONGEST_LINE, "next"]
 
 
-def test_a_flood_barely_slows_another_plugin(tmp_path, start_plugin):
+def test_a_flood_is_left_unread_while_others_are_served(tmp_path, start_plugin, monkeypatch):
+    monkeypatch.setattr(pipes, "_SHORTEST_REST", 600)
+    add, floods = Printed.add, []
+    monkeypatch.setattr(Printed, "add", lambda *given: floods.append(add(*given)) or floods[-1])
     both = start_plugin(project(tmp_path, "a", NOISY), project(tmp_path, "b", NOISY))
     both.call("a_flood")
-    both.wait_for(lambda: len(both.journal) > BURST_LINES)
-
-    def timed_call():
-        began = time.perf_counter()
+    both.wait_for(lambda: any(floods))
+    for _ in range(50):
         both.call("b_ping")
-        return time.perf_counter() - began
-
-    assert statistics.median(timed_call() for _ in range(51)) < 0.05
+    assert sum(floods) == 1

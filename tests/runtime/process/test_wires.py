@@ -1,6 +1,6 @@
 import json
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -10,7 +10,7 @@ from hmapdev.runtime.process.registrations import Offer
 from hmapdev.testing import CallError, Harness, StartError
 from homeagent.wire.handshake import MAIN
 from tests.plugins import project
-from tests.support import write_tree
+from tests.support import PATIENCE, write_tree
 
 IMPATIENT = {"plugin_execution": {"timeout_seconds": 0.2, "drain_timeout_seconds": 0.2}}
 # A plugin of no SDK, which says what it is told, and never answers a tool.
@@ -69,11 +69,10 @@ def test_on_main_a_call_is_cancelled_and_two_silences_in_a_row_end_the_plugin(em
     empty.wait_for(lambda: "stayed stuck in tool.invoke" in empty.logs)
 
 
-def test_the_manifest_says_how_long_a_handshake_may_take(empty):
-    began = time.monotonic()
+def test_the_manifest_says_how_long_a_handshake_may_take(empty, monkeypatch):
+    monkeypatch.setattr("hmapdev.bundle.manifest._USUAL_HANDSHAKE_TIMEOUT", 600)
     with pytest.raises(StartError, match="handshake timed out"):
-        start_bare(empty, "time.sleep(60)", handshake_timeout_sec=1)
-    assert time.monotonic() - began < 9
+        start_bare(empty, "time.sleep(600)", handshake_timeout_sec=1)
 
 
 @pytest.mark.parametrize(
@@ -87,17 +86,30 @@ def test_a_declared_timeout_is_a_go_duration(duration, seconds):
 def test_a_python_plugin_on_main(tmp_path, start_plugin, monkeypatch):
     monkeypatch.setattr(handshake, "OFFERED_WIRES", (MAIN,))
     code = """
-        @plugin.tool(timeout=60)
-        async def slow(text: str, seconds: float = 0):
-            await asyncio.sleep(seconds)
+        released = asyncio.Event()
+        @plugin.tool(timeout=600)
+        async def slow(text: str):
+            print("begun")
+            await released.wait()
             return text * 2
-        @plugin.tool(timeout=60)
+        @plugin.tool
+        async def never(): await asyncio.Event().wait()
+        @plugin.tool(timeout=600)
+        async def release(): released.set()
+        @plugin.tool(timeout=600)
         async def forge(ref): await plugin.kernel.call("io.injectText", text_ref=ref)
     """
-    plugin = start_plugin(project(tmp_path, "a", code), config=IMPATIENT)
+    config = {"plugin_execution": {"timeout_seconds": 0.2, "drain_timeout_seconds": PATIENCE}}
+    plugin = start_plugin(project(tmp_path, "a", code), config=config)
     process = plugin.runtime.supervisor.slot("a").process
     assert process.wire is MAIN
-    assert plugin.call("a_slow", text="a", seconds=0.4) == {"content": "aa"}
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(plugin.call, "a_slow", text="a")
+        plugin.wait_for(lambda: "begun" in plugin.logs)
+        with pytest.raises(CallTimeoutError):  # So the usual timeout has passed for both.
+            plugin.call("a_never")
+        plugin.call("a_release")
+        assert slow.result() == {"content": "aa"}
     assert plugin.call("a_slow", text="é" * 100_000) == {"content": "é" * 200_000}
     for wrong in ({"handle": 7}, {"handle": -1}, {"inner_offset": -8}, {"inner_offset": 1 << 17}):
         with pytest.raises(CallError, match="not inside a live block"):

@@ -3,7 +3,7 @@ import os
 import random
 import shutil
 import signal
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -20,17 +20,19 @@ from tests.support import PATIENCE, eventually
 
 UNRULY = """
     import json, mmap, subprocess
-    @plugin.tool(timeout=60)
+    @plugin.tool
     async def pid(): return {"pid": os.getpid()}
     @plugin.tool
     async def die(code: int = 1): os._exit(code)
     @plugin.tool
     async def nap(seconds: float, padding: str = ""): await asyncio.sleep(seconds)
     @plugin.tool
-    async def freeze(): time.sleep(600)
+    async def hang(): print("begun"); await asyncio.Event().wait()
     @plugin.tool
-    def stick(): time.sleep(600)
-    @plugin.tool(timeout=60)
+    async def freeze(): print("begun"); time.sleep(600)
+    @plugin.tool
+    def stick(): print("begun"); time.sleep(600)
+    @plugin.tool
     def breed(): return {"pid": subprocess.Popen(["sleep", "600"]).pid}
     @plugin.tool
     async def write(text: str, times: int = 1): plugin.kernel._writer.write(text.encode() * times)
@@ -44,7 +46,7 @@ UNRULY = """
             plugin.kernel.memory[:4096] = b"\\xff" * 4096
         context.user_id += plugin.name
 """
-IMPATIENT = {"plugin_execution": {"timeout_seconds": 0.5, "drain_timeout_seconds": 0.5}}
+PATIENT = {"plugin_execution": {"timeout_seconds": 600, "drain_timeout_seconds": 600}}
 
 
 @pytest.fixture
@@ -61,15 +63,28 @@ def crash(harness, code=1):
         harness.call("a_die", code=code)
 
 
-def test_a_crash_touches_no_other_plugin_and_restarts_after_a_second(tmp_path, start_plugin):
+def time_out(harness, tool, skip_time):
+    with ThreadPoolExecutor() as pool:
+        call = pool.submit(harness.call, tool)
+        harness.wait_for(lambda: "begun" in harness.logs)
+        harness.do(lambda: skip_time(600))
+        assert isinstance(call.exception(), CallTimeoutError)
+
+
+def test_a_crash_touches_no_other_plugin_and_restarts_after_a_delay(
+    skip_time, tmp_path, start_plugin, monkeypatch
+):
+    monkeypatch.setattr(slot, "RESTART_DELAYS", (600,))
     both = start_plugin(project(tmp_path, "a", UNRULY), project(tmp_path, "b", UNRULY))
     neighbour, child = both.call("b_pid"), both.call("a_breed")["pid"]
-    start = time.monotonic()
     crash(both)
     assert status(both)["tools"] == []
     assert both.stage("on_input", user_id="")["user_id"] == "b"
+    both.wait_for(lambda: "restarting in 600 s" in both.logs)
+    assert not both.do(lambda: both.runtime.supervisor.slot("a").is_changing)
+    assert not status(both)["alive"]
+    both.do(lambda: skip_time(600))
     eventually(lambda: status(both)["alive"])
-    assert time.monotonic() - start >= 1
     assert child not in processes()
     assert both.call("b_pid") == neighbour
 
@@ -94,28 +109,32 @@ def test_the_fourth_crash_is_final_until_the_count_is_forgotten(
 def test_when_not_to_restart(tmp_path, start_plugin, setting, code):
     plugin = start_plugin(project(tmp_path, "a", f"{UNRULY}    {setting}\n    print('last words')"))
     crash(plugin, code)
-    time.sleep(0.5)
+    stopped = plugin.runtime.supervisor.slot("a")
+    plugin.wait_for(lambda: plugin.do(lambda: stopped.last_error and not stopped.is_recovering))
     record = status(plugin)
     assert (record["alive"], record["stderr"]) == (False, "last words")
     assert record["last_error"] == f"a exited with code {code}"
 
 
-def test_a_timeout_cancels_the_handler_and_spares_the_plugin(tmp_path, start_plugin):
-    plugin = start_plugin(project(tmp_path, "a", UNRULY), config=IMPATIENT)
+def test_a_timeout_cancels_the_handler_and_spares_the_plugin(skip_time, tmp_path, start_plugin):
+    plugin = start_plugin(project(tmp_path, "a", UNRULY), config=PATIENT)
     before = plugin.call("a_pid")
-    with pytest.raises(CallTimeoutError):
-        plugin.call("a_nap", seconds=600)
-    time.sleep(1)
+    time_out(plugin, "a_hang", skip_time)
+    control = plugin.runtime.supervisor.slot("a").process.link
+    plugin.run(asyncio.wait_for(control.drained(), PATIENCE))
+    plugin.do(lambda: skip_time(600))
     assert plugin.call("a_pid") == before
     assert not plugin.runtime.supervisor.slot("a").process.memory.live_blocks
 
 
 @pytest.mark.parametrize("tool", ["a_freeze", "a_stick"])
-def test_a_plugin_that_stays_stuck_is_killed_with_its_children(tmp_path, start_plugin, tool):
-    plugin = start_plugin(project(tmp_path, "a", UNRULY), config=IMPATIENT)
+def test_a_plugin_that_stays_stuck_is_killed_with_its_children(
+    skip_time, tmp_path, start_plugin, tool
+):
+    plugin = start_plugin(project(tmp_path, "a", UNRULY), config=PATIENT)
     family = {plugin.call("a_pid")["pid"], plugin.call("a_breed")["pid"]}
-    with pytest.raises(CallTimeoutError):
-        plugin.call(tool)
+    time_out(plugin, tool, skip_time)
+    plugin.do(lambda: skip_time(600))
     eventually(lambda: not family & processes().keys())
     plugin.wait_for(lambda: "stayed stuck in tool.invoke" in plugin.logs)
 
@@ -156,7 +175,7 @@ def test_calls_wait_for_room_but_the_plugins_own_requests_fail_at_once(tmp_path,
     plugin = start_plugin(project(tmp_path, "a", UNRULY))
 
     async def crowd():
-        arguments = {"seconds": 0.05, "padding": "x" * (10 << 20)}
+        arguments = {"seconds": 0, "padding": "x" * (10 << 20)}
         return await asyncio.gather(*(plugin.runtime.call("a_nap", arguments) for _ in range(8)))
 
     assert plugin.run(crowd()) == [{"content": ""}] * 8

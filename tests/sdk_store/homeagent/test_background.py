@@ -70,10 +70,8 @@ CODE = """
 
 @pytest.fixture(scope="module")
 def plugin(tmp_path_factory, how_started):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(health, "HEARTBEAT_SECONDS", 0.3)
-        with Harness(project(tmp_path_factory.mktemp("jobs"), "p", CODE)) as harness:
-            yield harness
+    with Harness(project(tmp_path_factory.mktemp("jobs"), "p", CODE)) as harness:
+        yield harness
 
 
 def test_a_failing_job_shows_in_the_status_and_goes_on(plugin):
@@ -109,7 +107,9 @@ def test_a_task_that_raises_is_trouble_until_it_is_started_again(plugin, how):
     plugin.wait_for(lambda: not plugin.trouble())
 
 
-def test_a_stuck_loop_is_trouble_and_says_where(plugin):
+def test_a_stuck_loop_is_trouble_and_says_where(tmp_path, start_plugin, monkeypatch):
+    monkeypatch.setattr(health, "HEARTBEAT_SECONDS", 0.3)
+    plugin = start_plugin(project(tmp_path, "p", CODE))
     release = plugin.runtime.home.data / "p" / "release"
     plugin.call("p_hang", until=str(release))
     plugin.wait_for(lambda: "event loop is stuck" in plugin.trouble())

@@ -28,11 +28,11 @@ CODE = r"""
         return f"{count * sides}" if sides else None
 
     @chat.command("quiz")
-    async def quiz(message, timeout: float = 20):
+    async def quiz(message):
         answers = []
         try:
             while len(answers) < 2:
-                answer = await message.ask(f"第{len(answers) + 1}题？", timeout=timeout)
+                answer = await message.ask(f"第{len(answers) + 1}题？", timeout=600)
                 if answer is None:
                     return "超时"
                 answers.append(answer.text)
@@ -111,7 +111,8 @@ def test_questions_are_answered_by_their_own_user_in_their_own_chat(bot):
 
 
 def test_a_question_times_out_or_is_left(bot):
-    assert bot.say("/quiz 0.2", user=3) == ["第1题？"]
+    assert bot.say("/quiz", user=3) == ["第1题？"]
+    bot.advance(seconds=601)
     sent = bot.wait_for(lambda: [each for each in bot.sent if each["params"].get("user_id") == 3])
     assert sent[0]["params"]["message"] == [segment("text", text="超时")]
     assert bot.say("/quiz", user=3) + bot.say("甲", user=3) == ["第1题？", "第2题？"]

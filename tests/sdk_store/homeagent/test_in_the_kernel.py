@@ -7,12 +7,12 @@ from homeagent.wire import EXTENSION_VERSION
 from homeagent.wire.handshake import MAIN, RELEASED
 from tests.plugins import bundle
 from tests.sdk_store.homeagent.bare_kernel import FRAME_AT, FRAME_SIZE, BareKernel
+from tests.support import PATIENCE
 
 CODE = """
     from homeagent import stages
     from homeagent.chat import Chat
     Chat(plugin)
-    stages.GUARD_SECONDS = 1
     DEFAULTS = dict(text="北京", count=1, ratio=0.5, on=True, tags=["a"], table={"k": [1]})
     declared = {key: plugin.setting(key, default) for key, default in DEFAULTS.items()}
     plugin.setting("token", "", secret=True)
@@ -41,6 +41,9 @@ CODE = """
         return "too late"
 
     @plugin.tool
+    async def guard_for(seconds: float): stages.GUARD_SECONDS = seconds
+
+    @plugin.tool
     async def seen(): return ran
 
     @plugin.output()
@@ -50,7 +53,8 @@ CODE = """
     @plugin.stage("before_toolcall", own_tools=True)
     async def guard(context):
         code = context.tool_calls[0]["arguments"].get("code", "")
-        await asyncio.sleep(60 if code == "hang" else 0)
+        if code == "hang":
+            await asyncio.Event().wait()
         exec(code)
 
     @plugin.stage("before_output")
@@ -137,7 +141,9 @@ def test_settings_keep_their_defaults_follow_the_webui_and_survive_being_stored(
 )
 def test_a_guard_that_fails_denies_the_call(kernel, code):
     call = {"id": "1", "name": "t", "plugin": "p", "arguments": {"code": code}}
+    kernel.tool("p_guard_for", seconds=0.1 if code == "hang" else PATIENCE)
     after = kernel.stage("before_toolcall", tool_calls=[call])
+    kernel.tool("p_guard_for", seconds=PATIENCE)
     assert after["response"] == "Denied, because a guard of p failed."
     assert after["error"]
     assert "token_usage" not in after
@@ -216,11 +222,16 @@ def test_a_runtime_with_earlier_chat_methods_is_refused_with_the_cure(folder):
 @pytest.mark.parametrize("wire", [RELEASED, MAIN], ids=lambda wire: wire.name)
 def test_the_store_and_timers_outlive_a_kill_and_an_emptied_folder(tmp_path, wire):
     code = """
+        armed = []
+
         async def ring():
+            if armed:  # It is for the next process.
+                await asyncio.Event().wait()
             await plugin.inject(await plugin.store.get("word"))
 
         @plugin.tool
         def arm():
+            armed.append(True)
             plugin.wait(plugin.store.set("word", "醒醒"))
             plugin.wait(plugin.at(time.time() + 1, ring))
             os.kill(os.getpid(), 9)

@@ -109,12 +109,12 @@ def test_timers_are_listed_and_cancelled_across_a_restart(timed):
 
 
 def test_those_that_came_due_while_it_was_down_run_once_in_order(timed):
-    due = time.time() + 1
+    due = time.time() + 3600
     at(timed, f"{due}, ring, when='second'")
     at(timed, f"{due - 0.01}, ring, when='first'")
     slot = timed.do(lambda: timed.runtime.supervisor.slot("p"))
     timed.run(slot.stop())
-    time.sleep(max(0, due - time.time()))
+    timed.advance(hours=2)
     timed.restart()
     assert notes(timed, 2) == ["first", "second"]
     timed.restart()

@@ -205,12 +205,21 @@ def test_neither_a_validators_crash_nor_a_long_on_start_ends_the_watching(tmp_pa
 
 
 def test_a_message_waits_while_on_load_runs_again(tmp_path, start_plugin):
-    body = "    async def on_load(self): print('loading'); await asyncio.sleep(0.5)"
-    plugin = start_plugin(folder(tmp_path, GREETER + body, top=MODEL))
+    held = tmp_path / "held"
+    body = f"""    async def on_load(self):
+        print("loading")
+        while os.path.exists("{held}"):
+            await asyncio.sleep(0.01)
+"""
+    plugin = start_plugin(folder(tmp_path, GREETER + body, top=MODEL + "    import os\n"))
+    held.touch()
     with ThreadPoolExecutor() as pool:
         pool.submit(plugin.restart)
         plugin.wait_for(lambda: plugin.logs.count("loading") == 2)
-        assert plugin.say("/hello") == ["hi"]
+        saying = pool.submit(plugin.say, "/hello")
+        plugin.wait_for(lambda: plugin.bot.inbox.pending or saying.done())
+        held.unlink()
+        assert saying.result() == ["hi"]
 
 
 def test_a_dependency_can_be_called_while_unloading(tmp_path, start_plugin):

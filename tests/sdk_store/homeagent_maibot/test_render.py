@@ -92,7 +92,7 @@ def test_a_page_that_hangs_or_is_huge_is_refused(bot):
 @pytest.mark.skipif(os.geteuid() != 0 or not landlock.version(), reason="needs root and Landlock")
 def test_under_root_the_browser_gets_neither_files_nor_variables(bot, tmp_path, monkeypatch):
     monkeypatch.setenv("MODEL_KEY", "the owner's")
-    script = f'#!/bin/sh\necho "key=$MODEL_KEY." "$(cat {tmp_path}/notes 2>&1)"; sleep 0.2'
+    script = f'#!/bin/sh\necho "key=$MODEL_KEY." "$(cat {tmp_path}/notes 2>&1)"'
     browser = write_tree(tmp_path, {"notes": "mine", "bin/browser": script}) / "bin/browser"
     browser.chmod(0o755)
     bot.configure({"chromium": str(browser)})

@@ -12,7 +12,8 @@ from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.home.config import Secrets
 from hmapdev.testing import Harness
 from tests.families.xiaoqing.helpers import command, folder, subcommand
-from tests.support import write_tree
+from tests.plugins import processes
+from tests.support import eventually, write_tree
 
 ADMIN = 42
 CODE = """
@@ -258,9 +259,13 @@ def test_a_session_declines_outlives_a_restart_and_closes_on_an_error(bot, run):
     assert run("c.state['closed'], await c.has_session()") == ({"n": 1}, False)
 
 
-def test_a_session_may_idle_out_while_its_handler_works(run):
-    run("await c.create_session(timeout=0.5)\n0")
-    assert run("await asyncio.sleep(0.6)\n'done'") == "done"
+def test_a_session_may_idle_out_while_its_handler_works(bot, run):
+    run("await c.create_session(timeout=600)\n0")
+    with ThreadPoolExecutor() as pool:
+        working = pool.submit(run, "print('at work')\nawait asyncio.sleep(700)\n'done'")
+        bot.wait_for(lambda: "at work" in bot.logs)
+        bot.advance(seconds=701)
+        assert working.result() == "done"
 
 
 def test_the_model(bot, run):
@@ -319,8 +324,10 @@ def test_a_program_is_run_within_its_limits(run):
     assert run(source % ("yes", 60)) == (None, "y\n" * 4, "", False, True)
     assert run(source % ("echo 青青青", 60)) == (None, "青青", "", False, True)
     assert run(source % ("true", 0)) == "ValueError"
-    assert run(source % ("sleep 60", 0.05)) == (None, "", "", True, False)
-    assert run(source % ("(sleep 2; echo late) &", 60)) == (0, "", "", False, False)
+    assert run(source % ("sleep 600", 0.05)) == (None, "", "", True, False)
+    status, child, *rest = run(source % ("sleep 600 & echo $!", 60))
+    assert (status, *rest) == (0, "", False, False)
+    eventually(lambda: int(child) not in processes())
 
 
 def test_a_failed_model_call_says_its_category_and_no_more(bot, run):

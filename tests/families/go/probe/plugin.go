@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"gitcode.com/JianFeeeee/homeagent-sdk/sdk"
 )
@@ -14,6 +13,8 @@ import (
 type object = map[string]interface{}
 
 type probe struct{}
+
+var released = make(chan bool)
 
 func NewPluginFactory(string, map[string]interface{}) (sdk.Plugin, error) { return probe{}, nil }
 
@@ -93,8 +94,12 @@ func tools(s *sdk.PluginSDK) map[string]sdk.ToolHandler {
 		"chmod": func(args object) (any, error) {
 			return object{}, os.Chmod(args["path"].(string), 0o640)
 		},
-		"sleep": func(args object) (any, error) {
-			time.Sleep(time.Duration(args["seconds"].(float64) * float64(time.Second)))
+		"hold": func(object) (any, error) {
+			<-released
+			return object{"content": "late"}, nil
+		},
+		"release": func(object) (any, error) {
+			released <- true
 			return object{}, nil
 		},
 	}
