@@ -114,7 +114,7 @@ def test_files_go_by_content_and_only_if_the_plugin_may_read_them(live):
         ("send_msg", {"message": segment("image", url=secrets, type="flash", data=1)}),
         ("send_msg_async", {"message": node(segment("file", path=secrets))}),
         ("upload_group_file", {"file": secrets, "name": "a"}),
-        ("send_online_file", {"file_path": secrets}),
+        ("send_flash_msg", {"file_path": secrets}),
     ]
     for action, params in attempts:
         with pytest.raises(CallError, match=r"may not read|cannot read|has \.\. in it"):

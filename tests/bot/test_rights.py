@@ -189,6 +189,7 @@ def test_actions_need_their_grants(live, family):
 
     moderating = "delete_msg delete_group_file set_group_name set_qq_profile download_file"
     moderating += " set_group_add_request Set_Group_Kick_async .handle_quick_operation some_new_one"
+    moderating += " create_flash_task send_online_file send_online_folder"
     refusals = dict.fromkeys(moderating.split(), "plugins grant my_plugin moderate")
     refusals["get_cookies_rate_limited"] = "plugins grant my_plugin credentials"
     refusals["send_packet"] = "plugins grant my_plugin moderate credentials"

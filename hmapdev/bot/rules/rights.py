@@ -53,9 +53,11 @@ RECALL = "delete_msg"
 _SENDING = """
     send_msg send_private_msg send_group_msg send_forward_msg send_private_forward_msg
     send_group_forward_msg forward_friend_single_msg forward_group_single_msg send_group_ai_record
-    upload_group_file upload_private_file upload_image_to_qun_album create_flash_task
-    send_flash_msg send_online_file send_online_folder cancel_online_file
+    upload_group_file upload_private_file upload_image_to_qun_album send_flash_msg
+    cancel_online_file
 """
+# The client opens these files itself, by when the plugin may have swapped one for a link to any.
+_SENDING_BY_PATH = "create_flash_task send_online_file send_online_folder"
 _REACTING = """
     send_like send_poke friend_poke group_poke set_msg_emoji_like set_input_status
     mark_msg_as_read mark_private_msg_as_read mark_group_msg_as_read mark_all_as_read
@@ -109,7 +111,7 @@ _CHANGING_THE_CLIENT = """
 _READING_CREDENTIALS = """
     get_cookies get_csrf_token get_credentials get_clientkey get_rkey get_rkey_server nc_get_rkey
 """
-_SPEAKING = frozenset([*_SENDING.split(), "send_poke", "friend_poke", "group_poke"])
+_SPEAKING = frozenset(f"{_SENDING} {_SENDING_BY_PATH} send_poke friend_poke group_poke".split())
 # Nothing else is let through, since a client might read it as another action.
 _ACTION = re.compile(r"[._]?([a-z]\w{0,79}?)(?:_async|_rate_limited)?", re.ASCII | re.IGNORECASE)
 
@@ -135,7 +137,7 @@ def _each(right: Right, *groups: str) -> dict[str, Right]:
 ACTIONS = {
     **_each(ANYONE, _SENDING, _REACTING, _READING),
     **_each(MODERATOR, _CHANGING_GROUPS, _CHANGING_THE_ACCOUNT),
-    **_each(MODERATOR, _ANSWERING_REQUESTS, _CHANGING_THE_CLIENT),
+    **_each(MODERATOR, _ANSWERING_REQUESTS, _CHANGING_THE_CLIENT, _SENDING_BY_PATH),
     **_each(Right((CREDENTIALS,)), _READING_CREDENTIALS),
     # A raw packet can do anything.
     "send_packet": Right((MODERATE, CREDENTIALS)),
