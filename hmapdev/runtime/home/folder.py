@@ -92,7 +92,7 @@ class Home:
             except BlockingIOError:
                 raise HmapError(
                     f"another runtime is using {self.path}",
-                    hint="Stop it, or choose another folder with --home.",
+                    hint="Stop that `hmapdev run`, `dev` or `mcp`, or choose another --home.",
                 ) from None
             yield
 
