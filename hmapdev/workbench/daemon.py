@@ -38,6 +38,8 @@ class Daemon:
         self._runtime = bench.runtime
         self._stack = stack
         self._tasks = Tasks()
+        # The keys of secrets.json without which a listener lets nobody in.
+        self._tokens: list[str] = []
         # From now, so that an edit is not missed while the plugins start.
         self._seen = self._stamps()
         stack.push_async_callback(self._tasks.cancel)
@@ -48,7 +50,7 @@ class Daemon:
         """Give the API's URL. `extend` adds the routes of what lies above the workbench."""
         runtime = self._runtime
         if needs_token:
-            self._ensure_token("manage_token")
+            self._require_token("manage_token")
         elif not is_loopback(address.host):
             raise UsageError(f"--no-auth would let anyone who can reach {address} run code here")
         if runtime.home.is_temporary:
@@ -80,7 +82,7 @@ class Daemon:
                     hint="Behind a TLS proxy or on a private network, set "
                     f'"inbound_trusted_tls_proxy": true in {runtime.home.config_file}.',
                 )
-            self._ensure_token("inbound_token")
+            self._require_token("inbound_token")
             endpoint = Endpoint(bot)
             bound = await self._stack.enter_async_context(endpoint.listening(address))
             self._announce(f"OneBot endpoint on http://{bound}")
@@ -131,10 +133,31 @@ class Daemon:
                 runtime.configurer.warn_of_values()
             except (HmapError, OSError) as error:
                 runtime.journal.record("error", "", f"{error}\nThe last good settings stay.")
+            else:
+                self._replace_lost_tokens()
+
+    def _replace_lost_tokens(self) -> None:
+        """With new ones, as a restart would: the owner may have deleted one that leaked."""
+        runtime = self._runtime
+        for key in self._tokens:
+            if getattr(runtime.settings.secrets, key):
+                continue
+            lost = f"secrets.json has lost {key}, so whatever uses the old one is refused"
+            runtime.journal.record("warning", "", lost)
+            try:
+                # A missing file may be one that an editor is replacing.
+                if runtime.home.secrets_file.exists():
+                    self._ensure_token(key)
+            except (HmapError, OSError) as error:
+                runtime.journal.record("error", "", str(error))
 
     def _stamps(self) -> list[object]:
         home = self._runtime.home
         return [stamp_at(home.config_file), stamp_at(home.secrets_file)]
+
+    def _require_token(self, key: str) -> None:
+        self._tokens.append(key)
+        self._ensure_token(key)
 
     def _ensure_token(self, key: str) -> None:
         runtime = self._runtime
