@@ -209,19 +209,30 @@ def test_a_push_that_waited_is_dropped_if_only_friends_may_chat_by_then(live):
     assert len(qq.account.delivered) == 1
 
 
+def journal_of(chat):
+    texts = []
+    chat.runtime.journal.watchers.append(lambda entry: texts.append(entry.text))
+    return texts
+
+
 def test_an_admin_blocks_and_unblocks_in_chat(bot):
     chat, mention = bot(p=ECHO), [text("/block "), segment("at", qq="2")]
+    logged = journal_of(chat)
     assert say(chat, mention, user=3, group=5, role="owner") == ["权限不足"]
     assert say(chat, mention, user=1, group=5) == ["已屏蔽 2"]
     assert chat.say("/block ３ 1", user=1) == ["不能屏蔽管理员"]
     assert "QQ 号" in chat.say("/block @小明", user=1)[0]
+    assert "不能设时长" in say(chat, [*mention, text(" 10")], user=1, group=5)[0]
+    assert chat.say("/unblock 3", user=1) == ["3 不在屏蔽名单里"]
     assert (stored(chat), chat.say("/echo a", user=2)) == ({"blocked_users": [2]}, [])
-    assert chat.say("/unblock 2", user=1) == ["已解除屏蔽 2"]
+    assert chat.say("/unblock 2 3", user=1) == ["已解除屏蔽 2"]
+    assert {"the user 1 blocked 2", "the user 1 unblocked 2"} <= set(logged)
     assert (stored(chat), chat.say("/echo a", user=2)) == ({}, ["echo:a"])
 
 
 def test_a_groups_admins_switch_plugins_but_cannot_overrule_the_owner(bot):
     chat = bot({"access": {"plugins": {"p": {"groups": [5]}}}}, p=ECHO)
+    logged = journal_of(chat)
 
     def switch(state, group, user=2, role="admin"):
         (reply,) = say(chat, f"/plugin {state} p", user=user, group=group, role=role)
@@ -231,6 +242,8 @@ def test_a_groups_admins_switch_plugins_but_cannot_overrule_the_owner(bot):
     assert say(chat, "/plugin off p", user=2, group=5) == ["需要当前群管理员或群主权限"]
     assert [switch("off", 5), switch("on", 5)] == ["已在本群关闭 p", "已在本群开启 p"]
     assert switch("on", 6) == "p 在本群已被机器人管理员关闭"
+    assert "the user 2 turned p off in the group 5" in logged
+    assert "the user 2 turned p on in the group 6" not in logged
     assert switch("on", 6, user=1) == "已在本群开启 p"
     assert switch("off", 6, user=1) == "已在本群关闭 p"
     assert switch("on", 6) == "p 在本群已被机器人管理员关闭"

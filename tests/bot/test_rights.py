@@ -14,7 +14,7 @@ from tests.families.maibot import helpers as maibot
 from tests.napcat import message
 from tests.plugins import Service, project
 from tests.qq_account import GROUP, USER
-from tests.support import hmapdev, write_tree
+from tests.support import eventually, hmapdev, write_tree
 
 ADMIN = 1
 FORBIDDEN = ["权限不足"]
@@ -288,7 +288,9 @@ def test_the_owner_sees_a_refusal_and_grants_from_the_command_line(tmp_path):
         assert "Grants: moderate" in plugins("grant", "my_plugin", "moderator", status=1)
         assert "Installed: my_plugin" in plugins("grant", "other", "moderate", status=1)
         plugins("grant", "my_plugin", "moderate", "gateway")
+        assert "asked for" not in plugins("logs")
         assert "[set_group_ban" in hmapdev(*ban).stdout
+        eventually(lambda: "[my_plugin] asked for set_group_ban user_id=2" in plugins("logs"))
         status = plugins("status")
         assert ("grants: moderate, gateway" in status, cure in status) == (True, False)
     plugins("revoke", "my_plugin", "moderate")

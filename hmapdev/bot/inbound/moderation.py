@@ -58,10 +58,16 @@ class Moderation:
         typed = unicodedata.normalize("NFKC", args).split()
         if not (named or typed) or (speaker.platform == QQ and not all(map(str.isdecimal, typed))):
             return "请 @ 此人，或给出其 QQ 号"
-        users = [*named, *typed]
+        if named and typed:  # People add a number of minutes, which is somebody's QQ number.
+            return "请只 @ 此人，或只给出 QQ 号。屏蔽不能设时长"
+        users = named or typed
         if is_blocked and any(speaker._replace(user_id=user) in self._admins for user in users):
             return "不能屏蔽管理员"
-        self._editor.block([qualified(user, speaker.platform) for user in users], is_blocked)
+        names = {user: qualified(user, speaker.platform) for user in users}
+        if not is_blocked and not (users := [u for u in users if self._access.blocks(names[u])]):
+            return f"{'、'.join(names)} 不在屏蔽名单里"
+        self._editor.block([names[user] for user in users], is_blocked)
+        self._log(heard, f"{'blocked' if is_blocked else 'unblocked'} {', '.join(users)}")
         return f"{'已屏蔽' if is_blocked else '已解除屏蔽'} {'、'.join(users)}"
 
     async def _switch(self, heard: Heard, args: str) -> str:
@@ -74,6 +80,12 @@ class Moderation:
             return "没有这个插件"
         is_on, by_owner = _SWITCHES[word.lower()], heard.request.context["is_admin"]
         self._editor.switch(plugin, qualified(group_id or "", platform), is_on, by_owner=by_owner)
-        if plugin not in self._access.off_in(platform, group_id):
-            return f"已在本群开启 {plugin}"
-        return f"{plugin} 在本群已被机器人管理员关闭" if is_on else f"已在本群关闭 {plugin}"
+        if is_on and plugin in self._access.off_in(platform, group_id):
+            return f"{plugin} 在本群已被机器人管理员关闭"
+        self._log(heard, f"turned {plugin} {'on' if is_on else 'off'} in the group {group_id}")
+        return f"已在本群{'开启' if is_on else '关闭'} {plugin}"
+
+    def _log(self, heard: Heard, deed: str) -> None:
+        speaker = heard.message.speaker
+        user = qualified(speaker.user_id, speaker.platform)
+        self._journal.record("status", "", f"the user {user} {deed}")

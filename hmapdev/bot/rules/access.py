@@ -65,6 +65,9 @@ class Access:
         rules = self._settings.config.access
         return rules.groups is not None or bool(rules.blocked_groups) or plugin in rules.plugins
 
+    def blocks(self, user: x.Id) -> bool:
+        return user in self._settings.config.access.blocked_users
+
     def must_be_friend(self, speaker: Speaker) -> bool:
         return self._settings.config.access.private == "friends" and speaker not in self._admins
 

@@ -16,6 +16,8 @@ from hmapdev.runtime.process.plugin import PluginProcess
 from homeagent.wire.frames import Json
 
 RECALLABLE_MESSAGES = 20_000
+# Enough for the owner to find who was muted or kicked, and nothing that anyone said.
+_LOGGED = ("group_id", "user_id", "message_id", "duration")
 
 
 class Guard:
@@ -45,7 +47,10 @@ class Guard:
     def require_for_action(self, plugin: str, action: str, params: Json) -> None:
         name = rights.plain_name(action)
         if name != rights.RECALL or str(params.get("message_id")) not in self.sent:
-            self.require(plugin, action, rights.ACTIONS.get(name, rights.MODERATOR))
+            self.require(plugin, action, right := rights.ACTIONS.get(name, rights.MODERATOR))
+            if right.grants:
+                about = "".join(f" {key}={params[key]}" for key in _LOGGED if key in params)
+                self._journal.record("status", plugin, f"asked for {action}{about}")
 
     def require(self, plugin: str, what: str, right: Right, request_id: str = "") -> None:
         if refusal := self.refusal(plugin, what, right.grants):
