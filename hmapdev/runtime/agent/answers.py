@@ -137,7 +137,9 @@ def _unless_error(answer: Json) -> Json:
 def _refusal(status: int, body: str, retry_after: float = 0) -> ModelError:
     category = _CATEGORIES.get(status, "server_error" if status >= 500 else "invalid_request")
     # Providers quote parts of a key that they refuse.
-    words = "" if status == 401 else _quote(body)
+    words = "Check the provider's api_key in secrets.json" if status == 401 else _quote(body)
+    if status == 404 and "api_base" not in words:
+        words = f"{words} (check the model's name, and api_base, which usually ends in /v1)".strip()
     return ModelError(category, f"HTTP {status} {words}".strip(), retry_after, status)
 
 

@@ -196,11 +196,22 @@ def test_a_route_retries_and_then_falls_back(routed):
     assert model.headers[0]["authorization"] == "Bearer sk-secret"
 
 
+def test_a_404_says_what_to_check(routed):
+    model, call = routed
+    for _ in range(2):
+        model.respond({"error": "no route"}, 404)
+    with pytest.raises(CallError, match=r"HTTP 404 .*no route.* api_base"):
+        call(pinned_model="text")
+
+
 def test_errors_that_retrying_cannot_fix_reach_the_plugin(routed):
     model, call = routed
     model.respond({"error": "bad key sk-secret"}, 401)
-    with pytest.raises(CallError, match=r"\(authentication\): HTTP 401$"):
+    with pytest.raises(
+        CallError, match=r"\(authentication\): HTTP 401 Check .* secrets.json$"
+    ) as info:
         call(pinned_model="text")
+    assert "bad key" not in str(info.value)
     with pytest.raises(CallError, match=r"plugins\.k\.ai\.routes\.other"):
         call(route="other")
     with pytest.raises(CallError, match="transport"):
