@@ -18,7 +18,7 @@ export const zh = {
   loginTitle: "hmapdev 控制台",
   loginHint: "请打开 hmapdev 在终端里打印的链接，或输入管理令牌。",
   token: "管理令牌",
-  tokenHint: "即 home 目录下 secrets.json 中的 manage_token。",
+  tokenHint: "即运行目录（home）下 secrets.json 中的 manage_token。",
   logIn: "登录",
   logOut: "退出登录",
   noToken:
