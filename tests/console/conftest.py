@@ -13,7 +13,7 @@ from tests.plugins import Service
 from tests.support import write_tree
 
 # A browser's own services get no further than this machine.
-_OPTIONS = {
+BROWSER_OPTIONS = {
     "chromium": {
         "args": ["--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
     },
@@ -32,7 +32,7 @@ def launch(tmp_path_factory):
         if not (path := shutil.which(name) or shutil.which(f"{name}-esr")):
             pytest.skip(f"needs {name} on PATH")
         kind = getattr(playwright, name)
-        return closing(kind.launch(executable_path=path, env=env, **_OPTIONS[name]))
+        return closing(kind.launch(executable_path=path, env=env, **BROWSER_OPTIONS[name]))
 
     with sync_playwright() as playwright:
         yield start
@@ -44,7 +44,7 @@ def browser(launch):
         yield running
 
 
-@pytest.fixture(scope="module", params=_OPTIONS)
+@pytest.fixture(scope="module", params=BROWSER_OPTIONS)
 def each_browser(request, launch):
     with launch(request.param) as running:
         yield running
