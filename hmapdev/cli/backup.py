@@ -54,7 +54,7 @@ def backup(
 def _at_rest(home: "Home", too_deep: set[str]) -> Iterator[Path]:
     """The home itself, with no runtime let in, or the copy that its runtime makes."""
     from hmapdev.runtime.home import trees
-    from hmapdev.runtime.home.turns import is_running, taking_turn
+    from hmapdev.runtime.home.turns import is_occupied, is_running, taking_turn
     from hmapdev.runtime.manage.client import Client
 
     if not is_running(home.path):
@@ -68,7 +68,9 @@ def _at_rest(home: "Home", too_deep: set[str]) -> Iterator[Path]:
         try:
             yield home.backup
         finally:
-            trees.remove(home.backup)
+            # A runtime deletes it in the background.
+            if not is_occupied(home.path):
+                trees.remove(home.backup)
 
 
 def restore(

@@ -13,9 +13,8 @@ from msgspec import Struct
 from hmapdev.base.files import locked
 from hmapdev.runtime.backup import archive
 from hmapdev.runtime.backup.contents import Contents
-from hmapdev.runtime.backup.live import copy_home
+from hmapdev.runtime.backup.live import copy_home, discard_copy
 from hmapdev.runtime.core import Runtime
-from hmapdev.runtime.home import trees
 from hmapdev.runtime.manage.replies import RefusalError, json_body
 from hmapdev.runtime.manage.server import ADMISSIONS
 from hmapdev.runtime.net.serving import json_response
@@ -67,7 +66,7 @@ class Backups:
             try:
                 await finished_in_thread(archive.write, home.backup, file, contents)
             finally:
-                await finished_in_thread(trees.remove, home.backup)
+                await discard_copy(home)
         file.seek(0)
         return sorted(too_deep | contents.too_deep)
 

@@ -14,6 +14,8 @@ from hmapdev.runtime.home.folder import Home
 from hmapdev.runtime.home.mirror import Mirror
 from hmapdev.runtime.tasks import finished_in_thread
 
+_CHECK_SECONDS = 0.1
+
 
 async def copy_home(runtime: Runtime) -> set[str]:
     """Into `home.backup`. Gives the folders that are too deep to be copied whole."""
@@ -40,13 +42,24 @@ async def copy_home(runtime: Runtime) -> set[str]:
     return contents.too_deep
 
 
+async def discard_copy(home: Home) -> None:
+    """In the background, since on some disks deleting takes longer than the whole backup."""
+    try:
+        async with home.scratch_folder() as scratch:
+            home.backup.rename(scratch / "backup")
+    except OSError:  # A full disk has no room for that folder.
+        await finished_in_thread(trees.remove, home.backup)
+
+
 async def clear_when_packed(home: Home, copying: asyncio.Lock) -> None:
-    """The command holds `.work` while it packs the copy, and may be killed before deleting it."""
+    """The command holds `.work` while it packs the copy."""
     while home.backup.exists():
-        await asyncio.sleep(1)
-        async with copying:
-            with suppress(BlockingIOError), locked(home.work, wait=False):
-                await finished_in_thread(trees.remove, home.backup)
+        try:
+            await asyncio.sleep(_CHECK_SECONDS)
+        finally:  # Also if the runtime stops.
+            async with copying:
+                with suppress(BlockingIOError), locked(home.work, wait=False):
+                    await discard_copy(home)
 
 
 async def _pause(runtime: Runtime, stack: AsyncExitStack) -> None:
@@ -54,6 +67,8 @@ async def _pause(runtime: Runtime, stack: AsyncExitStack) -> None:
     await stack.enter_async_context(runtime.installer.turnstile)
     slots = list(runtime.supervisor.slots.values())
     for slot in slots:
+        # Each release has the bot look at all plugins again, so others are served in between.
+        stack.push_async_callback(asyncio.sleep, 0)
         await stack.enter_async_context(slot.held())
     stack.enter_context(runtime.launcher.timeouts.suspended())
     async with asyncio.TaskGroup() as pausing:

@@ -98,7 +98,7 @@ def test_a_running_home_is_backed_up_at_one_moment(tmp_path):
                 assert len(database.execute("SELECT DISTINCT n FROM t").fetchall()) == 1
         assert service.api.get("/plugins/ledger").json()["pid"] == pid
         assert "is using" in hmapdev("restore", file, "--home", home, status=1).stderr
-    assert not (home / ".work/backup").exists()
+    assert not list(home.glob(".work/**/backup"))
     assert file.stat().st_mode & 0o777 == (copy / "secrets.json").stat().st_mode & 0o777 == 0o600
     with closing(sqlite3.connect(copy / "runtime.db")) as database:
         assert database.execute("SELECT n FROM later").fetchall() == [(7,)]
@@ -195,6 +195,7 @@ def test_the_copy_goes_with_the_command_that_asked_for_it(tmp_path):
             service.api.post("/backup").raise_for_status()
             assert (tmp_path / ".work/backup").exists()
         eventually(lambda: not (tmp_path / ".work/backup").exists())
+        eventually(lambda: not os.listdir(tmp_path / ".work/scratch"))
 
 
 def test_a_runtime_of_0_2_0_is_asked_for_nothing_that_it_cannot_do(tmp_path, web_server):
