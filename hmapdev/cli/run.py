@@ -1,3 +1,4 @@
+import gc
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
@@ -46,6 +47,8 @@ def command(
             from hmapdev.console.mounting import Console
             from hmapdev.workbench.daemon import Daemon
 
+            # The modules stay, and each full collection would stall the loop to walk them again.
+            gc.freeze()
             daemon = Daemon(bench, stack)
             for key_file in trust or ():
                 trust_key(runtime.home, key_file)

@@ -60,7 +60,7 @@ class IndexRoutes:
             web.post("/indexes", self._add),
             web.delete("/indexes", self._remove),
             web.get("/registries", self._registries),
-            web.get("/search", self._search),
+            web.get("/search", self._search, name="search"),
             web.post("/{action:install|upgrade|remove|rollback}", self._install),
         ]
 

@@ -90,6 +90,8 @@ class Console:
             and isinstance(response.body, bytes)
             and response.content_type == "application/json"
             and Logins.looks_like_session(_bearer(request))
+            # What indexes publish holds no secret, and may be megabytes.
+            and (request.match_info.route.name, response.status) != ("search", 200)
         ):
             answer = masked(codec.loads(response.body), self._bench.runtime.journal)
             return json_response(answer, response.status)

@@ -364,7 +364,7 @@ class Supervisor:
     def describe(self, name: str) -> Json:
         """The manifest, with the state of the process."""
         slot = self.slot(name)
-        status = self.status(name)
+        status = slot.status(disabled=self.is_disabled(name))
         record = Manifest(name, "", "")._asdict()
         with suppress(HmapError, OSError):
             record = slot.manifest()._asdict() | {"requires": self._requirements(name)}
