@@ -39,7 +39,14 @@ def unqualified(name: x.Id) -> tuple[str, x.Id]:
 
 def ids_in(given: Iterable[x.Id]) -> list[x.Id]:
     """One string may hold several."""
-    names = (name for each in given for name in re.findall(r"[^\s,;、]+", _plain(each)))
+    return [name for each in given for name in _ids_of(each)]
+
+
+def _ids_of(given: x.Id) -> list[x.Id]:
+    # The lists may have thousands, and are read again at every edit.
+    if type(given) is int and 0 <= given < 10**19:
+        return [given]
+    names = re.findall(r"[^\s,;、]+", _plain(given))
     return [qualified(name.rpartition(":")[2] if _QQ_LABEL.match(name) else name) for name in names]
 
 

@@ -33,6 +33,8 @@ _PUBLIC_KEYS = (
 # Changes come in bursts. Each start changes what all plugins are told, so those are waited out.
 _GATHER_SECONDS = 0.05
 _LONGEST_GATHER_SECONDS = 3
+# The state grows with the plugins, so sending it to all at once would stall the loop.
+_PUSH_GAP_SECONDS = 0.003
 
 
 class SharedState:
@@ -94,12 +96,15 @@ class SharedState:
             self._gather(until=latest)
             return
         self._timer = None
-        for process in list(self._behind):
-            try:
-                self.catch_up(process)
-            except CallError as error:
-                problem = f"could not be sent the bot's state: {error}"
-                self._journal.record("error", process.name, problem)
+        for place, process in enumerate(self._behind):
+            asyncio.get_running_loop().call_later(place * _PUSH_GAP_SECONDS, self._push, process)
+
+    def _push(self, process: PluginProcess) -> None:
+        try:
+            self.catch_up(process)
+        except CallError as error:
+            problem = f"could not be sent the bot's state: {error}"
+            self._journal.record("error", process.name, problem)
 
     def _state(self, process: PluginProcess) -> x.State:
         config, name = self._settings.config, process.name

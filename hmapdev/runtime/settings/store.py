@@ -69,6 +69,7 @@ class Settings:
         self._journal = journal
         self._definitions: dict[str, dict[str, Definition]] = {}
         self._have_defined_nothing: set[str] = set()
+        self._masked_sections: list[Json] = []
         database.ensure(_SCHEMA + _MIGRATION)
         self.read_as(Config, Secrets)
 
@@ -87,8 +88,11 @@ class Settings:
             except (HmapError, OSError) as error:
                 self.faults[name] = str(error)
         self._journal.hide(self.secrets.values())
-        for plugin in self._definitions:
-            self.hide_secrets(plugin)
+        # Most edits are of the rules, and resolving every plugin's settings would stall the loop.
+        if (sections := [self.config.plugins, self.secrets.plugins]) != self._masked_sections:
+            for plugin in self._definitions:
+                self.hide_secrets(plugin)
+            self._masked_sections = sections
         self._changed()
         if faults := [self.faults[name] for name in names if name in self.faults]:
             raise HmapError("\n".join(faults))

@@ -143,8 +143,9 @@ class Configurer:
         """Restart each that has got a value that it waited for, or lost one from a file."""
         before, self._files = self._files, (self._settings.config, self._settings.secrets)
         missing, supervisor = self._settings.missing, self._supervisor
+        were_edited = before != self._files
         for name, slot in supervisor.slots.items():
-            has_lost = before != self._files and slot.live_process and missing(name)
+            has_lost = were_edited and slot.live_process and missing(name)
             if has_lost or (slot.waiting_for and slot.waiting_for != missing(name)):
                 slot.forget_failure()
                 start = supervisor.tasks.start(supervisor.take_up([name], force=True))
