@@ -1,7 +1,6 @@
 """Recognise a secret by a file's name or content. A rule is narrow, so that a finding is real."""
 
 import re
-from itertools import chain
 from typing import NamedTuple
 
 from hmapdev.base.found import File
@@ -46,14 +45,15 @@ _PRIVATE_KEY = (
     rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----(?s:.){0,200}?[A-Za-z0-9+/]{40}"
 )
 _COOKIE_JAR = rb"(?:Netscape|# ) ?HTTP Cookie File\r?\n|#LWP-Cookies-"
+# Each choice starts with a plain letter, which lets `re` skip the places that have none of them.
 _SETTING = (
-    rb"(?:(?:api|app|access|secret|private)[-_]?key|secret|token|passw(?:or)?d|cookie|sessdata)s?"
+    rb"(?:a(?:pi|pp|ccess)[-_]?key|private[-_]?key|secret(?:[-_]?key)?"
+    rb"|token|passw(?:or)?d|cookie|sessdata)s?"
     rb"""["']?[ \t]{0,9}[:=][ \t\[]{0,9}["']?([!#-&(-~]{8,})"""
 )
 _URL_PASSWORD = rb"://[\w.%-]{0,64}:([^\s/@:\"']{4,200})@"
 _PLACEHOLDER = rb"(?i)x{5}|\*{3}|\.{3}|your|example|placeholder|change[-_]?me|^[$<{\[%]|://"
 _SETTINGS_ENDINGS = (".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".properties")
-_PACKAGE_LIST = r"(?:requirements|constraints).*\.(?:txt|in)\Z|(?:Pipfile|\.lock)\Z"
 
 _HEAD_SIZE = 64 << 10
 _TEXT_SIZE = 4 << 20
@@ -82,12 +82,18 @@ def find_secret(name: str, file: File) -> Secret | None:
     found = _token_in(data) or _key_or_cookies_in(data)
     if not found and name.endswith(_SETTINGS_ENDINGS):
         found = _password_in(data[:_HEAD_SIZE], _SETTING, _URL_PASSWORD)
-    if not found and re.search(_PACKAGE_LIST, name):
+    if not found and _is_package_list(name):
         found = _password_in(data, _URL_PASSWORD)
     if not found:
         return None
     kind, offset = found
     return Secret(kind, data.count(b"\n", 0, offset) + 1)
+
+
+def _is_package_list(name: str) -> bool:
+    if name.endswith((".txt", ".in")):
+        return "requirements" in name or "constraints" in name
+    return name.endswith(("Pipfile", ".lock"))
 
 
 def _token_in(data: bytes) -> tuple[str, int] | None:
@@ -113,11 +119,12 @@ def _key_or_cookies_in(data: bytes) -> tuple[str, int] | None:
 
 def _password_in(data: bytes, *forms: bytes) -> tuple[str, int] | None:
     data = data.lower()
-    for found in chain.from_iterable(re.finditer(form, data) for form in forms):
-        value = found[1]
-        looks_generated = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
-        if looks_generated and not _is_placeholder(value):
-            return "a password or a key", found.start()
+    for form in forms:
+        for found in re.finditer(form, data):
+            value = found[1]
+            looks_generated = re.search(rb"[0-9]", value) and re.search(rb"[a-z]", value)
+            if looks_generated and not _is_placeholder(value):
+                return "a password or a key", found.start()
     return None
 
 
