@@ -10,6 +10,8 @@ from typing import BinaryIO
 
 # The coarsest file systems keep times to two seconds.
 SETTLED_NS = 3_000_000_000
+# A bundle is written in thousands of small pieces.
+_BUFFER_SIZE = 256 << 10
 
 
 def is_settled(status: os.stat_result, now_ns: int) -> bool:
@@ -47,7 +49,7 @@ def _open_held(draft: Path, mode: int) -> BinaryIO:
         with suppress(OSError):  # A disk with no locks also keeps `clear_drafts` off.
             fcntl.flock(descriptor, fcntl.LOCK_EX)
         if draft.exists():
-            return open(descriptor, "wb")
+            return open(descriptor, "wb", buffering=_BUFFER_SIZE)
         os.close(descriptor)  # It was cleared in the moment before the lock.
 
 

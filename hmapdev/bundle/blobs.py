@@ -20,7 +20,7 @@ from hmapdev.base.files import replacing
 from hmapdev.base.found import File
 from hmapdev.base.progress import Progress
 from hmapdev.bundle.compression import RECIPE, Blob, compress
-from hmapdev.bundle.entries import Entry
+from hmapdev.bundle.entries import Entry, Source
 from hmapdev.bundle.parallel import run_jobs
 from hmapdev.bundle.rules import MAX_BUNDLE_SIZE, size_violations, unpacked_violations
 from hmapdev.bundle.violations import enforce
@@ -40,31 +40,28 @@ class Blobs:
         key = hashlib.sha256(f"{_FORMAT} {RECIPE} {origin.absolute()!a}".encode()).hexdigest()
         self._path = cache.section("compressed") / key[:32]
         self._by_digest, self._cached_stamps = _load(self._path)
-        self._by_source: dict[str | bytes, Blob] = {}
-        """By a file's path, or by the content of one that was generated."""
+        self._by_source: dict[Source, Blob] = {}
         self._stamps: dict[str, str] = {}
         self._work = 0
 
     def get(self, entries: Sequence[Entry], progress: Progress | None = None) -> list[Blob]:
-        """A blob for each entry. A path is read once, so later edits cannot split a run."""
-        known, keys = self._by_source, [_key_of(entry) for entry in entries]
-        missing: dict[str | bytes, File | bytes] = {}
-        for key, entry in zip(keys, entries, strict=True):
-            if key not in known and (source := self._recall(entry)) is not None:
-                missing[key] = source
+        """A blob for each entry. A source is read once, so later edits cannot split a run."""
+        known = self._by_source
+        missing: dict[Source, File | bytes] = {}
+        for _, source, _ in entries:
+            if source not in known and (unread := self._recall(source)) is not None:
+                missing[source] = unread
         if missing:
-            named = {entry.name: key for entry, key in zip(entries, keys, strict=True)}
             sizes = {
-                name: _size_of(missing[key]) if key in missing else known[key].size
-                for name, key in named.items()
+                name: _size_of(missing[source]) if source in missing else known[source].size
+                for name, source, _ in entries
             }
             enforce(unpacked_violations(sizes))
-            self._compress_all(missing, named, progress)
-        return [known[key] for key in keys]
+            self._compress_all(missing, entries, progress)
+        return [known[entry.source] for entry in entries]
 
-    def _recall(self, entry: Entry) -> File | bytes | None:
+    def _recall(self, source: Source) -> File | bytes | None:
         """Take an unchanged file from the cache, or else return what is to be read."""
-        source = entry.source
         if isinstance(source, bytes):
             return source
         file = source if isinstance(source, File) else File(str(source), os.stat(source))
@@ -72,44 +69,39 @@ class Blobs:
         if stamp not in self._cached_stamps:
             return file
         digest = self._stamps[stamp] = self._cached_stamps[stamp]
-        self._by_source[file.path] = self._by_digest[digest]
+        self._by_source[source] = self._by_digest[digest]
         return None
 
     def _compress_all(
         self,
-        sources: dict[str | bytes, File | bytes],
-        named: dict[str, str | bytes],
+        missing: dict[Source, File | bytes],
+        entries: Sequence[Entry],
         progress: Progress | None,
     ) -> None:
-        digests: dict[str | bytes, str] = {}
-        claimed_by: dict[str, str | bytes] = {}
         held = 0
 
-        def work(key: str | bytes) -> None:
+        def work(source: Source) -> None:
             nonlocal held
-            source = sources[key]
-            data = source if isinstance(source, bytes) else source.read()
-            digest = digests[key] = hashlib.sha256(data).hexdigest()
-            # Equal files have equal sizes, so threads reach them together. Only one compresses.
-            if digest in self._by_digest or claimed_by.setdefault(digest, key) != key:
-                return
-            blob = self._by_digest[digest] = self._by_source[key] = compress(data, digest)
-            self._work += len(data)
-            held += len(blob.payload)
+            unread = missing[source]
+            data = unread if isinstance(unread, bytes) else unread.read()
+            digest = hashlib.sha256(data).hexdigest()
+            if digest not in self._by_digest:
+                blob = self._by_digest[digest] = compress(data, digest)
+                self._work += len(data)
+                held += len(blob.payload)
+            self._by_source[source] = self._by_digest[digest]
+            if isinstance(unread, File) and unread.stamp:
+                self._stamps[_full_stamp(unread)] = digest
+                self._work += _WORK_PER_FILE + len(data) // 16
             if held > 2 * self._limit:  # Hopeless: stop before memory fills.
-                enforce(size_violations(self._payload_sizes(named), self._limit))
+                enforce(size_violations(self._payload_sizes(entries), self._limit))
 
-        run_jobs(work, ((_size_of(source), key) for key, source in sources.items()), progress)
-        for key, source in sources.items():
-            self._by_source[key] = self._by_digest[digests[key]]
-            if isinstance(source, File) and source.stamp:
-                self._stamps[_full_stamp(source)] = digests[key]
-                self._work += _WORK_PER_FILE + source.status.st_size // 16
+        run_jobs(work, ((_size_of(each), source) for source, each in missing.items()), progress)
 
-    def _payload_sizes(self, named: dict[str, str | bytes]) -> dict[str, int]:
+    def _payload_sizes(self, entries: Sequence[Entry]) -> dict[str, int]:
         """Of the files that are compressed so far."""
         known = self._by_source
-        return {name: len(known[key].payload) for name, key in named.items() if key in known}
+        return {name: len(known[source].payload) for name, source, _ in entries if source in known}
 
     def save(self) -> None:
         """Keep this run's blobs for the next. A cache that cannot be written is no failure."""
@@ -120,13 +112,6 @@ class Blobs:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             _save(self._path, {b.sha256: b for b in self._by_source.values()}, self._stamps)
             cache.prune(grown_by=self._path.stat().st_size)
-
-
-def _key_of(entry: Entry) -> str | bytes:
-    source = entry.source
-    if isinstance(source, File):
-        return source.path
-    return source if isinstance(source, bytes) else str(source)
 
 
 def _size_of(source: File | bytes) -> int:

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 from hmapdev.base.found import File
 
+# A file's content, or where it is. Making a `Path` for each of many files is slow, so text will do.
+Source = bytes | File | Path | str
+
 
 class Entry(NamedTuple):
     """One file of a bundle. `name` is its path inside, with forward slashes."""
 
     name: str
-    # The content, or where it is. Making a `Path` for each of many files is slow, so text will do.
-    source: bytes | File | Path | str
+    source: Source
     executable: bool = False
 
     def read(self) -> bytes:

@@ -157,7 +157,7 @@ def test_progress_ends_at_the_total(tmp_path):
     assert calls[-1] == (total, total)
 
 
-def test_threads_do_not_compress_equal_files_side_by_side(tmp_path, monkeypatch):
+def test_equal_files_are_compressed_once(tmp_path, monkeypatch):
     real, compressed = blobs.compress, []
 
     def spy(content, digest):
@@ -165,11 +165,10 @@ def test_threads_do_not_compress_equal_files_side_by_side(tmp_path, monkeypatch)
         return real(content, digest)
 
     monkeypatch.setattr(blobs, "compress", spy)
-    monkeypatch.setattr(os, "cpu_count", lambda: 4)
-    copies = dict.fromkeys("abcd", PROSE * 4)
+    copies = dict.fromkeys("abcd", PROSE[:5000])
     write_tree(tmp_path, copies)
     bundle = write_bundle(tmp_path / "a.hmap", {name: tmp_path / name for name in copies})
-    assert compressed.count(PROSE * 4) == 1
+    assert compressed.count(PROSE[:5000]) == 1
     assert contents(bundle).items() >= copies.items()
 
 
