@@ -2,9 +2,16 @@
 
 import asyncio
 import os
+import posixpath
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+# asyncio's own loop lets go of the GIL as one of rattler's threads hands it a result. If the
+# process exits just then, that thread aborts it.
+import uvloop
 
 from hmapdev.base import cache
 from hmapdev.base.errors import HmapError
@@ -12,16 +19,17 @@ from hmapdev.base.network import redact, require_url
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Options
 from hmapdev.build.dependencies.environments import GLIBC_FLOOR, MACOS_FLOOR
-from hmapdev.build.dependencies.lock import CondaPackages, Interpreter, conda_release
+from hmapdev.build.dependencies.lock import CondaPackages, Interpreter
 from hmapdev.build.rawfiles_cache import cached_download
 from hmapdev.build.standalone import CHANNEL_VARIABLE
+from hmapdev.build.standalone.assembly import Files
 from hmapdev.build.targets import ALL
 
 try:
     import rattler
-    from rattler.exceptions import ExtractError, GatewayError, SolverError
+    from rattler.exceptions import GatewayError, SolverError
     from rattler.package import BuildString
-    from rattler.package_streaming import extract
+    from rattler.package_streaming import PackageArchive
 except ImportError:
     raise HmapError(
         "a standalone build needs py-rattler, which is not installed",
@@ -41,6 +49,7 @@ _OLDEST = {"linux": (2, 17), "darwin": (10, 13)}
 # Not PyPy, nor a CPython for debugging or without the GIL: the wheels would not fit those.
 _USUAL_BUILD = r"^[0-9a-z]+_[0-9]+_(cpython|cp3[0-9]+)$"
 _FLOOR = re.compile(r"__(?:glibc|osx) >=(\d+)(?:\.(\d+))?")
+_MOST_HOPS = 40
 _MIRROR_HINT = f"{CHANNEL_VARIABLE} can hold the address of a mirror of conda-forge."
 
 
@@ -57,7 +66,7 @@ def resolve(python: str, needed: Collection[Platform]) -> Interpreter:
     """The newest release for every platform that has one. Those `needed` must."""
     url = channel_url()
     try:
-        found = asyncio.run(_solve_all(url, python))
+        found = uvloop.run(_solve_all(url, python))
     except GatewayError as error:
         why = f"cannot read the channel {url}: {str(error).rpartition('Caused by:')[2].strip()}"
         raise HmapError(redact(why), hint=_MIRROR_HINT) from None
@@ -126,18 +135,50 @@ def _pinned(
     return CondaPackages("{}.{}".format(*max(floors)), dict(sorted(files.items())))
 
 
-def unpack(file: str, sha256: str, parent: Path, options: Options) -> Path:
-    """Download a package unless it is cached, and give its folder in `parent`."""
+def unpack(file: str, sha256: str, is_wanted: Callable[[str], bool], options: Options) -> Files:
+    """Download a package unless it is cached, and read at least its wanted files."""
     try:
         download = cached_download(f"{channel_url()}/{file}", sha256, options)
     except HmapError as error:
         hint = f"{_MIRROR_HINT} `hmapdev update python` chooses the packages again."
         raise HmapError(error.message, hint=error.hint if options.offline else hint) from None
-    # Its name tells rattler its format.
-    named, folder = parent / os.path.basename(file), parent / conda_release(file)[0]
-    named.symlink_to(download.absolute())
-    try:
-        extract(named, folder)
-    except ExtractError as error:
-        raise HmapError(f"cannot unpack {file}: {error}") from None
-    return folder
+    with TemporaryDirectory() as scratch:
+        named = Path(scratch, os.path.basename(file))  # Its name tells rattler its format.
+        named.symlink_to(download.absolute())
+        try:
+            return uvloop.run(_read(named, is_wanted))
+        except OSError as error:
+            raise HmapError(f"cannot unpack {file}: {error}") from None
+
+
+async def _read(package: Path, is_wanted: Callable[[str], bool]) -> Files:
+    archive = await PackageArchive.from_path(package)
+    about = await archive.list_files("info")
+    # Asking by name is far quicker. It misses licences that were packed among the other files,
+    # and fails at a link.
+    if any(name.startswith("info/licenses/") for name in about):
+        with suppress(OSError):
+            listed = (str(each.relative_path) for each in (await archive.paths_json()).paths)
+            found = await archive.read_files(filter(is_wanted, [*listed, *about]))
+            return {name: data for name, data in found.items() if data is not None}
+    return await _read_with_links(archive)
+
+
+async def _read_with_links(archive: PackageArchive) -> Files:
+    """A link has the very content of its target, and counts only if that is in the package."""
+    files: Files = {}
+    links: dict[str, str] = {}
+    for section in ("info", "pkg"):
+        async for entry in archive.stream(section):
+            name = posixpath.normpath(entry.name)
+            if entry.link_target:
+                start = posixpath.dirname(name) if entry.is_symlink else ""
+                links[name] = posixpath.normpath(posixpath.join(start, entry.link_target))
+            elif entry.is_file:
+                files[name] = await entry.read()
+    for name, target in links.items():
+        for _ in range(_MOST_HOPS):
+            target = links.get(target, target)
+        if target in files:
+            files[name] = files[target]
+    return files

@@ -3,8 +3,9 @@
 import hashlib
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import msgspec
 
@@ -15,7 +16,7 @@ from hmapdev.base.files import locked, write_atomic
 from hmapdev.base.found import File
 from hmapdev.base.platforms import Platform
 from hmapdev.build.builder import Options
-from hmapdev.build.dependencies.lock import Interpreter
+from hmapdev.build.dependencies.lock import Interpreter, conda_release
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.launcher import INTERPRETER_PROGRAM, interpreter_folder
 
@@ -63,19 +64,17 @@ def _load(folder: Path) -> dict[str, File]:
 
 
 def _fill(folder: Path, python: str, packages: dict[str, str], options: Options) -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    from hmapdev.build.standalone.assembly import assemble
+    from hmapdev.build.standalone.assembly import assemble, may_need
     from hmapdev.build.standalone.channel import unpack
 
     (folder / _INDEX).unlink(missing_ok=True)
     shutil.rmtree(folder / "files", ignore_errors=True)
     order = sorted(packages, key=lambda file: "/python-" not in file)  # The slowest starts first.
-    with TemporaryDirectory(dir=folder) as scratch, ThreadPoolExecutor(4) as pool:
-        unpacked = pool.map(
-            lambda file: unpack(file, packages[file], Path(scratch), options), order
-        )
-        files = assemble(python, list(unpacked))
+    is_wanted = partial(may_need, python=python)
+    with ThreadPoolExecutor(4) as pool:
+        unpacked = pool.map(lambda file: unpack(file, packages[file], is_wanted, options), order)
+        names = (conda_release(file)[0] for file in order)
+        files = assemble(python, dict(zip(names, unpacked, strict=True)))
     make_folders(folder / "files", files)
     for name, content in files.items():
         create_file(f"{folder}/files/{name}", [content], executable=False)

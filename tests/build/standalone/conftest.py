@@ -52,6 +52,11 @@ class Channel:
         about = {"name": name, "version": version, "build": build, "build_number": 0}
         about |= {"subdir": subdir, "depends": list(depends), "license": "MIT"}
         info = {"info/index.json": json.dumps(about).encode(), "info/licenses/LICENSE": b"Free."}
+        paths = [
+            {"_path": path, "path_type": "softlink" if isinstance(content, str) else "hardlink"}
+            for path, content in files.items()
+        ]
+        info["info/paths.json"] = json.dumps({"paths": paths, "paths_version": 1}).encode()
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:bz2") as archive:
             for path, content in (files | info).items():

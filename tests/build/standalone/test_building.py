@@ -109,6 +109,12 @@ def test_a_package_that_differs_from_the_lock_is_refused(root, channel):
     assert not (root / "dist/demo_darwin_amd64.hmap").exists()
 
 
+def test_a_package_with_a_name_that_leads_outside_is_refused(root, channel):
+    files = {"share/zoneinfo/../../../../outside": b"", "share/zoneinfo/UTC": "Zulu"}
+    channel.add("noarch", "tzdata", "2026b", files)
+    assert "cannot unpack noarch/tzdata-2026b" in problems(root, "linux/amd64")["dependency"]
+
+
 def test_each_obstacle_is_named(root, channel, monkeypatch):
     assert "build --standalone" in problems(root, frozen=True)["lock-stale"]
     assert "without --offline" in problems(root, offline=True)["dependency"]
