@@ -30,6 +30,18 @@ func NewPluginFactory(name string, config map[string]interface{}) (hmapdevSDK.Pl
 	return NewPlugin(name, config)
 }
 """
+_STDOUT = re.compile(r"\bos\.Stdout\b")
+# Go initialises variables by the order of their files' names, so this precedes the author's.
+_PIPE_FILE = "0_hmapdev.go"
+_PIPE = b"""package main
+
+import "os"
+
+var hmapdevPipe = func() (pipe *os.File) {
+	pipe, os.Stdout = os.Stdout, os.Stderr
+	return
+}()
+"""
 
 
 class Overlay(NamedTuple):
@@ -80,7 +92,20 @@ def make_overlay(project: Project, sdk: GoSdk, asked: Sequence[str]) -> Overlay 
     }
     for name, path in misnamed.items():
         generated[name] = MODULE_PATH.sub(sdk_module, _read(path)).encode("latin-1")
+    generated |= _reserve_stdout({name: generated[name] for name in sdk.wrapper})
     return Overlay(generated | vendored, sdk_files)
+
+
+def _reserve_stdout(wrapper: dict[str, bytes]) -> dict[str, bytes]:
+    """Leave stdout to the wrapper's frames, and send what the plugin prints to stderr."""
+    changed: dict[str, bytes] = {}
+    for name, content in wrapper.items():
+        text = content.decode("latin-1")
+        if _STDOUT.search(_COMMENT_OR_TEXT.sub(" ", text)):
+            # Go refuses an import that is left unused.
+            text = _STDOUT.sub("hmapdevPipe", text) + "\nvar _ = os.Stderr\n"
+            changed |= {name: text.encode("latin-1"), _PIPE_FILE: _PIPE}
+    return changed
 
 
 def _read(path: Path) -> str:

@@ -56,6 +56,11 @@ def test_it_changes_the_modes_of_its_own_files_only(probe):
         probe.call("probe_chmod", path=str(probe.runtime.home.path))
 
 
+def test_what_it_prints_is_logged_and_spoils_no_frame(probe):
+    assert probe.run(asyncio.wait_for(probe.runtime.call("probe_print", {}), 10)) == {}
+    probe.wait_for(lambda: '{"method": "printed"}' in probe.logs)
+
+
 def test_settings(probe):
     assert probe.call("probe_city") == {"content": "北京"}
     assert probe.call("probe_setting", value=2198972886) == {"content": "2.198972886e+09"}

@@ -16,6 +16,9 @@ type probe struct{}
 
 var released = make(chan bool)
 
+// As a logger would, this takes stdout before any function runs.
+var early = os.Stdout
+
 func NewPluginFactory(string, map[string]interface{}) (sdk.Plugin, error) { return probe{}, nil }
 
 func (probe) Name() string { return "probe" }
@@ -93,6 +96,11 @@ func tools(s *sdk.PluginSDK) map[string]sdk.ToolHandler {
 		},
 		"chmod": func(args object) (any, error) {
 			return object{}, os.Chmod(args["path"].(string), 0o640)
+		},
+		"print": func(object) (any, error) {
+			fmt.Fprintln(early, `{"method": "printed"}`)
+			fmt.Print("no newline")
+			return object{}, nil
 		},
 		"hold": func(object) (any, error) {
 			<-released

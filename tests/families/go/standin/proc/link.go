@@ -23,6 +23,7 @@ type frame struct {
 
 // link is the control plane, on stdin and stdout.
 type link struct {
+	out     *os.File
 	lastID  atomic.Uint64
 	waiting sync.Map
 }
@@ -46,7 +47,7 @@ func (l *link) listen(handle func(frame)) {
 
 // send needs no lock: os.File makes one Write at a time.
 func (l *link) send(sent frame) {
-	if err := json.NewEncoder(os.Stdout).Encode(sent); err != nil {
+	if err := json.NewEncoder(l.out).Encode(sent); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -68,8 +68,8 @@ type server[R Reference[R]] struct {
 var errCancelled = errors.New("the call was cancelled")
 
 // Serve runs the plugin until it is stopped.
-func Serve[R Reference[R]](wire Wire) {
-	s := &server[R]{wire: wire}
+func Serve[R Reference[R]](out *os.File, wire Wire) {
+	s := &server[R]{link: link{out: out}, wire: wire}
 	s.listen(s.respond)
 	if s.plugin != nil {
 		s.stop()
