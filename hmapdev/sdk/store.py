@@ -103,7 +103,7 @@ def declared_version(root: Path) -> str | None:
     return bare(found[1]) if found else None
 
 
-def _built_in_pins() -> list[str]:
+def built_in_pins() -> list[str]:
     """The versions that the one tree in `sdk_store` serves."""
     return (shipped("sdk_store") / "pins.txt").read_text("utf-8").split()
 
@@ -111,7 +111,7 @@ def _built_in_pins() -> list[str]:
 def available() -> list[Sdk]:
     """Every version, the newest first and branches last."""
     tree = shipped("sdk_store")
-    found = {pin: Sdk(f"v{pin}", None, tree) for pin in _built_in_pins()}
+    found = {pin: Sdk(f"v{pin}", None, tree) for pin in built_in_pins()}
     current = current_name()
     # Upstream's tool can install both spellings. The active one wins, and then the one with `v`.
     for path in sorted(_folders(store_root()), key=lambda path: (path.name == current, path.name)):
@@ -209,7 +209,7 @@ def install_hint(name: str) -> str:
 
 
 def _is_after_built_in(version: str) -> bool:
-    return all(version_order(version) > version_order(pin) for pin in _built_in_pins())
+    return all(version_order(version) > version_order(pin) for pin in built_in_pins())
 
 
 def default_pin(language: Language) -> str:

@@ -26,6 +26,15 @@ def test_a_new_project_is_clean_and_passes_its_own_test(tmp_path):
     assert "1 passed" in done.stdout, done.stdout
 
 
+@pytest.mark.parametrize(("version", "is_fetched"), [("1.3.0", False), ("1.9.0", True)])
+def test_a_lua_workflow_installs_an_sdk_that_is_not_built_in(tmp_path, version, is_fetched):
+    write_tree(tmp_path / "sdk", {"current": "main", "main/meta/meta.go": f'Version = "{version}"'})
+    env = {"HOMEAGENT_SDK_DIR": str(tmp_path / "sdk")}
+    hmapdev("init", "moon", "--lua", "--sdk", version, cwd=tmp_path, env=env)
+    workflow = (tmp_path / "moon/.github/workflows/build.yml").read_text()
+    assert re.findall("hmapdev sdk install (.*)", workflow) == (["main"] if is_fetched else [])
+
+
 def test_a_failing_test_shows_the_authors_lines_and_none_of_ours(tmp_path):
     project = create(tmp_path)
     write_tree(project, {"tests/test_plugin.py": "def test(plugin): plugin.call('demo_helo')"})

@@ -35,8 +35,14 @@ class LuaFamily(Family):
 
     def skeleton(self, template: str, name: str, sdk: str | None) -> Skeleton:
         from hmapdev.project.scaffold import Skeleton, pin
+        from hmapdev.sdk import store
 
-        return Skeleton(["lua"], {"sdk": pin(sdk, "lua")}, f"hmapdev call . {name}_hello")
+        used = store.resolve(pin(sdk, "lua"), "lua")
+        context: dict[str, object] = {"sdk": used.version}
+        if used.version not in store.built_in_pins():
+            install = f"hmapdev sdk install {used.folder.name}"
+            context["setup_steps"] = [("Install the SDK", install)]
+        return Skeleton(["lua"], context, f"hmapdev call . {name}_hello")
 
     def check_bundle(self, unpacked: UnpackedBundle, report: Report) -> None:
         from hmapdev.families.lua.sources import check_sources, read_sources
