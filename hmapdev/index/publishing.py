@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,6 +64,13 @@ def publish(bundles: Sequence[Path], folder: Path, tag: str | None = None) -> li
                 f"{bundle} is version {release.version}, and the tag is {tag}",
                 hint="Set the version in the project's manifest, commit, and tag that commit.",
             )
+    pairs = combinations(zip(bundles, described, strict=True), 2)
+    for (first, (manifest, one)), (second, (rival, other)) in pairs:
+        if manifest.name == rival.name and _clash(one, other):
+            raise HmapError(
+                f"{first} and {second} are both {manifest.name} {one.version}, for one platform",
+                hint="Publish one of them. The other may be left from an earlier build.",
+            )
     folder.mkdir(parents=True, exist_ok=True)
     with _editing(folder) as listing:
         results = [_add(listing, manifest, release) for manifest, release in described]
@@ -112,7 +120,7 @@ def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
     for other in releases:
         if other.sha256 == release.sha256:
             return Published(name, other, is_new=False)
-        if version_order(other.version) == order and _share_a_platform(other, release):
+        if _clash(other, release):
             raise HmapError(
                 f"{name} {other.version} is already published, with other content",
                 hint="A published version never changes. Raise the version, and build again.",
@@ -132,8 +140,10 @@ def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
     return Published(name, release, is_new=True)
 
 
-def _share_a_platform(one: Release, other: Release) -> bool:
-    """A release that names no platform is for all."""
+def _clash(one: Release, other: Release) -> bool:
+    """Whether two files claim one version and platform. One that names no platform is for all."""
+    if one.sha256 == other.sha256 or version_order(one.version) != version_order(other.version):
+        return False
     if not (one.platforms and other.platforms):
         return True
     return not set(one.platforms).isdisjoint(other.platforms)

@@ -29,6 +29,15 @@ def test_a_published_version_never_changes(made, site):
     assert tree(site) == before
 
 
+def test_two_files_for_one_release_are_both_named(made, site):
+    old, new = made(description="old"), made()
+    with pytest.raises(HmapError) as refused:
+        publish([old, made("fine"), new], site)
+    assert refused.value.message == f"{old} and {new} are both demo 1.0, for one platform"
+    assert not (site / "index.json").exists()
+    assert [each.is_new for each in publish([new, new], site)] == [True, False]
+
+
 def test_only_intact_bundles_of_the_tag_and_with_a_usable_version_are_published(made, site):
     for bundle, tag, why in [
         (alter(made(), {"plugin.bin": b"changed"}), None, "was changed"),
