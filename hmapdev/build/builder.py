@@ -126,7 +126,10 @@ class Builder(ABC):
         manifest, folder = self.project.manifest, self.options.sdk_path
         if not folder and manifest.sdk_path:
             folder = self.project.root / Path(manifest.sdk_path).expanduser()
-        with self.report.catching("sdk", file=PLG_JSON, field="sdk_path" if folder else "sdk"):
+        file, field = PLG_JSON, "sdk_path" if folder else "sdk"
+        if self.options.sdk_path:
+            file, field = "", "--sdk-path"
+        with self.report.catching("sdk", file=file, field=field):
             if folder and self.project.checkout:
                 self.project.require_own(folder, str(folder))
             if folder:

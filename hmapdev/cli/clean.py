@@ -17,5 +17,8 @@ def command(
     from hmapdev.project.problems import Report
 
     removed = clean(open_project(folder, Report()), outdir)
-    lines = [f"Removed {output.short_path(path)}" for path in removed]
+    lines = [
+        f"Removed {'the built files in ' if path.exists() else ''}{output.short_path(path)}"
+        for path in removed
+    ]
     output.report({"removed": removed}, "\n".join(lines) or "Nothing to remove", as_json)

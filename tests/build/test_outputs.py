@@ -89,6 +89,12 @@ def test_clean_leaves_no_empty_folders(tmp_path):
     assert clean(tmp_path, None) == []
 
 
+def test_clean_does_not_claim_a_folder_that_holds_other_files(tmp_path):
+    build(make_project(tmp_path, {"build/plugin.bin_linux_amd64": ""}))
+    assert hmapdev("clean", cwd=tmp_path).stdout.endswith("Removed the built files in build\n")
+    assert os.listdir(tmp_path / "build") == ["plugin.bin_linux_amd64"]
+
+
 def test_clean_stays_inside_the_build_folder_whatever_its_list_says(tmp_path):
     build(make_project(tmp_path, {"keep/a": ""}))
     (tmp_path / "build/link").symlink_to(tmp_path / "keep")

@@ -169,6 +169,11 @@ def test_an_sdk_of_another_wire_is_refused(tmp_path, wrapper, why):
     assert "hmapdev sdk install main" in problem["hint"]
 
 
+def test_a_wrong_sdk_path_is_blamed_on_the_option(tmp_path):
+    (problem,) = problems(project(tmp_path / "demo"), "--sdk-path", tmp_path / "nowhere")
+    assert (problem["field"], bool(problem["file"])) == ("--sdk-path", False)
+
+
 def test_a_project_that_needs_a_later_sdk_is_told_which(tmp_path):
     later = f'package main\nimport "{MODULE}/sdk"\nvar _ = sdk.PriorityL3\n'
     (problem,) = problems(project(tmp_path, {"later.go": later}, sdk=None))
