@@ -2,9 +2,8 @@
 
 from homeagent.chat.bot import Chat
 from homeagent.chat.incoming import Message, Notice
-from homeagent.chat.parts import Reply, image, mention, quote
+from homeagent.chat.parts import Reply, image, mention, quote, segment
 from homeagent.chat.sending import Receipt, SendError
-from homeagent.onebot.messages import segment
 
 __all__ = [
     "Chat",

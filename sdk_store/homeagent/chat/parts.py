@@ -2,7 +2,8 @@
 
 import base64
 import os
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
+from typing import Any, NoReturn
 
 from homeagent.onebot import inline, messages
 from homeagent.wire.extensions import Id, Segments
@@ -11,6 +12,17 @@ from homeagent.wire.frames import Json, shortened
 # Text is always sent as text, whatever codes it holds. Anything else is a OneBot segment.
 Part = str | Json
 Reply = Part | Sequence["Reply"] | None
+
+
+class _Segment(dict[str, Any]):
+    def __format__(self, _: str) -> NoReturn:
+        # Otherwise the chat would be sent this dict as text, with a picture's bytes in it.
+        raise TypeError('a segment cannot be part of a string; write [mention(user_id), " hello"]')
+
+
+def segment(kind: str, /, **data: Any) -> Json:
+    """Any OneBot segment."""
+    return _Segment(messages.segment(kind, **data))
 
 
 def image(source: "bytes | os.PathLike[str] | str") -> Json:
@@ -22,19 +34,19 @@ def image(source: "bytes | os.PathLike[str] | str") -> Json:
         if not source.lower().startswith(("http://", "https://")):
             problem = "is not an http address; for a file, pass a Path"
             raise ValueError(f"{shortened(source)!r} {problem}")
-        return messages.segment("image", file=source)
+        return segment("image", file=source)
     if isinstance(source, os.PathLike):
         with open(source, "rb") as file:
             source = file.read()
-    return messages.segment("image", file=inline.PREFIX + base64.b64encode(source).decode())
+    return segment("image", file=inline.PREFIX + base64.b64encode(source).decode())
 
 
 def mention(user_id: Id) -> Json:
-    return messages.segment("at", qq=str(user_id))
+    return segment("at", qq=str(user_id))
 
 
 def quote(message_id: Id) -> Json:
-    return messages.segment("reply", id=str(message_id))
+    return segment("reply", id=str(message_id))
 
 
 def flattened(*replies: Reply) -> Segments:
@@ -43,7 +55,9 @@ def flattened(*replies: Reply) -> Segments:
         if isinstance(reply, list | tuple):
             segments += flattened(*reply)
         elif isinstance(reply, dict) and "type" in reply:
-            segments.append(reply)
+            segments.append(dict(reply))
+        elif isinstance(reply, Coroutine):
+            raise TypeError(f"{getattr(reply, '__qualname__', 'a call')} needs an await before it")
         elif not isinstance(reply, str | None):
             raise TypeError(
                 f"a message is made of text and segments such as image(...), "

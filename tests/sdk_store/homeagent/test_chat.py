@@ -3,7 +3,7 @@
 import pytest
 
 from hmapdev.testing import CallError, Harness
-from homeagent.chat import image, segment
+from homeagent.chat import image, mention, quote, segment
 from homeagent.chat.sending import chat_id_of
 from tests.plugins import project
 
@@ -84,6 +84,18 @@ def test_replies_with_pictures_mentions_and_quotes(bot):
 def test_a_string_is_never_read_as_a_file():
     with pytest.raises(ValueError, match="pass a Path"):
         image("a.png")
+
+
+@pytest.mark.parametrize("part", [mention(1), quote(1), image(b"png"), segment("face", id="1")])
+def test_a_segment_in_an_f_string_is_not_sent_as_text(part):
+    with pytest.raises(TypeError, match="cannot be part of a string"):
+        f"{part} 你好"
+    assert f"{part!r}" == repr(dict(part))
+
+
+def test_a_reply_that_was_not_awaited_is_named(bot):
+    with pytest.raises(CallError, match=r"Store\.get needs an await"):
+        bot.call("p_run", code="chat.send('group:5', plugin.store.get('key'))")
 
 
 def test_a_pattern_needs_no_address_and_gets_its_groups(bot):
