@@ -5,7 +5,7 @@ import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, TextIO
 
 import typer
 
@@ -30,7 +30,7 @@ def short_path(path: os.PathLike[str]) -> str:
 
 
 def result(text: str) -> None:
-    print(printable(text), flush=True)
+    _write_line(printable(text), sys.stdout)
 
 
 def result_json(value: Any) -> None:
@@ -46,20 +46,20 @@ def report(value: Any, text: str, as_json: bool) -> None:
 
 
 def note(text: str) -> None:
-    _to_stderr(printable(text))
+    _write_line(printable(text), sys.stderr)
 
 
 def warning(message: str, hint: str = "") -> None:
-    _to_stderr(labelled("warning", message, hint))
+    _write_line(labelled("warning", message, hint), sys.stderr)
 
 
 def error(message: str, hint: str = "") -> None:
-    _to_stderr(labelled("error", message, hint))
+    _write_line(labelled("error", message, hint), sys.stderr)
 
 
-def _to_stderr(text: str) -> None:
+def _write_line(text: str, stream: TextIO) -> None:
     # One write: the log's thread could come between a text and its line break.
-    print(f"{text}\n", end="", file=sys.stderr, flush=True)
+    print(f"{text}\n", end="", file=stream, flush=True)
 
 
 def labelled(label: str, message: str, hint: str = "") -> str:

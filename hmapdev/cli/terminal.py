@@ -14,6 +14,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from hmapdev.base.errors import HmapError
 from hmapdev.base.locations import cache_dir
 from hmapdev.bot.links.simulated.chat import Utterance
+from hmapdev.bot.messages.outgoing import is_query
 from hmapdev.cli import launching, output
 from hmapdev.cli.keyboard import Keyboard
 from hmapdev.cli.replies import ReplyPrinter
@@ -99,8 +100,11 @@ class Terminal:
 
     async def do_say(self, text: str) -> None:
         """TEXT: send a private chat message"""
-        for action in (await self._bench.bot.chat.say(Utterance(text))).actions:
+        actions = (await self._bench.bot.chat.say(Utterance(text))).actions
+        for action in actions:
             self._replies.print(action)
+        if all(is_query(action["action"]) for action in actions):
+            output.note(f"no reply to: {text}")
 
     async def do_settings(self, _: str) -> None:
         """: show the settings"""

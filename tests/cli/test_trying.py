@@ -110,6 +110,7 @@ def test_dev_reloads_what_changed_and_survives_a_broken_edit(tmp_path):
         source.write_text("def (")
         expect("plugin.py:1")
         expect("Howdy you", "say /hi you")
+        expect("no reply to: ignored", "say ignored")
         expect('g.token = "********"', "set g.token=hunter2\nsettings")
         expect("stage: on_input", "watch stages\ninput hello")
         dev.stdin.close()
