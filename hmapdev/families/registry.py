@@ -53,6 +53,12 @@ def _no_project(root: Path) -> HmapError:
     if (root / "plugin.json").is_file():
         hint = "Bundle it with `hmapdev pack`."
         return HmapError(f"{root} holds a built plugin, not a project", hint=hint)
+    if (root / "__init__.py").is_file():
+        hint = (
+            "Name the folder above it that has pyproject.toml. If a NoneBot plugin has none, run\n"
+            "`hmapdev init NAME --template nonebot`, and copy this folder into NAME/plugins."
+        )
+        return HmapError(f"{root} is a Python package, not a project", hint=hint)
     manifests = [family.setting_files[0] for family in FAMILIES if family.setting_files]
     return HmapError(
         f"{root} has no {' or '.join([PLG_JSON, *manifests])}",

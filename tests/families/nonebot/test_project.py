@@ -114,3 +114,10 @@ def test_add_and_remove_change_the_set(tmp_path, before, after):
     assert (listed(), "# mine" in path.read_text()) == (after, bool(before))
     hmapdev("remove", "nonebot-plugin-waiter", cwd=path.parent)
     assert not listed()
+
+
+def test_a_plugin_without_a_project_is_told_where_to_go(tmp_path):
+    write_tree(tmp_path, {"luck/__init__.py": "from nonebot import on_command"})
+    said = hmapdev("build", tmp_path / "luck", status=1).stderr
+    assert "is a Python package, not a project" in said
+    assert "--template nonebot" in said
