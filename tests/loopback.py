@@ -35,3 +35,15 @@ def serving(handler):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def silent_server():
+    """The URL of a port that answers nothing. A client may try it once, and not again."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f"http://127.0.0.1:{server.getsockname()[1]}"
+        server.setblocking(False)
+        with suppress(BlockingIOError):
+            server.accept()[0].close()
+            server.accept()[0].close()
+            raise AssertionError("the client tried again")

@@ -4,7 +4,6 @@ import hmac
 import http.client
 import itertools
 import json
-import threading
 import time
 from collections import deque
 from contextlib import ExitStack
@@ -88,7 +87,6 @@ class NapCat:
         self.actions = []
         self.account = Account()
         self._script = deque()
-        self._closing = threading.Event()
         self._running = ExitStack()
         server = self._running.enter_context(serving(_Handler))
         server.napcat, self.url = self, server.origin
@@ -97,7 +95,6 @@ class NapCat:
         return self
 
     def __exit__(self, *_):
-        self._closing.set()
         self._running.close()
 
     def reset(self):
@@ -110,10 +107,6 @@ class NapCat:
     def queue(self):
         """Answer as OneBot allows, and as other clients do."""
         self.respond(200, {"status": "async", "retcode": 1, "data": None})
-
-    def hang(self):
-        """Take the action and never answer."""
-        self._script.append(lambda: self._closing.wait() and None)
 
     def drop(self):
         """Take the action and close the connection."""

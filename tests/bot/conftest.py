@@ -1,7 +1,10 @@
+import asyncio
 from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 
+from hmapdev.bot.outbound import pacing
 from tests.bot.qq_socket import Live
 from tests.plugins import bundle
 
@@ -83,6 +86,23 @@ def bot(start_plugin, puppet):
         return start_plugin(*beside, *paths, config=config, secrets={"admin_user_ids": [1]})
 
     return start
+
+
+@pytest.fixture
+def turns(skip_time, monkeypatch):
+    """A push's wait takes no real time. It sets `awaited`, and ends only while `allowed` is set."""
+    turns = SimpleNamespace(awaited=asyncio.Event(), allowed=asyncio.Event())
+    turns.allowed.set()
+
+    async def wait(seconds):
+        if seconds:
+            turns.awaited.set()
+            await turns.allowed.wait()
+            skip_time(seconds)
+            await asyncio.sleep(1e-6)  # A timer of our own runs after those that are due.
+
+    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
+    return turns
 
 
 @pytest.fixture

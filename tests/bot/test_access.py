@@ -192,16 +192,18 @@ def test_friends_are_those_that_qq_says(live):
     assert [each["status"] for each in pushes] == ["failed", "sent"]
 
 
-def test_a_push_that_waited_is_dropped_if_only_friends_may_chat_by_then(live):
-    bot = live({"limits": {"pushes_per_minute": 30}}, p=ECHO)
+def test_a_push_that_waited_is_dropped_if_only_friends_may_chat_by_then(turns, live):
+    turns.allowed.clear()
+    bot = live({"limits": {"pushes_per_minute": 1}}, p=ECHO)
     qq, outbox = bot.connect(), bot.harness.bot.outbox
     push = {"action": "send_private_msg", "params": {"user_id": 777, "message": "x"}}
 
     async def push_and_restrict():
         first = await outbox.send(push, None, "p")
         second = asyncio.ensure_future(outbox.send(push, None, "p"))
-        await asyncio.sleep(0.2)
+        await turns.awaited.wait()
         bot.harness.bot.access_editor.patch({"private": "friends"})
+        turns.allowed.set()
         return first, await second
 
     first, second = bot.harness.run(push_and_restrict())

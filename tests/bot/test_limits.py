@@ -1,11 +1,9 @@
 """The brakes on one user, and the pace of pushes."""
 
-import asyncio
 import itertools
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
-from types import SimpleNamespace
 
 import pytest
 
@@ -97,22 +95,6 @@ def test_a_window_counts_as_a_list_of_all_times_would(monkeypatch, seed):
         times.append((key, now))
 
 
-@pytest.fixture
-def turns(skip_time, monkeypatch):
-    """A push's wait takes no real time. While this event is clear, it does not end."""
-    allowed = asyncio.Event()
-    allowed.set()
-
-    async def wait(seconds):
-        if seconds:
-            await allowed.wait()
-            skip_time(seconds)
-            await asyncio.sleep(1e-6)  # A timer of our own runs after those that are due.
-
-    monkeypatch.setattr(pacing, "asyncio", SimpleNamespace(**vars(asyncio) | {"sleep": wait}))
-    return allowed
-
-
 def timed(qq):
     """When each action reaches the client."""
     times, answer = [], qq.account.answer_frame
@@ -166,7 +148,7 @@ def test_a_tool_that_pushes_is_not_timed_out_but_a_stuck_handler_beside_it_is(
 def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(
     turns, live, monkeypatch
 ):
-    turns.clear()
+    turns.allowed.clear()
     monkeypatch.setattr(pacing, "MAX_WAITING", 20)
     bot = live({"limits": {"pushes_per_minute": 120}}, beside=[plugin_of("python")], p=ECHO)
     qq, other = bot.connect(), bot.connect(account=901)
@@ -192,7 +174,7 @@ def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(
         pushing = pool.submit(push, "10000")
         queues = pacer._queues.values()
         bot.harness.wait_for(lambda: any(queue.waiting["p"] for queue in queues))
-        bot.harness.do(turns.set)
+        bot.harness.do(turns.allowed.set)
         pushing.result()
     bot.harness.wait_for(
         lambda: not bot.harness.runtime.supervisor.slots["my_plugin"].process.tasks
@@ -203,7 +185,7 @@ def test_a_broadcast_holds_up_no_reply_no_other_plugin_and_no_other_account(
 
 
 def test_a_plugin_that_is_disabled_pushes_no_more(turns, live):
-    turns.clear()
+    turns.allowed.clear()
     job = {"schedules": [handled("news", cron={"hour": 8}, group_ids=[*range(1, 13)])]}
     bot = live({"limits": {"pushes_per_minute": 3}}, p=job)
     qq, harness = bot.connect(), bot.harness
@@ -211,7 +193,7 @@ def test_a_plugin_that_is_disabled_pushes_no_more(turns, live):
     running = harness.do(lambda: harness.bot.tasks.start(harness.bot.scheduler.run(schedule)))
     qq.delivered()
     harness.run(harness.runtime.supervisor.set_enabled("p", False))
-    harness.do(turns.set)
+    harness.do(turns.allowed.set)
     harness.wait_for(running.done)
     assert len(qq.account.delivered) == 1
     assert "p was stopped with pushes still unsent" in harness.logs

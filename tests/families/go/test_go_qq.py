@@ -8,7 +8,7 @@ import pytest
 
 from hmapdev.runtime.errors import StartError
 from hmapdev.testing import Harness
-from tests.loopback import free_address
+from tests.loopback import free_address, silent_server
 from tests.napcat import ADMIN, BOT, GROUP, USER, NapCat, message
 from tests.napcat import post as post_event
 from tests.support import hmapdev, run_pytest
@@ -159,9 +159,8 @@ def test_the_store_is_bounded_and_versioned(bot):
 def test_a_send_reports_what_happened_and_is_never_repeated(bot, napcat):
     napcat.fail("muted")
     assert "muted" in send(bot, "a")
-    for outcome, seconds in ((napcat.hang, 0.5), (napcat.queue, 20), (napcat.drop, 20)):
+    for outcome in (napcat.queue, napcat.drop):
         outcome()
-        bot.set("timeout", seconds)
         assert "unconfirmed" in send(bot, "a")
     napcat.respond(307, headers={"Location": f"{napcat.url}/send_group_msg"})
     assert "307" in send(bot, "a")
@@ -170,7 +169,11 @@ def test_a_send_reports_what_happened_and_is_never_repeated(bot, napcat):
     assert "setting token" in send(bot, "a")
     bot.set("napcat_url", f"http://{free_address()}")
     assert "cannot reach" in send(bot, "a")
-    assert len(napcat.actions) == 5
+    assert len(napcat.actions) == 4
+    with silent_server() as url:
+        bot.set("napcat_url", url)
+        bot.set("timeout", 0.5)
+        assert "unconfirmed" in send(bot, "a")
 
 
 def test_media_comes_only_from_the_data_folder(bot, napcat, tmp_path):
