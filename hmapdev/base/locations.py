@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Literal
 
 # Marks a runtime's home, which holds secrets and so must never be packed with a project.
@@ -42,8 +43,6 @@ def is_noexec(folder: Path | str) -> bool:
 
 def scratch_for_programs() -> Path | None:
     """Where to make a temporary folder whose files must run. None if TMPDIR will do."""
-    from tempfile import gettempdir
-
     if not is_noexec(gettempdir()):
         return None
     # Not one of the cache's sections, so that a long run's files are never pruned.

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from difflib import get_close_matches
 from functools import cache
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -80,8 +81,6 @@ def _fields_of(model: Any) -> dict[str, _Field]:
 
 
 def _nearest(key: str, known: Mapping[str, _Field]) -> str:
-    from difflib import get_close_matches
-
     near = get_close_matches(key, known, n=1)
     return f'Did you mean "{near[0]}"?' if near else "Remove it."
 

@@ -16,6 +16,7 @@ from hmapdev.build.dependencies.declared import Declared
 from hmapdev.build.dependencies.environments import Environment
 from hmapdev.build.dependencies.host_needs import host_needs
 from hmapdev.build.dependencies.inference import KNOWN_IMPORTS, packages_of
+from hmapdev.build.dependencies.layout import lay_out
 from hmapdev.build.dependencies.lists import DependencyList, JsonList
 from hmapdev.build.dependencies.lock import LOCK, Interpreter, Lock, Wanted, read_lock
 from hmapdev.build.dependencies.locking import current_lock, unsaved_lock
@@ -215,8 +216,6 @@ class PythonBuilder(Builder):
     def _layout(self, sets: Mapping[Environment, Vendored]) -> Layout:
         if not sets:
             return Layout([], portable=True, per_python=False)
-        from hmapdev.build.dependencies.layout import lay_out
-
         return lay_out(sets, self.project.root, self.report)
 
     def _vendor(

@@ -16,11 +16,7 @@ from hmapdev.base.platforms import host_platform
 from hmapdev.bundle.entries import Entry
 from hmapdev.bundle.filelist import FILE_LIST, FileList, Record, parse_file_list
 from hmapdev.bundle.manifest import BINARY
-from hmapdev.bundle.parallel import run_jobs
 from hmapdev.project.files import BUILD_FOLDER
-
-# Creating a file takes as long as compressing this many bytes.
-_WORK_PER_FILE = 4 << 10
 
 
 def require_room(root: Path, entries: Sequence[Entry]) -> None:
@@ -61,22 +57,10 @@ def sync(root: Path, entries: Sequence[Entry], digests: Mapping[str, str], recor
             claimed = old._replace(digests=old.digests | dict.fromkeys(stale, ""))
             write_atomic(folder / FILE_LIST, claimed.encode())
         _delete(folder, old.digests.keys() - placed.keys())
-        _write_all(folder, {name: placed[name] for name in stale})
+        make_folders(folder, stale)
+        for name in stale:
+            _write(f"{folder}/{name}", placed[name])
         write_atomic(folder / FILE_LIST, wanted.encode())
-
-
-def _write_all(folder: Path, files: Mapping[str, Entry]) -> None:
-    """Threads take whole folders, since a folder gets its new files one at a time."""
-    make_folders(folder, files)
-    by_folder: dict[str, list[str]] = {}
-    for name in files:
-        by_folder.setdefault(name.rpartition("/")[0], []).append(name)
-
-    def write(names: list[str]) -> None:
-        for name in names:
-            _write(f"{folder}/{name}", files[name])
-
-    run_jobs(write, ((len(names) * _WORK_PER_FILE, names) for names in by_folder.values()))
 
 
 def _write(path: str, entry: Entry) -> None:

@@ -1,6 +1,7 @@
 """What a bundle needs of its host, and whether this machine has it."""
 
 import os
+import platform
 import sys
 from typing import Annotated, NamedTuple, Self
 
@@ -54,8 +55,6 @@ class Machine(NamedTuple):
 
 def this_machine() -> Machine:
     if sys.platform == "darwin":
-        import platform
-
         return Machine(host_platform(), platform.mac_ver()[0])
     try:
         return Machine(host_platform(), str(os.confstr("CS_GNU_LIBC_VERSION")).split()[1])

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 
-from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE, with_parents
+from hmapdev.base.archives.members import MAX_DEPTH, MAX_ENTRIES, MAX_UNPACKED_SIZE
 from hmapdev.base.documents import is_plain_utf8, parse_json
 from hmapdev.base.errors import HmapError
 from hmapdev.bundle.manifest import (
@@ -60,23 +60,13 @@ def name_violations(names: Collection[str]) -> list[Violation]:
             ]
         if len(name) > MAX_DEPTH or not name.isascii():
             found += _encoding_violations(name)
-    return found + _collisions(names) if _may_collide(names) else found
+    return found + _collisions(names)
 
 
 def _may_break_a_rule(names: Collection[str]) -> bool:
     """One look at all the names together is far quicker than one at each."""
     text = f"/{'/'.join(names)}/"
     return not text.isprintable() or any(mark in text for mark in ("..", "//", "/./", ":/", "\\"))
-
-
-def _may_collide(names: Collection[str]) -> bool:
-    folders = with_parents({name.rpartition("/")[0] for name in names})
-    paths = _as_a_mac_sees("\0".join([*names, *folders])).split("\0")
-    return len(set(paths)) < len(paths)
-
-
-def _as_a_mac_sees(path: str) -> str:
-    return unicodedata.normalize("NFD", path).casefold()
 
 
 def _encoding_violations(name: str) -> list[Violation]:
@@ -98,7 +88,7 @@ def _collisions(names: Iterable[str]) -> list[Violation]:
     folders = {""}
 
     def claim(path: str, shown: str) -> None:
-        key = _as_a_mac_sees(path)
+        key = unicodedata.normalize("NFD", path).casefold()
         if (other := taken.get(key)) is None:
             taken[key] = shown
         elif other.rstrip("/") == path:

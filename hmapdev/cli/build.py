@@ -3,6 +3,9 @@ from typing import Annotated
 
 import typer
 
+from hmapdev.build.builder import Options
+from hmapdev.build.pipeline import build
+from hmapdev.bundle.rules import human_size
 from hmapdev.cli import output
 from hmapdev.cli.building import (
     FrozenOption,
@@ -14,6 +17,7 @@ from hmapdev.cli.building import (
     reporting,
 )
 from hmapdev.cli.progress import progress_bar
+from hmapdev.families.registry import open_builder
 
 
 def command(
@@ -40,11 +44,6 @@ def command(
     """Check a project and write a bundle for each target."""
     described: list[object] = []
     with reporting(as_json, bundles=described) as report, progress_bar("Packing") as progress:
-        from hmapdev.build.builder import Options
-        from hmapdev.build.pipeline import build
-        from hmapdev.bundle.rules import human_size
-        from hmapdev.families.registry import open_builder
-
         options = Options(
             targets=targets or (),
             outdir=outdir,

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from hmapdev.cli import output
-
-if TYPE_CHECKING:
-    from hmapdev.project.problems import Report
+from hmapdev.project.problems import Report
 
 TargetOption = Annotated[
     list[str] | None,
@@ -38,10 +36,8 @@ OfflineOption = Annotated[bool, typer.Option("--offline", help="Use only cached 
 
 
 @contextmanager
-def reporting(as_json: bool, **results: object) -> Iterator["Report"]:
+def reporting(as_json: bool, **results: object) -> Iterator[Report]:
     """Print every problem that the block finds, and exit with 1 if any is an error."""
-    from hmapdev.project.problems import Report
-
     report = Report()
     try:
         with report.catching("project"):

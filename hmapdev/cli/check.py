@@ -3,6 +3,8 @@ from typing import Annotated
 
 import typer
 
+from hmapdev.build.builder import Options
+from hmapdev.build.pipeline import check
 from hmapdev.cli import output
 from hmapdev.cli.building import (
     FrozenOption,
@@ -13,6 +15,7 @@ from hmapdev.cli.building import (
     TargetOption,
     reporting,
 )
+from hmapdev.families.registry import FAMILIES, open_builder, private_files_in_bundle
 
 
 def command(
@@ -26,8 +29,6 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Report every problem of a project or a bundle, without running its code."""
-    from hmapdev.families.registry import FAMILIES, open_builder, private_files_in_bundle
-
     with reporting(as_json) as report:
         if plugin.is_file():
             from hmapdev.build.audit import check_bundle
@@ -35,9 +36,6 @@ def command(
             code_checks = [family.check_bundle for family in FAMILIES]
             check_bundle(plugin, code_checks, private_files_in_bundle, report)
         else:
-            from hmapdev.build.builder import Options
-            from hmapdev.build.pipeline import check
-
             options = Options(
                 targets or (),
                 pythons=python or (),

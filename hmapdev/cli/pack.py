@@ -6,9 +6,16 @@ from typing import Annotated
 import typer
 
 from hmapdev.base.errors import UsageError
+from hmapdev.build.pack import BuiltPlugin, plugin_folder
+from hmapdev.bundle.checksums import checksums_of, renew
+from hmapdev.bundle.filelist import SIGNATURE
+from hmapdev.bundle.rules import human_size
+from hmapdev.bundle.writer import Writer
 from hmapdev.cli import output
 from hmapdev.cli.building import LargeOption
 from hmapdev.cli.progress import progress_bar
+from hmapdev.families.registry import private_files_in_bundle
+from hmapdev.project.problems import Report
 
 
 def command(
@@ -27,14 +34,6 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Bundle a built plugin folder, or repair a hand-made zip. Nothing is compiled."""
-    from hmapdev.build.pack import BuiltPlugin, plugin_folder
-    from hmapdev.bundle.checksums import checksums_of, renew
-    from hmapdev.bundle.filelist import SIGNATURE
-    from hmapdev.bundle.rules import human_size
-    from hmapdev.bundle.writer import Writer
-    from hmapdev.families.registry import private_files_in_bundle
-    from hmapdev.project.problems import Report
-
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, UnicodeError):

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Collection, Mapping
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from hmapdev.base.errors import HmapError
@@ -97,8 +98,6 @@ def _take_scripts(info: Path, rows: Rows) -> tuple[str, ...]:
 
 def _entry_point_script(info: Path, script: str) -> bytes:
     """Our own, since uv's wording changes from one release to the next."""
-    from importlib.metadata import PathDistribution
-
     for point in PathDistribution(info).entry_points.select(name=script):
         if point.group in ("console_scripts", "gui_scripts"):
             name = point.attr.partition(".")[0]

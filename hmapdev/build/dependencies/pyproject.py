@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from glob import glob
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -202,8 +203,6 @@ def _workspace_of(document: Pyproject, folder: Path) -> tuple[Path, _Uv]:
 
 
 def _members(top: Path, table: _Uv) -> list[Path]:
-    from glob import glob
-
     def matching(patterns: Sequence[str]) -> set[Path]:
         return {(top / name).resolve() for each in patterns for name in glob(each, root_dir=top)}
 
