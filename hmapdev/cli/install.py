@@ -1,6 +1,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -40,6 +41,11 @@ def command(
     as_json: output.JsonOption = False,
 ) -> None:
     """Install or upgrade plugins in a home or a HomeAgent kernel."""
+    others = [source for source in sources if not source.startswith("git+")]
+    urls = [source for source in others if "://" in source]
+    files = [source for source in others if source not in urls and _is_file(source)]
+    names = [source for source in sources if source not in (*urls, *files)]
+    paths = _in_order(list(map(Path, files)))
     host = destination.connect_to(
         to,
         home,
@@ -49,10 +55,6 @@ def command(
         python=python,
         makes_home=True,
     )
-    others = [source for source in sources if not source.startswith("git+")]
-    urls = [source for source in others if "://" in source]
-    files = [source for source in others if source not in urls and _is_file(source)]
-    names = [source for source in sources if source not in (*urls, *files)]
 
     def attempt(put: Callable[[Source], Record], source: Source) -> Record:
         try:
@@ -74,8 +76,7 @@ def command(
                 if answer.get("status") == "failed" and os.path.isdir(answer["name"]):
                     answer["details"] += f"\nFor the folder: hmapdev install ./{answer['name']}"
                 yield answer
-        for path in _required_first(list(map(Path, files))):
-            yield attempt(host.install_file, path)
+        yield from (attempt(host.install_file, path) for path in paths)
 
     destination.show(install(), as_json=as_json, single=len(sources) == 1 and not names)
 
@@ -89,18 +90,28 @@ def _is_file(source: str) -> bool:
     )
 
 
-def _required_first(bundles: list[Path]) -> list[Path]:
+def _in_order(bundles: list[Path]) -> list[Path]:
+    """Each after those that it requires."""
     if len(bundles) < 2:
         return bundles
     from hmapdev.bundle.reader import open_bundle
     from hmapdev.runtime.supervise.ordering import in_waves
 
-    names, requires = {}, {}
+    manifests, requires = {}, {}
     for path in bundles:
         # Installing it will report the problem.
         with suppress(HmapError, OSError), open_bundle(path) as bundle:
-            names[path] = bundle.manifest.name
-            requires[names[path]] = bundle.requires
+            manifests[path] = bundle.manifest
+            requires[bundle.manifest.name] = bundle.requires
+    # `dist/*.hmap` may match a stale bundle, and the order of names must not pick the version.
+    for (path, one), (other_path, other) in combinations(manifests.items(), 2):
+        if one.name == other.name and one.version != other.version:
+            raise HmapError(
+                f"{path} and {other_path} are versions {one.version} and {other.version} "
+                f"of {one.name}",
+                hint="Name only the one to install.",
+            )
     waves, _ = in_waves(requires)
     turn = {name: number for number, wave in enumerate(waves) for name in wave}
+    names = {path: manifest.name for path, manifest in manifests.items()}
     return sorted(bundles, key=lambda path: turn.get(names.get(path, ""), len(waves)))

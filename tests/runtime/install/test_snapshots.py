@@ -409,6 +409,12 @@ def test_install_goes_on_after_a_bundle_that_fails(first, home, tmp_path):
     assert (said.stdout, "damaged.hmap" in said.stderr) == ("installed ledger 1\n", True)
 
 
+def test_two_versions_of_one_plugin_are_not_installed_in_the_order_given(first, home, tmp_path):
+    said = hmapdev("install", ledger(tmp_path, "2", ""), first, "--home", home, status=1)
+    assert "versions 2 and 1 of ledger" in said.stderr
+    assert not (home / "plugins/ledger").exists()
+
+
 def test_a_purge_says_that_data_behind_a_link_stays(first, home, tmp_path):
     disk = write_tree(tmp_path / "disk", {"file": "kept"})
     hmapdev("install", first, "--home", home)
