@@ -22,6 +22,9 @@ def command(
     tag: Annotated[
         str | None, typer.Option(metavar="VERSION", help="Refuse a bundle of any other version.")
     ] = None,
+    accept_signer: Annotated[
+        bool, typer.Option("--accept-signer", help="Allow another key than last time, or none.")
+    ] = False,
     as_json: output.JsonOption = False,
 ) -> None:
     """Add bundles to an index, a folder that any web server can serve."""
@@ -29,7 +32,7 @@ def command(
     if bool(bundles) == bool(marks):
         raise UsageError("give either bundles, or --yank or --unyank")
     if bundles:
-        _publish(bundles, to, tag, as_json)
+        _publish(bundles, to, tag, accept_signer, as_json)
         return
     from hmapdev.index.publishing import set_yanked
 
@@ -39,12 +42,14 @@ def command(
     output.report(records, "\n".join(lines), as_json)
 
 
-def _publish(bundles: list[Path], to: Path, tag: str | None, as_json: bool) -> None:
+def _publish(
+    bundles: list[Path], to: Path, tag: str | None, accept_signer: bool, as_json: bool
+) -> None:
     import msgspec
 
     from hmapdev.index.publishing import publish
 
-    results = publish(bundles, to, tag)
+    results = publish(bundles, to, tag, accept_signer=accept_signer)
     if as_json:
         output.result_json(
             [

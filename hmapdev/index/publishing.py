@@ -15,7 +15,7 @@ from hmapdev.base.files import locked, replacing, write_atomic
 from hmapdev.base.versions import version_order
 from hmapdev.bundle.manifest import Manifest
 from hmapdev.bundle.reader import open_bundle
-from hmapdev.bundle.signing import examine
+from hmapdev.bundle.signing import SignerChangedError, examine
 from hmapdev.bundle.violations import enforce
 from hmapdev.index.listing import (
     FORMAT,
@@ -55,7 +55,9 @@ def describe(path: Path) -> tuple[Manifest, Release]:
     )
 
 
-def publish(bundles: Sequence[Path], folder: Path, tag: str | None = None) -> list[Published]:
+def publish(
+    bundles: Sequence[Path], folder: Path, tag: str | None = None, *, accept_signer: bool = False
+) -> list[Published]:
     """All or none. The listing is written last, so it never names a file that is not there."""
     described = [describe(path) for path in bundles]
     for bundle, (_, release) in zip(bundles, described, strict=True):
@@ -73,7 +75,7 @@ def publish(bundles: Sequence[Path], folder: Path, tag: str | None = None) -> li
             )
     folder.mkdir(parents=True, exist_ok=True)
     with _editing(folder) as listing:
-        results = [_add(listing, manifest, release) for manifest, release in described]
+        results = [_add(listing, *each, accept_signer) for each in described]
         for bundle, (_, release) in zip(bundles, described, strict=True):
             _store(bundle, folder / release.file)
     return results
@@ -109,7 +111,7 @@ def _editing(folder: Path) -> Iterator[Listing]:
         write_atomic(path, data)
 
 
-def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
+def _add(listing: Listing, manifest: Manifest, release: Release, accept_signer: bool) -> Published:
     name, order = manifest.name, version_order(release.version)
     if not VERSION.fullmatch(release.version):
         raise HmapError(
@@ -125,6 +127,8 @@ def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
                 f"{name} {other.version} is already published, with other content",
                 hint="A published version never changes. Raise the version, and build again.",
             )
+    if not accept_signer:
+        _require_same_signer(name, release, releases)
     release.yanked = any(each.yanked for each in releases if version_order(each.version) == order)
     releases.append(release)
     releases.sort(key=lambda each: version_order(each.version), reverse=True)
@@ -138,6 +142,17 @@ def _add(listing: Listing, manifest: Manifest, release: Release) -> Published:
             tags=manifest.tags,
         )
     return Published(name, release, is_new=True)
+
+
+def _require_same_signer(name: str, release: Release, newest_first: list[Release]) -> None:
+    """Users would refuse the upgrade, and the version could not be published again."""
+    order = version_order(release.version)
+    earlier = (e for e in newest_first if version_order(e.version) <= order and not e.yanked)
+    if (last := next(earlier, None)) and last.signer not in ("", release.signer):
+        raise HmapError(
+            SignerChangedError(f"{name} {last.version}", last.signer, release.signer).message,
+            hint="Its users would refuse it. Sign it with that key, or add --accept-signer.",
+        )
 
 
 def _clash(one: Release, other: Release) -> bool:

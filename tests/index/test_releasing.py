@@ -99,6 +99,26 @@ def test_two_signed_releases_are_installed_configured_upgraded_and_rolled_back(
         assert service.call("greeter_hello") == {"content": "你好 from 1.0.0"}
 
 
+def test_a_slip_in_signing_does_not_use_up_the_version(tmp_path):
+    def publish(version, key, *options, status=0):
+        files = {"plugin.json": manifest(name="top", version=version)}
+        bundle = write_bundle(tmp_path / "top.hmap", files)
+        if key:
+            hmapdev("sign", bundle, "--key", tmp_path / key)
+        return hmapdev("publish", bundle, "--to", tmp_path / "site", *options, status=status)
+
+    for key in ("old", "new"):
+        hmapdev("keygen", tmp_path / key)
+    publish("0.9", None)
+    publish("1.0", "old")
+    assert "this bundle is not signed" in publish("1.1", None, status=1).stderr
+    assert "top 1.0 was signed by the key" in publish("1.1", "new", status=1).stderr
+    assert "published top 1.1" in publish("1.1", "old").stdout
+    publish("2.0", "new", "--accept-signer")
+    publish("2.1", "new")
+    publish("1.2", "old")
+
+
 def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server):
     url = web_server(partial(SimpleHTTPRequestHandler, directory=tmp_path / "site"))
     kernel = web_server(plugin_manager(installed := {}))
@@ -119,7 +139,7 @@ def test_a_kernel_gets_checked_bundles_from_an_index(tmp_path, web_server):
     assert done.stdout == "installed base 1.0.0\ninstalled top 1.0.0\n"
     assert installed["top"] == top.read_bytes()
 
-    hmapdev("publish", newer, "--to", tmp_path / "site")
+    hmapdev("publish", newer, "--accept-signer", "--to", tmp_path / "site")
     assert "top is pinned at 1.0.0" in user("plugins", "upgrade", "--to", kernel).stderr
     assert "is not signed" in user("plugins", "upgrade", "top", "--to", kernel, status=1).stderr
     done = user("plugins", "upgrade", "top", "--accept-signer", "--to", kernel)
