@@ -9,8 +9,6 @@ from typing import Any
 
 def report_closed_programs() -> None:
     """A `which` that finds nothing raises no error, from which the runtime could name the grant."""
-    if not (closed := os.environ.get("HOMEAGENT_CLOSED_PATH")):
-        return
     original = shutil.which
 
     @cache
@@ -20,7 +18,8 @@ def report_closed_programs() -> None:
     @wraps(original)
     def which(cmd: Any, *args: Any, **options: Any) -> Any:
         found = original(cmd, *args, **options)
-        if not found and original(cmd, path=closed):
+        closed = os.environ.get("HOMEAGENT_CLOSED_PATH")
+        if closed and not found and original(cmd, path=closed):
             report(os.fsdecode(cmd))
         return found
 

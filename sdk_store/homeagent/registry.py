@@ -18,6 +18,7 @@ Cleaner = Callable[[str], Any]
 
 # Model APIs take function names of up to 64 characters, and a channel's gains a prefix.
 _NAME_LIMITS = {"tool": 64, "input": 51, "output": 51}
+_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _LONGEST_TIMEOUT = 600
 
 
@@ -112,7 +113,7 @@ class Registry:
         self, scope: str, name: str, indexing: Indexing, definition: Json, **params: Any
     ) -> None:
         limit = _NAME_LIMITS[scope]
-        if not re.fullmatch(r"[A-Za-z0-9_-]+", name) or len(name) > limit:
+        if not _NAME.fullmatch(name) or len(name) > limit:
             raise ValueError(
                 f"the {scope} name {name!r} must be up to {limit} ASCII letters, digits, _ or -"
             )

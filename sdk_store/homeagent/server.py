@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -30,14 +31,20 @@ _EXIT_SECONDS = 3
 log = logging.getLogger(__name__)
 
 
+@cache
+def prepare_process() -> None:
+    """What is alike for every plugin, so that a warm parent can do it once for all of them."""
+    set_up_logging()
+    report_closed_programs()
+
+
 def serve(load: Callable[[], Plugin]) -> None:
     """Be a plugin process. `load` runs once the kernel has given the plugin its name."""
 
     async def run() -> None:
         await _Server(Kernel(), load).run()
 
-    set_up_logging()
-    report_closed_programs()
+    prepare_process()
     asyncio.run(run())
 
 

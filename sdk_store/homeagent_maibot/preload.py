@@ -1,6 +1,6 @@
-"""For a warm parent: the packages that every plugin imports before its own code runs."""
+"""For a warm parent: what every plugin imports before its own code runs."""
 
 from importlib import import_module
 
-for module in ("maibot_sdk", "maibot_sdk.context", "maibot_sdk.types"):
+for module in ("maibot_sdk", "maibot_sdk.context", "maibot_sdk.types", "encodings.utf_8_sig"):
     import_module(module)

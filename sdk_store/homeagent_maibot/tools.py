@@ -22,6 +22,7 @@ from homeagent_maibot.host import Component, MaiBotHost, plain
 CALLER = Address("homeagent", "", "", "", "1")
 
 _LONGEST_NAME = 64
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _OF_THE_CHAT = ("stream_id", "chat_id")
 
 
@@ -39,7 +40,7 @@ collector: ContextVar[Collector | None] = ContextVar("collector", default=None)
 def valid_name(plugin: str, tool: str) -> str:
     """Model APIs take short ASCII names. The checksum keeps altered ones apart."""
     name = f"{plugin}_{tool}"
-    safe = re.sub(r"[^A-Za-z0-9_-]+", "_", name)
+    safe = _NOT_IN_A_NAME.sub("_", name)
     if safe == name and len(name) <= _LONGEST_NAME:
         return name
     return f"{safe[: _LONGEST_NAME - 9].rstrip('_')}_{zlib.crc32(tool.encode()):08x}"

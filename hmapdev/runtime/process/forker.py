@@ -57,6 +57,9 @@ def preload(sdk: str, libraries: str, module: str) -> CodeType:
     package = import_module(module).__package__
     if libraries:
         import_module(".preload", package)
+    # An earlier SDK has none.
+    if prepare := getattr(sys.modules.get("homeagent.server"), "prepare_process", None):
+        prepare()
     # Each plugin runs the launcher afresh, and finds the modules already there.
     sys.path[:], sys.path_hooks[:] = path, hooks
     if len(os.listdir("/proc/self/task")) > 1:
@@ -141,6 +144,9 @@ def main(module: str, sdk: str, libraries: str) -> None:
     launcher = preload(sdk, libraries, module)
     sys.stdout.flush()
     gc.freeze()
+    if sys.version_info < (3, 13):
+        # A child that replaced an entry would let go of its name, and so write to the name's page.
+        sys._clear_type_cache()
     # Otherwise each child would tidy glibc's free memory by itself, and so get its own copy.
     if hasattr(LIBC, "malloc_trim"):
         LIBC.malloc_trim(0)
