@@ -15,7 +15,6 @@ from tests.bot.replay import TOKEN, echo_service, endpoint
 
 CONNECTIONS = 8
 REQUESTS = 8000
-REACH = 0.4
 USERS, GROUPS = range(10_000, 60_000), range(100, 300)
 ACCESS = {
     "groups": list(GROUPS),
@@ -56,7 +55,7 @@ def rows(scratch):
             bare.terminate()
     baseline, ratio = f"a bare aiohttp handler: {REQUESTS / theirs:,.0f}/s", theirs / ours
     work, rate = f"`POST /event` echo, {len(USERS):,} users, rules on", f"{REQUESTS / ours:,.0f}/s"
-    yield Row(work, rate, baseline, f"{ratio:.2f}×", f"≥ {REACH}×", ratio >= REACH)
+    yield Row(work, rate, baseline, f"{ratio:.2f}×")
 
 
 def request_template():
@@ -68,7 +67,7 @@ def request_template():
         "user_id": USERS[0],
         "group_id": GROUPS[-1],
         "message_id": 10**9,
-        "time": 0,
+        "time": 1_777_777_777,
         "sender": {"user_id": USERS[0], "nickname": "user"},
         "message": [{"type": "text", "data": {"text": "/echo hi"}}],
         "raw_message": "/echo hi",

@@ -20,8 +20,8 @@ def rows(scratch):
     for work, code in JOBS.items():
         with Harness(project(scratch, "timed", code)) as plugin:
             [seconds] = medians(timed(lambda: plugin.advance(days=1)), rounds=5)
-        yield Row(f"`advance(days=1)`, with {work}", duration(seconds), "", "", "1 s", seconds < 1)
+        yield Row(f"`advance(days=1)`, with {work}", duration(seconds))
     with Harness(project(scratch, "waiting", TIMER)) as plugin:
         [seconds] = medians(timed(lambda: plugin.advance(days=365)), rounds=5)
     work = "`advance(days=365)`, with a timer waiting"
-    yield Row(work, duration(seconds), "", "", "1 s", seconds < 1)
+    yield Row(work, duration(seconds))

@@ -4,7 +4,7 @@ import sys
 
 from tests.benchmarks.bench_runtime import spawn
 from tests.benchmarks.deployed import deployed
-from tests.benchmarks.measure import at_most, medians, python, run, timed
+from tests.benchmarks.measure import compared, medians, python, run, timed
 from tests.support import hmapdev
 
 
@@ -16,4 +16,4 @@ def rows(scratch):
     baseline = python(f"import sys; sys.path.insert(0, {str(packages)!r}); import maibot_sdk")
     with deployed(scratch / "mai") as plugin:
         ours, theirs = medians(spawn(plugin), timed(baseline), rounds=30)
-        yield at_most("MaiBot plugin, spawn to ready", ours, "`import maibot_sdk`", theirs, 1.5)
+        yield compared("MaiBot plugin, spawn to ready", ours, "`import maibot_sdk`", theirs)

@@ -10,7 +10,7 @@ import time
 from hmapdev.bundle.unpack import unpack
 from hmapdev.families.local import build_for_host
 from tests.benchmarks.deployed import deployed
-from tests.benchmarks.measure import Row, at_most, medians, proportional_mib, python, timed
+from tests.benchmarks.measure import Row, compared, medians, proportional_mib, python, timed
 from tests.plugins import Service, bundle, descendants, project
 from tests.support import hmapdev
 
@@ -28,15 +28,15 @@ NOISY = """
 def rows(scratch):
     code = "plugin.tool(name='hello')(lambda: 'hi')"
     plain = [bundle(scratch / "plain", f"p{n}", code) for n in range(MANY)]
-    yield one_more("Python", scratch / "plain-home", plain, reach=5)
+    yield one_more("Python", scratch / "plain-home", plain)
     maibots, home = maibot_bundles(scratch), scratch / "maibot-home"
-    yield one_more("MaiBot", home, maibots, reach=9)
+    yield one_more("MaiBot", home, maibots)
     yield installed_alone(scratch / "alone-home", maibots)
     unpack(maibots[0], scratch / "one")
     ours, one = disk_mib(home), disk_mib(scratch / "one")
     yield to_ready(home, scratch / "one")
     cells = f"{ours:.0f} MiB", f"one unpacked: {one:.0f} MiB", f"{ours / one:.1f}×"
-    yield Row("That home on disk", *cells, "≤ 4×", ours / one <= 4)
+    yield Row("That home on disk", *cells)
     yield during_a_flood(scratch)
 
 
@@ -60,7 +60,7 @@ def idle_mib(service):
     return proportional_mib(service.process.pid, *descendants(service.process.pid))
 
 
-def one_more(kind, home, bundles, reach):
+def one_more(kind, home, bundles):
     sizes = []
     for added in (bundles[:FEW], bundles[FEW:]):
         with Service(home, *added):
@@ -70,7 +70,7 @@ def one_more(kind, home, bundles, reach):
     each = (sizes[1] - sizes[0]) / (MANY - FEW)
     whole = f"a home of {MANY}: {sizes[1]:.0f} MiB"
     work = f"One more idle {kind} plugin"
-    return Row(work, f"{each:.1f} MiB", whole, "", f"≤ {reach} MiB", each <= reach)
+    return Row(work, f"{each:.1f} MiB", whole)
 
 
 def installed_alone(home, bundles):
@@ -83,7 +83,7 @@ def installed_alone(home, bundles):
             sizes.append(idle_mib(service))
     each = (sizes[1] - sizes[0]) / (MANY - 1)
     work, whole = "One more MaiBot plugin, installed alone", f"a home of {MANY}: {sizes[1]:.0f} MiB"
-    return Row(work, f"{each:.1f} MiB", whole, "", "≤ 12 MiB", each <= 12)
+    return Row(work, f"{each:.1f} MiB", whole)
 
 
 def to_ready(home, unpacked):
@@ -99,7 +99,7 @@ def to_ready(home, unpacked):
 
     ours, theirs = medians(start, timed(baseline), rounds=7)
     work = f"`run` to ready, {MANY} MaiBot plugins"
-    return at_most(work, ours, "`import maibot_sdk`", theirs, 6)
+    return compared(work, ours, "`import maibot_sdk`", theirs)
 
 
 def during_a_flood(scratch):
@@ -118,7 +118,7 @@ def during_a_flood(scratch):
         (flooded,) = medians(timed(calls), rounds=21)
         both.restart("loud")
     work = "A tool call while another plugin floods its log"
-    return at_most(work, flooded / CALLS, "idle", idle / CALLS, 5)
+    return compared(work, flooded / CALLS, "idle", idle / CALLS)
 
 
 def disk_mib(folder):

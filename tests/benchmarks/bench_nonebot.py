@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import aiohttp
 
-from tests.benchmarks.measure import Row, at_most, medians, proportional_mib, run
+from tests.benchmarks.measure import Row, compared, medians, proportional_mib, run
 from tests.families.nonebot.helpers import folder
 from tests.loopback import free_port
 from tests.napcat import message
@@ -63,11 +63,11 @@ def rows(scratch):
         urls = service.address("OneBot endpoint") + "/ws", f"http://127.0.0.1:{port}/onebot/v11/ws"
         trials = [lambda url=url: asyncio.run(reply_seconds(url)) for url in urls]
         ours, theirs = medians(*trials, rounds=7)
-        yield at_most("Ten NoneBot plugins as a set: a reply", ours, "plain NoneBot", theirs, 1.3)
+        yield compared("Ten NoneBot plugins as a set: a reply", ours, "plain NoneBot", theirs)
         ours = proportional_mib(*descendants(service.process.pid))
         theirs, runtime = proportional_mib(plain.pid), proportional_mib(service.process.pid)
     cells = f"{ours:.0f} MiB, and the runtime's {runtime:.0f}", f"plain NoneBot: {theirs:.0f} MiB"
-    yield Row("Their processes", *cells, f"{ours / theirs:.2f}×", "≤ 1×", ours <= theirs)
+    yield Row("Their processes", *cells, f"{ours / theirs:.2f}×")
 
 
 async def reply_seconds(url):

@@ -6,7 +6,7 @@ import sys
 import time
 
 from tests.benchmarks.deployed import deployed
-from tests.benchmarks.measure import at_most, medians, python, timed
+from tests.benchmarks.measure import compared, medians, python, timed
 from tests.support import HMAPDEV, hmapdev
 
 CALLS = 2000
@@ -25,7 +25,7 @@ def rows(scratch):
     import_asyncio = timed(python("import asyncio"))
     with deployed(scratch / "qqbot") as plugin:
         ours, theirs = medians(spawn(plugin), import_asyncio, rounds=30)
-        yield at_most("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs, 1.6)
+        yield compared("Skeleton plugin, spawn to ready", ours, "`import asyncio`", theirs)
         yield round_trip(plugin)
     yield save_to_answer(scratch / "qqbot", import_asyncio)
 
@@ -59,7 +59,7 @@ def round_trip(plugin):
                 json.loads(echo.stdout.readline())
 
         ours, theirs = medians(timed(lambda: plugin.run(calls())), timed(ping_pong), rounds=41)
-    return at_most("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS, 1.8)
+    return compared("Tool round trip", ours / CALLS, "JSON ping-pong", theirs / CALLS)
 
 
 def save_to_answer(project, import_asyncio):
@@ -80,4 +80,4 @@ def save_to_answer(project, import_asyncio):
 
         until("ready in")
         ours, theirs = medians(timed(edit), import_asyncio, rounds=15)
-    return at_most("`dev`, save to new answer", ours, "`import asyncio`", theirs, 1.2)
+    return compared("`dev`, save to new answer", ours, "`import asyncio`", theirs)

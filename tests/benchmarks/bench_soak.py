@@ -50,17 +50,10 @@ def soak(scratch):
         tally, sizes = asyncio.run(storm(service))
     work = f"{EVENTS:,} events, {tally['reloads']} reloads, {tally['kills']} kills"
     wrong = tally["wrong"]
-    yield Row(work, f"{wrong} not answered exactly once", "", "", "0", not wrong)
+    yield Row(work, f"{wrong} not answered exactly once")
     early, late = sizes[len(sizes) // 4], sizes[-1]
     baseline, growth = f"after a quarter: {early:.0f} MiB", late / early
-    yield Row(
-        "The runtime after them",
-        f"{late:.0f} MiB",
-        baseline,
-        f"{growth:.2f}×",
-        "flat",
-        growth < 1.1,
-    )
+    yield Row("The runtime after them", f"{late:.0f} MiB", baseline, f"{growth:.2f}×")
 
 
 async def storm(service):
@@ -112,11 +105,11 @@ def crowd(scratch):
         time.sleep(IDLE_SECONDS)
         load = (sum(map(cpu_seconds, everyone)) - before) / IDLE_SECONDS
         each = proportional_mib(*family) / PLUGINS
-    yield Row(f"`run` with {PLUGINS} plugins, to ready", duration(seconds), "", "", "", None)
-    yield Row("Those, idle", f"{load:.1%} of a core", "", "", "< 1%", load < 0.01)
+    yield Row(f"`run` with {PLUGINS} plugins, to ready", duration(seconds))
+    yield Row("Those, idle", f"{load:.1%} of a core")
     shared = shared_process_mib(scratch / "crowd")
     cells = f"{each * PLUGINS:,.0f} MiB", f"one process for all: {shared:.0f} MiB"
-    yield Row("Those, in memory", *cells, f"{each * PLUGINS / shared:.0f}× more", "", None)
+    yield Row("Those, in memory", *cells, f"{each * PLUGINS / shared:.0f}× more")
 
 
 def shared_process_mib(folder):

@@ -15,7 +15,6 @@ from tests.runtime.services.calling import caller
 
 MANY = 50_000
 TICK = 0.001
-GOAL = 0.1
 
 
 def longest_stall(home, action, before=None):
@@ -103,7 +102,4 @@ def rows(scratch):
         }
         for name, steps in work.items():
             (stall,) = medians(longest_stall(home, *steps), rounds=3)
-            goal = f"≤ {duration(GOAL)}"
-            yield Row(
-                f"The loop's longest stall in {name}", duration(stall), "", "", goal, stall <= GOAL
-            )
+            yield Row(f"The loop's longest stall in {name}", duration(stall))

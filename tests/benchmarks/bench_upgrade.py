@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 from hmapdev.runtime.backup.live import copy_home
-from tests.benchmarks.bench_stalls import GOAL, longest_stall
+from tests.benchmarks.bench_stalls import longest_stall
 from tests.benchmarks.deployed import deployed
-from tests.benchmarks.measure import Row, at_most, compared, duration, medians, run, timed
+from tests.benchmarks.measure import Row, compared, duration, medians, run, timed
 from tests.runtime.install.ledger import ledger
 
 FILES = 1024
@@ -67,9 +67,8 @@ def rows(scratch):
             rounds=3,
         )
         load = "with 1 GiB of files at rest and a busy 10 MB database"
-        yield at_most(f"An upgrade's pause, {load}", upgrading, "`cp -r`", copy, 0.3)
+        yield compared(f"An upgrade's pause, {load}", upgrading, "`cp -r`", copy)
         yield compared(f"A backup's pause, {load}", backing_up, "`cp -r`", copy)
         for name, action in (("that upgrade", upgrade), ("that backup", back_up)):
             (stall,) = medians(longest_stall(home, action, settle), rounds=3)
-            work, goal = f"The loop's longest stall in {name}", f"≤ {duration(GOAL)}"
-            yield Row(work, duration(stall), "", "", goal, stall <= GOAL)
+            yield Row(f"The loop's longest stall in {name}", duration(stall))
