@@ -68,6 +68,7 @@ class MediaCache:
     async def _get(self, url: str) -> str:
         if not (url.startswith(_ON_QQ) or await addresses.is_public_url(url)):
             raise CallError("cannot fetch the file: it has no public address, nor one of QQ's")
+        await self._clients.load()
         import httpx
 
         try:

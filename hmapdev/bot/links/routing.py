@@ -163,6 +163,7 @@ class Links:
             raise UnavailableError("no OneBot client is connected, and onebot_http_base is not set")
         if not token.isascii():
             return failed("onebot_token in secrets.json must be ASCII")
+        await self._clients.load()
         import httpx
 
         headers = {"Content-Type": "application/json"}

@@ -50,6 +50,7 @@ class Exchange:
             raise
 
     async def _post(self, kind: str, content: dict[str, Any], patience: float) -> "httpx.Response":
+        await self._clients.load()
         import httpx
 
         url = self._provider.api_base.rstrip("/") + _PATHS.get(kind, self._provider.endpoint_path)
