@@ -2,6 +2,8 @@ import asyncio
 import itertools
 import json
 from contextlib import ExitStack, asynccontextmanager
+from socket import create_connection
+from urllib.parse import urlsplit
 
 import aiohttp
 import pytest
@@ -50,6 +52,23 @@ def test_half_an_emoji_does_not_lose_the_message(serve):
     body = json.dumps(event("/echo hi", sender={"nickname": "小明\ud83d"}))
     answer = serve().chat.post("/event", content=body, headers={"Content-Type": "application/json"})
     assert answer.json() == {"actions": [reply("echo:hi")]}
+
+
+def test_a_client_that_asks_before_it_sends_its_body_is_told_to_go_on(serve):
+    service, body = serve(), json.dumps(event("/echo hi")).encode()
+    head = (
+        "POST /event HTTP/1.1\r\nHost: bot\r\nAuthorization: Bearer test-token\r\n"
+        f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+        "Expect: 100-continue\r\nConnection: close\r\n\r\n"
+    )
+    address = "127.0.0.1", urlsplit(service.chat_url).port
+    with create_connection(address, 60) as client, client.makefile("rb") as answer:
+        client.sendall(head.encode())
+        assert answer.readline() == b"HTTP/1.1 100 Continue\r\n"
+        client.sendall(body)
+        assert json.loads(answer.read().splitlines()[-1]) == {"actions": [reply("echo:hi")]}
+    assert service.chat.head("/health").status_code == 200
+    assert service.chat.get("/event").status_code == 404
 
 
 def test_requests_are_checked(serve):

@@ -30,9 +30,9 @@ class Backlog:
         if self._door.locked() or self._is_crowded:
             async with self._door:
                 await self._pause()
-        is_over_share = self._is_crowded and self._loads.get(user, 0) >= USER_SHARE
-        if is_over_share or self._load >= self._capacity:
-            raise OverloadedError("Inbound event queue overloaded")
+            is_over_share = self._is_crowded and self._loads.get(user, 0) >= USER_SHARE
+            if is_over_share or self._load >= self._capacity:
+                raise OverloadedError("Inbound event queue overloaded")
         self._change(user, _weight(size))
 
     def remove(self, user: Hashable, size: int) -> None:

@@ -31,8 +31,9 @@ class Brakes:
     async def answer(self, offer: Handler, heard: Heard) -> bool:
         request, speaker = heard.request, heard.message.speaker
         user = speaker[:2]
-        if not (request.braked or request.is_counted):
-            await self._check(request, speaker, len(self._open.get(user, ())))
+        is_decided = request.braked or request.is_counted
+        if not is_decided and self._is_over(request, user, len(self._open.get(user, ()))):
+            await self._brake(request, speaker)
         if request.braked:
             return True
         if heard.is_for_bot:
@@ -49,11 +50,12 @@ class Brakes:
             return ""
         has_limit = speaker.user_id and self._settings.config.limits.user_per_minute
         if has_limit and not (request.is_counted or request.braked):
-            await self._check(request, speaker)
-            if not request.braked:
+            if self._is_over(request, user := speaker[:2]):
+                await self._brake(request, speaker)
+            else:
                 request.is_counted = True
-                self._answers.add(speaker[:2])
-                self._close(speaker[:2], request)
+                self._answers.add(user)
+                self._close(user, request)
         return request.braked
 
     def _close(self, user: tuple[str, x.Id], request: Request) -> None:
@@ -62,14 +64,13 @@ class Brakes:
             if not requests:
                 del self._open[user]
 
-    async def _check(self, request: Request, speaker: Speaker, under_way: int = 0) -> None:
+    def _is_over(self, request: Request, user: tuple[str, x.Id], under_way: int = 0) -> bool:
         limit = self._settings.config.limits.user_per_minute
-        if (
-            not limit
-            or self._answers.count(speaker[:2]) + under_way < limit
-            or request.has_no_limits
-        ):
-            return
+        if not limit or self._answers.count(user) + under_way < limit:
+            return False
+        return not request.has_no_limits
+
+    async def _brake(self, request: Request, speaker: Speaker) -> None:
         request.braked = f"the user {speaker.user_id} is over limits.user_per_minute"
         trace.stopped("limit", request.braked)
         if self._warnings.is_first(speaker[:2]):

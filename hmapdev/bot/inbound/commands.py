@@ -84,7 +84,8 @@ class Commands:
                 trace.stopped("rule", f"{command.plugin} is off in this group", command.plugin)
                 continue
             call = CommandCall(command.plugin, command.item["name"], arguments)
-            if await self._refuse(heard, command, call):
+            if refusal := self._check(heard, command, call):
+                await self._replier.say(heard, refusal)
                 return True
             replies = heard.request.replies
             run = wrapped(partial(self._run, command), self._pipeline.command_hooks)
@@ -99,7 +100,7 @@ class Commands:
         wording = heard.wording
         if wording.is_for_another and command.triggers:
             return None
-        word, args = await self._trigger(heard)
+        word, args = heard.trigger or await self._trigger(heard)
         if not command.is_pattern:
             if heard.is_for_bot:
                 return {"trigger": word, "args": args}
@@ -143,7 +144,8 @@ class Commands:
     async def _run(self, command: Command, heard: Heard, call: CommandCall) -> CommandResult:
         request, speaker = heard.request, heard.message.speaker
         # A hook on the command may have rewritten it since it was let through.
-        if request.rewritten_by and await self._refuse(heard, command, call):
+        if request.rewritten_by and (refusal := self._check(heard, command, call)):
+            await self._replier.say(heard, refusal)
             return CommandResult(success=False, value=None, taken=True)
         try:
             running = command.run(heard, call.arguments)
@@ -154,15 +156,15 @@ class Commands:
             return CommandResult(success=False, value=None, taken=True)
         return CommandResult(True, outcome.get("value"), not outcome.get("declined"))
 
-    async def _refuse(self, heard: Heard, command: Command, call: CommandCall) -> bool:
+    def _check(self, heard: Heard, command: Command, call: CommandCall) -> str:
+        """What to tell a speaker who may not run it."""
         refusal = _refusal(command, heard.request.context, call.arguments.get("args", ""))
         if refusal:
             trace.stopped("right", f"{call.name} {_REFUSALS[refusal]}", command.plugin)
             if editor := heard.request.rewritten_by:
                 what = "keeping the speaker's rights in a message that it rewrote"
                 self._guard.refusal(editor, what, [GATEWAY])
-            await self._replier.say(heard, refusal)
-        return bool(refusal)
+        return refusal
 
 
 def _refusal(command: Command, context: x.Context, args: str) -> str:

@@ -1,8 +1,9 @@
 """Admit an event, and take it through the pipeline."""
 
 from collections import OrderedDict
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from hmapdev.bot.config import BotSettings
 from hmapdev.bot.inbound.backlog import Backlog
@@ -29,7 +30,7 @@ REMEMBERED_IDS = 20_000
 _UNADDRESSED = "it does not address the bot, and no pattern or listener took it"
 
 
-class _Admitted(NamedTuple):
+class _Admitted(Struct):
     event: Event
     request: Request
     size: int
@@ -75,7 +76,9 @@ class Inbox:
     async def answer(self, event: Event, size: int) -> list[Json]:
         _require_real(event)
         actions: list[Json] = []
-        await self.handle(event, Request(self.context_for(event), collected=actions), size)
+        request = Request(self.context_for(event), collected=actions)
+        if admitted := await self._admit(event, request, size):
+            await self._handle(admitted)
         return actions
 
     async def handle(self, event: Event, request: Request, size: int = 0) -> None:
@@ -88,7 +91,7 @@ class Inbox:
     def context_for(self, event: Event) -> x.Context:
         role = event.role if isinstance(event, MessageEvent) else "unknown"
         is_admin = event.speaker in self._admins
-        return x.Context(kind="user", event=event.payload, is_admin=is_admin, group_role=role)
+        return {"kind": "user", "event": event.payload, "is_admin": is_admin, "group_role": role}
 
     async def _admit(self, event: Event, request: Request, size: int) -> _Admitted | None:
         """Give the event its place in its speaker's line. `_handle` must follow."""
@@ -129,7 +132,7 @@ class Inbox:
         return is_duplicate
 
     async def _handle(self, admitted: _Admitted) -> None:
-        received, request, size, backlog, turn = admitted
+        received, request, turn = admitted.event, admitted.request, admitted.turn
         serving.set(None)
         request.speaker, self._requests[request.id] = received.speaker, request
         resume(self._requests, request.id)
@@ -142,7 +145,7 @@ class Inbox:
             request.collected = None
             self.pending -= 1
             self._answer_lines.leave(received.speaker, turn)
-            backlog.remove(received.speaker.user_id, size)
+            admitted.backlog.remove(received.speaker.user_id, admitted.size)
 
     async def _prepare(self, request: Request, event: Event) -> Event | None:
         """The steps that do not wait for the speaker's earlier messages to be answered."""

@@ -26,7 +26,7 @@ class Listeners:
         self._tasks = tasks
 
     async def show_to_observers(self, request: Request, event: Event) -> None:
-        if observers := _wanting(event, self._directory.observers):
+        if self._directory.observers and (observers := _wanting(event, self._directory.observers)):
             for observer in observers:
                 self._tasks.start(self._show(request, observer))
             await asyncio.sleep(0)  # So that they are called ahead of whoever answers.

@@ -2,8 +2,6 @@
 
 import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -32,6 +30,19 @@ class Link(Protocol):
 def new_request_id() -> str:
     # Long enough for the thousands that a burst keeps open to differ.
     return os.urandom(6).hex()
+
+
+class _Serving(Struct):
+    """A class, since `contextmanager` costs three times as much, for every message."""
+
+    plugins: list[str]
+    plugin: str
+
+    def __enter__(self) -> None:
+        self.plugins.append(self.plugin)
+
+    def __exit__(self, *_: object) -> None:
+        self.plugins.remove(self.plugin)
 
 
 class Request(Struct):
@@ -71,13 +82,8 @@ class Request(Struct):
     def has_no_limits(self) -> bool:
         return self.is_simulated or bool(self.context.get("is_admin"))
 
-    @contextmanager
-    def served_by(self, plugin: str) -> Iterator[None]:
-        self.serving.append(plugin)
-        try:
-            yield
-        finally:
-            self.serving.remove(plugin)
+    def served_by(self, plugin: str) -> _Serving:
+        return _Serving(self.serving, plugin)
 
 
 # The requests in progress, by id. A plugin names one to act on its behalf.

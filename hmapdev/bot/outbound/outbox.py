@@ -157,12 +157,14 @@ class Outbox:
         author: PluginProcess | None,
         is_watched: bool,
     ) -> x.Sent:
-        way, name = await self._choose_way(send, request), send["action"]
+        way, name = _way_of(send, request), send["action"]
+        if leaves := not self._stays_here(way):
+            way = await self._with_account(way, send)
         to = recipient(name, send["params"], way.route.get("platform") or QQ)
         pause = request.pause if request else author.link.pause if author else Pause()
         sending = Sending(plugin, name, to, way.account, request, pause)
         sending.message_id = None if way.is_simulated else send["params"].get("message_id")
-        sending.is_push = not (sending.is_answer or self._stays_here(way)) and speaks(name)
+        sending.is_push = leaves and not sending.is_answer and speaks(name)
         if refusal := await self._refusal(sending):
             return refusal
         if sending.is_push:
@@ -208,11 +210,10 @@ class Outbox:
 
         return await wrapped(if_still_allowed, self._pipeline.pace)(way.push)
 
-    async def _choose_way(self, send: x.Send, request: Request | None) -> _Way:
+    async def _with_account(self, way: _Way, send: x.Send) -> _Way:
         """A reply goes back as its message came, and the rest by an account that knows the chat."""
-        way, params = _way_of(send, request), send["params"]
-        is_on_qq = way.route.get("platform", QQ) == QQ
-        if self._stays_here(way) or not is_on_qq or send.get("route", {}).get("self_id"):
+        params, is_on_qq = send["params"], way.route.get("platform", QQ) == QQ
+        if not is_on_qq or send.get("route", {}).get("self_id"):
             return way
         chat = chat_of(params, send["action"])
         if chat and chat == chat_of(context_of(way.request).get("event", {})):
