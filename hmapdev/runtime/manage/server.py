@@ -20,6 +20,7 @@ from hmapdev.runtime.net.serving import json_response, keep_connection
 from hmapdev.runtime.process.memory import CALL_SHARE
 from hmapdev.runtime.services.usage import Grouping
 from homeagent.onebot import auth
+from homeagent.wire.frames import Json
 
 # Whoever adds routes may add checks of their own. A request that passes one needs no token.
 ADMISSIONS: web.AppKey[list[Callable[[web.Request], bool]]] = web.AppKey("admissions")
@@ -101,7 +102,16 @@ class Management:
         keep_connection(request)
 
     async def _list(self, _: web.Request) -> web.Response:
-        return json_response([self._supervisor.describe(name) for name in self._supervisor.slots])
+        return json_response(await self._of_each_plugin(self._supervisor.describe))
+
+    async def _of_each_plugin(self, look: Callable[[str], Json]) -> list[Json]:
+        """An open console asks every second, so others are served between the plugins."""
+        records = []
+        for name in self._supervisor.slots:
+            await asyncio.sleep(0)
+            if name in self._supervisor.slots:
+                records.append(look(name))
+        return records
 
     async def _detail(self, request: web.Request) -> web.Response:
         slot = self._supervisor.slot(request.match_info["name"])
@@ -109,7 +119,10 @@ class Management:
         return json_response(self._supervisor.describe(slot.name) | {"files": files})
 
     async def _status(self, request: web.Request) -> web.Response:
-        return json_response(self._supervisor.status(request.match_info.get("name", "")))
+        supervisor = self._supervisor
+        if name := request.match_info.get("name"):
+            return json_response(supervisor.status(name))
+        return json_response(supervisor.summary(await self._of_each_plugin(supervisor.status)))
 
     async def _restart(self, request: web.Request) -> web.Response:
         return json_response(await self._supervisor.restart(request.match_info["name"]))

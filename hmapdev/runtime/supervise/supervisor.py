@@ -349,7 +349,10 @@ class Supervisor:
                 status |= source(name)
             problems = Review(self._settings, name).problems()
             return status | self.state(name).record() | {"setting_problems": problems}
-        records = [self.status(name) for name in self.slots]
+        return self.summary([self.status(name) for name in self.slots])
+
+    def summary(self, records: list[Json]) -> Json:
+        """The home's status, given that of each plugin."""
         well = ("running", "stopped", "disabled")
         return {
             "with_snapshots": True,
