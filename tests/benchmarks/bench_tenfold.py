@@ -1,7 +1,8 @@
 """An owner's commands, routes and console views, at the usual size and at ten times that.
 
-`sized.USUAL` has the sizes. A figure is the median of 3 runs, or of fewer that take 1 s together.
-A stall is the longest wait of a trivial request, which is sent every 5 ms during the runs.
+`sized.USUAL` has the sizes. A figure is the median of 3 runs, or of fewer if they take
+half a second together. A stall is the longest wait of a trivial request, which is sent every 5 ms
+during the runs. The console stays open while routes are timed.
 """
 
 import itertools
@@ -31,20 +32,21 @@ from tests.index.test_registries import dated_index
 from tests.index.test_sources import commit
 from tests.loopback import serving
 from tests.plugins import Service, project
-from tests.support import HMAPDEV, hmapdev
+from tests.support import HMAPDEV, eventually, hmapdev
 
 # A line is `command`, or `(command, what is done before each run of it)`.
 ANY_HOME = [
     "plugins grant p1 moderate",
     "plugins revoke p1 moderate",
     "plugins config p1 option1=2 --type int",
-    "plugins logs --search absent",
-    "plugins logs --level warning",
     "usage --days 30 --by user",
     "backup backup.tar.gz",
     "plugins rollback p0 --with-data",
 ]
 RUNNING_HOME = [
+    "plugins logs --search absent",
+    "plugins logs --level warning",
+    "say p1 /p1_0 --nickname Ann --group 1 --at 2",
     "install ./folder",
     ("install git+file://{root}/cloned", "plugins remove cloned"),
     "search 天气",
@@ -160,11 +162,24 @@ def measure(scratch, scale, origin):
         yield "`mcp`, until it has listed the tools", with_stall(service, timed(lambda: mcp(root)))
         for work, trial in commands(user, [*ANY_HOME, *RUNNING_HOME]):
             yield work, with_stall(service, trial)
+            _settle(service)
     for work, trial in commands(user, [*ANY_HOME, *STOPPED_HOME]):
         yield f"{work}, stopped", (median(trial), None)
-    for work, trial in commands(user, NO_HOME):
-        clear = partial(shutil.rmtree, root / "new", ignore_errors=True)
-        yield work, (median(lambda trial=trial, clear=clear: clear() or trial()), None)
+    with patch.dict(os.environ, HMAPDEV_CACHE_DIR=str(root / "cache")):
+        for work, trial in commands(user, NO_HOME):
+            yield work, (median(partial(_afresh, root, trial)), None)
+
+
+def _afresh(root, trial):
+    for folder in ("new", "cache", "large/build"):
+        shutil.rmtree(root / folder, ignore_errors=True)
+    return trial()
+
+
+def _settle(service):
+    """No trial pays for the deleting of a backup's copy."""
+    work = service.home / ".work"
+    eventually(lambda: not [*work.glob("backup"), *work.glob("scratch/*/backup")])
 
 
 def _type(root, line, status=0):
@@ -176,7 +191,7 @@ def commands(user, lines):
     for line in lines:
         command, before = line if isinstance(line, tuple) else (line, None)
         trial = timed(partial(user, command), before and partial(user, before, status=None))
-        yield f"`{command.format(root='')}`", trial
+        yield f"`{command.format(root='/PATH')}`", trial
 
 
 def requests(service):
@@ -187,6 +202,7 @@ def requests(service):
         yield f"`{line}`", timed(partial(ask, line, body))
     token = {"token": service.secrets["manage_token"]}
     yield "`POST /backups`", timed(partial(ask, "POST /backups", token))
+    _settle(service)
     for text in SAID:
         said = {"message": text, "group": 1, "admin": True}
         work = "`chat.history`, in a command" if text == "/p0_0" else f"`{text}`"
@@ -237,7 +253,7 @@ def mcp(root):
 
 def median(trial):
     times = [trial()]
-    while len(times) < 3 and sum(times) < 1:
+    while len(times) < 3 and sum(times) < 0.5:
         times.append(trial())
     return statistics.median(times)
 

@@ -23,7 +23,7 @@ USUAL = {
     "stored messages": 10_000,
     "model calls": 10_000,
     "log lines": 10_000,
-    "data files of 10 kB": 1000,
+    "data files of 50 kB": 200,
     "keys in a store": 10_000,
     "timers": 5000,
     "entries in each registry": 1000,
@@ -107,8 +107,8 @@ def fill(service, size):
     _insert(data / ".homeagent/timers.db", "timers", timers)
     service.api.post("/plugins/p0/restart").raise_for_status()
 
-    files = range(size["data files of 10 kB"])
-    write_tree(data, {f"files/{n % 100}/{n}": chance.randbytes(5000).hex() for n in files})
+    files = range(size["data files of 50 kB"])
+    write_tree(data, {f"files/{n % 20}/{n}": chance.randbytes(25_000).hex() for n in files})
     count, now = size["log lines"], time.time()
     lines = (
         LogLine(now - (count - n) / 2, level, f"p{n % size['plugins']}", prose(8))
