@@ -73,8 +73,9 @@ class Live:
 
     async def _look(self, request: web.Request) -> dict[str, bytes]:
         if time.monotonic() >= self._stale_at:
+            logged = await asyncio.to_thread(_last_write, self._runtime.home.logs)
             parts = {name: await _body_of(request.clone(rel_url=f"/{name}")) for name in _ROUTES}
-            self._parts = parts | {"logged": codec.dumps(_last_write(self._runtime.home.logs))}
+            self._parts = parts | {"logged": codec.dumps(logged)}
             self._stale_at = time.monotonic() + LOOK_SECONDS
         marks = {"said": self._transcript.last_number, "ended": self._calls.ended}
         return self._parts | {name: codec.dumps(mark) for name, mark in marks.items()}

@@ -1,8 +1,11 @@
+import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 from hmapdev.index.publishing import publish
 from tests.index.hosts import signed
-from tests.plugins import Service, requiring
+from tests.index.test_registries import maibot_entry
+from tests.plugins import Service, bundle, requiring
 from tests.support import hmapdev
 
 
@@ -62,3 +65,28 @@ def test_the_routes_keep_the_rules_of_the_commands(tmp_path):
         assert (refused.status_code, refused.json()["action"]) == (409, "accept_signer")
         assert service.api.get("/plugins").json() == []
         assert len(post("/install", json=wanted | {"accept_signer": True}).json()) == 2
+
+
+def test_a_page_gets_a_registry_as_it_is_and_its_failure_masked(tmp_path):
+    (registry := tmp_path / "plugins.json").write_text(json.dumps([maibot_entry(description="Hi")]))
+    with Service(tmp_path / "home") as service:
+        token = service.secrets["manage_token"]
+        page = {"Authorization": f"Bearer {service.api.post('/sessions').json()['session']}"}
+
+        def search(path):
+            return service.api.get("/search", params={"index": str(path)}, headers=page).json()
+
+        assert [each["description"] for each in search(registry)] == ["Hi"]
+        assert "/********.json" in search(tmp_path / f"{token}.json")["error"]
+
+
+def test_a_page_is_answered_while_plugins_are_removed(tmp_path):
+    names = [f"p{n}" for n in range(6)]
+    bundles = [bundle(tmp_path, name, "") for name in names]
+    with Service(tmp_path / "home", *bundles) as service, ThreadPoolExecutor(1) as thread:
+        removals = [thread.submit(service.api.delete, f"/plugins/{name}") for name in names[::-1]]
+        while not removals[-1].done():
+            state = service.api.get("/live").raise_for_status().json()["changed"]
+            listed = [each["name"] for each in state["plugins"]]
+            assert listed == names[: len(listed)]
+        assert service.api.get("/live").json()["changed"]["plugins"] == []
