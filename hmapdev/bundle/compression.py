@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import deflate
 
-# The lowest level at which a bundle, its file list included, is no larger than Go makes it.
+# The lowest level at which a bundle of source and libraries is about the size that Go makes it.
 LEVEL = 4
 # Everything that decides the compressed bytes, besides the content.
 RECIPE = f"libdeflate {deflate.__version__}, level {LEVEL}, sampling 2"

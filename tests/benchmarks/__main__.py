@@ -21,4 +21,4 @@ for name in names:
         os.environ["HMAPDEV_CACHE_DIR"] = f"{scratch}/cache"
         os.environ["HOMEAGENT_SDK_DIR"] = f"{scratch}/sdk"
         for row in import_module(f"tests.benchmarks.bench_{name}").rows(Path(scratch)):
-            print("|", " | ".join(row[:4]), "|", flush=True)
+            print("|", " | ".join(row), "|", flush=True)

@@ -12,8 +12,6 @@ class Row(NamedTuple):
     ours: str
     baseline: str = ""
     ratio: str = ""
-    reach: str = ""
-    reached: bool | None = None
 
 
 def run(*command, **options):
@@ -65,10 +63,6 @@ def alone(work, *seconds):
 
 def compared(work, ours, rival, theirs):
     return Row(work, duration(ours), f"{rival}: {duration(theirs)}", f"{ours / theirs:.2f}×")
-
-
-def at_most(work, ours, rival, theirs, reach):
-    return compared(work, ours, rival, theirs)
 
 
 def faster(work, ours, rival, theirs):
