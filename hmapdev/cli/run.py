@@ -1,4 +1,5 @@
 import gc
+import sys
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Annotated
@@ -49,6 +50,8 @@ def command(
 
             # The modules stay, and each full collection would stall the loop to walk them again.
             gc.freeze()
+            # After each system call, the loop waits this long for a busy thread to yield.
+            sys.setswitchinterval(0.001)
             daemon = Daemon(bench, stack)
             for key_file in trust or ():
                 trust_key(runtime.home, key_file)
