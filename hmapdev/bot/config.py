@@ -137,6 +137,8 @@ class BotConfig(Config, Struct):
         yield from (
             ("access.plugins", name) for name in self.access.plugins.keys() - {BUILTIN, MODEL}
         )
+        if (provider := self.plugins.get("smalltalk_provider", MODEL)) != MODEL:
+            yield "plugins.smalltalk_provider", str(provider)
 
     def schedule_groups(self, plugin: str) -> dict[str, list[int]]:
         """By a schedule's name, the groups that the owner has put in place of the plugin's."""

@@ -177,6 +177,15 @@ def test_keys_that_do_nothing_are_named_with_what_was_meant(tmp_path):
     ]
 
 
+def test_a_misspelt_provider_of_small_talk_is_named(tmp_path):
+    home = Home(
+        write_tree(tmp_path, {"config.json": '{"plugins": {"smalltalk_provider": "Agent"}}'})
+    )
+    assert config_warnings(home, home.read(BotConfig), home.read(BotSecrets), []) == [
+        "config.json: plugins.smalltalk_provider names Agent, which is not installed"
+    ]
+
+
 def test_admin_ids_are_read_as_people_type_them():
     given = [" 10001", "１０００２", "10003,10004、10005；10006 10007", 10008]
     admins = BotSecrets(admin_user_ids=given).admin_user_ids
