@@ -73,7 +73,7 @@ class Runtime:
             Registration(self.supervisor),
             PluginControl(self.supervisor),
             AbsentServices(),
-            SettingTables(self.settings, home.data),
+            SettingTables(self.settings, self.database, home.data),
         )
         # What is built on the runtime closes here, while the plugins still run.
         self.layers = AsyncExitStack()

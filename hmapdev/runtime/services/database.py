@@ -87,6 +87,12 @@ class Database:
 
         self.write(work).add_done_callback(report)
 
+    async def caught_up(self) -> None:
+        """Wait for the writes begun so far, as a write that is made on the loop otherwise would."""
+        for future in self._last_write:
+            if not future.done():
+                await asyncio.wrap_future(self._writer.submit(lambda: None))
+
     def run(self, statement: str, *values: Any) -> sqlite3.Cursor:
         try:
             return self._ready().execute(statement, values)

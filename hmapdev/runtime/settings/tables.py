@@ -1,11 +1,13 @@
 """Settings as the kernel shows them to plugins: a table of text for each, and one for the core."""
 
+import asyncio
 from pathlib import Path
 from typing import Any
 
 from hmapdev.runtime import codec
 from hmapdev.runtime.errors import CallError
 from hmapdev.runtime.process.plugin import PluginProcess
+from hmapdev.runtime.services.database import Database
 from hmapdev.runtime.services.methods import method
 from hmapdev.runtime.settings.store import CORE, Settings
 from homeagent.wire.frames import Json
@@ -18,10 +20,12 @@ _KEPT_OF_A_DEFINITION = ("key", "type", "display_name", "description", "category
 
 
 class SettingTables:
-    def __init__(self, settings: Settings, data: Path) -> None:
+    def __init__(self, settings: Settings, database: Database, data: Path) -> None:
         """`data` holds each plugin's data folder."""
         self._settings = settings
+        self._database = database
         self._data = data
+        self._in_order = asyncio.Lock()
 
     @method("settings.registerDef")
     def define(self, caller: PluginProcess, definition: Json) -> None:
@@ -61,9 +65,11 @@ class SettingTables:
         return {"value": _as_text(definition, value)}
 
     @method("settings.set", "settings.setSecret", "settings.setCore", "settings.setPlugin")
-    def set(
+    async def set(
         self, caller: PluginProcess, called: str, key: str, value: Any = None, plugin: str = ""
     ) -> None:
+        async with self._in_order:
+            await self._database.caught_up()
         table, key = self._locate(caller, called, plugin, key)
         self._require_known(caller, table)
         if (table, key) == (CORE, _DATA_DIR):
