@@ -68,7 +68,7 @@ class Masks:
         spans: list[tuple[int, int]] = []
         for spelling in self._all():
             if spelling in text:
-                spans += [found.span() for found in re.finditer(re.escape(spelling), text)]
+                spans += _places_of(spelling, text)
         for head, tail, spelling in self._ends:
             if head in text:
                 spans += _starts_of(spelling, text)
@@ -107,6 +107,13 @@ class Masks:
         masked = {form: self._mask(form) for form in forms}
         best = max(masked, key=lambda form: len(form) - len(masked[form].replace(HIDDEN, "")))
         return word if best == word else masked[best]
+
+
+def _places_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
+    """Not by `re`, whose cache would keep every secret that there has been."""
+    end = 0
+    while (start := text.find(secret, end)) >= 0:
+        yield start, (end := start + len(secret))
 
 
 def _starts_of(secret: str, text: str) -> Iterator[tuple[int, int]]:
