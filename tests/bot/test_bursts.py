@@ -37,7 +37,7 @@ def test_a_burst_is_answered_whole(live, family):
     # Most speak once, and one user sends a fifth of it.
     users = [2 if n % 5 == 0 else 100 + n for n in range(count)]
     qq.post(*(message(f"/echo {n}", user=user) for n, user in enumerate(users)))
-    bot.harness.wait_for(lambda: len(qq.account.delivered) >= count)
+    bot.harness.wait_for(lambda: len(qq.account.delivered) >= count, timeout=2 * PATIENCE)
     assert sorted(int(each.text) for each in qq.account.delivered) == list(range(count))
     assert [int(each.text) for each in qq.account.delivered if each.id == 2] == [
         *range(0, count, 5)

@@ -14,7 +14,7 @@ def offered(chat, **sender):
 
 def test_only_admins_get_tools_that_nobody_opened_to_chat(bot):
     chat = bot(AGENT, p={"tools": [handled("lookup")]})
-    assert offered(chat, user=1) == ["lookup", "p_seen", "p_x_call"]
+    assert offered(chat, user=1) == ["lookup", "p_release", "p_seen", "p_x_call"]
     assert offered(chat, user=2) == ["lookup"]
     chat.model.call_tool("p_seen")
     chat.model.reply("no luck")
