@@ -60,7 +60,7 @@ def test_other_plugins_do_not_pay_for_its_imports():
 
 @pytest.mark.parametrize("page", ["qq.md", "qq.zh.md"])
 def test_the_tutorials_name_every_setting_and_tool(bot, page):
-    text = (REPOSITORY / "docs" / page).read_text("utf-8")
+    text = (REPOSITORY / "docs/guides/authors" / page).read_text("utf-8")
     settings = bot.do(lambda: bot.runtime.settings.shown("qqbot"))
     tools = bot.runtime.supervisor.slots["qqbot"].offers.tools
     names = [*settings, *(tool.removeprefix("qqbot_") for tool in tools)]
