@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from msgspec import Struct, field
@@ -30,19 +32,6 @@ class Link(Protocol):
 def new_request_id() -> str:
     # Long enough for the thousands that a burst keeps open to differ.
     return os.urandom(6).hex()
-
-
-class _Serving(Struct):
-    """A class, since `contextmanager` costs three times as much, for every message."""
-
-    plugins: list[str]
-    plugin: str
-
-    def __enter__(self) -> None:
-        self.plugins.append(self.plugin)
-
-    def __exit__(self, *_: object) -> None:
-        self.plugins.remove(self.plugin)
 
 
 class Request(Struct):
@@ -82,8 +71,13 @@ class Request(Struct):
     def has_no_limits(self) -> bool:
         return self.is_simulated or bool(self.context.get("is_admin"))
 
-    def served_by(self, plugin: str) -> _Serving:
-        return _Serving(self.serving, plugin)
+    @contextmanager
+    def served_by(self, plugin: str) -> Iterator[None]:
+        self.serving.append(plugin)
+        try:
+            yield
+        finally:
+            self.serving.remove(plugin)
 
 
 # The requests in progress, by id. A plugin names one to act on its behalf.

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
@@ -19,7 +19,6 @@ from hmapdev.runtime.errors import OverloadedError
 from hmapdev.runtime.net.address import HostPort
 from hmapdev.runtime.net.serving import (
     REQUEST_SECONDS,
-    Handler,
     json_response,
     keep_connection,
     listening,
@@ -46,18 +45,17 @@ class Endpoint:
         self._stopping = False
         # Each open socket, and the token that it gave.
         self._sockets: dict[web.WebSocketResponse, str] = {}
-        # An application's router would add a twentieth to the cost of each event.
-        self._routes: dict[tuple[str, str], Handler] = {
-            ("POST", "/event"): self._event,
-            ("GET", "/ws"): self._socket,
-            ("GET", "/health"): self._health,
-            ("GET", "/metrics"): self._metrics,
-        }
         settings.watchers.append(self._drop_stale_sockets)
 
     @asynccontextmanager
     async def listening(self, address: HostPort) -> AsyncIterator[HostPort]:
-        async with listening(self._route, address) as bound:
+        app = web.Application(client_max_size=MAX_EVENT)
+        app.router.add_post("/event", self._event)
+        app.router.add_get("/ws", self._socket)
+        app.router.add_get("/health", self._health)
+        app.router.add_get("/metrics", self._metrics)
+        app.router.add_route("*", "/{path:.*}", self._astray)
+        async with listening(app, address) as bound:
             try:
                 yield bound
             finally:
@@ -66,21 +64,17 @@ class Endpoint:
                 closing = [socket.close(code=1001) for socket in self._sockets]
                 await asyncio.gather(*closing)
 
-    def _route(self, request: web.BaseRequest) -> Awaitable[web.StreamResponse]:
-        method = "GET" if request.method == "HEAD" else request.method
-        return self._routes.get((method, request.path), self._astray)(request)
-
     @property
     def _token(self) -> str:
         return self._settings.secrets.inbound_token
 
-    def _check_token(self, request: web.BaseRequest) -> bool:
+    def _check_token(self, request: web.Request) -> bool:
         has_token = auth.bears_token(request.headers.get("Authorization", ""), self._token)
         if has_token:
             keep_connection(request)
         return has_token
 
-    async def _event(self, request: web.BaseRequest) -> web.Response:
+    async def _event(self, request: web.Request) -> web.Response:
         self._request_count += 1
         headers = request.headers
         signature, has_token = headers.get("X-Signature", ""), self._check_token(request)
@@ -108,7 +102,7 @@ class Endpoint:
             self._complaints.make(f"dropped an event: {error}")
             return _error(error.message, 503 if isinstance(error, OverloadedError) else 400)
 
-    async def _take_event(self, request: web.BaseRequest, body: bytes) -> web.Response:
+    async def _take_event(self, request: web.Request, body: bytes) -> web.Response:
         headers = request.headers
         # A QQ client names its account or signs, and ignores the actions in a response.
         is_qq = "X-Signature" in headers or "X-Self-ID" in headers
@@ -133,7 +127,7 @@ class Endpoint:
             return _error("Event handler unavailable", 500)
         return json_response({"actions": actions})
 
-    async def _socket(self, request: web.BaseRequest) -> web.StreamResponse:
+    async def _socket(self, request: web.Request) -> web.StreamResponse:
         if not self._check_token(request):
             return self._unauthorized(request)
         socket = web.WebSocketResponse(
@@ -160,14 +154,14 @@ class Endpoint:
             self._journal.record("status", "", f"{client} disconnected")
         return socket
 
-    def _unauthorized(self, request: web.BaseRequest) -> web.Response:
+    def _unauthorized(self, request: web.Request) -> web.Response:
         self._complaints.make(
             f"refused {request.method} {request.path} from {request.remote}: its token is wrong "
             "or missing\nGive the QQ client the inbound_token of secrets.json."
         )
         return json_response({"status": "unauthorized"}, 401)
 
-    async def _astray(self, request: web.BaseRequest) -> web.Response:
+    async def _astray(self, request: web.Request) -> web.Response:
         # Anyone may knock here, so only what looks like a OneBot client is worth a line.
         if "X-Self-ID" in request.headers or "Authorization" in request.headers:
             self._complaints.make(
@@ -176,7 +170,7 @@ class Endpoint:
             )
         return _error("Not found", 404)
 
-    async def _health(self, request: web.BaseRequest) -> web.Response:
+    async def _health(self, request: web.Request) -> web.Response:
         if not self._check_token(request):
             return self._unauthorized(request)
         uptime = int(time.monotonic() - self._started)
@@ -199,7 +193,7 @@ class Endpoint:
             }
         )
 
-    async def _metrics(self, request: web.BaseRequest) -> web.Response:
+    async def _metrics(self, request: web.Request) -> web.Response:
         if not self._check_token(request):
             return self._unauthorized(request)
         return json_response(self._bot.metrics.report())
@@ -210,13 +204,9 @@ class Endpoint:
                 self._bot.tasks.start(socket.close(code=1008))
 
 
-async def _body_of(request: web.BaseRequest) -> bytes:
+async def _body_of(request: web.Request) -> bytes:
     """A signature is checked on the whole body, so a stranger can get this far."""
-    content = request.content
-    if content.is_eof() and content.total_bytes <= MAX_EVENT:
-        return content.read_nowait()
+    if request.content.is_eof() and request.content.total_bytes <= MAX_EVENT:
+        return request.content.read_nowait()
     async with asyncio.timeout(REQUEST_SECONDS):
-        if request.headers.get("Expect", "").lower() == "100-continue":
-            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            request.writer.output_size = 0  # Or aiohttp would take the response to have begun.
         return await request.read()

@@ -5,7 +5,7 @@ import json
 import os
 import resource
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing
 from typing import Any
 
@@ -19,8 +19,6 @@ from hmapdev.runtime.process.plugin import STOP_SECONDS
 # How long a connection may take to send a request's headers, be it the first or the next.
 REQUEST_SECONDS: float = 20
 MAX_STRANGERS = 1024
-
-Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 _ACCEPTED_AT_ONCE = 16
 # For each port, the latest connections that have shown no token, the oldest first.
@@ -42,14 +40,11 @@ def keep_connection(request: web.BaseRequest) -> None:
 
 
 @asynccontextmanager
-async def listening(app: web.Application | Handler, address: HostPort) -> AsyncIterator[HostPort]:
+async def listening(app: web.Application, address: HostPort) -> AsyncIterator[HostPort]:
     """Serve `app`, and give the address in use, which differs if port 0 was asked for."""
-    options: dict[str, Any] = {"access_log": None, "keepalive_timeout": REQUEST_SECONDS}
-    runner: web.BaseRunner
-    if isinstance(app, web.Application):
-        runner = web.AppRunner(app, shutdown_timeout=STOP_SECONDS, **options)
-    else:
-        runner = web.ServerRunner(web.Server(app, **options), shutdown_timeout=STOP_SECONDS)
+    runner = web.AppRunner(
+        app, shutdown_timeout=STOP_SECONDS, access_log=None, keepalive_timeout=REQUEST_SECONDS
+    )
     strangers: dict[web.RequestHandler, None] = {}
     # A flood on both ports must leave descriptors for the plugins, the logs and the database.
     room = min(MAX_STRANGERS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4)
