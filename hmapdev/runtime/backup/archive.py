@@ -1,6 +1,7 @@
 """A backup is a `.tar.gz` of the home, whose first member gives its format."""
 
 import gzip
+import io
 import itertools
 import json
 import os
@@ -11,7 +12,9 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, BinaryIO, cast
+from typing import IO, Any, BinaryIO, cast
+
+import deflate
 
 from hmapdev.base.documents import parse_versioned
 from hmapdev.base.errors import HmapError
@@ -29,9 +32,23 @@ _SIZE, _COUNT, _MAP = (f"GNU.sparse.{key}" for key in ("size", "numblocks", "map
 _Extents = list[tuple[int, int]]
 
 
+class _Compressor(io.RawIOBase):
+    """Makes a gzip member of each write. libdeflate cannot stream, but is thrice zlib's speed."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._file.write(deflate.gzip_compress(data, 1))
+        return len(data)
+
+
 def write(home: Path, file: BinaryIO, contents: Contents) -> None:
     """Nothing may be at work in `home`."""
-    with gzip.GzipFile("", "wb", 1, file) as stream:
+    with io.BufferedWriter(_Compressor(file), _CHUNK) as stream:
         label = json.dumps({"format": FORMAT}).encode()
         member = tarfile.TarInfo(LABEL)
         member.size = len(label)
@@ -43,7 +60,7 @@ def write(home: Path, file: BinaryIO, contents: Contents) -> None:
         stream.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def _add_path(stream: gzip.GzipFile, path: Path, name: str, status: os.stat_result) -> None:
+def _add_path(stream: BinaryIO, path: Path, name: str, status: os.stat_result) -> None:
     member = tarfile.TarInfo(name)
     member.mode, member.mtime = status.st_mode & 0o777, int(status.st_mtime)
     if stat.S_ISDIR(status.st_mode):
@@ -56,7 +73,7 @@ def _add_path(stream: gzip.GzipFile, path: Path, name: str, status: os.stat_resu
         _add_file(stream, path, member, status.st_size)
 
 
-def _add_file(stream: gzip.GzipFile, path: Path, member: tarfile.TarInfo, length: int) -> None:
+def _add_file(stream: BinaryIO, path: Path, member: tarfile.TarInfo, length: int) -> None:
     with path.open("rb", buffering=0) as file:
         extents = list(trees.extents(file.fileno(), length))
         member.size = sum(size for _, size in extents)
@@ -68,7 +85,7 @@ def _add_file(stream: gzip.GzipFile, path: Path, member: tarfile.TarInfo, length
         _add(stream, member, (chunk for each in extents for chunk in _read(file, *each)))
 
 
-def _add(stream: gzip.GzipFile, member: tarfile.TarInfo, chunks: Iterable[bytes] = ()) -> None:
+def _add(stream: BinaryIO, member: tarfile.TarInfo, chunks: Iterable[bytes] = ()) -> None:
     stream.write(member.tobuf(tarfile.PAX_FORMAT))
     stream.writelines(chunks)
     stream.write(bytes(-member.size % tarfile.BLOCKSIZE))
@@ -109,16 +126,23 @@ def extract(backup: Path, home: Path) -> None:
             folders = {""}
             for member in members:
                 _extract(stream, member, home, folders)
-            # `tarfile` takes a damaged header for the end. The checksum comes last.
-            while chunk := stream.read(_CHUNK):
-                if chunk.strip(b"\0"):
-                    raise ValueError("a header is damaged")
+            _require_end(stream)
     except FileExistsError as error:
         raise _refusal(backup, f"it has {error.filename2 or error.filename} twice") from None
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError) as error:
         raise _refusal(backup, error) from None
     except (OverflowError, RecursionError):
         raise _refusal(backup, "a header is damaged") from None
+
+
+def _require_end(stream: _Stream) -> None:
+    """`tarfile` takes a damaged or missing header for the end. The checksum comes last."""
+    if not (chunk := stream.read(_CHUNK)):
+        raise ValueError("it ends too soon")
+    while chunk:
+        if chunk.strip(b"\0"):
+            raise ValueError("a header is damaged")
+        chunk = stream.read(_CHUNK)
 
 
 def _refusal(backup: Path, reason: object) -> HmapError:

@@ -230,13 +230,26 @@ def assert_refused(file, home, match="damaged"):
 
 def test_a_damaged_backup_is_refused(backup, tmp_path):
     chance, whole = random.Random(1), backup.read_bytes()
-    damaged = [b"", whole[:-1], gzip.compress(b"no tar")]
+    # Cut between two of gzip's members, it is a whole gzip file of a tar that lacks its end.
+    endless = gzip.compress(gzip.decompress(whole)[: -2 * tarfile.BLOCKSIZE])
+    damaged = [b"", whole[:-1], gzip.compress(b"no tar"), endless]
     for _ in range(15):
         place = chance.randrange(10, len(whole))
         damaged += [whole[:place], whole[:place] + bytes([whole[place] ^ 255]) + whole[place + 1 :]]
     for data in damaged:
         (tmp_path / "b").write_bytes(data)
         assert_refused(tmp_path / "b", tmp_path / "home")
+
+
+def test_a_large_backup_is_read_whole_by_restore_and_by_tar(tmp_path):
+    Harness(home=(home := tmp_path / "home")).close()
+    files = {f"data/p/{n}": random.Random(n).randbytes(700_001 * n) for n in range(4)}
+    hmapdev("backup", tmp_path / "b", "--home", write_tree(home, files))
+    restore(tmp_path / "b", Home(tmp_path / "ours"))
+    (tmp_path / "tars").mkdir()
+    subprocess.run(["tar", "xzf", tmp_path / "b"], cwd=tmp_path / "tars", check=True)
+    for copy in ("ours", "tars"):
+        assert {name: (tmp_path / copy / name).read_bytes() for name in files} == files
 
 
 FOLDER, LINK = {"type": tarfile.DIRTYPE}, {"type": tarfile.SYMTYPE, "linkname": "OUTSIDE"}
