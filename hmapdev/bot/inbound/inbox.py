@@ -76,9 +76,7 @@ class Inbox:
     async def answer(self, event: Event, size: int) -> list[Json]:
         _require_real(event)
         actions: list[Json] = []
-        request = Request(self.context_for(event), collected=actions)
-        if admitted := await self._admit(event, request, size):
-            await self._handle(admitted)
+        await self.handle(event, Request(self.context_for(event), collected=actions), size)
         return actions
 
     async def handle(self, event: Event, request: Request, size: int = 0) -> None:

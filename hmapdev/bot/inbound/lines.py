@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import deque
-from functools import cached_property
 
 from hmapdev.bot.messages.events import Speaker
 from homeagent.wire import extensions as x
@@ -16,18 +15,12 @@ class Lines:
     def __init__(self) -> None:
         self._lines: dict[tuple[x.Id, x.Id | None], deque[Turn]] = {}
 
-    @cached_property
-    def _at_once(self) -> Turn:
-        """The turn of everyone who finds no line, as nearly all do."""
-        turn = asyncio.get_running_loop().create_future()
-        _begin(turn)
-        return turn
-
     def join(self, speaker: Speaker) -> Turn:
         """The turn is done once all who joined before have left, or it has left itself."""
+        turn = asyncio.get_running_loop().create_future()
         line = self._lines.setdefault((speaker.user_id, speaker.group_id), deque())
-        turn = asyncio.get_running_loop().create_future() if line else self._at_once
         line.append(turn)
+        _begin(line[0])
         return turn
 
     def leave(self, speaker: Speaker, turn: Turn) -> None:
